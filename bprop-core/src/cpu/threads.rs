@@ -1,14 +1,364 @@
 //! The threads that share large work.
+//!
+//! A caller posts a job and starts on it at once. Workers join while it is open, so the caller only ever waits for
+//! those that are already at work, and a worker that is asleep or has no core costs nothing.
 
-/// Calls `body` on every item, and returns when all are done.
+use std::num::NonZero;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+use std::{env, hint, ptr};
+
+const MAX_THREADS: usize = 1024;
+
+/// Long enough to bridge the gap between two operations, since waking a thread takes tens of microseconds.
+const SPIN: Duration = Duration::from_micros(200);
+
+/// What `set_threads` chose, or 0.
+static CHOSEN: AtomicUsize = AtomicUsize::new(0);
+static POOL: Pool = Pool::new();
+
+/// Calls `body` on every item, in any order and on up to [`threads`] threads, and returns when all are done.
+///
+/// The calling thread does all the work if there is at most one item, or if the workers are taken: by an enclosing
+/// call, or by another thread. If `body` panics, the items not yet started are skipped and the panic resumes here.
 pub fn parallel<I: Send>(items: impl IntoIterator<Item = I, IntoIter: Send>, body: impl Fn(I) + Sync) {
-    items.into_iter().for_each(body);
+    POOL.for_each(threads(), items.into_iter(), body);
 }
 
-/// The number of threads that share large work.
+/// The number of threads that share large work, the calling one included.
+///
+/// The default is `BPROP_THREADS` if that is a positive integer, and otherwise the number of available cores.
 pub fn threads() -> usize {
-    1
+    static DEFAULT: LazyLock<usize> = LazyLock::new(|| default_threads(env::var("BPROP_THREADS").ok().as_deref()));
+    match CHOSEN.load(Relaxed) {
+        0 => *DEFAULT,
+        count => count,
+    }
 }
 
-/// Sets the number of threads.
-pub fn set_threads(_count: usize) {}
+/// Sets the number of threads, up to 1,024, for work that starts from now on. Zero restores the default.
+pub fn set_threads(count: usize) {
+    CHOSEN.store(count.min(MAX_THREADS), Relaxed);
+}
+
+fn default_threads(setting: Option<&str>) -> usize {
+    let count = setting.and_then(|text| text.trim().parse().ok()).or_else(|| thread::available_parallelism().ok());
+    count.map_or(1, NonZero::get).min(MAX_THREADS)
+}
+
+/// What every thread on a job runs. It returns when nothing is left to start.
+type Job<'a> = &'a (dyn Fn() + Sync);
+
+// The fields of `Board::state`, from the lowest bit up.
+/// How many workers are in the job.
+const INSIDE: u64 = 0xffff;
+/// How many workers, counted from the first, may join. None may once the job is closed.
+const INVITED: u64 = 0x7fff << 16;
+/// The caller sleeps until the last worker leaves.
+const CALLER_ASLEEP: u64 = 1 << 31;
+/// The job's serial number, which keeps a worker from joining twice.
+const SERIAL: u64 = u64::MAX << 32;
+
+/// What spinning workers watch, on cache lines of its own.
+#[repr(align(128))]
+struct Board {
+    state: AtomicU64,
+    job: AtomicPtr<Job<'static>>,
+}
+
+struct Worker {
+    thread: Thread,
+    asleep: Arc<AtomicBool>,
+}
+
+struct Pool {
+    board: Board,
+    /// Locked by the caller for the whole of a job.
+    workers: Mutex<Vec<Worker>>,
+    all_left: (Mutex<()>, Condvar),
+}
+
+impl Pool {
+    const fn new() -> Self {
+        Self {
+            board: Board { state: AtomicU64::new(0), job: AtomicPtr::new(ptr::null_mut()) },
+            workers: Mutex::new(Vec::new()),
+            all_left: (Mutex::new(()), Condvar::new()),
+        }
+    }
+
+    fn for_each<I>(&'static self, threads: usize, items: impl Iterator<Item = I> + Send, body: impl Fn(I) + Sync) {
+        let helpers = items.size_hint().1.map_or(threads, |count| count.min(threads)).saturating_sub(1);
+        let Some(Ok(mut workers)) = (helpers > 0).then(|| self.workers.try_lock()) else {
+            return items.for_each(body);
+        };
+        // The items that are left, or the first panic.
+        let queue: Mutex<thread::Result<_>> = Mutex::new(Ok(items.fuse()));
+        let next = || queue.lock().ok()?.as_mut().ok()?.next();
+        self.share(&mut workers, helpers, &|| {
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| std::iter::from_fn(next).for_each(&body))) {
+                let mut queue = lock(&queue);
+                if queue.is_ok() {
+                    *queue = Err(panic);
+                }
+            }
+        });
+        drop(workers);
+        if let Err(panic) = queue.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            resume_unwind(panic);
+        }
+    }
+
+    /// Runs `job` here, and on those of the first `helpers` workers that come in time.
+    fn share(&'static self, workers: &mut Vec<Worker>, helpers: usize, job: Job<'_>) {
+        // If the system refuses a thread, the others do its share.
+        while workers.len() < helpers
+            && let Some(worker) = self.spawn(workers.len())
+        {
+            workers.push(worker);
+        }
+        let Board { state, job: posted } = &self.board;
+        let _close = OnDrop(|| self.close());
+        posted.store(ptr::from_ref(&job).cast_mut().cast(), Relaxed);
+        let serial = (state.load(Relaxed) | !SERIAL).wrapping_add(1);
+        // Sequentially consistent, so that a worker about to sleep either sees the job or is seen to sleep.
+        state.store(serial | (helpers as u64) << INVITED.trailing_zeros(), SeqCst);
+        for worker in workers.iter().take(helpers) {
+            if worker.asleep.load(SeqCst) && worker.asleep.swap(false, SeqCst) {
+                worker.thread.unpark();
+            }
+        }
+        job();
+    }
+
+    /// Lets no more workers in, and waits for those inside.
+    fn close(&self) {
+        let state = &self.board.state;
+        let empty = || state.load(Acquire) & INSIDE == 0;
+        if state.fetch_and(!INVITED, AcqRel) & INSIDE != 0 && !spin_until(empty) {
+            let guard = lock(&self.all_left.0);
+            state.fetch_or(CALLER_ASLEEP, Relaxed);
+            drop(self.all_left.1.wait_while(guard, |()| !empty()));
+        }
+    }
+
+    fn spawn(&'static self, index: usize) -> Option<Worker> {
+        let asleep = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&asleep);
+        let handle = thread::Builder::new().name(format!("bprop-{index}")).spawn(move || self.serve(index, &flag));
+        Some(Worker { thread: handle.ok()?.thread().clone(), asleep })
+    }
+
+    /// The life of a worker.
+    fn serve(&self, index: usize, asleep: &AtomicBool) {
+        let Board { state, job } = &self.board;
+        let mut last = 0;
+        loop {
+            let invited = |now: u64| now & SERIAL != last && (now & INVITED) >> INVITED.trailing_zeros() > index as u64;
+            if !spin_until(|| invited(state.load(Relaxed))) {
+                asleep.store(true, SeqCst);
+                if !invited(state.load(SeqCst)) {
+                    thread::park();
+                }
+                asleep.store(false, Relaxed);
+            } else if let Ok(joined) = state.fetch_update(Acquire, Relaxed, |now| invited(now).then_some(now + 1)) {
+                last = joined & SERIAL;
+                let _leave = OnDrop(|| self.leave());
+                // SAFETY: the job was posted before it was opened, and this worker joined while it was open. So
+                // `share` neither returns nor unwinds, and the job and all that it borrows live, until `leave`.
+                let job = unsafe { *job.load(Relaxed) };
+                job();
+            }
+        }
+    }
+
+    fn leave(&self) {
+        if self.board.state.fetch_sub(1, Release) & (CALLER_ASLEEP | INSIDE) == CALLER_ASLEEP | 1 {
+            let _guard = lock(&self.all_left.0);
+            self.all_left.1.notify_one();
+        }
+    }
+}
+
+/// Whether `ready` came true within `SPIN`.
+fn spin_until(ready: impl Fn() -> bool) -> bool {
+    let mut start = None;
+    loop {
+        for _ in 0..128 {
+            if ready() {
+                return true;
+            }
+            hint::spin_loop();
+        }
+        if start.get_or_insert_with(Instant::now).elapsed() > SPIN {
+            return false;
+        }
+        // The awaited thread may need this very core.
+        thread::yield_now();
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct OnDrop<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::sync::Barrier;
+
+    use super::*;
+
+    /// Tests run side by side, and would find a shared pool busy.
+    fn pool() -> &'static Pool {
+        Box::leak(Box::new(Pool::new()))
+    }
+
+    /// Runs `body` on exactly `count` threads at once, and tells it which is the caller.
+    fn on_each_thread(pool: &'static Pool, count: usize, body: impl Fn(bool) + Sync) {
+        let (caller, barrier) = (thread::current().id(), Barrier::new(count));
+        pool.for_each(count, 0..count, |_| {
+            barrier.wait();
+            body(thread::current().id() == caller);
+        });
+    }
+
+    fn assert_inline(pool: &'static Pool, threads: usize, count: usize) {
+        let (caller, seen) = (thread::current().id(), Mutex::new(Vec::new()));
+        pool.for_each(threads, 0..count, |item| lock(&seen).push((item, thread::current().id())));
+        assert_eq!(*lock(&seen), Vec::from_iter((0..count).map(|item| (item, caller))));
+    }
+
+    fn wait_until(ready: impl Fn() -> bool) {
+        while !ready() {
+            thread::yield_now();
+        }
+    }
+
+    #[test]
+    fn every_item_is_visited_once() {
+        let pool = pool();
+        for round in 0..5000 {
+            let mut visits = vec![0; round % 37];
+            pool.for_each(1 + round % 4, visits.iter_mut(), |count| *count += 1);
+            assert!(visits.iter().all(|&count| count == 1));
+        }
+    }
+
+    #[test]
+    fn callers_may_compete_with_items_of_unknown_number() {
+        let pool = pool();
+        let call = || {
+            let sum = AtomicUsize::new(0);
+            pool.for_each(3, (0..).take_while(|&item| item < 100), |item| _ = sum.fetch_add(item, Relaxed));
+            assert_eq!(sum.into_inner(), 4950);
+        };
+        thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| (0..300).for_each(|_| call()))));
+    }
+
+    #[test]
+    fn small_jobs_start_no_worker() {
+        let pool = pool();
+        for (threads, count) in [(4, 0), (4, 1), (1, 9)] {
+            assert_inline(pool, threads, count);
+        }
+        assert!(lock(&pool.workers).is_empty());
+    }
+
+    #[test]
+    fn a_busy_pool_leaves_the_work_to_the_caller() {
+        let pool = pool();
+        on_each_thread(pool, 3, |_| {
+            assert_inline(pool, 3, 9);
+            thread::scope(|scope| _ = scope.spawn(|| assert_inline(pool, 3, 9)));
+        });
+    }
+
+    #[test]
+    fn a_lower_count_leaves_workers_out() {
+        let (pool, seen) = (pool(), Mutex::new(HashSet::new()));
+        on_each_thread(pool, 4, |_| ());
+        pool.for_each(2, 0..200, |_| {
+            lock(&seen).insert(thread::current().id());
+            thread::yield_now();
+        });
+        assert!(lock(&seen).len() <= 2);
+    }
+
+    #[test]
+    fn idle_workers_sleep_and_wake() {
+        let pool = pool();
+        for _ in 0..3 {
+            on_each_thread(pool, 3, |_| ());
+            wait_until(|| lock(&pool.workers).iter().all(|worker| worker.asleep.load(SeqCst)));
+        }
+        assert_eq!(lock(&pool.workers).len(), 2);
+    }
+
+    #[test]
+    fn the_caller_does_not_wait_for_an_absent_worker() {
+        let pool = pool();
+        lock(&pool.workers).push(Worker { thread: thread::current(), asleep: Arc::default() });
+        assert_inline(pool, 2, 9);
+    }
+
+    #[test]
+    fn a_panic_resumes_on_the_caller_after_the_workers_have_left() {
+        let pool = pool();
+        for caller_panics in [true, false] {
+            let finished = AtomicUsize::new(0);
+            let body = |is_caller: bool| {
+                if !is_caller {
+                    wait_until(|| pool.board.state.load(SeqCst) & CALLER_ASLEEP != 0);
+                    finished.fetch_add(1, Relaxed);
+                }
+                assert!(is_caller != caller_panics, "in the body");
+            };
+            let panic = catch_unwind(AssertUnwindSafe(|| on_each_thread(pool, 3, body))).unwrap_err();
+            assert_eq!(panic.downcast_ref(), Some(&"in the body"));
+            assert_eq!(finished.into_inner(), 2);
+            on_each_thread(pool, 3, |_| ());
+        }
+    }
+
+    #[test]
+    fn a_panic_in_the_iterator_resumes_too() {
+        let pool = pool();
+        let items = (0..).inspect(|&item| assert!(item != 50, "in the iterator"));
+        let panic = catch_unwind(AssertUnwindSafe(|| pool.for_each(3, items, drop))).unwrap_err();
+        assert_eq!(panic.downcast_ref(), Some(&"in the iterator"));
+        on_each_thread(pool, 3, |_| ());
+    }
+
+    #[test]
+    fn the_default_count_is_a_positive_setting_or_the_cores() {
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        for (setting, count) in
+            [("7", 7), (" 5 ", 5), ("999999", MAX_THREADS), ("0", cores), ("-1", cores), ("", cores)]
+        {
+            assert_eq!(default_threads(Some(setting)), count, "{setting:?}");
+        }
+        assert_eq!(default_threads(None), cores);
+    }
+
+    #[test]
+    fn the_count_can_be_set_and_restored() {
+        let default = threads();
+        for (chosen, count) in [(3, 3), (usize::MAX, MAX_THREADS), (0, default)] {
+            set_threads(chosen);
+            assert_eq!(threads(), count);
+        }
+    }
+}
