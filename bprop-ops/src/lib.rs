@@ -1,1 +1,3 @@
 //! The built-in primitives.
+
+mod compute;

@@ -1,0 +1,109 @@
+//! The linear maps of Winograd's F(4, 3): `y = Aᵀ (G w ⊙ Bᵀ x)`, along each axis in turn.
+//!
+//! They evaluate and interpolate polynomials at 0, ±P, ±Q and infinity.
+
+use bprop_core::Real;
+
+use crate::compute::conv::lanes::Lanes;
+
+// These points lose several times less to rounding than the usual 1 and 2, and their powers are exact.
+const P: f64 = 0.625;
+const Q: f64 = 1.5;
+const P2: f64 = P * P;
+const Q2: f64 = Q * Q;
+// The denominators of Lagrange's basis, inverted.
+const AT_0: f64 = 1.0 / (P2 * Q2);
+const AT_P: f64 = 1.0 / (2.0 * P2 * (P2 - Q2));
+const AT_Q: f64 = 1.0 / (2.0 * Q2 * (Q2 - P2));
+
+/// A linear map from `M` values to `N`.
+pub(super) trait Transform<const M: usize, const N: usize> {
+    fn line<T: Real>(values: [Lanes<T>; M]) -> [Lanes<T>; N];
+
+    /// Applies the map along both axes of a square, whose elements are read and written by row and column.
+    #[inline(always)]
+    fn square<T: Real>(read: impl Fn(usize, usize) -> Lanes<T>, mut write: impl FnMut(usize, usize, Lanes<T>)) {
+        let mut rows = [[Lanes::ZERO; N]; M];
+        for (i, row) in rows.iter_mut().enumerate() {
+            let mut values = [Lanes::ZERO; M];
+            for (j, value) in values.iter_mut().enumerate() {
+                *value = read(i, j);
+            }
+            *row = Self::line(values);
+        }
+        for j in 0..N {
+            let mut values = [Lanes::ZERO; M];
+            for (value, row) in values.iter_mut().zip(&rows) {
+                *value = row[j];
+            }
+            for (i, &value) in Self::line(values).iter().enumerate() {
+                write(i, j, value);
+            }
+        }
+    }
+}
+
+/// `Bᵀ`
+pub(super) struct Input;
+
+impl Transform<6, 6> for Input {
+    #[inline(always)]
+    fn line<T: Real>([x0, x1, x2, x3, x4, x5]: [Lanes<T>; 6]) -> [Lanes<T>; 6] {
+        let (even_p, odd_p) = (x4 - x2 * Q2, (x3 - x1 * Q2) * P);
+        let (even_q, odd_q) = (x4 - x2 * P2, (x3 - x1 * P2) * Q);
+        let at_0 = x0 * (P2 * Q2) - x2 * (P2 + Q2) + x4;
+        let at_infinity = x1 * (P2 * Q2) - x3 * (P2 + Q2) + x5;
+        [at_0, even_p + odd_p, even_p - odd_p, even_q + odd_q, even_q - odd_q, at_infinity]
+    }
+}
+
+/// `G`
+pub(super) struct Filter;
+
+impl Transform<3, 6> for Filter {
+    #[inline(always)]
+    fn line<T: Real>([w0, w1, w2]: [Lanes<T>; 3]) -> [Lanes<T>; 6] {
+        let (even_p, odd_p) = (w0 * AT_P + w2 * (AT_P * P2), w1 * (AT_P * P));
+        let (even_q, odd_q) = (w0 * AT_Q + w2 * (AT_Q * Q2), w1 * (AT_Q * Q));
+        [w0 * AT_0, even_p + odd_p, even_p - odd_p, even_q + odd_q, even_q - odd_q, w2]
+    }
+}
+
+/// `Gᵀ`
+pub(super) struct FilterAdjoint;
+
+impl Transform<6, 3> for FilterAdjoint {
+    #[inline(always)]
+    fn line<T: Real>([m0, m1, m2, m3, m4, m5]: [Lanes<T>; 6]) -> [Lanes<T>; 3] {
+        let (even_p, even_q) = ((m1 + m2) * AT_P, (m3 + m4) * AT_Q);
+        [m0 * AT_0 + even_p + even_q, (m1 - m2) * (AT_P * P) + (m3 - m4) * (AT_Q * Q), even_p * P2 + even_q * Q2 + m5]
+    }
+}
+
+/// `Aᵀ`
+pub(super) struct Output;
+
+impl Transform<6, 4> for Output {
+    #[inline(always)]
+    fn line<T: Real>([m0, m1, m2, m3, m4, m5]: [Lanes<T>; 6]) -> [Lanes<T>; 4] {
+        let (even_p, odd_p, even_q, odd_q) = (m1 + m2, m1 - m2, m3 + m4, m3 - m4);
+        [
+            m0 + even_p + even_q,
+            odd_p * P + odd_q * Q,
+            even_p * P2 + even_q * Q2,
+            odd_p * (P2 * P) + odd_q * (Q2 * Q) + m5,
+        ]
+    }
+}
+
+/// `A`
+pub(super) struct OutputAdjoint;
+
+impl Transform<4, 6> for OutputAdjoint {
+    #[inline(always)]
+    fn line<T: Real>([y0, y1, y2, y3]: [Lanes<T>; 4]) -> [Lanes<T>; 6] {
+        let (even_p, odd_p) = (y0 + y2 * P2, y1 * P + y3 * (P2 * P));
+        let (even_q, odd_q) = (y0 + y2 * Q2, y1 * Q + y3 * (Q2 * Q));
+        [y0, even_p + odd_p, even_p - odd_p, even_q + odd_q, even_q - odd_q, y3]
+    }
+}

@@ -1,0 +1,96 @@
+//! Matrix products for any strides, on the library's serial kernels and our own threads.
+
+mod batched;
+mod library;
+#[cfg(test)]
+mod tests;
+
+use bprop_core::Real;
+use bprop_core::kernel::parallel;
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, Ix2, RawArrayViewMut};
+
+use super::split::{pairs, ranges, task_count};
+#[allow(unused_imports, reason = "for the primitives")]
+pub(crate) use batched::batched_product;
+
+/// What becomes of the values that the destination holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// They are never read, so they may be NaN.
+    Overwrite,
+    /// The product is added to them.
+    Accumulate,
+}
+
+impl Mode {
+    /// The mode for term number `index` of a sum that replaces the destination.
+    pub(crate) fn for_term(index: usize) -> Self {
+        if index == 0 { Self::Overwrite } else { Self::Accumulate }
+    }
+}
+
+/// Columns of the result that the library's widest kernel computes at once; the narrower kernels' widths divide it.
+pub(super) const PANEL: usize = 96;
+/// Columns that fill whole vectors and cache lines.
+const VECTOR: usize = 16;
+/// Each block of rows packs `b` again, which this many rows make up for.
+const BLOCK_ROWS: usize = 256;
+const MOST_TASKS: usize = 64;
+
+/// Computes `a · b` into `c` on this thread. Panics unless the shapes agree.
+pub(crate) fn serial_product<T: Real>(c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode) {
+    library::multiply(c, a, b, mode);
+}
+
+/// Computes `a · b` into `c`, on several threads if that pays. Panics unless the shapes agree.
+pub(crate) fn product<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode) {
+    assert_eq!((c.dim(), a.ncols()), ((a.nrows(), b.ncols()), b.nrows()));
+    // Reading a matrix takes as long as multiplying it by several vectors.
+    let work = (c.len() * a.ncols()).max(4 * (a.len() + b.len() + c.len()));
+    let tasks = task_count(work, MOST_TASKS);
+    if tasks == 1 {
+        return serial_product(c, a, b, mode);
+    }
+    // The kernels' vectors run along the destination's closer elements: make those its rows.
+    let (mut a, mut b) = (a, b);
+    if c.strides()[0].unsigned_abs() < c.strides()[1].unsigned_abs() {
+        (c, a, b) = (c.reversed_axes(), b.reversed_axes(), a.reversed_axes());
+    }
+
+    let (m, n) = c.dim();
+    let (down, across) = grid(m, n, tasks);
+    let unit = if n >= 4 * PANEL * across { PANEL } else { VECTOR };
+    let whole = SharedView(c.raw_view_mut());
+    parallel(pairs(ranges(m, down, 4), ranges(n, across, unit)), |(rows, columns)| {
+        let block = whole.get().split_at(Axis(0), rows.end).0.split_at(Axis(0), rows.start).1;
+        let block = block.split_at(Axis(1), columns.end).0.split_at(Axis(1), columns.start).1;
+        // SAFETY: `c` is borrowed for the whole call, and the blocks of a grid do not overlap.
+        let block = unsafe { block.deref_into_view_mut() };
+        serial_product(block, a.slice_axis(Axis(0), rows.into()), b.slice_axis(Axis(1), columns.into()), mode);
+    });
+}
+
+/// The number of blocks down and across an `m` by `n` result, at most `tasks` in all.
+fn grid(m: usize, n: usize, tasks: usize) -> (usize, usize) {
+    // The library packs `b` by panels and reads `a` in place, so cuts between columns cost least.
+    let power_below = |count: usize| 1 << count.max(1).ilog2();
+    let across = power_below((n / (2 * PANEL)).min(tasks));
+    let down = power_below((m / BLOCK_ROWS).min(tasks / across));
+    match (down, across) {
+        (1, 1) if n >= m.max(2 * VECTOR) => (1, 2),
+        (1, 1) => (2, 1),
+        blocks => blocks,
+    }
+}
+
+/// A destination of which each task takes its own block.
+struct SharedView<T>(RawArrayViewMut<T, Ix2>);
+
+// SAFETY: a raw view gives no access without further unsafe code.
+unsafe impl<T: Send> Sync for SharedView<T> {}
+
+impl<T> SharedView<T> {
+    fn get(&self) -> RawArrayViewMut<T, Ix2> {
+        self.0
+    }
+}
