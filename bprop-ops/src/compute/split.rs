@@ -5,7 +5,7 @@ use std::ops::Range;
 /// The multiply-adds, a few microseconds' worth, that repay handing a task to another thread.
 const TASK_WORK: usize = 200_000;
 
-/// How many tasks, up to `most`, the given multiply-adds repay. A power of two shares evenly among most machines' cores.
+/// How many tasks, up to `most`, the given multiply-adds repay. A power of two suits most core counts.
 pub(super) fn task_count(work: usize, most: usize) -> usize {
     1 << (work / TASK_WORK).min(most).max(1).ilog2()
 }

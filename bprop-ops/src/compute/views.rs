@@ -4,14 +4,25 @@ use std::marker::PhantomData;
 
 use ndarray::{ArrayView2, ArrayViewMut2, ShapeBuilder};
 
-/// The matrix at the start of `slice`, whose rows are contiguous and start `pitch` apart.
+/// The matrix at the start of `slice`, which is not empty, and whose rows are contiguous and start `pitch` apart.
+#[inline(always)]
 pub(super) fn matrix<T>(slice: &[T], shape: (usize, usize), pitch: usize) -> ArrayView2<'_, T> {
-    ArrayView2::from_shape(shape.strides((pitch, 1)), slice).expect("the matrix lies within the slice")
+    assert_fits(slice.len(), shape, pitch);
+    // SAFETY: the rows are within the slice.
+    unsafe { ArrayView2::from_shape_ptr(shape.strides((pitch, 1)), slice.as_ptr()) }
 }
 
 /// The mutable form of [`matrix`].
+#[inline(always)]
 pub(super) fn matrix_mut<T>(slice: &mut [T], shape: (usize, usize), pitch: usize) -> ArrayViewMut2<'_, T> {
-    ArrayViewMut2::from_shape(shape.strides((pitch, 1)), slice).expect("the matrix lies within the slice")
+    // SAFETY: this is the only view of the slice.
+    unsafe { Disjoint::new(slice).matrix(0, shape, pitch) }
+}
+
+/// Checks that the rows are apart and within `len` elements, much more quickly than `ndarray` would.
+#[inline(always)]
+fn assert_fits(len: usize, (rows, columns): (usize, usize), pitch: usize) {
+    assert!(rows > 0 && columns <= pitch && (rows - 1).strict_mul(pitch).strict_add(columns) <= len);
 }
 
 /// A mutable slice that several threads borrow parts of. Bounds are checked, and overlap is not.
@@ -35,7 +46,7 @@ impl<'a, T> Disjoint<'a, T> {
     /// Nothing else may use these elements while the view lives.
     #[inline(always)]
     pub(super) unsafe fn matrix(&self, offset: usize, shape: (usize, usize), pitch: usize) -> ArrayViewMut2<'a, T> {
-        assert!(shape.0 > 0 && shape.1 <= pitch && offset + (shape.0 - 1) * pitch + shape.1 <= self.len);
+        assert_fits(self.len.strict_sub(offset), shape, pitch);
         // SAFETY: the rows are in bounds and apart, and the caller has them to itself.
         unsafe { ArrayViewMut2::from_shape_ptr(shape.strides((pitch, 1)), self.start.add(offset)) }
     }

@@ -1,12 +1,22 @@
 //! The values of several channels at one position, as a vector.
 
-use std::array::from_fn;
 use std::ops::{Add, Mul, Sub};
 
 use bprop_core::Real;
 use ndarray::{ArrayView2, ArrayViewMut2};
 
 pub(super) const LANES: usize = 16;
+const PIECE: usize = 128;
+
+/// Like `std::array::from_fn`, but always inlined, so that it takes the caller's instruction set.
+#[inline(always)]
+pub(super) fn array<T: Real, const N: usize>(element: impl Fn(usize) -> T) -> [T; N] {
+    let mut values = [T::ZERO; N];
+    for (i, value) in values.iter_mut().enumerate() {
+        *value = element(i);
+    }
+    values
+}
 
 /// A vector whose arithmetic compiles to vector instructions inside `vectorize`.
 #[derive(Clone, Copy)]
@@ -20,7 +30,7 @@ impl<T: Real> Add for Lanes<T> {
     type Output = Self;
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        Self(from_fn(|i| self.0[i] + other.0[i]))
+        Self(array(|i| self.0[i] + other.0[i]))
     }
 }
 
@@ -28,7 +38,15 @@ impl<T: Real> Sub for Lanes<T> {
     type Output = Self;
     #[inline(always)]
     fn sub(self, other: Self) -> Self {
-        Self(from_fn(|i| self.0[i] - other.0[i]))
+        Self(array(|i| self.0[i] - other.0[i]))
+    }
+}
+
+impl<T: Real> Mul for Lanes<T> {
+    type Output = Self;
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        Self(array(|i| self.0[i] * other.0[i]))
     }
 }
 
@@ -36,8 +54,14 @@ impl<T: Real> Mul<f64> for Lanes<T> {
     type Output = Self;
     #[inline(always)]
     fn mul(self, factor: f64) -> Self {
-        Self(from_fn(|i| self.0[i] * T::of(factor)))
+        Self(array(|i| self.0[i] * T::of(factor)))
     }
+}
+
+/// Stops the compiler from vectorising the enclosing loop across its iterations, with gathers, instead of across lanes.
+#[inline(always)]
+pub(super) fn keep_loop_scalar() {
+    std::hint::black_box(());
 }
 
 /// Copies each row of `channels` into one lane of `vectors`. The other lanes keep their values.
@@ -45,8 +69,12 @@ impl<T: Real> Mul<f64> for Lanes<T> {
 pub(super) fn interleave<T: Real>(vectors: &mut [[T; LANES]], channels: ArrayView2<T>) {
     let ((rows, columns), pitch) = (channels.dim(), channels.strides()[0]);
     assert!(rows <= LANES && columns <= vectors.len() && (columns <= 1 || channels.strides()[1] == 1));
-    // SAFETY: the assertion shows that both matrices lie within their borrows.
-    unsafe { transpose(vectors.as_mut_ptr().cast(), LANES as isize, channels.as_ptr(), pitch, rows, columns) }
+    // Four rows at a time pass over `vectors`, so it is filled in pieces that stay in the first cache.
+    for (index, piece) in vectors[..columns].chunks_mut(PIECE).enumerate() {
+        let from = channels.as_ptr().wrapping_add(index * PIECE);
+        // SAFETY: the assertion shows that both matrices lie within their borrows.
+        unsafe { transpose(piece.as_mut_ptr().cast(), LANES as isize, from, pitch, rows, piece.len()) }
+    }
 }
 
 /// Copies one lane of `vectors` into each row of `channels`.
@@ -69,6 +97,7 @@ unsafe fn transpose<T: Real>(to: *mut T, to_pitch: isize, from: *const T, pitch:
     if rows < 4 || columns < 4 {
         for i in 0..rows {
             for j in 0..columns {
+                keep_loop_scalar();
                 // SAFETY: the element is within both matrices.
                 unsafe { *target(i, j) = *source(i, j) };
             }
@@ -79,7 +108,8 @@ unsafe fn transpose<T: Real>(to: *mut T, to_pitch: isize, from: *const T, pitch:
     for i in (0..rows.div_ceil(4)).map(|i| (4 * i).min(rows - 4)) {
         for j in (0..columns.div_ceil(4)).map(|j| (4 * j).min(columns - 4)) {
             // SAFETY: the square is within the source.
-            let square = transposed(from_fn(|k| unsafe { source(i + k, j).cast::<[T; 4]>().read() }));
+            let row = |k| unsafe { source(i + k, j).cast::<[T; 4]>().read() };
+            let square = transposed([row(0), row(1), row(2), row(3)]);
             for (k, row) in square.into_iter().enumerate() {
                 // SAFETY: its mirror image is within the target.
                 unsafe { target(i, j + k).cast::<[T; 4]>().write(row) };
@@ -102,5 +132,5 @@ fn transposed<T: Real>(square: [[T; 4]; 4]) -> [[T; 4]; 4] {
             transmute_copy(&[a, b, c, d])
         };
     }
-    from_fn(|i| from_fn(|j| square[j][i]))
+    [0, 1, 2, 3].map(|i| array(|j| square[j][i]))
 }

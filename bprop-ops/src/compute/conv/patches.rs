@@ -1,7 +1,6 @@
 //! Moves values between an image and the matrix of its patches, which has a row for each channel and tap of the kernel,
 //! and a column for each output position.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use bprop_core::Real;
@@ -9,20 +8,22 @@ use bprop_core::kernel::vectorize;
 use ndarray::indices;
 
 use super::Geometry;
+use super::lanes::{array, keep_loop_scalar};
 
 /// The part of a row of patches that comes from one row of the image.
-struct Run {
-    in_patches: usize,
-    in_image: usize,
-    len: usize,
+pub(super) struct Run {
+    pub(super) tap: usize,
+    pub(super) in_patches: usize,
+    pub(super) in_image: usize,
+    pub(super) len: usize,
 }
 
 /// Where the patches of some output positions lie in a channel. The same runs serve every channel of every image.
 pub(super) struct Patches {
     pub(super) positions: Range<usize>,
-    runs: Vec<Run>,
+    pub(super) runs: Vec<Run>,
     /// The distance in the image between the elements of a run.
-    step: usize,
+    pub(super) step: usize,
     /// The elements that one channel takes in the image, and in the matrix.
     plane: usize,
     block: usize,
@@ -54,7 +55,12 @@ impl Patches {
                     && let Some(x) = source(2, start - line * width)
                 {
                     let in_image = (z * input[1] + y) * input[2] + x;
-                    runs.push(Run { in_patches: row * pitch + start - positions.start, in_image, len: end - start });
+                    runs.push(Run {
+                        tap: row,
+                        in_patches: row * pitch + start - positions.start,
+                        in_image,
+                        len: end - start,
+                    });
                 }
             }
         }
@@ -111,9 +117,10 @@ fn gather<T: Real, const STEP: usize>(to: &mut [T], from: &[T]) {
         let last = to.len() - N;
         let mut at = 0;
         loop {
+            keep_loop_scalar();
             let start = at.min(last);
             let from = &from[start * STEP..][..N * STEP];
-            to[start..][..N].copy_from_slice(&from_fn::<T, N, _>(|i| from[i * STEP]));
+            to[start..][..N].copy_from_slice(&array::<T, N>(|i| from[i * STEP]));
             if at >= last {
                 break;
             }
@@ -134,7 +141,7 @@ fn add<T: Real>(to: &mut [T], from: &[T]) {
     #[inline(always)]
     fn sum<T: Real, const N: usize>(a: &[T], b: &[T]) -> [T; N] {
         let (a, b) = (&a[..N], &b[..N]);
-        from_fn(|i| a[i] + b[i])
+        array(|i| a[i] + b[i])
     }
     #[inline(always)]
     fn by<T: Real, const N: usize>(to: &mut [T], from: &[T]) {
@@ -143,6 +150,7 @@ fn add<T: Real>(to: &mut [T], from: &[T]) {
         let tail = sum::<T, N>(&to[last..], &from[last..]);
         let mut at = 0;
         while at < last {
+            keep_loop_scalar();
             let sums = sum::<T, N>(&to[at..], &from[at..]);
             to[at..][..N].copy_from_slice(&sums);
             at += N;

@@ -105,6 +105,9 @@ fn small_convolutions_of_any_geometry() {
             pad_after: each(0),
         };
         check(rng, &geometry);
+        if groups == 1 {
+            check(rng, &Geometry { in_channels: 9, out_channels: 9, groups: 9, ..geometry });
+        }
     }
 }
 
@@ -118,6 +121,8 @@ fn convolutions_of_several_blocks() {
         flat(2, [300, 3], [17, 19], 1, 1),
         flat(5, [9, 7], [5, 5], 1, 1),
         flat(2, [9, 7], [30, 31], 1, 2),
+        Geometry { groups: 19, ..flat(3, [19, 19], [17, 18], 3, 1) },
+        Geometry { groups: 9, dilation: [1, 2, 1], ..flat(2, [9, 9], [7, 11], 5, 2) },
         Geometry { groups: 12, ..flat(3, [12, 24], [17, 18], 3, 1) },
     ] {
         check(rng, &geometry);
@@ -128,9 +133,24 @@ fn convolutions_of_several_blocks() {
 fn winograd_agrees_with_the_definition() {
     let rng = &mut Rng::with_seed(3);
     let uneven = Geometry { pad_before: [0, 2, 0], pad_after: [0, 0, 1], ..flat(1, [33, 18], [27, 28], 3, 1) };
-    for geometry in [flat(13, [17, 35], [7, 8], 3, 1), uneven] {
+    for geometry in [flat(13, [17, 35], [7, 8], 3, 1), flat(2, [113, 99], [6, 7], 3, 1), uneven] {
         assert!(winograd::pays(&geometry));
         check(rng, &geometry);
+    }
+}
+
+#[test]
+fn the_number_of_threads_changes_no_bit() {
+    let rng = &mut Rng::with_seed(5);
+    let depthwise = Geometry { groups: 19, ..flat(5, [19, 19], [17, 18], 3, 1) };
+    for geometry in [flat(5, [3, 17], [21, 23], 3, 1), flat(9, [19, 33], [9, 11], 3, 1), depthwise] {
+        let operands = operands(rng, &geometry);
+        let [one, three] = [1, 3].map(|threads| {
+            bprop_core::set_threads(threads);
+            computed::<f32>(&geometry, &operands)
+        });
+        bprop_core::set_threads(0);
+        assert!(one == three, "{geometry:?}");
     }
 }
 

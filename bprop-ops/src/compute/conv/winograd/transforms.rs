@@ -2,9 +2,11 @@
 //!
 //! They evaluate and interpolate polynomials at 0, ±P, ±Q and infinity.
 
+use std::mem::MaybeUninit;
+
 use bprop_core::Real;
 
-use crate::compute::conv::lanes::Lanes;
+use crate::compute::conv::lanes::{Lanes, keep_loop_scalar};
 
 // These points lose several times less to rounding than the usual 1 and 2, and their powers are exact.
 const P: f64 = 0.625;
@@ -23,18 +25,22 @@ pub(super) trait Transform<const M: usize, const N: usize> {
     /// Applies the map along both axes of a square, whose elements are read and written by row and column.
     #[inline(always)]
     fn square<T: Real>(read: impl Fn(usize, usize) -> Lanes<T>, mut write: impl FnMut(usize, usize, Lanes<T>)) {
-        let mut rows = [[Lanes::ZERO; N]; M];
+        // Clearing these first would take as long as the arithmetic.
+        let mut rows = [MaybeUninit::<[Lanes<T>; N]>::uninit(); M];
         for (i, row) in rows.iter_mut().enumerate() {
+            keep_loop_scalar();
             let mut values = [Lanes::ZERO; M];
             for (j, value) in values.iter_mut().enumerate() {
                 *value = read(i, j);
             }
-            *row = Self::line(values);
+            row.write(Self::line(values));
         }
         for j in 0..N {
+            keep_loop_scalar();
             let mut values = [Lanes::ZERO; M];
             for (value, row) in values.iter_mut().zip(&rows) {
-                *value = row[j];
+                // SAFETY: the first loop wrote every row.
+                *value = unsafe { row.assume_init_ref() }[j];
             }
             for (i, &value) in Self::line(values).iter().enumerate() {
                 write(i, j, value);
