@@ -1,6 +1,7 @@
 //! The processor: its vector instructions and its cores.
 
 mod isa;
+pub(crate) mod math;
 mod threads;
 
 pub(crate) use isa::Isa;
