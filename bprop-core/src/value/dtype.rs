@@ -61,7 +61,7 @@ impl Display for DType {
 /// Evaluates `$body` with `$T` standing for the Rust type of `$dtype`.
 macro_rules! with_element {
     ($dtype:expr, $T:ident => $body:expr) => {
-        with_element!(@each $dtype, $T, $body, F32 f32, F64 f64, I32 i32, I64 i64, Bool bool)
+        $crate::value::with_element!(@each $dtype, $T, $body, F32 f32, F64 f64, I32 i32, I64 i64, Bool bool)
     };
     (@each $dtype:expr, $T:ident, $body:expr, $($tag:ident $ty:ty),*) => {
         match $dtype {

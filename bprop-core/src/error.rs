@@ -1,0 +1,148 @@
+//! The one error type.
+
+use std::any::Any;
+use std::fmt::{self, Debug, Display};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::sync::Arc;
+
+/// A result whose error is bprop's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The line of the user's program that made a call, where there is one.
+pub(crate) type Caller = Option<&'static Location<'static>>;
+
+/// The class of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A wrong dtype, or a wrong kind of argument.
+    Type,
+    /// A wrong shape, attribute or element.
+    Value,
+    /// Anything else, such as a missing rule.
+    General,
+}
+
+/// What went wrong, in which primitive, and at which line of the caller.
+#[derive(Clone)]
+pub struct Error(Arc<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    primitive: Option<&'static str>,
+    caller: Caller,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl Error {
+    /// An error of the given kind. The engine adds the primitive's name and the caller's line.
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self(Arc::new(Details { kind, message: message.to_string(), primitive: None, caller: None, source: None }))
+    }
+
+    /// A general error caused by another one, which [`std::error::Error::source`] returns.
+    pub fn caused_by(source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::new(ErrorKind::General, &source).with(|details| details.source = Some(Arc::new(source)))
+    }
+
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The name of the primitive that failed.
+    pub fn primitive(&self) -> Option<&str> {
+        self.0.primitive
+    }
+
+    /// The line that called the primitive.
+    pub fn location(&self) -> Option<&'static Location<'static>> {
+        self.0.caller
+    }
+
+    /// Names the primitive in whose `part` this happened. The error of an inner primitive stays in the message.
+    pub(crate) fn within(self, primitive: &'static str, part: Option<&str>) -> Self {
+        let cause = if self.0.primitive.is_some() { self.to_string() } else { self.0.message.clone() };
+        self.with(|details| {
+            details.message = part.map_or(cause.clone(), |part| format!("{part}: {cause}"));
+            details.primitive = Some(primitive);
+            details.caller = None;
+        })
+    }
+
+    /// Records the caller's line, unless one is known.
+    pub(crate) fn at(self, caller: Caller) -> Self {
+        if self.0.caller.is_some() || caller.is_none() { self } else { self.with(|details| details.caller = caller) }
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Details)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(primitive) = self.0.primitive {
+            write!(f, "{primitive}: ")?;
+        }
+        f.write_str(&self.0.message)?;
+        self.0.caller.map_or(Ok(()), |caller| write!(f, " (called at {}:{})", caller.file(), caller.line()))
+    }
+}
+
+// `main` and `unwrap` print this form, so it is the readable one.
+impl Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}
+
+/// Makes an [`Error`] of a kind from a format string: `error!(Value, "bad axis {axis}")`.
+#[macro_export]
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, ::std::format_args!($($message)+))
+    };
+}
+
+/// Returns an error unless a condition holds: `ensure!(n > 0, Value, "n is {n}")`.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $kind:ident, $($message:tt)+) => {
+        if let false = $condition {
+            return ::std::result::Result::Err($crate::error!($kind, $($message)+));
+        }
+    };
+}
+
+/// Runs a user's code, and turns its panic into an error.
+#[inline]
+pub(crate) fn contain_panic<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Err(panic_error(&*payload)))
+}
+
+#[cold]
+fn panic_error(payload: &(dyn Any + Send)) -> Error {
+    let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+    error!(General, "panicked: {}", text.unwrap_or("with no message"))
+}
+
+/// The end of a message about an unknown name, which points to the nearest known one.
+pub(crate) fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    let nearest = known.into_iter().map(|other| (likeness(other), other)).max_by(|a, b| a.0.total_cmp(&b.0));
+    nearest.filter(|&(score, _)| score > 0.75).map_or_else(String::new, |(_, other)| format!("; did you mean `{other}`?"))
+}

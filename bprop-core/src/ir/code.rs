@@ -1,0 +1,110 @@
+//! What a function value runs: a graph, or something that makes one once the arguments are known.
+
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Mutex};
+
+use super::{Graph, Kind, Type};
+use crate::Result;
+use crate::cache::{fresh_id, lock};
+
+/// MindSpore's `MetaFuncGraph`: a function whose graph depends on its arguments.
+pub(crate) trait Meta: Send + Sync {
+    /// Makes the graph, as MindSpore's `GenerateFuncGraph` does.
+    fn generate(&self, arguments: &[Type]) -> Result<Code>;
+
+    /// Whether it needs the abstracts of tensors, rather than only the number of arguments.
+    fn needs_abstracts(&self) -> bool {
+        true
+    }
+}
+
+pub(crate) enum Body {
+    Graph(Graph),
+    Meta(Arc<dyn Meta>),
+}
+
+/// A map from graphs to graphs.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Transform {
+    /// The k-transform. `active` says which captures and then which parameters need gradients; those past its end
+    /// do. With `own_rules` the policy is ignored.
+    Reverse { active: Vec<bool>, own_rules: bool },
+    Forward,
+}
+
+#[derive(Clone)]
+pub(crate) struct Code(Arc<Inner>);
+
+struct Inner {
+    id: u64,
+    name: Arc<str>,
+    body: Body,
+    /// What the transforms made of it, with the stamp of the settings that they did so under.
+    transformed: Mutex<Vec<(Transform, u64, Code)>>,
+}
+
+impl Code {
+    pub(crate) fn new(name: impl Into<Arc<str>>, body: Body) -> Self {
+        if let (Body::Graph(graph), true) = (&body, cfg!(debug_assertions)) {
+            assert_eq!(graph.validate().map_err(|error| error.to_string()), Ok(()));
+        }
+        Self(Arc::new(Inner { id: fresh_id(), name: name.into(), body, transformed: Mutex::default() }))
+    }
+
+    /// A function of the first `bound` arguments of another. Its captures are that function and those arguments.
+    pub(crate) fn partial(bound: usize) -> Self {
+        Self::new("Partial", Body::Meta(Arc::new(Partial { bound })))
+    }
+
+    pub(crate) fn name(&self) -> &Arc<str> {
+        &self.0.name
+    }
+
+    pub(crate) fn body(&self) -> &Body {
+        &self.0.body
+    }
+
+    /// The result of a transform, which is made only once.
+    pub(crate) fn transformed(&self, transform: &Transform, make: impl FnOnce() -> Result<Self>) -> Result<Self> {
+        let stamp = crate::registry::stamp();
+        if let Some(made) = lock(&self.0.transformed).iter().find(|made| made.0 == *transform && made.1 == stamp) {
+            return Ok(made.2.clone());
+        }
+        let code = make()?;
+        let mut made = lock(&self.0.transformed);
+        made.retain(|made| made.1 == stamp);
+        made.push((transform.clone(), stamp, code.clone()));
+        Ok(code)
+    }
+}
+
+impl PartialEq for Code {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.id == other.0.id
+    }
+}
+
+impl Eq for Code {}
+
+impl Hash for Code {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.id);
+    }
+}
+
+struct Partial {
+    bound: usize,
+}
+
+impl Meta for Partial {
+    fn generate(&self, arguments: &[Type]) -> Result<Code> {
+        let mut graph = Graph::default();
+        let inputs = graph.add_captures(1 + self.bound).chain(graph.add_params(arguments.len()));
+        graph.output = graph.push(Kind::Call, inputs);
+        Ok(Code::new("Partial", Body::Graph(graph)))
+    }
+
+    fn needs_abstracts(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,70 @@
+//! The text form of the IR.
+
+use std::fmt::{self, Display};
+
+use super::{Body, Code, Kind, Stmt, Var};
+use crate::value::Array;
+
+fn names(vars: impl IntoIterator<Item = Var>) -> String {
+    vars.into_iter().map(|var| format!("%{var}")).collect::<Vec<_>>().join(", ")
+}
+
+/// A scalar's value, and the abstract of anything else.
+impl Display for Array {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.meta().rank() == 0).then(|| self.to_vec_of::<f64>()) {
+            _ if self.is_symbolic_zero() => write!(f, "zeros {}", self.meta()),
+            Some(Ok(value)) => write!(f, "{}_{}", value[0], self.meta().dtype),
+            _ => write!(f, "constant {}", self.meta()),
+        }
+    }
+}
+
+impl Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Constant(array) => write!(f, "{array}"),
+            Self::Primitive(site) => write!(f, "{}", site.op.as_ref()),
+            Self::TupleGetItem { index, .. } => write!(f, "TupleGetItem{{{index}}}"),
+            Self::Closure(code) => write!(f, "Closure{{{}}}", code.name()),
+            Self::Assume(meta) => write!(f, "Assume{{{meta}}}"),
+            Self::Part(index) => write!(f, "Part{{{index}}}"),
+            Self::MakeTuple => f.write_str("MakeTuple"),
+            Self::This => f.write_str("This"),
+            Self::Call => f.write_str("Call"),
+            Self::Switch => f.write_str("Switch"),
+            Self::SwitchLayer => f.write_str("SwitchLayer"),
+            Self::Depend => f.write_str("Depend"),
+            Self::Zero => f.write_str("Zero"),
+            Self::Accumulate => f.write_str("Accumulate"),
+            Self::Like => f.write_str("Like"),
+        }
+    }
+}
+
+impl Display for Stmt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} = {}{}", names(self.outputs.clone()), if self.stopped { "stopped " } else { "" }, self.kind)?;
+        if self.inputs.is_empty() { Ok(()) } else { write!(f, "({})", names(self.inputs.iter().copied())) }
+    }
+}
+
+/// A graph, with each graph that it makes a closure of indented below that statement.
+impl Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Body::Graph(graph) = self.body() else { return writeln!(f, "meta {}", self.name()) };
+        write!(f, "graph {}({})", self.name(), names(graph.params.iter().copied()))?;
+        if !graph.captures.is_empty() {
+            write!(f, " captures {}", names(graph.captures.iter().copied()))?;
+        }
+        let flags = [(graph.flags.wraps_bprop, " MetaFuncGraphBprop"), (graph.flags.re_auto_monad, " ReAutoMonad")];
+        writeln!(f, "{}", flags.iter().filter(|flag| flag.0).map(|flag| flag.1).collect::<String>())?;
+        for stmt in &graph.body {
+            writeln!(f, "  {stmt}")?;
+            if let Kind::Closure(nested) = &stmt.kind {
+                nested.to_string().lines().try_for_each(|line| writeln!(f, "    {line}"))?;
+            }
+        }
+        writeln!(f, "  return %{}", graph.output)
+    }
+}

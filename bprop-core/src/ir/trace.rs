@@ -1,0 +1,255 @@
+//! Builds graphs by running Rust code on traced tensors. Each thread has a stack of graphs under construction.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Body, Code, Flags, Graph, Kind, Site, Var, Vars};
+use crate::cache::fresh_id;
+use crate::operand::{State, Tensors};
+use crate::{Abstract, Error, Result, Tensor, ensure, error};
+
+/// How deep graphs may nest, which also ends a composition that calls itself.
+const DEEPEST: usize = 128;
+
+/// What a graph is traced for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    /// A whole program, which captures nothing.
+    Program,
+    /// The expansion of a rule, which captures nothing.
+    Rule,
+    /// A primitive's composition or forward rule, which captures nothing.
+    Composition,
+    /// A function inside another graph.
+    Nested,
+    /// A function inside another graph that is about to be transformed on its own.
+    Differentiated,
+}
+
+impl Role {
+    fn is_root(self) -> bool {
+        !matches!(self, Self::Nested | Self::Differentiated)
+    }
+}
+
+/// What tracing knows of a value.
+#[derive(Clone)]
+pub(crate) enum Known {
+    Tensor(Abstract),
+    /// A tensor whose abstract inference will find, or only the data.
+    SomeTensor,
+    /// Possibly a function or a tuple.
+    Anything,
+}
+
+pub(crate) struct Traced {
+    frame: u64,
+    var: Var,
+    pub(crate) known: Known,
+}
+
+struct Frame {
+    id: u64,
+    role: Role,
+    root: Role,
+    graph: Graph,
+    /// Each variable as the value that it stands for.
+    values: Vec<Tensor>,
+    captured: Vec<Tensor>,
+    imports: FxHashMap<(u64, Var), Var>,
+    stopped: bool,
+    failure: Option<Error>,
+}
+
+thread_local! {
+    static FRAMES: RefCell<Vec<Frame>> = const { RefCell::new(Vec::new()) };
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+    static MET_TRACKED: Cell<bool> = const { Cell::new(false) };
+}
+
+#[inline]
+pub(crate) fn is_active() -> bool {
+    DEPTH.get() > 0
+}
+
+/// The role of the innermost graph that captures nothing.
+pub(crate) fn root() -> Option<Role> {
+    FRAMES.with_borrow(|frames| frames.last().map(|frame| frame.root))
+}
+
+/// Whether tracing has met a tensor that the eager engine is differentiating since this was last asked.
+pub(crate) fn met_tracked() -> bool {
+    MET_TRACKED.take()
+}
+
+pub(crate) fn escaped() -> Error {
+    error!(General, "a traced value was used outside the rule or compiled function that made it")
+}
+
+fn with_frame<R>(act: impl FnOnce(&mut Frame) -> Result<R>) -> Result<R> {
+    let outside = || error!(General, "graph values exist only inside `jit` or a rule");
+    FRAMES.with_borrow_mut(|frames| act(frames.last_mut().ok_or_else(outside)?))
+}
+
+impl Frame {
+    fn value(&mut self, var: Var, known: Known) -> Tensor {
+        let value = Tensor::from_traced(Traced { frame: self.id, var, known });
+        self.values.push(value.clone());
+        value
+    }
+
+    fn var_of(&mut self, value: &Tensor) -> Result<Var> {
+        match value.state() {
+            State::Failed(error) => Err(error.clone()),
+            State::Concrete(array) => {
+                self.values.push(value.clone());
+                Ok(self.graph.push(Kind::Constant(array.clone()), []))
+            }
+            State::Tracked(_) => {
+                MET_TRACKED.set(true);
+                Err(error!(General, "a captured tensor is being differentiated; pass it as an input instead"))
+            }
+            State::Traced(traced) if traced.frame == self.id => Ok(traced.var),
+            State::Traced(_) if self.role.is_root() => Err(escaped()),
+            State::Traced(traced) => {
+                // Its graph would not be transformed along with this one.
+                let crosses = self.role == Role::Differentiated && matches!(traced.known, Known::Anything);
+                ensure!(!crosses, General, "a differentiated function captures a pullback or a graph function; make that inside it");
+                Ok(*self.imports.entry((traced.frame, traced.var)).or_insert_with(|| {
+                    self.captured.push(value.clone());
+                    self.values.push(value.clone());
+                    self.graph.add_captures(1).start
+                }))
+            }
+        }
+    }
+}
+
+/// Traces `body` into a graph, and returns that with the values of its captures.
+pub(crate) fn graph(name: &str, role: Role, flags: Flags, body: impl FnOnce() -> Result<Tensor>) -> Result<(Code, Vec<Tensor>)> {
+    struct Leave(usize);
+    impl Drop for Leave {
+        fn drop(&mut self) {
+            DEPTH.set(self.0);
+            drop(FRAMES.with_borrow_mut(|frames| frames.split_off(self.0)));
+        }
+    }
+    let leave = Leave(DEPTH.get());
+    ensure!(leave.0 < DEEPEST, General, "functions nest more than {DEEPEST} deep");
+    let frame = Frame {
+        id: fresh_id(),
+        role,
+        root: if role.is_root() { role } else { with_frame(|outer| Ok(outer.root))? },
+        graph: Graph { flags, ..Graph::default() },
+        values: Vec::new(),
+        captured: Vec::new(),
+        imports: FxHashMap::default(),
+        stopped: false,
+        failure: None,
+    };
+    FRAMES.with_borrow_mut(|frames| frames.push(frame));
+    DEPTH.set(leave.0 + 1);
+    let output = body();
+    with_frame(|frame| {
+        frame.failure.take().map_or(Ok(()), Err)?;
+        frame.graph.output = frame.var_of(&output?)?;
+        Ok((Code::new(name, Body::Graph(std::mem::take(&mut frame.graph))), std::mem::take(&mut frame.captured)))
+    })
+}
+
+/// Traces `body` into a function value of the present graph.
+pub(crate) fn closure(name: &str, flags: Flags, body: impl FnOnce() -> Result<Tensor>) -> Result<Tensor> {
+    let (code, captured) = graph(name, Role::Nested, flags, body)?;
+    push(Kind::Closure(code), &captured, Known::Anything)
+}
+
+pub(crate) fn param(known: Known) -> Result<Tensor> {
+    with_frame(|frame| {
+        let var = frame.graph.add_params(1).start;
+        Ok(frame.value(var, known))
+    })
+}
+
+pub(crate) fn push_many<'a>(
+    kind: Kind,
+    inputs: impl IntoIterator<Item = &'a Tensor>,
+    outputs: impl ExactSizeIterator<Item = Known>,
+) -> Result<Tensors> {
+    with_frame(|frame| {
+        let inputs = inputs.into_iter().map(|input| frame.var_of(input)).collect::<Result<Vars>>()?;
+        let vars = frame.graph.push_many(kind, inputs, outputs.len(), frame.stopped);
+        Ok(vars.zip(outputs).map(|(var, known)| frame.value(var, known)).collect())
+    })
+}
+
+pub(crate) fn push<'a>(kind: Kind, inputs: impl IntoIterator<Item = &'a Tensor>, known: Known) -> Result<Tensor> {
+    Ok(push_many(kind, inputs, std::iter::once(known))?.swap_remove(0))
+}
+
+pub(crate) fn tuple<'a>(items: impl IntoIterator<Item = &'a Tensor>) -> Result<Tensor> {
+    push(Kind::MakeTuple, items, Known::Anything)
+}
+
+pub(crate) fn call<'a>(function: &'a Tensor, arguments: impl IntoIterator<Item = &'a Tensor>) -> Result<Tensor> {
+    push(Kind::Call, std::iter::once(function).chain(arguments), Known::Anything)
+}
+
+pub(crate) fn item(tuple: &Tensor, index: usize, known: Known) -> Result<Tensor> {
+    let item = push(Kind::TupleGetItem { index, of: None }, [tuple], known.clone())?;
+    if let Known::Tensor(meta) = &known { push(Kind::Assume(meta.clone()), [&item], known) } else { Ok(item) }
+}
+
+/// The tensors of a tuple, which are known to be like `models`.
+pub(crate) fn items(tuple: &Tensor, models: &[Tensor]) -> Result<Vec<Tensor>> {
+    models.iter().enumerate().map(|(index, model)| item(tuple, index, model.known())).collect()
+}
+
+/// `gradient` as that of `primal`, with its dtype and shape.
+pub(crate) fn like(gradient: &Tensor, primal: &Tensor) -> Result<Tensor> {
+    match primal.known() {
+        // A model of zeros keeps the primal itself from being captured.
+        Known::Tensor(meta) => push(Kind::Like, [gradient, &Tensor::symbolic_zeros(meta.gradient())], Known::Tensor(meta.gradient())),
+        unknown => push(Kind::Like, [gradient, primal], unknown),
+    }
+}
+
+pub(crate) fn part(gradient: &Tensor, index: usize) -> Result<Tensor> {
+    push(Kind::Part(index), [gradient], Known::Anything)
+}
+
+pub(crate) fn zero() -> Result<Tensor> {
+    push(Kind::Zero, [], Known::Anything)
+}
+
+/// The same value, of which something else is known.
+pub(crate) fn reinterpret(value: &Tensor, known: Known) -> Tensor {
+    match value.state() {
+        State::Traced(traced) => Tensor::from_traced(Traced { known, ..*traced }),
+        _ => value.clone(),
+    }
+}
+
+/// The call that made a value of the present graph, with its inputs.
+pub(crate) fn producer(value: &Tensor) -> Option<(Arc<Site>, Vec<Tensor>)> {
+    let State::Traced(traced) = value.state() else { return None };
+    FRAMES.with_borrow(|frames| {
+        let frame = frames.last().filter(|frame| frame.id == traced.frame)?;
+        let body = &frame.graph.body;
+        let stmt = body.get(body.partition_point(|stmt| stmt.outputs.end <= traced.var))?;
+        let Kind::Primitive(site) = &stmt.kind else { return None };
+        let inputs = stmt.inputs.iter().map(|&var| frame.values[var as usize].clone());
+        stmt.outputs.contains(&traced.var).then(|| (site.clone(), inputs.collect()))
+    })
+}
+
+/// Fails the present graph, for a mistake that no value can carry.
+pub(crate) fn fail(error: Error) {
+    let _ = with_frame(|frame| Ok(frame.failure.get_or_insert(error).clone()));
+}
+
+/// Sets whether new statements of the present graph are constants for every transform, and returns the old setting.
+pub(crate) fn set_stopped(stopped: bool) -> bool {
+    with_frame(|frame| Ok(std::mem::replace(&mut frame.stopped, stopped))).unwrap_or(false)
+}

@@ -1,0 +1,27 @@
+//! Limits that turn a runaway program into an error.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+static TENSOR_BYTES: AtomicUsize = AtomicUsize::new(16usize.saturating_mul(1 << 30));
+static CALL_DEPTH: AtomicUsize = AtomicUsize::new(1 << 20);
+
+/// The most bytes that one tensor may take: 16 GiB unless set.
+pub fn tensor_bytes() -> usize {
+    TENSOR_BYTES.load(Relaxed)
+}
+
+/// Sets [`tensor_bytes`] for the process.
+pub fn set_tensor_bytes(bytes: usize) {
+    TENSOR_BYTES.store(bytes, Relaxed);
+    crate::registry::invalidate_plans();
+}
+
+/// How deep calls may nest in a graph, where each trip of a loop is a call: 1,048,576 unless set.
+pub fn call_depth() -> usize {
+    CALL_DEPTH.load(Relaxed)
+}
+
+/// Sets [`call_depth`] for the process.
+pub fn set_call_depth(calls: usize) {
+    CALL_DEPTH.store(calls, Relaxed);
+}

@@ -1,0 +1,146 @@
+//! A straight run of calls with known shapes.
+
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::steps::Plan;
+use super::{Call, Emitter};
+use crate::error::Caller;
+use crate::primitive::Bound;
+use crate::value::{Array, Arrays};
+use crate::{Abstract, Error, Result};
+
+/// The name of a value, which is defined once.
+pub(crate) type Reg = u32;
+pub(crate) type Regs = SmallVec<[Reg; 4]>;
+
+/// Where a statement came from, for its errors.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Origin {
+    pub(crate) caller: Caller,
+    /// The outermost primitive whose composition it is part of.
+    pub(crate) composite: Option<&'static str>,
+}
+
+impl Origin {
+    pub(crate) fn blame(self, error: Error) -> Error {
+        self.composite.into_iter().fold(error, |error, name| error.within(name, None)).at(self.caller)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Statement {
+    pub(crate) call: Arc<Call>,
+    pub(crate) inputs: Regs,
+    /// The first output; the others follow it.
+    pub(crate) first: Reg,
+    pub(crate) origin: Origin,
+}
+
+impl Statement {
+    pub(crate) fn outputs(&self) -> std::ops::Range<Reg> {
+        self.first..self.first + self.call.outputs.len() as Reg
+    }
+}
+
+/// Registers are numbered through the inputs, the constants and the statements' outputs, in that order.
+pub(crate) struct Block {
+    pub(crate) inputs: Vec<Abstract>,
+    pub(crate) constants: Vec<Array>,
+    pub(crate) statements: Vec<Statement>,
+    pub(crate) outputs: Vec<Reg>,
+    simplify: bool,
+    plan: OnceLock<Plan>,
+}
+
+impl Block {
+    /// Makes a block of statements in an emitter's registers, and says which of those are its inputs.
+    pub(crate) fn new(emitter: &Emitter, mut statements: Vec<Statement>, outputs: &[Reg]) -> (Self, Vec<Reg>) {
+        let mut names: FxHashMap<Reg, Reg> = statements.iter().flat_map(Statement::outputs).map(|reg| (reg, 0)).collect();
+        let read = statements.iter().flat_map(|statement| &statement.inputs).chain(outputs);
+        let (constants, inputs): (Vec<Reg>, Vec<Reg>) = read
+            .copied()
+            .filter(|&reg| names.insert(reg, 0).is_none())
+            .partition(|&reg| emitter.constant_in(reg).is_some());
+        let defined = statements.iter().flat_map(Statement::outputs);
+        names.extend(inputs.iter().chain(&constants).copied().chain(defined).zip(0..));
+        for statement in &mut statements {
+            statement.inputs.iter_mut().for_each(|reg| *reg = names[reg]);
+            statement.first = if statement.call.outputs.is_empty() { 0 } else { names[&statement.first] };
+        }
+        let block = Self {
+            inputs: inputs.iter().filter_map(|&reg| emitter.meta(reg).cloned()).collect(),
+            constants: constants.iter().filter_map(|&reg| emitter.constant_in(reg).cloned()).collect(),
+            statements,
+            outputs: outputs.iter().map(|reg| names[reg]).collect(),
+            simplify: emitter.simplifies(),
+            plan: OnceLock::new(),
+        };
+        (block, inputs)
+    }
+
+    pub(crate) fn register_count(&self) -> usize {
+        let results: usize = self.statements.iter().map(|statement| statement.call.outputs.len()).sum();
+        self.inputs.len() + self.constants.len() + results
+    }
+
+    /// Runs the fused plan, which is made on the first run.
+    #[inline]
+    pub(crate) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
+        self.plan().run(inputs)
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        self.plan.get_or_init(|| {
+            let mut emitter = Emitter::new(self.simplify);
+            let inputs: Vec<Reg> = self.inputs.iter().map(|meta| emitter.unknown(Some(meta.clone()))).collect();
+            let mut statements = Vec::new();
+            let outputs = self.lower(&mut emitter, &inputs, None, &mut statements);
+            let (lowered, read) = Self::new(&emitter, without_dead_code(&emitter, statements, &outputs), &outputs);
+            Plan::new(&lowered, &read, self.simplify)
+        })
+    }
+
+    /// Emits the statements with what matters only to derivatives gone: compositions are opened, aliases dropped.
+    fn lower(&self, emitter: &mut Emitter, inputs: &[Reg], outer: Option<Origin>, into: &mut Vec<Statement>) -> Vec<Reg> {
+        let mut regs = inputs.to_vec();
+        regs.extend(self.constants.iter().map(|constant| emitter.constant(constant.clone())));
+        for Statement { call, inputs, origin, .. } in &self.statements {
+            let inputs: Regs = inputs.iter().map(|&reg| regs[reg as usize]).collect();
+            let origin = outer.unwrap_or(*origin);
+            match call.composition.as_ref().and_then(|routine| Some((routine, routine.block()?))) {
+                Some((routine, block)) => {
+                    let origin = Origin { composite: origin.composite.or(Some(call.declaration.name)), ..origin };
+                    let read: Regs = routine.reads().iter().map(|&position| inputs[position]).collect();
+                    let mut leaves = block.lower(emitter, &read, Some(origin), into).into_iter();
+                    regs.extend(routine.results().iter().filter_map(|result| match result.constant() {
+                        Some(zeros) => Some(emitter.constant(zeros.clone())),
+                        None => leaves.next(),
+                    }));
+                }
+                None if matches!(call.bound, Bound::Alias) => regs.push(inputs[0]),
+                None => regs.extend(emitter.emit(call, inputs, origin, |statement| into.push(statement))),
+            }
+        }
+        self.outputs.iter().map(|&reg| regs[reg as usize]).collect()
+    }
+}
+
+fn without_dead_code(emitter: &Emitter, statements: Vec<Statement>, outputs: &[Reg]) -> Vec<Statement> {
+    let mut live = vec![false; emitter.register_count()];
+    outputs.iter().for_each(|&reg| live[reg as usize] = true);
+    let mut kept: Vec<_> = statements.into_iter().rev().filter(|statement| statement.keep_if_needed(&mut live)).collect();
+    kept.reverse();
+    kept
+}
+
+impl Statement {
+    /// One step of a backward sweep for dead code: if this statement is needed, so are its inputs.
+    pub(crate) fn keep_if_needed(&self, live: &mut [bool]) -> bool {
+        let needed = self.call.declaration.effects || self.outputs().any(|reg| live[reg as usize]);
+        self.inputs.iter().for_each(|&reg| live[reg as usize] |= needed);
+        needed
+    }
+}

@@ -1,0 +1,171 @@
+//! A primitive bound to the abstracts of its inputs: inferred once, and then found in a cache.
+
+use std::cell::RefCell;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHasher;
+use smallvec::{SmallVec, smallvec};
+
+use super::fused::Fused;
+use crate::cache::{Cache, fresh_id};
+use crate::error::contain_panic;
+use crate::graph::Routine;
+use crate::ops::{Add, StopGradient, Sub};
+use crate::primitive::{Binding, Bound, Grouped, InputDeclaration, Op, OpRef, Signature};
+use crate::value::{Abstracts, Array, Arrays, Layout};
+use crate::{Abstract, Declaration, Result, ensure};
+
+/// One flag for each input or output of a call.
+pub(crate) type Mask = SmallVec<[bool; 16]>;
+
+thread_local!(static CALLS: RefCell<Cache<Arc<Call>>> = const { RefCell::new(Cache::new(8192)) });
+
+pub(crate) struct Call {
+    /// Stands for the primitive, its attributes, the abstracts and the settings.
+    pub(crate) id: u64,
+    pub(crate) op: Op,
+    pub(crate) declaration: &'static Declaration,
+    pub(crate) inputs: Abstracts,
+    pub(crate) outputs: Abstracts,
+    /// The inputs through which a gradient can flow.
+    pub(crate) carries: Mask,
+    pub(super) bound: Bound,
+    /// What computes a call that is bound to its composition.
+    pub(super) composition: Option<Routine>,
+    stamp: u64,
+    /// What computes a lone element-wise call or sum.
+    alone: OnceLock<Fused>,
+}
+
+/// What a call comes to because some of its inputs are symbolic zeros.
+pub(crate) enum Shortcut {
+    Zeros,
+    Input(usize),
+}
+
+/// Whether a gradient can flow through an input, whose abstract may be unknown as yet.
+///
+/// A residual always carries one, so that differentiating through it is refused rather than taken for zero.
+pub(crate) fn carries_gradient(declaration: &Declaration, input: &InputDeclaration, meta: Option<&Abstract>) -> bool {
+    match meta {
+        Some(meta) if meta.layout == Layout::Residual => !declaration.is::<StopGradient>(),
+        _ => input.differentiable && meta.is_none_or(|meta| meta.dtype.is_float()),
+    }
+}
+
+impl Call {
+    /// The call of a primitive whose shapes do not depend on data.
+    #[inline]
+    pub(crate) fn of(op: OpRef<'_>, inputs: &[&Abstract]) -> Result<Arc<Self>> {
+        Self::cached(op, inputs, None)
+    }
+
+    /// The call of any primitive on concrete inputs.
+    #[inline]
+    pub(crate) fn on(op: OpRef<'_>, data: &[&Array]) -> Result<Arc<Self>> {
+        let inputs: SmallVec<[_; 6]> = data.iter().map(|array| array.meta()).collect();
+        let reads_data = op.declaration().shape_depends_on_data;
+        Self::cached(op, &inputs, reads_data.then(|| Self::bind(op, &inputs, data)).transpose()?)
+    }
+
+    /// Looks a call up. One that is `bound` already is known by its outputs too.
+    fn cached(op: OpRef<'_>, inputs: &[&Abstract], bound: Option<Self>) -> Result<Arc<Self>> {
+        let stamp = crate::registry::stamp();
+        let mut state = FxHasher::with_seed((op.primitive.fingerprint() ^ stamp) as usize);
+        inputs.iter().copied().chain(bound.iter().flat_map(|call| &call.outputs)).for_each(|meta| meta.hash(&mut state));
+        let hash = state.finish();
+        let matches = |call: &Arc<Self>| {
+            call.stamp == stamp
+                && call.inputs.iter().eq(inputs.iter().copied())
+                && call.op.groups.iter().eq(op.groups)
+                && op.primitive.equals(&*call.op.primitive)
+                && bound.as_ref().is_none_or(|bound| bound.outputs == call.outputs)
+        };
+        if let Some(call) = CALLS.with_borrow_mut(|calls| calls.get(hash, matches)) {
+            return Ok(call);
+        }
+        let call = Arc::new(bound.map_or_else(|| Self::bind(op, inputs, &[]), Ok)?);
+        if !call.declaration.holds_payload {
+            CALLS.with_borrow_mut(|calls| calls.insert(hash, call.clone()));
+        }
+        Ok(call)
+    }
+
+    #[cold]
+    fn bind(op: OpRef<'_>, inputs: &[&Abstract], data: &[&Array]) -> Result<Self> {
+        let declaration = op.declaration();
+        let inputs: Abstracts = inputs.iter().copied().cloned().collect();
+        let infer = || {
+            let (tensors, monads) = inputs.split_at(op.input_count());
+            let arity = declaration.inputs.len();
+            ensure!(monads.iter().all(Abstract::is_monad), Type, "takes {arity} inputs, not {}", arity + monads.len());
+            let grouped = Grouped { items: tensors, groups: op.groups };
+            let Binding { mut outputs, bound } =
+                op.primitive.bound(Signature { inputs: grouped, names: declaration.inputs, data })?;
+            let mut composition = None;
+            if let Bound::Composition = bound {
+                let (routine, results) = crate::expander::compile_composition(op, tensors)?;
+                (composition, outputs) = (Some(routine), results);
+            }
+            let (found, declared) = (outputs.len(), declaration.output_count().unwrap_or(outputs.len()));
+            ensure!(found == declared, General, "declares {declared} outputs, but its forward pass gives {found}");
+            outputs.iter().try_for_each(Abstract::require_within_limit)?;
+            Ok((outputs, bound, composition))
+        };
+        let (outputs, bound, composition) = contain_panic(infer).map_err(|error| error.within(declaration.name, None))?;
+        let mut carries: Mask =
+            op.owners().zip(&inputs).map(|(input, meta)| carries_gradient(declaration, input, Some(meta))).collect();
+        carries.resize(inputs.len(), false);
+        Ok(Self {
+            id: fresh_id(),
+            op: op.to_owned(),
+            declaration,
+            inputs,
+            outputs,
+            carries,
+            bound,
+            composition,
+            stamp: crate::registry::stamp(),
+            alone: OnceLock::new(),
+        })
+    }
+
+    /// The inputs that are not monads.
+    pub(crate) fn tensors(&self) -> &[Abstract] {
+        &self.inputs[..self.op.as_ref().input_count()]
+    }
+
+    /// The positions of each set of inputs in which the call is linear.
+    pub(crate) fn linear_sets(&self) -> impl Iterator<Item = SmallVec<[usize; 4]>> {
+        self.declaration.linear.iter().map(|set| {
+            let members = self.op.as_ref().inputs().enumerate().filter(|(input, _)| set.contains(input));
+            members.flat_map(|(_, (_, positions))| positions).collect()
+        })
+    }
+
+    #[inline]
+    pub(crate) fn shortcut(&self, is_zero: impl Fn(usize) -> bool) -> Option<Shortcut> {
+        if self.declaration.effects || !(0..self.inputs.len()).any(&is_zero) {
+            return None;
+        }
+        if self.linear_sets().any(|set| !set.is_empty() && set.into_iter().all(&is_zero)) {
+            return Some(Shortcut::Zeros);
+        }
+        let adds = self.declaration.is::<Add>();
+        let other = if is_zero(0) { adds.then_some(1) } else { (adds || self.declaration.is::<Sub>()).then_some(0) };
+        other.filter(|&other| self.inputs[other] == self.outputs[0]).map(Shortcut::Input)
+    }
+
+    #[inline]
+    pub(crate) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
+        let inputs = if self.declaration.effects { &inputs[..self.tensors().len()] } else { inputs };
+        contain_panic(|| match (&self.bound, &self.composition) {
+            (Bound::View(kernel) | Bound::Kernel(kernel), _) => kernel(inputs),
+            (Bound::Alias, _) => Ok(smallvec![inputs[0].clone()]),
+            (_, Some(routine)) => routine.run_concrete(inputs),
+            _ => self.alone.get_or_init(|| Fused::of_call(self)).run(inputs),
+        })
+        .map_err(|error| error.within(self.declaration.name, None))
+    }
+}

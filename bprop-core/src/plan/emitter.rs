@@ -1,0 +1,116 @@
+//! Names the values of straight-line code, and leaves out the statements that are not needed to compute them.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::{Call, Origin, Reg, Regs, Shortcut, Statement};
+use crate::value::{Array, Layout};
+use crate::{Abstract, DType};
+
+/// The most elements of a result that is computed while compiling.
+const LARGEST_FOLDED: usize = 64;
+
+enum Fact {
+    /// Any value: a tuple, a function, or a tensor of unknown shape.
+    Anything,
+    Tensor(Abstract),
+    Constant(Array),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Identity {
+    Scalar(DType, u64),
+    Address(usize),
+}
+
+/// Propagates symbolic zeros, folds constants and shares common subexpressions. It rewrites no arithmetic, so NaN
+/// and infinity come out as they would without it.
+pub(crate) struct Emitter {
+    facts: Vec<Fact>,
+    constants: FxHashMap<Identity, Reg>,
+    computed: FxHashMap<(u64, Regs), Reg>,
+    simplify: bool,
+}
+
+impl Emitter {
+    pub(crate) fn new(simplify: bool) -> Self {
+        Self { facts: Vec::new(), constants: FxHashMap::default(), computed: FxHashMap::default(), simplify }
+    }
+
+    pub(crate) fn simplifies(&self) -> bool {
+        self.simplify
+    }
+
+    pub(crate) fn register_count(&self) -> usize {
+        self.facts.len()
+    }
+
+    /// A register for a value that exists only at run time.
+    pub(crate) fn unknown(&mut self, meta: Option<Abstract>) -> Reg {
+        self.facts.push(meta.map_or(Fact::Anything, Fact::Tensor));
+        self.facts.len() as Reg - 1
+    }
+
+    pub(crate) fn constant(&mut self, array: Array) -> Reg {
+        let is_scalar = array.meta().rank() == 0 && array.meta().dtype.is_float() && !array.is_symbolic_zero();
+        let identity = match is_scalar.then(|| array.to_vec_of::<f64>()) {
+            Some(Ok(value)) => Identity::Scalar(array.meta().dtype, value[0].to_bits()),
+            _ => Identity::Address(array.address()),
+        };
+        *self.constants.entry(identity).or_insert_with(|| {
+            self.facts.push(Fact::Constant(array));
+            self.facts.len() as Reg - 1
+        })
+    }
+
+    pub(crate) fn meta(&self, reg: Reg) -> Option<&Abstract> {
+        match &self.facts[reg as usize] {
+            Fact::Anything => None,
+            Fact::Tensor(meta) => Some(meta),
+            Fact::Constant(array) => Some(array.meta()),
+        }
+    }
+
+    pub(crate) fn constant_in(&self, reg: Reg) -> Option<&Array> {
+        if let Some(Fact::Constant(array)) = self.facts.get(reg as usize) { Some(array) } else { None }
+    }
+
+    pub(crate) fn is_zero(&self, reg: Reg) -> bool {
+        self.constant_in(reg).is_some_and(Array::is_symbolic_zero)
+    }
+
+    /// The registers of a call's outputs. If they have to be computed, `append` gets the statement.
+    pub(crate) fn emit(&mut self, call: &Arc<Call>, inputs: Regs, origin: Origin, append: impl FnOnce(Statement)) -> Regs {
+        match call.shortcut(|position| self.is_zero(inputs[position])) {
+            Some(Shortcut::Input(position)) => return smallvec![inputs[position]],
+            Some(Shortcut::Zeros) => {
+                return call.outputs.iter().map(|meta| self.constant(Array::symbolic_zeros(meta.clone()))).collect();
+            }
+            None => {}
+        }
+        let (fresh, count) = (self.facts.len() as Reg, call.outputs.len() as Reg);
+        if self.simplify && !call.declaration.effects && count > 0 {
+            if let Some(folded) = self.fold(call, &inputs) {
+                return folded;
+            }
+            let first = *self.computed.entry((call.id, inputs.clone())).or_insert(fresh);
+            if first != fresh {
+                return (first..first + count).collect();
+            }
+        }
+        self.facts.extend(call.outputs.iter().cloned().map(Fact::Tensor));
+        append(Statement { call: call.clone(), inputs, first: fresh, origin });
+        (fresh..fresh + count).collect()
+    }
+
+    /// A call that fails is left to fail at run time, if it is reached.
+    fn fold(&mut self, call: &Call, inputs: &[Reg]) -> Option<Regs> {
+        let constants: SmallVec<[_; 4]> = inputs.iter().map(|&reg| self.constant_in(reg)).collect::<Option<_>>()?;
+        let is_small = |meta: &Abstract| meta.size() <= LARGEST_FOLDED && meta.layout == Layout::Dense;
+        let results = call.outputs.iter().all(is_small).then(|| call.run(&constants).ok())??;
+        drop(constants);
+        Some(results.into_iter().map(|array| self.constant(array)).collect())
+    }
+}

@@ -1,0 +1,13 @@
+//! Straight-line code, from one call to a whole fused block, and how it runs on concrete arrays.
+
+mod block;
+mod call;
+mod emitter;
+mod fused;
+mod schedule;
+mod steps;
+mod sum;
+
+pub(crate) use block::{Block, Origin, Reg, Regs, Statement};
+pub(crate) use call::{Call, Mask, Shortcut, carries_gradient};
+pub(crate) use emitter::Emitter;

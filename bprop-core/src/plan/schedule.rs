@@ -1,0 +1,88 @@
+//! Decides which statements run together as one fused group, and in what order the groups run.
+
+use super::{Block, Call};
+use crate::Shape;
+use crate::primitive::Bound;
+
+/// Clusters stay open so that later statements can join them; each is a bit of a mask.
+const MOST_OPEN: usize = u64::BITS as usize;
+/// Tiles shrink as a group reads more, so a group over many elements stops growing.
+const MOST_MEMBERS: usize = 256;
+const SMALL_DOMAIN: usize = 256;
+
+/// The elements that a fusable call walks over.
+pub(super) fn domain(call: &Call) -> Option<&Shape> {
+    match call.bound {
+        Bound::Map(_) => Some(&call.outputs[0].shape),
+        Bound::Sum(_) => Some(&call.inputs[0].shape),
+        _ => None,
+    }
+}
+
+struct Cluster<'a> {
+    /// None for a view, which is held back only so that it closes nothing.
+    domain: Option<&'a Shape>,
+    members: Vec<usize>,
+    /// The open clusters that must run first, directly or not.
+    after: u64,
+}
+
+/// Where a value is computed, while that cluster is open.
+#[derive(Clone, Copy)]
+struct Home {
+    generation: usize,
+    cluster: usize,
+    /// A sum is complete only when its whole group has run.
+    readable_inside: bool,
+}
+
+/// The statements of a block as groups of indexes, in an order in which they can run.
+pub(super) fn schedule(block: &Block, fuse: bool) -> Vec<Vec<usize>> {
+    let mut groups = Vec::new();
+    let mut open: Vec<Cluster<'_>> = Vec::new();
+    let mut homes: Vec<Option<Home>> = vec![None; block.register_count()];
+    for (index, statement) in block.statements.iter().enumerate() {
+        let domain = domain(&statement.call);
+        let waits = fuse && (domain.is_some() || matches!(statement.call.bound, Bound::View(_)));
+        if !waits || open.len() == MOST_OPEN {
+            close(&mut open, &mut groups);
+        }
+        if !waits {
+            groups.push(vec![index]);
+            continue;
+        }
+        let generation = groups.len();
+        let (mut direct, mut barred) = (0u64, 0u64);
+        let sources = statement.inputs.iter().filter_map(|&reg| homes[reg as usize]);
+        for home in sources.filter(|home| home.generation == generation) {
+            direct |= 1 << home.cluster;
+            barred |= open[home.cluster].after | u64::from(!home.readable_inside) << home.cluster;
+        }
+        let has_room = |cluster: &Cluster<'_>| {
+            cluster.members.len() < MOST_MEMBERS || domain.is_some_and(|shape| shape.size() <= SMALL_DOMAIN)
+        };
+        let joinable = (0..open.len())
+            .filter(|&at| barred & 1 << at == 0 && domain.is_some() && open[at].domain == domain && has_room(&open[at]));
+        let cluster = joinable.max_by_key(|&at| (direct & 1 << at != 0, at)).unwrap_or_else(|| {
+            open.push(Cluster { domain, members: Vec::new(), after: 0 });
+            open.len() - 1
+        });
+        open[cluster].members.push(index);
+        let after = (direct | barred) & !(1 << cluster);
+        for (at, other) in open.iter_mut().enumerate() {
+            if at == cluster || other.after & 1 << cluster != 0 {
+                other.after |= after;
+            }
+        }
+        let readable_inside = matches!(statement.call.bound, Bound::Map(_));
+        statement.outputs().for_each(|reg| homes[reg as usize] = Some(Home { generation, cluster, readable_inside }));
+    }
+    close(&mut open, &mut groups);
+    groups
+}
+
+fn close(open: &mut Vec<Cluster<'_>>, groups: &mut Vec<Vec<usize>>) {
+    // A cluster waits for more clusters than any that it waits for.
+    open.sort_by_key(|cluster| cluster.after.count_ones());
+    groups.extend(open.drain(..).map(|cluster| cluster.members));
+}

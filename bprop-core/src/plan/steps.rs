@@ -1,0 +1,122 @@
+//! A block as a list of steps, each of which frees what nothing later reads.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::fused::Fused;
+use super::schedule::{domain, schedule};
+use super::{Block, Call, Origin, Reg, Statement};
+use crate::error::contain_panic;
+use crate::value::{Array, Arrays};
+use crate::{Result, error};
+
+#[derive(Clone, Copy)]
+enum Source {
+    Input(u32),
+    Constant(u32),
+    Slot(u32),
+}
+
+enum Work {
+    Call(Arc<Call>),
+    Group(Box<Fused>),
+}
+
+struct Step {
+    work: Work,
+    inputs: Vec<Source>,
+    outputs: Vec<u32>,
+    released: Vec<u32>,
+    origin: Origin,
+    /// The primitives that the step computes.
+    names: Vec<&'static str>,
+}
+
+pub(crate) struct Plan {
+    constants: Vec<Array>,
+    steps: Vec<Step>,
+    slots: usize,
+    outputs: Vec<Source>,
+}
+
+impl Plan {
+    /// `positions` says where each of the block's inputs stands among the arguments of [`run`](Self::run).
+    pub(super) fn new(block: &Block, positions: &[Reg], fuse: bool) -> Self {
+        let groups = schedule(block, fuse);
+        let mut last_read = vec![0; block.register_count()];
+        for (at, group) in groups.iter().enumerate() {
+            group.iter().flat_map(|&index| &block.statements[index].inputs).for_each(|&reg| last_read[reg as usize] = at);
+        }
+        block.outputs.iter().for_each(|&reg| last_read[reg as usize] = usize::MAX);
+
+        let mut sources: Vec<Source> = positions.iter().map(|&position| Source::Input(position)).collect();
+        sources.extend((0..block.constants.len() as u32).map(Source::Constant));
+        sources.resize(block.register_count(), Source::Slot(0));
+        let (mut steps, mut free, mut slots) = (Vec::new(), Vec::new(), 0);
+        for (at, group) in groups.iter().enumerate() {
+            let members: Vec<&Statement> = group.iter().map(|&index| &block.statements[index]).collect();
+            let first = members[0];
+            let (work, reads, writes) = match domain(&first.call) {
+                Some(_) => {
+                    let (fused, reads, writes) = Fused::of_statements(&members, |reg| last_read[reg as usize] > at);
+                    (Work::Group(Box::new(fused)), reads, writes)
+                }
+                None => (Work::Call(first.call.clone()), first.inputs.to_vec(), first.outputs().collect()),
+            };
+            let inputs = reads.iter().map(|&reg| sources[reg as usize]).collect();
+            let mut outputs = Vec::new();
+            for &reg in &writes {
+                let slot = free.pop().unwrap_or_else(|| (slots, slots += 1).0);
+                sources[reg as usize] = Source::Slot(slot);
+                outputs.push(slot);
+            }
+            let ending = reads.iter().chain(&writes).filter(|&&reg| last_read[reg as usize] <= at);
+            let mut released: Vec<u32> = ending
+                .filter_map(|&reg| if let Source::Slot(slot) = sources[reg as usize] { Some(slot) } else { None })
+                .collect();
+            released.sort_unstable();
+            released.dedup();
+            free.extend(&released);
+            let names = members.iter().map(|member| member.call.declaration.name).collect();
+            steps.push(Step { work, inputs, outputs, released, origin: first.origin, names });
+        }
+        let outputs = block.outputs.iter().map(|&reg| sources[reg as usize]).collect();
+        Self { constants: block.constants.clone(), steps, slots: slots as usize, outputs }
+    }
+
+    pub(super) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
+        let mut slots: SmallVec<[Option<Array>; 8]> = std::iter::repeat_n(None, self.slots).collect();
+        for step in &self.steps {
+            let mut operands = SmallVec::<[&Array; 8]>::new();
+            operands.extend(step.inputs.iter().filter_map(|&source| self.read(source, inputs, &slots)));
+            let results = step.run(&operands).map_err(|error| step.origin.blame(error))?;
+            drop(operands);
+            step.outputs.iter().zip(results).for_each(|(&slot, result)| slots[slot as usize] = Some(result));
+            step.released.iter().for_each(|&slot| slots[slot as usize] = None);
+        }
+        Ok(self.outputs.iter().filter_map(|&source| self.read(source, inputs, &slots).cloned()).collect())
+    }
+
+    #[inline]
+    fn read<'a>(&'a self, source: Source, inputs: &[&'a Array], slots: &'a [Option<Array>]) -> Option<&'a Array> {
+        match source {
+            Source::Input(position) => Some(inputs[position as usize]),
+            Source::Constant(index) => Some(&self.constants[index as usize]),
+            Source::Slot(slot) => slots[slot as usize].as_ref(),
+        }
+    }
+}
+
+impl Step {
+    #[inline]
+    fn run(&self, operands: &[&Array]) -> Result<Arrays> {
+        match &self.work {
+            Work::Call(call) => call.run(operands),
+            Work::Group(fused) => contain_panic(|| fused.run(operands)).map_err(|cause| {
+                let names: std::collections::BTreeSet<_> = self.names.iter().collect();
+                error!(General, "in the fused group of {names:?}: {cause}")
+            }),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Sums on the way out of a fused group.
+//!
+//! Each chunk of the group adds into partial sums of its own, in `f64` or `i64`, and those are then added pairwise.
+//! The order is fixed by the sizes, not by the threads or the vector width.
+
+use crate::cpu::vectorize;
+use crate::value::{Array, Patch, Walk};
+use crate::{Abstract, DType, Number, Result, Shape, View};
+
+const LANES: usize = 16;
+
+pub(super) struct Sum {
+    /// From the group's elements to the places that they are added to.
+    walk: Walk,
+    output: Abstract,
+}
+
+macro_rules! with_accumulator {
+    ($dtype:expr, $function:ident($($argument:expr),*)) => {
+        match $dtype {
+            DType::F32 => $function::<f32, f64>($($argument),*),
+            DType::F64 => $function::<f64, f64>($($argument),*),
+            DType::I32 => $function::<i32, i64>($($argument),*),
+            _ => $function::<i64, i64>($($argument),*),
+        }
+    };
+}
+
+impl Sum {
+    pub(super) fn new(domain: &Shape, kept: &Shape, output: Abstract) -> Self {
+        Self { walk: Walk::new(domain, kept, View::contiguous(kept).strides()), output }
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.output.size()
+    }
+
+    /// A row of partial sums for each chunk, on cache lines of its own.
+    pub(super) fn partials(&self, chunks: usize) -> Result<Array> {
+        let pitch = if chunks > 1 { self.size().next_multiple_of(8) } else { self.size() };
+        Array::unfilled(&Abstract::new(DType::I64, [chunks, pitch]))
+    }
+
+    fn row(partials: &Array, chunk: usize) -> *mut u8 {
+        partials.data().wrapping_add(chunk * partials.meta().shape[1] * size_of::<i64>())
+    }
+
+    pub(super) fn clear(&self, partials: &Array, chunk: usize) {
+        assert!(chunk < partials.meta().shape[0]);
+        // SAFETY: the row is inside `partials`, and belongs to the caller's chunk.
+        unsafe { Self::row(partials, chunk).write_bytes(0, self.size() * size_of::<i64>()) };
+    }
+
+    /// Adds the tile of `count` elements at position `start`.
+    ///
+    /// # Safety
+    /// `tile` holds them in the output's dtype, and nothing else touches this chunk's row of `partials`.
+    pub(super) unsafe fn add(&self, tile: *const u8, start: usize, count: usize, partials: &Array, chunk: usize) {
+        unsafe fn typed<T: Number, W: Number>(sum: &Sum, tile: *const u8, start: usize, count: usize, row: *mut u8) {
+            // SAFETY: the promise of `add`.
+            let (tile, row) = unsafe {
+                (std::slice::from_raw_parts(tile.cast(), count), std::slice::from_raw_parts_mut(row.cast(), sum.size()))
+            };
+            vectorize(
+                #[inline(always)]
+                || add_tile::<T, W>(&sum.walk, tile, start, row),
+            );
+        }
+        // SAFETY: the caller's promise.
+        unsafe { with_accumulator!(self.output.dtype, typed(self, tile, start, count, Self::row(partials, chunk))) }
+    }
+
+    pub(super) fn total(&self, partials: &Array) -> Result<Array> {
+        fn typed<T: Number, W: Number>(partials: &Array, total: &Array) {
+            // SAFETY: both arrays are this sum's own, of these sizes, and the chunks have finished.
+            let (rows, out) = unsafe {
+                let rows = std::slice::from_raw_parts_mut(partials.data().cast::<W>(), partials.meta().size());
+                (rows, std::slice::from_raw_parts_mut(total.data().cast::<T>(), total.meta().size()))
+            };
+            let (mut count, pitch) = (partials.meta().shape[0], partials.meta().shape[1]);
+            while count > 1 {
+                let (kept, folded) = rows[..count * pitch].split_at_mut(count.div_ceil(2) * pitch);
+                kept.iter_mut().zip(folded).for_each(|(sum, other)| *sum = sum.plus(*other));
+                count = count.div_ceil(2);
+            }
+            out.iter_mut().zip(rows).for_each(|(out, sum)| *out = sum.cast());
+        }
+        if partials.meta().size() == 0 {
+            return Ok(Array::zeros(self.output.clone()));
+        }
+        let total = Array::unfilled(&self.output)?;
+        with_accumulator!(self.output.dtype, typed(partials, &total));
+        Ok(total)
+    }
+}
+
+#[inline(always)]
+fn add_tile<T: Number, W: Number>(walk: &Walk, tile: &[T], start: usize, sums: &mut [W]) {
+    for Patch { done, offset, rows, columns } in walk.patches(start, tile.len()) {
+        for (row, line) in tile[done..][..rows * columns].chunks_exact(columns).enumerate() {
+            let sums = &mut sums[(offset + row as isize * walk.row_stride()) as usize..];
+            if walk.column_stride() == 0 {
+                sums[0] = sums[0].plus(line_sum(line));
+            } else {
+                for (sum, value) in sums[..columns].iter_mut().zip(line) {
+                    *sum = sum.plus(value.cast());
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn line_sum<T: Number, W: Number>(line: &[T]) -> W {
+    let (whole, tail) = line.as_chunks::<LANES>();
+    let mut total = W::ZERO;
+    if !whole.is_empty() {
+        let mut lanes = [W::ZERO; LANES];
+        for values in whole {
+            for lane in 0..LANES {
+                lanes[lane] = lanes[lane].plus(values[lane].cast());
+            }
+        }
+        // Without this the compiler lets the order of the last few additions narrow the loop's vectors.
+        let mut lanes = std::hint::black_box(lanes);
+        for half in [8, 4, 2, 1] {
+            for lane in 0..half {
+                lanes[lane] = lanes[lane].plus(lanes[lane + half]);
+            }
+        }
+        total = lanes[0];
+    }
+    for value in tail {
+        total = total.plus(value.cast());
+    }
+    total
+}

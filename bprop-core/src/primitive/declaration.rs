@@ -1,0 +1,238 @@
+//! What `#[primitive]` records about a primitive.
+
+use std::fmt::{self, Debug, Display};
+use std::hash::Hasher;
+use std::ops::Range;
+
+use super::{AttributeValue, Attributes, Erased, Forward};
+use crate::operand::{Inputs, Operand, Outputs};
+use crate::{Result, Sample};
+
+/// An operation with a name, implemented by [`#[primitive]`](macro@crate::primitive).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a primitive",
+    label = "declare it with `#[primitive(inputs(...))]`"
+)]
+pub trait Primitive: Forward + Clone + Debug + Send + Sync + 'static {
+    /// What a call returns: one operand, a tuple of them, or [`Many`](crate::Many).
+    type Output<V: Operand>: Outputs<V>;
+    /// What a rule returns: a struct with a field for each input that has a gradient.
+    type Grads: crate::expander::Gradients;
+    /// A struct with a field for everything that a rule may ask for.
+    #[doc(hidden)]
+    type Parameters: crate::expander::Parameters;
+    #[doc(hidden)]
+    const INPUTS: &'static [InputDeclaration];
+
+    /// The name, inputs, attributes and outputs.
+    fn declaration() -> &'static Declaration;
+
+    /// Applies this primitive to one input or a tuple of them: tensors in a program, nodes in a rule.
+    ///
+    /// A plain number takes the dtype of the other inputs. Optional inputs at the end may be left out.
+    #[track_caller]
+    #[inline]
+    fn call<V: Operand>(&self, inputs: impl Inputs<V>) -> Self::Output<V> {
+        Outputs::from_results(crate::operand::call(self, inputs.list(), Some(std::panic::Location::caller())))
+    }
+
+    #[doc(hidden)]
+    fn attribute_values(&self) -> Vec<AttributeValue>;
+    #[doc(hidden)]
+    fn hash_attributes(&self, state: &mut impl Hasher);
+    #[doc(hidden)]
+    fn same_attributes(&self, other: &Self) -> bool;
+}
+
+/// How many tensors an input stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Arity {
+    /// Exactly one: `x`.
+    One,
+    /// One or none: `b?`.
+    Optional,
+    /// Any number: `xs..`.
+    Tuple,
+}
+
+/// One input of a primitive.
+#[derive(Debug)]
+pub struct InputDeclaration {
+    #[doc(hidden)]
+    pub name: &'static str,
+    #[doc(hidden)]
+    pub arity: Arity,
+    #[doc(hidden)]
+    pub differentiable: bool,
+    /// Where the checker draws the samples of an element-wise primitive.
+    #[doc(hidden)]
+    pub domain: Option<Range<f64>>,
+}
+
+impl InputDeclaration {
+    /// The name in the declaration and in rules.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// How many tensors it stands for.
+    pub fn arity(&self) -> Arity {
+        self.arity
+    }
+
+    /// Whether a rule gives it a gradient.
+    pub fn is_differentiable(&self) -> bool {
+        self.differentiable
+    }
+}
+
+/// Whether input `position` has this name and arity, for the compile-time checks of `#[forward]`.
+pub const fn declares(inputs: &[InputDeclaration], position: usize, name: &str, arity: Arity) -> bool {
+    position < inputs.len()
+        && inputs[position].arity as u8 == arity as u8
+        && inputs[position].name.as_bytes().eq_ignore_ascii_case(name.as_bytes())
+}
+
+/// One attribute of a primitive.
+#[derive(Debug)]
+pub struct AttributeDeclaration {
+    #[doc(hidden)]
+    pub name: &'static str,
+    #[doc(hidden)]
+    pub doc: &'static str,
+    #[doc(hidden)]
+    pub default: Option<fn() -> AttributeValue>,
+}
+
+impl AttributeDeclaration {
+    /// The name of the field.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The field's doc comment.
+    pub fn doc(&self) -> &'static str {
+        self.doc
+    }
+
+    /// The value when none is given.
+    pub fn default(&self) -> Option<AttributeValue> {
+        self.default.map(|default| default())
+    }
+}
+
+/// A primitive's name, inputs, attributes and outputs. It displays as `Dense(x, w, b?) -> y`.
+pub struct Declaration {
+    #[doc(hidden)]
+    pub name: &'static str,
+    #[doc(hidden)]
+    pub doc: &'static str,
+    #[doc(hidden)]
+    pub module: &'static str,
+    #[doc(hidden)]
+    pub location: crate::SourceLocation,
+    #[doc(hidden)]
+    pub inputs: &'static [InputDeclaration],
+    #[doc(hidden)]
+    pub attributes: &'static [AttributeDeclaration],
+    #[doc(hidden)]
+    pub outputs: &'static [&'static str],
+    #[doc(hidden)]
+    pub has_tuple_output: bool,
+    /// Sets of inputs in which all outputs are jointly linear.
+    #[doc(hidden)]
+    pub linear: &'static [&'static [usize]],
+    #[doc(hidden)]
+    pub elementwise: bool,
+    /// Whether a gradient that has the output's shape is summed back to its input's.
+    #[doc(hidden)]
+    pub broadcasts: bool,
+    #[doc(hidden)]
+    pub shape_depends_on_data: bool,
+    #[doc(hidden)]
+    pub effects: bool,
+    #[doc(hidden)]
+    pub side_effect_backprop: bool,
+    #[doc(hidden)]
+    pub holds_payload: bool,
+    #[doc(hidden)]
+    pub from_attributes: fn(&Attributes) -> Result<Box<dyn Erased>>,
+    #[doc(hidden)]
+    pub samples: fn() -> Vec<Sample>,
+}
+
+inventory::collect!(&'static Declaration);
+
+impl Declaration {
+    /// The name by which rules and case files know it.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The struct's doc comment.
+    pub fn doc(&self) -> &'static str {
+        self.doc
+    }
+
+    /// The path of the module that declares it.
+    pub fn module(&self) -> &'static str {
+        self.module
+    }
+
+    /// Where it is declared.
+    pub fn location(&self) -> crate::SourceLocation {
+        self.location.clone()
+    }
+
+    /// The inputs, in order.
+    pub fn inputs(&self) -> &'static [InputDeclaration] {
+        self.inputs
+    }
+
+    /// The attributes, in order.
+    pub fn attributes(&self) -> &'static [AttributeDeclaration] {
+        self.attributes
+    }
+
+    /// The number of outputs, unless it depends on the call.
+    pub fn output_count(&self) -> Option<usize> {
+        (!self.has_tuple_output).then_some(self.outputs.len())
+    }
+
+    /// Whether any input has a gradient. A primitive with none needs no rule.
+    pub fn is_differentiable(&self) -> bool {
+        self.inputs.iter().any(|input| input.differentiable)
+    }
+
+    pub(crate) fn is_built_in(&self) -> bool {
+        matches!(self.module.split("::").next(), Some("bprop_core" | "bprop_ops"))
+    }
+
+    #[inline]
+    pub(crate) fn is<P: Primitive>(&self) -> bool {
+        std::ptr::eq(self, P::declaration())
+    }
+}
+
+impl Display for Declaration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let inputs = self.inputs.iter().map(|input| match input.arity {
+            Arity::One => input.name.to_owned(),
+            Arity::Optional => format!("{}?", input.name),
+            Arity::Tuple => format!("{}...", input.name),
+        });
+        write!(f, "{}({}", self.name, inputs.collect::<Vec<_>>().join(", "))?;
+        for (position, attribute) in self.attributes.iter().enumerate() {
+            write!(f, "{}{}", if position == 0 { "; " } else { ", " }, attribute.name)?;
+            attribute.default().map_or(Ok(()), |default| write!(f, "={default}"))?;
+        }
+        write!(f, ") -> {}{}", self.outputs.join(", "), if self.has_tuple_output { "..." } else { "" })
+    }
+}
+
+impl Debug for Declaration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}

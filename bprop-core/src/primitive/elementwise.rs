@@ -1,0 +1,126 @@
+//! Turns a function of single elements into a vector loop over tiles.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use crate::cpu::Isa;
+use crate::{DType, Element};
+
+/// The most inputs of an element-wise primitive, and its output.
+pub(crate) const MAX_OPERANDS: usize = 7;
+
+/// An element-wise primitive for fixed dtypes.
+pub(crate) trait TileLoop: Send + Sync {
+    /// Computes `count` elements. `slots` are the places in `table` of the inputs' tiles, and then of the output's.
+    ///
+    /// # Safety
+    /// Those tiles hold `count` elements of the right dtypes, and the output's overlaps no other.
+    unsafe fn run(&self, table: &[*mut u8], slots: &[u32; MAX_OPERANDS], count: usize);
+}
+
+/// A tuple of one element of each input.
+pub trait Operands: 'static {
+    const DTYPES: &'static [DType];
+    type Tiles: Copy;
+
+    fn tiles(table: &[*mut u8], slots: &[u32; MAX_OPERANDS]) -> Self::Tiles;
+
+    /// # Safety
+    /// Every tile holds more than `index` elements.
+    unsafe fn load(tiles: Self::Tiles, index: usize) -> Self;
+}
+
+macro_rules! operands {
+    ($(($($T:ident $at:tt),*))*) => {$(
+        impl<$($T: Element),*> Operands for ($($T,)*) {
+            const DTYPES: &'static [DType] = &[$($T::DTYPE),*];
+            type Tiles = ($(*const $T,)*);
+
+            #[inline(always)]
+            fn tiles(table: &[*mut u8], slots: &[u32; MAX_OPERANDS]) -> Self::Tiles {
+                ($(table[slots[$at] as usize].cast_const().cast::<$T>(),)*)
+            }
+
+            #[inline(always)]
+            unsafe fn load(tiles: Self::Tiles, index: usize) -> Self {
+                // SAFETY: the caller's promise.
+                unsafe { ($(*tiles.$at.add(index),)*) }
+            }
+        }
+    )*};
+}
+operands!((A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4) (A 0, B 1, C 2, D 3, E 4, F 5));
+
+/// # Safety
+/// The tiles are as long as `out`.
+#[inline(always)]
+unsafe fn fill<A: Operands, R>(function: &impl Fn(A) -> R, tiles: A::Tiles, out: &mut [MaybeUninit<R>]) {
+    for (index, slot) in out.iter_mut().enumerate() {
+        // SAFETY: the caller's promise.
+        slot.write(function(unsafe { A::load(tiles, index) }));
+    }
+}
+
+// `out` is a parameter of the compiled function, which tells the compiler that it overlaps nothing.
+#[cfg(target_arch = "x86_64")]
+crate::cpu::for_x86!(
+    fn fill_avx2, fill_avx512<A: Operands, R>(function: &impl Fn(A) -> R, tiles: A::Tiles, out: &mut [MaybeUninit<R>]) {
+        // SAFETY: the promise that `fill` asks for is passed on.
+        unsafe { fill(function, tiles, out) }
+    }
+);
+
+#[inline(never)]
+unsafe fn fill_baseline<A: Operands, R>(function: &impl Fn(A) -> R, tiles: A::Tiles, out: &mut [MaybeUninit<R>]) {
+    // SAFETY: the promise that `fill` asks for is passed on.
+    unsafe { fill(function, tiles, out) }
+}
+
+struct Loop<A, F> {
+    function: F,
+    isa: Isa,
+    operands: PhantomData<fn(A)>,
+}
+
+impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> TileLoop for Loop<A, F> {
+    unsafe fn run(&self, table: &[*mut u8], slots: &[u32; MAX_OPERANDS], count: usize) {
+        let (function, tiles) = (&self.function, A::tiles(table, slots));
+        // SAFETY: the caller vouches for the tiles, and an `Isa` exists only if this machine has its instructions.
+        unsafe {
+            let out = std::slice::from_raw_parts_mut(table[slots[A::DTYPES.len()] as usize].cast(), count);
+            match self.isa {
+                Isa::Baseline => fill_baseline::<A, R>(function, tiles, out),
+                #[cfg(target_arch = "x86_64")]
+                Isa::Avx2 => fill_avx2::<A, R>(function, tiles, out),
+                #[cfg(target_arch = "x86_64")]
+                Isa::Avx512 => fill_avx512::<A, R>(function, tiles, out),
+            }
+        }
+    }
+}
+
+pub(super) fn tile_loop<A: Operands, R: Element>(function: impl Fn(A) -> R + Send + Sync + 'static) -> Arc<dyn TileLoop> {
+    Arc::new(Loop { function, isa: Isa::best(), operands: PhantomData })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Real;
+
+    #[test]
+    fn every_vector_width_gives_the_scalar_result_on_every_tail() {
+        let function = |(x, y): (f32, f32)| if x > y { Real::tanh(x) * y } else { Real::exp(y) };
+        let [mut x, mut y] = [0.37, -0.91].map(|step| (0..150).map(|i| (i as f32 * step) % 3.0).collect::<Vec<_>>());
+        let expected: Vec<f32> = x.iter().zip(&y).map(|(&x, &y)| function((x, y))).collect();
+        for (isa, count) in Isa::available().into_iter().flat_map(|isa| (0..150).map(move |count| (isa, count))) {
+            let mut out = vec![7.0f32; 150];
+            let table = [&mut x, &mut y, &mut out].map(|tile| tile.as_mut_ptr().cast());
+            // SAFETY: three separate tiles of 150 floats.
+            unsafe { Loop { function, isa, operands: PhantomData }.run(&table, &[0, 1, 2, 0, 0, 0, 0], count) };
+            assert_eq!(out[..count], expected[..count], "{isa:?}");
+            assert!(out[count..].iter().all(|&untouched| untouched == 7.0));
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! A primitive's forward pass, bound to the abstracts of one call. `#[forward]` generates the calls into this file.
+
+use std::sync::Arc;
+
+use super::elementwise::{Operands, tile_loop};
+use super::{InputGroup, KernelCall, TileLoop};
+use crate::value::{Abstracts, Array, Arrays};
+use crate::{Abstract, DType, Element, Error, Many, Node, Result, Sample, Shape, View, ensure, error};
+
+/// A primitive's forward pass, implemented by [`#[forward]`](macro@crate::forward).
+#[diagnostic::on_unimplemented(
+    message = "primitive `{Self}` has no forward pass",
+    label = "add `#[forward] impl {Self} {{ ... }}` with `element`, `compose`, `view`, or `infer` and `kernel`"
+)]
+pub trait Forward {
+    const ELEMENTWISE: bool = false;
+    const SHAPE_DEPENDS_ON_DATA: bool = false;
+
+    fn bind(&self, signature: Signature<'_>) -> Result<Binding>;
+
+    fn composition(&self, _inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+        None
+    }
+
+    fn forward_rule(&self, _inputs: Grouped<'_, Node>, _tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+        None
+    }
+
+    fn sample_calls() -> Vec<Sample> {
+        Vec::new()
+    }
+}
+
+/// One item for each tensor of a call, found by declared input.
+pub struct Grouped<'a, T> {
+    pub(crate) items: &'a [T],
+    pub(crate) groups: &'a [u32],
+}
+
+impl<'a, T> Grouped<'a, T> {
+    #[inline]
+    pub fn group(&self, input: usize) -> &'a [T] {
+        let start = self.groups[..input].iter().sum::<u32>() as usize;
+        &self.items[start..][..self.groups[input] as usize]
+    }
+
+    pub fn get<G: FromGroup<'a, T>>(&self, input: usize) -> G {
+        G::from_group(self.group(input))
+    }
+}
+
+/// A type in which a function of `#[forward]` can receive a declared input.
+#[diagnostic::on_unimplemented(
+    message = "an input cannot be passed as `{Self}` here",
+    label = "write `Node` in `compose` and `tangent`, and `&Abstract` in `infer` and `validate`"
+)]
+pub trait FromGroup<'a, T> {
+    fn from_group(items: &'a [T]) -> Self;
+}
+
+macro_rules! from_group {
+    ($($item:ty => $ty:ty, |$items:ident| $convert:expr;)*) => {$(
+        impl<'a> FromGroup<'a, $item> for $ty {
+            fn from_group($items: &'a [$item]) -> Self {
+                $convert
+            }
+        }
+    )*};
+}
+
+from_group! {
+    Abstract => &'a Abstract, |items| &items[0];
+    Abstract => Option<&'a Abstract>, |items| items.first();
+    Abstract => &'a [Abstract], |items| items;
+    Node => Node, |items| items[0];
+    Node => Option<Node>, |items| items.first().copied();
+    Node => &'a [Node], |items| items;
+    Node => Vec<Node>, |items| items.to_vec();
+}
+
+/// The outputs that a function of `#[forward]` returns.
+#[diagnostic::on_unimplemented(
+    message = "this function cannot return `{Self}`",
+    label = "return `{T}`, or a tuple or `Vec` of them, or a `Result` of those"
+)]
+pub trait Returned<T> {
+    fn into_list(self) -> Result<Vec<T>>;
+}
+
+macro_rules! returned {
+    ($($item:ty),*) => {$(
+        returned!(@one $item, $item, |this| Ok(vec![this]));
+        returned!(@one $item, Vec<$item>, |this| Ok(this));
+        returned!(@one $item, ($item, $item), |this| Ok(<[_; 2]>::from(this).into()));
+        returned!(@one $item, ($item, $item, $item), |this| Ok(<[_; 3]>::from(this).into()));
+        returned!(@one $item, ($item, $item, $item, $item), |this| Ok(<[_; 4]>::from(this).into()));
+        returned!(@one $item, ($item, $item, $item, $item, $item), |this| Ok(<[_; 5]>::from(this).into()));
+        returned!(@one $item, ($item, $item, $item, $item, $item, $item), |this| Ok(<[_; 6]>::from(this).into()));
+    )*};
+    (@one $item:ty, $ty:ty, |$this:ident| $list:expr) => {
+        #[diagnostic::do_not_recommend]
+        impl Returned<$item> for $ty {
+            fn into_list(self) -> Result<Vec<$item>> {
+                let $this = self;
+                $list
+            }
+        }
+    };
+}
+returned!(Abstract, Node, View);
+returned!(@one Node, Many<Node>, |this| Ok(this.into_iter().collect()));
+
+#[diagnostic::do_not_recommend]
+impl<T, R: Returned<T>> Returned<T> for Result<R> {
+    fn into_list(self) -> Result<Vec<T>> {
+        self?.into_list()
+    }
+}
+
+/// What is known of a call's inputs when its forward pass is chosen.
+pub struct Signature<'a> {
+    pub inputs: Grouped<'a, Abstract>,
+    pub(crate) names: &'static [super::InputDeclaration],
+    /// The inputs themselves, for a primitive whose shapes depend on them.
+    pub(crate) data: &'a [&'a Array],
+}
+
+impl<'a> Signature<'a> {
+    /// The dtype that the given inputs share, if any of them is present.
+    pub fn common_dtype(&self, inputs: &[usize]) -> Result<Option<DType>> {
+        let mut all = inputs.iter().flat_map(|&input| self.inputs.group(input).iter().map(move |meta| (input, meta)));
+        let Some((first, meta)) = all.next() else { return Ok(None) };
+        match all.find(|(_, other)| other.dtype != meta.dtype) {
+            None => Ok(Some(meta.dtype)),
+            Some((second, other)) => {
+                let (first, second) = (self.names[first].name, self.names[second].name);
+                Err(error!(Type, "`{first}` is {meta} but `{second}` is {other}; their dtypes must be the same"))
+            }
+        }
+    }
+
+    /// Checks that a kernel can receive an input as a `G`.
+    pub fn accepts<'b, G: InputGroup<'b>>(&self, input: usize) -> Result<()> {
+        self.inputs.group(input).iter().try_for_each(|meta| G::accepts(meta, self.names[input].name))
+    }
+
+    /// The data of an input, for a shape function that reads it.
+    pub fn read<G: InputGroup<'a>>(&self, input: usize) -> Result<G> {
+        self.accepts::<G>(input)?;
+        G::read(Grouped { items: self.data, groups: self.inputs.groups }.group(input))
+    }
+
+    fn require_dense(&self) -> Result<()> {
+        let mut inputs = self.names.iter().enumerate();
+        inputs.try_for_each(|(at, input)| self.inputs.group(at).iter().try_for_each(|meta| meta.require_dense(input.name)))
+    }
+}
+
+/// The error for a dtype outside the bound of a forward pass.
+pub fn unsupported(dtype: DType, supported: &str) -> Error {
+    error!(Type, "takes {supported}, not {dtype}")
+}
+
+pub(crate) type Kernel = Box<dyn Fn(&[&Array]) -> Result<Arrays> + Send + Sync>;
+
+/// How a call is computed.
+pub(crate) enum Bound {
+    /// One loop over the broadcast inputs.
+    Map(Arc<dyn TileLoop>),
+    /// A sum down to this shape, which has the input's rank.
+    Sum(Shape),
+    /// The first input itself.
+    Alias,
+    /// A rearrangement that costs next to nothing.
+    View(Kernel),
+    Kernel(Kernel),
+    /// The primitive's composition, from which the outputs follow too.
+    Composition,
+}
+
+/// A forward pass with the abstracts of its outputs.
+pub struct Binding {
+    pub(crate) outputs: Abstracts,
+    pub(crate) bound: Bound,
+}
+
+impl Binding {
+    pub(crate) fn new(output: Abstract, bound: Bound) -> Self {
+        Self { outputs: std::iter::once(output).collect(), bound }
+    }
+
+    pub fn composition() -> Self {
+        Self { outputs: Abstracts::new(), bound: Bound::Composition }
+    }
+
+    pub fn map<A: Operands, R: Element>(
+        signature: &Signature<'_>,
+        function: impl Fn(A) -> R + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Self::mapping(signature, A::DTYPES, R::DTYPE, tile_loop(function))
+    }
+
+    fn mapping(signature: &Signature<'_>, dtypes: &[DType], result: DType, tiles: Arc<dyn TileLoop>) -> Result<Self> {
+        signature.require_dense()?;
+        let mut shape = Shape::default();
+        for ((meta, input), &dtype) in signature.inputs.items.iter().zip(signature.names).zip(dtypes) {
+            ensure!(meta.dtype == dtype, Type, "`{}` must be {dtype}, not {meta}", input.name);
+            shape = shape.broadcast(&meta.shape)?;
+        }
+        Ok(Self::new(Abstract::new(result, shape), Bound::Map(tiles)))
+    }
+
+    pub fn view(
+        signature: &Signature<'_>,
+        rearrange: Box<dyn Fn(View) -> Result<Vec<View>> + Send + Sync>,
+    ) -> Result<Self> {
+        signature.require_dense()?;
+        let input = &signature.inputs.items[0];
+        let whole = View::contiguous(&input.shape);
+        let views = rearrange(whole.clone())?;
+        ensure!(!views.iter().any(View::needs_contiguous_input), General, "a view must reshape before it rearranges");
+        if matches!(&views[..], [only] if *only.shape() == input.shape && only.strides() == whole.strides()) {
+            return Ok(Self::new(input.clone(), Bound::Alias));
+        }
+        let run = move |inputs: &[&Array]| {
+            let (mut source, mut views) = (inputs[0].clone(), rearrange(inputs[0].view())?);
+            if views.iter().any(View::needs_contiguous_input) {
+                source = source.to_contiguous()?;
+                views = rearrange(source.view())?;
+            }
+            views.into_iter().map(|view| source.viewed(view).ok_or_else(|| error!(General, "a view of another tensor"))).collect()
+        };
+        Ok(Self { outputs: views.iter().map(|view| input.with_shape(view.shape())).collect(), bound: Bound::View(Box::new(run)) })
+    }
+
+    pub fn kernel(
+        signature: &Signature<'_>,
+        outputs: Vec<Abstract>,
+        kernel: Box<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>,
+    ) -> Self {
+        let (outputs, groups) = (Abstracts::from(outputs), signature.inputs.groups.to_vec());
+        let metas = outputs.clone();
+        let run = move |inputs: &[&Array]| {
+            let results = metas.iter().map(Array::unfilled).collect::<Result<Arrays>>()?;
+            kernel(KernelCall::new(Grouped { items: inputs, groups: &groups }, &results))?;
+            Ok(results)
+        };
+        Self { outputs, bound: Bound::Kernel(Box::new(run)) }
+    }
+}

@@ -1,0 +1,305 @@
+//! The types in which a kernel receives its inputs and outputs.
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, OnceLock};
+
+use ndarray::{ArrayView, ArrayViewMut, Dimension};
+
+use super::Grouped;
+use crate::value::{Array, Layout, dimension};
+use crate::{Abstract, DType, Element, Error, Result, Shape, Tensor, ensure, error};
+
+/// An input as a row-major slice with a shape. The engine copies a tensor that is not contiguous.
+pub struct In<T>(Array, PhantomData<T>);
+
+impl<T> In<T> {
+    /// The extent of each axis.
+    pub fn shape(&self) -> &Shape {
+        &self.0.meta().shape
+    }
+}
+
+impl<T: Element> Deref for In<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        self.0.as_slice().unwrap_or_default()
+    }
+}
+
+/// An `i32` or `i64` input, as an [`In<i64>`].
+pub struct Indices(In<i64>);
+
+impl Deref for Indices {
+    type Target = In<i64>;
+
+    #[inline]
+    fn deref(&self) -> &In<i64> {
+        &self.0
+    }
+}
+
+/// A Rust value that a forward kernel left in its [`ResidualSlot`], as an input of the backward kernel.
+///
+/// It is freed with the tape. bprop cannot know how it depends on the inputs, so a second derivative through it is
+/// refused. If the backward kernel's own rule accounts for that through its other inputs, pass the residual through
+/// `stop_gradient`.
+pub struct Residual<R>(Arc<R>);
+
+impl<R> Deref for Residual<R> {
+    type Target = R;
+
+    fn deref(&self) -> &R {
+        &self.0
+    }
+}
+
+/// An output that takes any Rust value. Its abstract is [`Abstract::residual`].
+pub struct ResidualSlot<'a>(&'a OnceLock<Arc<dyn Any + Send + Sync>>);
+
+impl ResidualSlot<'_> {
+    /// Leaves `value` for the backward kernel.
+    pub fn set(self, value: impl Any + Send + Sync) {
+        self.0.get_or_init(|| Arc::new(value));
+    }
+}
+
+/// An output as a row-major slice with a shape, filled with zeros.
+pub struct Out<'a, T> {
+    data: &'a mut [T],
+    shape: &'a Shape,
+}
+
+/// An [`Out`] that holds arbitrary values, which saves a pass over memory. The kernel must write every element.
+pub struct Unfilled<'a, T>(Out<'a, T>);
+
+impl<'a, T> Out<'a, T> {
+    /// The extent of each axis.
+    pub fn shape(&self) -> &'a Shape {
+        self.shape
+    }
+
+    /// The elements as an `ndarray` view, or an error if `D` has another rank.
+    pub fn view_mut<D: Dimension>(&mut self) -> Result<ArrayViewMut<'_, T, D>> {
+        ArrayViewMut::from_shape(dimension::<D>(self.shape)?, self.data).map_err(Error::caused_by)
+    }
+}
+
+impl<T> Deref for Out<'_, T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        self.data
+    }
+}
+
+impl<T> DerefMut for Out<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        self.data
+    }
+}
+
+impl<'a, T> Deref for Unfilled<'a, T> {
+    type Target = Out<'a, T>;
+
+    #[inline]
+    fn deref(&self) -> &Out<'a, T> {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Unfilled<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+/// A type in which a kernel can receive one tensor.
+pub trait Input<'a>: Sized {
+    fn accepts(meta: &Abstract, name: &str) -> Result<()>;
+    fn read(array: &'a Array) -> Result<Self>;
+}
+
+fn require_dtype(meta: &Abstract, name: &str, dtype: DType) -> Result<()> {
+    meta.require_dense(name)?;
+    ensure!(meta.dtype == dtype, Type, "`{name}` must be {dtype}, not {meta}");
+    Ok(())
+}
+
+impl<T: Element> Input<'_> for In<T> {
+    fn accepts(meta: &Abstract, name: &str) -> Result<()> {
+        require_dtype(meta, name, T::DTYPE)
+    }
+    fn read(array: &Array) -> Result<Self> {
+        Ok(Self(array.to_contiguous()?, PhantomData))
+    }
+}
+
+impl<'a, T: Element, D: Dimension> Input<'a> for ArrayView<'a, T, D> {
+    fn accepts(meta: &Abstract, name: &str) -> Result<()> {
+        let rank = D::NDIM.unwrap_or(meta.rank());
+        ensure!(rank == meta.rank(), Value, "`{name}` must have rank {rank}, not shape {:?}", meta.shape);
+        require_dtype(meta, name, T::DTYPE)
+    }
+    fn read(array: &'a Array) -> Result<Self> {
+        array.as_ndarray()
+    }
+}
+
+impl Input<'_> for Indices {
+    fn accepts(meta: &Abstract, name: &str) -> Result<()> {
+        ensure!(meta.dtype.is_integer(), Type, "`{name}` must be i32 or i64, not {meta}");
+        meta.require_dense(name)
+    }
+    fn read(array: &Array) -> Result<Self> {
+        let wide = match array.meta().dtype {
+            DType::I64 => array.to_contiguous()?,
+            _ => Array::from_vec(array.meta().shape.clone(), array.to_vec_of::<i64>()?)?,
+        };
+        Ok(Self(In(wide, PhantomData)))
+    }
+}
+
+impl Input<'_> for Tensor {
+    fn accepts(meta: &Abstract, name: &str) -> Result<()> {
+        meta.require_dense(name)
+    }
+    fn read(array: &Array) -> Result<Self> {
+        Ok(Self::from_concrete(array.clone().into_ordinary()))
+    }
+}
+
+impl<R: Any + Send + Sync> Input<'_> for Residual<R> {
+    fn accepts(meta: &Abstract, name: &str) -> Result<()> {
+        ensure!(meta.layout == Layout::Residual, Type, "`{name}` must be a residual, not {meta}");
+        Ok(())
+    }
+    fn read(array: &Array) -> Result<Self> {
+        let value = array.residual().and_then(OnceLock::get).and_then(|value| value.clone().downcast().ok());
+        value.map(Self).ok_or_else(|| error!(Type, "the residual holds no `{}`", std::any::type_name::<R>()))
+    }
+}
+
+/// A type in which a kernel can receive a declared input.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot receive an input as `{Self}`",
+    label = "write `In<T>`, an `ArrayView`, `Indices` or `Residual<R>`, or an `Option` or `Vec` of one"
+)]
+pub trait InputGroup<'a>: Sized {
+    fn accepts(meta: &Abstract, name: &str) -> Result<()>;
+    fn read(arrays: &'a [&'a Array]) -> Result<Self>;
+}
+
+macro_rules! input_group {
+    ($($ty:ty, |$arrays:ident| $read:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<'a, I: Input<'a>> InputGroup<'a> for $ty {
+            fn accepts(meta: &Abstract, name: &str) -> Result<()> {
+                I::accepts(meta, name)
+            }
+            fn read($arrays: &'a [&'a Array]) -> Result<Self> {
+                $read
+            }
+        }
+    )*};
+}
+
+input_group! {
+    I, |arrays| I::read(arrays[0]);
+    Option<I>, |arrays| arrays.first().map(|array| I::read(array)).transpose();
+    Vec<I>, |arrays| arrays.iter().map(|array| I::read(array)).collect();
+}
+
+/// A type in which a kernel can receive outputs.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot receive an output as `{Self}`",
+    label = "write `Out<T>`, `Unfilled<T>`, an `ArrayViewMut` or `ResidualSlot`, or a `Vec` of one"
+)]
+pub trait Output<'a>: Sized {
+    fn take(call: &mut KernelCall<'a>) -> Result<Self>;
+}
+
+impl<'a, T: Element> Output<'a> for Out<'a, T> {
+    fn take(call: &mut KernelCall<'a>) -> Result<Self> {
+        call.next_dense(true)
+    }
+}
+
+impl<'a, T: Element> Output<'a> for Unfilled<'a, T> {
+    fn take(call: &mut KernelCall<'a>) -> Result<Self> {
+        // Arbitrary bytes are not valid bools.
+        call.next_dense(T::DTYPE == DType::Bool).map(Self)
+    }
+}
+
+impl<'a, T: Element, D: Dimension> Output<'a> for ArrayViewMut<'a, T, D> {
+    fn take(call: &mut KernelCall<'a>) -> Result<Self> {
+        let Out { data, shape } = call.next_dense(true)?;
+        Self::from_shape(dimension::<D>(shape)?, data).map_err(Error::caused_by)
+    }
+}
+
+impl<'a> Output<'a> for ResidualSlot<'a> {
+    fn take(call: &mut KernelCall<'a>) -> Result<Self> {
+        let array = call.next()?;
+        array.residual().map(Self).ok_or_else(|| error!(Type, "`infer` gives {} for a residual", array.meta()))
+    }
+}
+
+impl<'a, O: Output<'a>> Output<'a> for Vec<O> {
+    fn take(call: &mut KernelCall<'a>) -> Result<Self> {
+        (0..call.outputs.len()).map(|_| O::take(call)).collect()
+    }
+}
+
+/// The inputs of one run of a kernel, and its fresh outputs, each of which is handed out once.
+pub struct KernelCall<'a> {
+    inputs: Grouped<'a, &'a Array>,
+    outputs: std::slice::Iter<'a, Array>,
+}
+
+impl<'a> KernelCall<'a> {
+    pub(super) fn new(inputs: Grouped<'a, &'a Array>, fresh_outputs: &'a [Array]) -> Self {
+        Self { inputs, outputs: fresh_outputs.iter() }
+    }
+
+    pub fn input<G: InputGroup<'a>>(&self, input: usize) -> Result<G> {
+        G::read(self.inputs.group(input))
+    }
+
+    pub fn output<O: Output<'a>>(&mut self) -> Result<O> {
+        O::take(self)
+    }
+
+    /// Makes sure that no output is left with stale contents.
+    pub fn finish(&self) -> Result<()> {
+        ensure!(self.outputs.len() == 0, General, "`infer` gives more outputs than `kernel` takes");
+        Ok(())
+    }
+
+    fn next(&mut self) -> Result<&'a Array> {
+        self.outputs.next().ok_or_else(|| error!(General, "`kernel` takes more outputs than `infer` gives"))
+    }
+
+    fn next_dense<T: Element>(&mut self, zeroed: bool) -> Result<Out<'a, T>> {
+        let array = self.next()?;
+        let meta = array.meta();
+        let fits = meta.dtype == T::DTYPE && meta.layout == Layout::Dense;
+        ensure!(fits, Type, "`infer` gives {meta} where `kernel` writes {}", T::DTYPE);
+        // SAFETY: the array is fresh, holds this many initialised elements, and is handed out only here.
+        let data = unsafe {
+            let first = array.data().cast::<T>();
+            if zeroed {
+                first.write_bytes(0, meta.size());
+            }
+            std::slice::from_raw_parts_mut(first, meta.size())
+        };
+        Ok(Out { data, shape: &meta.shape })
+    }
+}

@@ -1,0 +1,17 @@
+//! What a primitive is: its declaration, its attributes and its forward pass.
+
+mod attribute;
+mod declaration;
+mod elementwise;
+mod forward;
+mod kernel;
+mod op;
+
+pub use attribute::{Attribute, AttributeValue, IntoAttribute, Payload, choose};
+pub use declaration::{Arity, AttributeDeclaration, Declaration, InputDeclaration, Primitive, declares};
+pub(crate) use elementwise::{MAX_OPERANDS, TileLoop};
+pub(crate) use forward::Bound;
+pub use forward::{Binding, Forward, FromGroup, Grouped, Returned, Signature, unsupported};
+pub use kernel::{In, Indices, InputGroup, KernelCall, Out, Residual, ResidualSlot, Unfilled};
+pub(crate) use op::{Groups, Op, OpRef};
+pub use op::{Attributes, Erased};

@@ -1,0 +1,152 @@
+//! A primitive whose Rust type is forgotten, with the grouping of its inputs.
+
+use std::any::Any;
+use std::fmt::{self, Display};
+use std::hash::Hasher;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHasher;
+use smallvec::SmallVec;
+
+use super::{Arity, Attribute, AttributeValue, Binding, Declaration, Grouped, InputDeclaration, Primitive, Signature};
+use crate::error::did_you_mean;
+use crate::{Node, Result, ensure, error};
+
+/// The object-safe side of [`Primitive`].
+pub trait Erased: Any + Send + Sync {
+    fn declared(&self) -> &'static Declaration;
+    fn values(&self) -> Vec<AttributeValue>;
+    fn fingerprint(&self) -> u64;
+    fn equals(&self, other: &dyn Erased) -> bool;
+    fn shared(&self) -> Arc<dyn Erased>;
+    fn bound(&self, signature: Signature<'_>) -> Result<Binding>;
+    fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
+    fn pushed_forward(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
+}
+
+impl<P: Primitive> Erased for P {
+    fn declared(&self) -> &'static Declaration {
+        P::declaration()
+    }
+    fn values(&self) -> Vec<AttributeValue> {
+        self.attribute_values()
+    }
+    fn fingerprint(&self) -> u64 {
+        let mut state = FxHasher::with_seed(std::ptr::from_ref(P::declaration()).addr());
+        self.hash_attributes(&mut state);
+        state.finish()
+    }
+    fn equals(&self, other: &dyn Erased) -> bool {
+        (other as &dyn Any).downcast_ref().is_some_and(|other| self.same_attributes(other))
+    }
+    fn shared(&self) -> Arc<dyn Erased> {
+        Arc::new(self.clone())
+    }
+    fn bound(&self, signature: Signature<'_>) -> Result<Binding> {
+        self.bind(signature)
+    }
+    fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+        self.composition(inputs)
+    }
+    fn pushed_forward(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+        self.forward_rule(inputs, tangents)
+    }
+}
+
+/// Attributes by name, from which a primitive is made.
+pub struct Attributes<'a>(&'a [(&'a str, AttributeValue)]);
+
+impl Attributes<'_> {
+    pub fn read<T: Attribute>(&self, name: &str, default: Option<T>) -> Result<T> {
+        match self.0.iter().find(|(given, _)| *given == name) {
+            Some((_, value)) => T::from_value(value)
+                .map_err(|cause| crate::Error::new(cause.kind(), format_args!("attribute `{name}`: {cause}"))),
+            None => default.ok_or_else(|| error!(Type, "attribute `{name}` is required")),
+        }
+    }
+}
+
+impl Declaration {
+    /// This primitive with the given attributes, and defaults for the others.
+    pub(crate) fn instantiate(&self, attributes: &[(&str, AttributeValue)]) -> Result<Box<dyn Erased>> {
+        let known = || self.attributes.iter().map(|attribute| attribute.name);
+        for (position, &(name, _)) in attributes.iter().enumerate() {
+            ensure!(known().any(|known| known == name), Type, "no attribute `{name}`{}", did_you_mean(name, known()));
+            ensure!(attributes[..position].iter().all(|(other, _)| *other != name), Type, "`{name}` is given twice");
+        }
+        (self.from_attributes)(&Attributes(attributes))
+    }
+}
+
+/// The number of tensors in each declared input. Tensors beyond them all are monads.
+pub(crate) type Groups = SmallVec<[u32; 4]>;
+
+#[derive(Clone)]
+pub(crate) struct Op {
+    pub(crate) primitive: Arc<dyn Erased>,
+    pub(crate) groups: Groups,
+}
+
+impl Op {
+    #[inline]
+    pub(crate) fn as_ref(&self) -> OpRef<'_> {
+        OpRef { primitive: &*self.primitive, groups: &self.groups }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct OpRef<'a> {
+    pub(crate) primitive: &'a dyn Erased,
+    pub(crate) groups: &'a [u32],
+}
+
+impl OpRef<'_> {
+    #[inline]
+    pub(crate) fn declaration(self) -> &'static Declaration {
+        self.primitive.declared()
+    }
+
+    pub(crate) fn to_owned(self) -> Op {
+        Op { primitive: self.primitive.shared(), groups: self.groups.into() }
+    }
+
+    /// The number of inputs that are not monads, counting those inside tuples one by one.
+    pub(crate) fn input_count(self) -> usize {
+        self.groups.iter().sum::<u32>() as usize
+    }
+
+    /// Each declared input with the positions of its tensors.
+    pub(crate) fn inputs(self) -> impl Iterator<Item = (&'static InputDeclaration, Range<usize>)> + Clone {
+        self.declaration().inputs.iter().zip(self.groups).scan(0, |end, (input, &count)| {
+            let start = std::mem::replace(end, *end + count as usize);
+            Some((input, start..*end))
+        })
+    }
+
+    /// The declared input that each tensor belongs to.
+    pub(crate) fn owners(self) -> impl Iterator<Item = &'static InputDeclaration> {
+        self.inputs().flat_map(|(input, positions)| positions.map(move |_| input))
+    }
+
+    /// The length of each tuple input and -1 for the others, if there is a tuple: MindSpore's `dyn_input_sizes`.
+    pub(crate) fn dyn_input_sizes(self) -> Option<Vec<i64>> {
+        let sizes = self.inputs().map(|(input, at)| if input.arity == Arity::Tuple { at.len() as i64 } else { -1 });
+        sizes.clone().any(|size| size >= 0).then(|| sizes.collect())
+    }
+}
+
+/// The name, and the attributes that differ from their defaults.
+impl Display for OpRef<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let declaration = self.declaration();
+        let given = declaration.attributes.iter().zip(self.primitive.values());
+        let shown: Vec<_> = given
+            .filter(|(attribute, value)| attribute.default().as_ref() != Some(value))
+            .map(|(attribute, value)| format!("{}={value}", attribute.name))
+            .chain(self.dyn_input_sizes().map(|sizes| format!("dyn_input_sizes={sizes:?}")))
+            .collect();
+        f.write_str(declaration.name)?;
+        if shown.is_empty() { Ok(()) } else { write!(f, "{{{}}}", shown.join(", ")) }
+    }
+}

@@ -1,0 +1,102 @@
+//! A rule, with its primitive's name and its place in the source.
+
+use std::borrow::Cow;
+use std::fmt::{self, Debug, Display};
+use std::sync::Arc;
+
+use crate::cache::fresh_id;
+use crate::{Argument, Builder, Declaration, Node, Result};
+
+/// A line of a source file. It displays as `file:line`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SourceLocation {
+    file: Cow<'static, str>,
+    line: u32,
+}
+
+impl SourceLocation {
+    #[doc(hidden)]
+    pub const fn of(file: &'static str, line: u32) -> Self {
+        Self { file: Cow::Borrowed(file), line }
+    }
+
+    /// The path of the file, as its compiler saw it.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The line, counted from 1.
+    pub fn line(&self) -> u32 {
+        self.line
+    }
+}
+
+impl Display for SourceLocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+type Rule = dyn Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync;
+
+/// A gradient rule. [`#[bprop]`](macro@crate::bprop) makes typed ones, and [`BpropHandle::new`] untyped ones.
+#[derive(Clone)]
+pub struct BpropHandle(Arc<Handle>);
+
+struct Handle {
+    id: u64,
+    name: String,
+    /// The one primitive that a typed rule fits, even if another has the same name.
+    declaration: Option<&'static Declaration>,
+    location: SourceLocation,
+    rule: Box<Rule>,
+}
+
+impl BpropHandle {
+    /// A rule made at run time for the primitive `name`.
+    ///
+    /// It returns one gradient for each declared input: a node, a tuple of them for a tuple input, or
+    /// [`Argument::None`] for zero.
+    #[track_caller]
+    pub fn new(
+        name: &str,
+        rule: impl Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync + 'static,
+    ) -> Self {
+        let caller = std::panic::Location::caller();
+        let location = SourceLocation::of(caller.file(), caller.line());
+        Self(Arc::new(Handle { id: fresh_id(), name: name.into(), declaration: None, location, rule: Box::new(rule) }))
+    }
+
+    pub(super) fn typed(declaration: &'static Declaration, location: SourceLocation, rule: Box<Rule>) -> Self {
+        let name = declaration.name.into();
+        Self(Arc::new(Handle { id: fresh_id(), name, declaration: Some(declaration), location, rule }))
+    }
+
+    /// The name of the primitive.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Where the rule is written.
+    pub fn location(&self) -> &SourceLocation {
+        &self.0.location
+    }
+
+    pub(crate) fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    pub(super) fn fits(&self, declaration: &Declaration) -> bool {
+        self.0.declaration.map_or(self.0.name == declaration.name, |own| std::ptr::eq(own, declaration))
+    }
+
+    pub(crate) fn run(&self, call: &Builder) -> Result<Vec<Argument<Node>>> {
+        (self.0.rule)(call)
+    }
+}
+
+impl Debug for BpropHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the rule of {} at {}", self.name(), self.location())
+    }
+}

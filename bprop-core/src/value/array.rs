@@ -1,0 +1,278 @@
+//! A concrete value: immutable, shared, and strided.
+
+use std::any::Any;
+use std::cell::UnsafeCell;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use ndarray::{ArrayView, Axis, Dimension, ShapeBuilder};
+use smallvec::SmallVec;
+
+use super::buffer::Buffer;
+use super::{Abstract, Element, Layout, Shape, View, Walk, with_element};
+use crate::cache::lock;
+use crate::cpu::parallel;
+use crate::{Result, ensure, error};
+
+/// Elements in one piece of a threaded copy.
+const PIECE: usize = 1 << 16;
+
+type Shared = Arc<dyn Any + Send + Sync>;
+
+/// The data of a tensor. Only its maker writes to it, before anything else can see it.
+#[derive(Clone)]
+pub struct Array(Arc<Inner>);
+
+/// The results of one call.
+pub type Arrays = SmallVec<[Array; 3]>;
+
+struct Inner {
+    meta: Abstract,
+    storage: Storage,
+}
+
+enum Storage {
+    /// A few elements, which need no second allocation.
+    Inline(UnsafeCell<[u64; 4]>),
+    Pooled(Buffer),
+    /// Memory that something else keeps alive: another array, or a user's `Vec`. No strides means contiguous.
+    Borrowed { first: *const u8, strides: Option<Box<[isize]>>, owner: Shared },
+    /// All zeros, in no memory. A symbolic zero also absorbs what it is multiplied by, NaN included.
+    Zeros { symbolic: bool },
+    Residual(OnceLock<Shared>),
+    Parameter(Mutex<Array>),
+}
+
+// SAFETY: the elements are plain data, and are written only while their maker alone holds the array.
+unsafe impl Send for Inner {}
+// SAFETY: as above.
+unsafe impl Sync for Inner {}
+
+static ZERO: u64 = 0;
+
+impl Array {
+    #[inline]
+    fn new(meta: Abstract, storage: Storage) -> Self {
+        Self(Arc::new(Inner { meta, storage }))
+    }
+
+    /// A contiguous array of arbitrary values, for its maker to fill.
+    #[inline]
+    pub(crate) fn unfilled(meta: &Abstract) -> Result<Self> {
+        let bytes = meta.size() * meta.dtype.size();
+        let storage = match meta.layout {
+            Layout::Residual => Storage::Residual(OnceLock::new()),
+            _ if bytes <= size_of::<[u64; 4]>() => Storage::Inline(UnsafeCell::default()),
+            _ => Storage::Pooled(Buffer::new(bytes)?),
+        };
+        Ok(Self::new(meta.clone(), storage))
+    }
+
+    pub(crate) fn zeros(meta: Abstract) -> Self {
+        Self::new(meta, Storage::Zeros { symbolic: false })
+    }
+
+    pub(crate) fn symbolic_zeros(meta: Abstract) -> Self {
+        Self::new(meta, Storage::Zeros { symbolic: true })
+    }
+
+    pub(crate) fn scalar<T: Element>(value: T) -> Self {
+        let mut words = [0u64; 4];
+        // SAFETY: an element is no larger and no more aligned than a word.
+        unsafe { words.as_mut_ptr().cast::<T>().write(value) };
+        Self::new(Abstract::new(T::DTYPE, []), Storage::Inline(UnsafeCell::new(words)))
+    }
+
+    pub(crate) fn from_vec<T: Element>(shape: Shape, data: Vec<T>) -> Result<Self> {
+        let meta = Abstract::new(T::DTYPE, shape);
+        meta.require_within_limit()?;
+        ensure!(meta.size() == data.len(), Value, "{} values do not fill shape {:?}", data.len(), meta.shape);
+        let owner = Arc::new(data);
+        Ok(Self::new(meta, Storage::Borrowed { first: owner.as_ptr().cast(), strides: None, owner }))
+    }
+
+    /// Takes over the memory of an `ndarray` array, whatever its strides.
+    pub(crate) fn from_ndarray<T: Element, D: Dimension + 'static>(array: ndarray::Array<T, D>) -> Self {
+        let owner = Arc::new(array);
+        let strides = (!owner.is_standard_layout()).then(|| owner.strides().into());
+        Self::new(Abstract::new(T::DTYPE, owner.shape()), Storage::Borrowed { first: owner.as_ptr().cast(), strides, owner })
+    }
+
+    pub(crate) fn parameter(value: Self) -> Self {
+        Self::new(Abstract { layout: Layout::Parameter, ..value.meta().clone() }, Storage::Parameter(Mutex::new(value)))
+    }
+
+    #[inline]
+    pub(crate) fn meta(&self) -> &Abstract {
+        &self.0.meta
+    }
+
+    #[inline]
+    pub(crate) fn is_symbolic_zero(&self) -> bool {
+        matches!(self.0.storage, Storage::Zeros { symbolic: true })
+    }
+
+    #[inline]
+    pub(crate) fn is_contiguous(&self) -> bool {
+        match &self.0.storage {
+            Storage::Borrowed { strides, .. } => strides.is_none(),
+            Storage::Zeros { .. } => self.meta().size() <= 1,
+            _ => true,
+        }
+    }
+
+    /// Whether the caller holds the only way to reach these contiguous elements, and so may overwrite them.
+    #[inline]
+    pub(crate) fn is_exclusive(&mut self) -> bool {
+        Arc::get_mut(&mut self.0).is_some_and(|inner| matches!(inner.storage, Storage::Inline(_) | Storage::Pooled(_)))
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// The first element of a dense array.
+    #[inline]
+    pub(crate) fn data(&self) -> *mut u8 {
+        match &self.0.storage {
+            Storage::Inline(words) => words.get().cast(),
+            Storage::Pooled(buffer) => buffer.data(),
+            Storage::Borrowed { first, .. } => first.cast_mut(),
+            _ => (&raw const ZERO).cast_mut().cast(),
+        }
+    }
+
+    pub(crate) fn view(&self) -> View {
+        let mut view = View::contiguous(&self.meta().shape);
+        match &self.0.storage {
+            Storage::Borrowed { strides: Some(strides), .. } => view.strides.copy_from_slice(strides),
+            Storage::Zeros { .. } => view.strides.fill(0),
+            _ => {}
+        }
+        view
+    }
+
+    /// The elements that `view` describes, or nothing if it reaches outside this array's memory.
+    pub(crate) fn viewed(&self, view: View) -> Option<Self> {
+        let reach = |view: &View| {
+            let spans = view.shape.iter().zip(&view.strides).map(|(&extent, stride)| (extent as isize - 1) * stride);
+            spans.fold((view.offset, view.offset), |(low, high), span| (low + span.min(0), high + span.max(0)))
+        };
+        let meta = self.meta().with_shape(&view.shape);
+        if meta.size() == 0 || matches!(self.0.storage, Storage::Zeros { .. }) {
+            return Some(Self::zeros(meta));
+        }
+        let ((low, high), (own_low, own_high)) = (reach(&view), reach(&self.view()));
+        if self.meta().size() == 0 || low < own_low || high > own_high {
+            return None;
+        }
+        let owner = match &self.0.storage {
+            Storage::Borrowed { owner, .. } => owner.clone(),
+            _ => self.0.clone(),
+        };
+        let first = self.data().wrapping_offset(view.offset * meta.dtype.size() as isize);
+        let strides = (!view.is_contiguous()).then(|| view.strides.as_slice().into());
+        Some(Self::new(meta, Storage::Borrowed { first, strides, owner }))
+    }
+
+    /// Walks this array's elements, broadcast to `domain`.
+    pub(crate) fn walk(&self, domain: &Shape) -> Walk {
+        match &self.0.storage {
+            Storage::Borrowed { strides: Some(strides), .. } => Walk::new(domain, &self.meta().shape, strides),
+            _ => Walk::new(domain, &self.meta().shape, &self.view().strides),
+        }
+    }
+
+    /// This array, or a contiguous copy of it.
+    #[inline]
+    pub(crate) fn to_contiguous(&self) -> Result<Self> {
+        if self.is_contiguous() { Ok(self.clone()) } else { self.copy() }
+    }
+
+    fn copy(&self) -> Result<Self> {
+        let (copy, meta) = (Self::unfilled(self.meta())?, self.meta());
+        let (walk, size) = (self.walk(&meta.shape), meta.size());
+        parallel((0..size).step_by(PIECE), |start| {
+            // SAFETY: the walk is this array's own, and each piece fills its own part of the fresh copy.
+            unsafe {
+                let target = copy.data().add(start * meta.dtype.size());
+                walk.gather(meta.dtype, self.data(), start, PIECE.min(size - start), target);
+            }
+        });
+        Ok(copy)
+    }
+
+    fn require<T: Element>(&self) -> Result<()> {
+        let meta = self.meta();
+        meta.require_dense("this value")?;
+        ensure!(meta.dtype == T::DTYPE, Type, "cannot read {meta} as {}", T::DTYPE);
+        Ok(())
+    }
+
+    /// The elements of a contiguous dense array of `T`.
+    #[inline]
+    pub(crate) fn as_slice<T: Element>(&self) -> Option<&[T]> {
+        let meta = self.meta();
+        // SAFETY: such an array holds exactly these elements, and nobody writes to a shared one.
+        (meta.dtype == T::DTYPE && meta.layout == Layout::Dense && self.is_contiguous())
+            .then(|| unsafe { std::slice::from_raw_parts(self.data().cast(), meta.size()) })
+    }
+
+    pub(crate) fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        self.require::<T>()?;
+        Ok(self.to_contiguous()?.as_slice().unwrap_or_default().to_vec())
+    }
+
+    /// The elements, converted.
+    pub(crate) fn to_vec_of<U: Element>(&self) -> Result<Vec<U>> {
+        with_element!(self.meta().dtype, T => Ok(self.to_vec::<T>()?.into_iter().map(T::cast).collect()))
+    }
+
+    pub(crate) fn as_ndarray<T: Element, D: Dimension>(&self) -> Result<ArrayView<'_, T, D>> {
+        self.require::<T>()?;
+        let view = self.view();
+        let extents = dimension::<D>(&view.shape)?;
+        if self.meta().size() == 0 {
+            return ArrayView::from_shape(extents, &[]).map_err(crate::Error::caused_by);
+        }
+        // `ndarray` starts from the lowest address with positive strides, and then turns axes round.
+        let (mut lowest, mut steps) = (self.data().cast::<T>().cast_const(), extents.clone());
+        for (axis, &stride) in view.strides.iter().enumerate() {
+            lowest = lowest.wrapping_offset(stride.min(0) * (extents[axis] as isize - 1));
+            steps[axis] = stride.unsigned_abs();
+        }
+        // SAFETY: these are the array's own elements, which nobody writes to while it is shared.
+        let mut array = unsafe { ArrayView::from_shape_ptr(extents.strides(steps), lowest) };
+        (0..view.strides.len()).filter(|&axis| view.strides[axis] < 0).for_each(|axis| array.invert_axis(Axis(axis)));
+        Ok(array)
+    }
+
+    pub(crate) fn residual(&self) -> Option<&OnceLock<Shared>> {
+        if let Storage::Residual(slot) = &self.0.storage { Some(slot) } else { None }
+    }
+
+    /// Reads a parameter, after storing `new` in it if that is given.
+    pub(crate) fn access(&self, new: Option<&Self>) -> Result<Self> {
+        let Storage::Parameter(cell) = &self.0.storage else {
+            return Err(error!(Type, "{} is not a parameter", self.meta()));
+        };
+        let mut value = lock(cell);
+        if let Some(new) = new {
+            *value = new.clone().into_ordinary();
+        }
+        Ok(value.clone())
+    }
+
+    /// Turns a symbolic zero into the zeros that arithmetic knows.
+    pub(crate) fn into_ordinary(self) -> Self {
+        if self.is_symbolic_zero() { Self::zeros(self.meta().clone()) } else { self }
+    }
+}
+
+/// A shape as the dimension type of an `ndarray` view.
+pub(crate) fn dimension<D: Dimension>(shape: &Shape) -> Result<D> {
+    let rank = D::NDIM.unwrap_or(shape.len());
+    ensure!(rank == shape.len(), Value, "expected {rank} axes, found shape {shape:?}");
+    let mut extents = D::zeros(rank);
+    shape.iter().enumerate().for_each(|(axis, &extent)| extents[axis] = extent);
+    Ok(extents)
+}

@@ -1,0 +1,270 @@
+//! Shapes, and abstracts: what is known of a value before it exists.
+
+use std::fmt::{self, Debug, Display};
+use std::hash::{Hash, Hasher};
+use std::ops::{Deref, DerefMut};
+
+use smallvec::SmallVec;
+
+use super::DType;
+use crate::{Result, ensure, error, limits};
+
+/// The extent of each axis of a tensor. It dereferences to `[usize]`.
+#[derive(Default, Eq)]
+pub struct Shape(SmallVec<[usize; 4]>);
+
+impl Shape {
+    /// The number of elements.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.iter().fold(1, |size, &extent| size.saturating_mul(extent))
+    }
+
+    /// The position of an axis that may count from the end.
+    pub fn axis(&self, axis: i64) -> Result<usize> {
+        let rank = self.len() as i64;
+        ensure!((-rank..rank).contains(&axis), Value, "axis {axis} is out of range for shape {self:?}");
+        Ok(axis.rem_euclid(rank) as usize)
+    }
+
+    /// The positions of distinct axes, in the order given.
+    pub fn axes(&self, axes: &[i64]) -> Result<Vec<usize>> {
+        let mut found = Vec::new();
+        for &axis in axes {
+            let position = self.axis(axis)?;
+            ensure!(!found.contains(&position), Value, "axes {axes:?} name axis {position} twice");
+            found.push(position);
+        }
+        Ok(found)
+    }
+
+    /// The shape that this one and `other` broadcast to, as in NumPy.
+    pub fn broadcast(&self, other: &[usize]) -> Result<Self> {
+        let (mut long, short) = if self.len() >= other.len() { (self.clone(), other) } else { (other.into(), &**self) };
+        for (extent, &aligned) in long.iter_mut().rev().zip(short.iter().rev()) {
+            if *extent == 1 {
+                *extent = aligned;
+            }
+            ensure!(aligned == 1 || aligned == *extent, Value, "shapes {self:?} and {other:?} do not broadcast");
+        }
+        Ok(long)
+    }
+
+    /// The number of elements before an axis, its extent, and the number of elements after it.
+    pub fn around(&self, axis: usize) -> (usize, usize, usize) {
+        (self[..axis].iter().product(), self[axis], self[axis + 1..].iter().product())
+    }
+
+    /// This shape with another extent on one axis.
+    pub fn with(&self, axis: usize, extent: usize) -> Self {
+        self.iter().enumerate().map(|(i, &old)| if i == axis { extent } else { old }).collect()
+    }
+
+    /// This shape without one axis.
+    pub fn without(&self, axis: usize) -> Self {
+        self.iter().enumerate().filter(|&(i, _)| i != axis).map(|(_, &extent)| extent).collect()
+    }
+
+    /// This shape with a new axis at position `axis`.
+    pub fn inserting(&self, axis: usize, extent: usize) -> Self {
+        self[..axis].iter().chain([&extent]).chain(&self[axis..]).copied().collect()
+    }
+}
+
+impl Clone for Shape {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(self))
+    }
+}
+
+impl Deref for Shape {
+    type Target = [usize];
+
+    #[inline]
+    fn deref(&self) -> &[usize] {
+        &self.0
+    }
+}
+
+impl DerefMut for Shape {
+    fn deref_mut(&mut self) -> &mut [usize] {
+        &mut self.0
+    }
+}
+
+impl AsRef<[usize]> for Shape {
+    #[inline]
+    fn as_ref(&self) -> &[usize] {
+        self
+    }
+}
+
+impl<T: AsRef<[usize]>> PartialEq<T> for Shape {
+    // Shapes are too short to repay a call of `memcmp`.
+    #[inline]
+    fn eq(&self, other: &T) -> bool {
+        self.len() == other.as_ref().len() && self.iter().zip(other.as_ref()).all(|(a, b)| a == b)
+    }
+}
+
+impl Hash for Shape {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_usize(self.len());
+        self.iter().for_each(|&extent| state.write_usize(extent));
+    }
+}
+
+impl FromIterator<usize> for Shape {
+    fn from_iter<I: IntoIterator<Item = usize>>(extents: I) -> Self {
+        Self(extents.into_iter().collect())
+    }
+}
+
+impl<T: AsRef<[usize]> + ?Sized> From<&T> for Shape {
+    fn from(extents: &T) -> Self {
+        Self(SmallVec::from_slice(extents.as_ref()))
+    }
+}
+
+impl<const N: usize> From<[usize; N]> for Shape {
+    fn from(extents: [usize; N]) -> Self {
+        Self::from(&extents)
+    }
+}
+
+impl From<Vec<usize>> for Shape {
+    fn from(extents: Vec<usize>) -> Self {
+        Self::from(&extents)
+    }
+}
+
+impl Debug for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", &**self)
+    }
+}
+
+/// What a value is made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Layout {
+    Dense,
+    /// A Rust value that a kernel hands to its backward kernel.
+    Residual,
+    /// A cell that `Load` reads and `Assign` writes.
+    Parameter,
+    /// The U monad, a token that orders effects on memory.
+    MemoryMonad,
+    /// The IO monad, a token that orders input and output.
+    IoMonad,
+}
+
+/// The dtype and shape of a tensor, without its data.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Abstract {
+    pub(crate) dtype: DType,
+    pub(crate) layout: Layout,
+    pub(crate) shape: Shape,
+}
+
+pub(crate) type Abstracts = SmallVec<[Abstract; 2]>;
+
+impl Abstract {
+    /// A dense tensor.
+    pub fn new(dtype: DType, shape: impl Into<Shape>) -> Self {
+        Self { dtype, layout: Layout::Dense, shape: shape.into() }
+    }
+
+    /// An opaque output of a kernel: see [`Residual`](crate::kernel::Residual).
+    pub fn residual() -> Self {
+        Self::token(Layout::Residual)
+    }
+
+    pub(crate) fn token(layout: Layout) -> Self {
+        Self { dtype: DType::Bool, layout, shape: Shape::default() }
+    }
+
+    /// The type of the elements.
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The extent of each axis.
+    #[inline]
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    /// The number of axes.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.shape.size()
+    }
+
+    /// A dense tensor of this dtype and another shape.
+    pub fn with_shape(&self, shape: impl Into<Shape>) -> Self {
+        Self::new(self.dtype, shape)
+    }
+
+    /// A dense tensor of this shape and another dtype.
+    pub fn with_dtype(&self, dtype: DType) -> Self {
+        Self::new(dtype, &self.shape)
+    }
+
+    /// What a gradient of this value is. That of a parameter is dense; a token stands for its own.
+    pub(crate) fn gradient(&self) -> Self {
+        if self.layout == Layout::Parameter { self.with_dtype(self.dtype) } else { self.clone() }
+    }
+
+    /// Whether the value can depend on what is differentiated.
+    #[inline]
+    pub(crate) fn is_differentiable(&self) -> bool {
+        self.dtype.is_float() || self.layout == Layout::Residual
+    }
+
+    pub(crate) fn is_monad(&self) -> bool {
+        matches!(self.layout, Layout::MemoryMonad | Layout::IoMonad)
+    }
+
+    pub(crate) fn require_dense(&self, name: &str) -> Result<()> {
+        match self.layout {
+            Layout::Dense => Ok(()),
+            Layout::Parameter => Err(error!(Type, "`{name}` is a parameter; read it with `load` first")),
+            _ => Err(error!(Type, "`{name}` must be a tensor, not {self}")),
+        }
+    }
+
+    /// Refuses a tensor that is too large. An empty axis excuses nothing, since kernels still walk the others.
+    pub(crate) fn require_within_limit(&self) -> Result<()> {
+        let bytes = self.shape.iter().try_fold(self.dtype.size(), |bytes, &extent| bytes.checked_mul(extent.max(1)));
+        let limit = limits::tensor_bytes().min(isize::MAX as usize / 2);
+        ensure!(bytes.is_some_and(|bytes| bytes <= limit), Value, "{self} exceeds the limit of {limit} bytes a tensor");
+        Ok(())
+    }
+}
+
+impl Display for Abstract {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.layout {
+            Layout::Dense => write!(f, "{}{:?}", self.dtype, self.shape),
+            Layout::Parameter => write!(f, "parameter {}{:?}", self.dtype, self.shape),
+            Layout::Residual => f.write_str("a residual"),
+            Layout::MemoryMonad => f.write_str("the U monad"),
+            Layout::IoMonad => f.write_str("the IO monad"),
+        }
+    }
+}
+
+impl Debug for Abstract {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
