@@ -1,1 +1,152 @@
-//! The macros of bprop.
+//! The attribute and derive macros of bprop. Use them through the `bprop` crate.
+
+mod attribute;
+mod forward;
+mod primitive;
+mod rule;
+mod syntax;
+mod tree;
+
+use proc_macro::TokenStream;
+use syn::parse_macro_input;
+
+/// Declares a primitive: a struct whose fields are its attributes. [`#[forward]`](macro@forward) gives its forward pass.
+///
+/// ```ignore
+/// /// `x + sin²(alpha x) / alpha`
+/// #[primitive(inputs(x))]
+/// struct Snake {
+///     #[default(1.0)]
+///     alpha: f64,
+/// }
+/// ```
+///
+/// | Option | Meaning |
+/// | --- | --- |
+/// | `inputs(x, b?, xs..)` | Required. One tensor, an optional one, a tuple of any length. |
+/// | `outputs(y, z)`, `outputs(ys..)` | Up to six outputs, or one tuple. The default is `outputs(y)`. |
+/// | `no_grad(indices)` | Inputs that have no gradient. |
+/// | `linear(a, b)` | Inputs in which all outputs are jointly linear. Repeat it for each such set. |
+/// | `broadcasts` | A gradient with the output's shape is summed back to its input's. Implied by `element`. |
+/// | `effects` | The forward pass has side effects, so calls are never merged, reordered or dropped. |
+/// | `side_effect_backprop` | The rule has side effects. |
+/// | `domain(x = 0.1..3.0)` | Where the checker samples an input of an element-wise primitive. |
+/// | `methods(m(a, b = 1), n())` | Methods of tensors and nodes. `m` takes the attribute `a` and fixes `b`. |
+/// | `name = "Other"` | The name in the registry, if it is not the struct's. |
+///
+/// The struct gets `Clone`, `Debug` and `Primitive`. It gets `Default` if every field has a `#[default(value)]`, and
+/// `new`, which takes the other fields, if only some have.
+///
+/// The methods are in a trait named after the struct, here `SnakeExt`. Each takes the first input as `self`, then the
+/// other inputs, then its attributes. Without `methods`, there is one, with the struct's name in snake case, which
+/// takes the attributes that have no default. There is none if the first input is a tuple.
+#[proc_macro_attribute]
+pub fn primitive(options: TokenStream, item: TokenStream) -> TokenStream {
+    primitive::expand(options.into(), parse_macro_input!(item)).into()
+}
+
+/// Gives a primitive its forward pass.
+///
+/// ```ignore
+/// #[forward]
+/// impl Snake {
+///     fn element<T: Real>(&self, x: T) -> T {
+///         x + (x * T::of(self.alpha)).sin().square() / T::of(self.alpha)
+///     }
+/// }
+/// ```
+///
+/// The block holds one of these. Parameters are the declared inputs, by name and in order, and `&self` is optional.
+///
+/// - `fn element<T: Real>(&self, x: T, mask: bool) -> T` computes one element from up to six broadcast inputs. The
+///   bound, `Real`, `Number` or `Element`, says which dtypes it takes. A type parameter that no input has is chosen
+///   by `fn output_dtype(&self) -> DType`.
+/// - `fn compose(&self, x: Node, b: Option<Node>, xs: Vec<Node>) -> Node` applies other primitives.
+/// - `fn view(&self, x: View) -> View` rearranges the first input without a copy.
+/// - `fn infer(&self, x: &Abstract, b: Option<&Abstract>, xs: &[Abstract]) -> Abstract` describes the outputs, and
+///   `fn kernel<T: Real>(&self, x: In<T>, b: Option<In<T>>, xs: Vec<In<T>>, y: Out<T>)` writes them. A kernel reads
+///   `In`, `ArrayView`, `Indices`, `Tensor` or `Residual`, and writes `Out`, `Unfilled`, `ArrayViewMut` or
+///   `ResidualSlot`. If a shape depends on an input's data, `infer` takes that input as a kernel would.
+///
+/// Several outputs are a tuple or a `Vec`, and every function but `element` may return a `Result`.
+///
+/// These may stand beside any of them:
+///
+/// - `fn validate(&self, x: &Abstract) -> Result<()>` refuses a call before anything else runs.
+/// - `fn tangent(&self, x: Node, dx: Node) -> Node` is the forward derivative, for a rule that is not linear in
+///   `dout`. It takes every input, and then a tangent for each.
+/// - `fn samples() -> Vec<Sample>` lists the calls on which the checker tests the rule.
+#[proc_macro_attribute]
+pub fn forward(options: TokenStream, item: TokenStream) -> TokenStream {
+    forward::expand(options.into(), parse_macro_input!(item)).into()
+}
+
+/// Registers a function as the gradient rule of a primitive.
+///
+/// ```ignore
+/// #[bprop("Snake")]
+/// fn snake(x: Node, alpha: f64, dout: Node) -> Grads {
+///     Grads { x: dout * (1.0 + (x * (2.0 * alpha)).sin()) }
+/// }
+/// ```
+///
+/// The string names the primitive's type, which must be in scope; a path works too. The function returns `Grads`, a
+/// struct with a field for each input that has a gradient, or `Result<Grads>`. It asks for what it needs by name, in
+/// any order:
+///
+/// | Parameter | Type |
+/// | --- | --- |
+/// | an input | `Node`; `Option<Node>` for `b?`; `Vec<Node>` or `&[Node]` for `xs..` |
+/// | an attribute | the field's type, or a reference such as `&[i64]` or `&str` |
+/// | `out`, `dout` | the output and its gradient: `Node`, a tuple of them, or `Many<Node>` for `ys..` |
+/// | `primitive` | the whole struct |
+/// | any name | `&Builder` |
+///
+/// | Option | The rule is |
+/// | --- | --- |
+/// | none, or `native` | the primitive's own |
+/// | `fallback` | used when the policy passes over the native rule; `native, fallback` is both |
+/// | `replace` | used instead of the primitive's other linked rules |
+/// | `scoped` | not linked: the function becomes `fn() -> BpropHandle`, for `with_override` |
+/// | `stand_in = f` | checked against the derivative of `f`, a `fn(&[Tensor]) -> Vec<Tensor>`, not the forward pass |
+#[proc_macro_attribute]
+pub fn bprop(options: TokenStream, item: TokenStream) -> TokenStream {
+    rule::expand(options.into(), parse_macro_input!(item)).into()
+}
+
+/// Makes a struct or an enum a tree of tensors, which can be differentiated as a whole.
+///
+/// ```ignore
+/// #[derive(Tree)]
+/// struct Layer {
+///     weight: Tensor,
+///     #[tree(frozen)]
+///     running_mean: Tensor,
+///     #[tree(skip)]
+///     stride: usize,
+/// }
+/// ```
+///
+/// The tensors in a `frozen` field get no gradient. A `skip` field holds no tensors; it is `Clone` and `PartialEq`,
+/// and two trees have the same structure only if those fields are equal. Every other field is a tree.
+#[proc_macro_derive(Tree, attributes(tree))]
+pub fn derive_tree(item: TokenStream) -> TokenStream {
+    tree::expand(&parse_macro_input!(item)).into()
+}
+
+/// Lets an enum without fields be an attribute of a primitive.
+///
+/// ```ignore
+/// #[derive(Attribute, Clone, Debug)]
+/// enum Format {
+///     ChannelsLast,
+///     #[attribute(name = "NCHW")]
+///     ChannelsFirst,
+/// }
+/// ```
+///
+/// Case files and calls by name spell a choice in snake case, as `"channels_last"`, unless it is renamed.
+#[proc_macro_derive(Attribute, attributes(attribute))]
+pub fn derive_attribute(item: TokenStream) -> TokenStream {
+    attribute::expand(&parse_macro_input!(item)).into()
+}

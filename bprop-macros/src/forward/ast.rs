@@ -1,0 +1,190 @@
+//! The model of a forward pass: the functions of the `impl` block that have a meaning.
+
+use proc_macro2::TokenStream;
+use syn::visit_mut::VisitMut;
+use syn::{Error, FnArg, Ident, ImplItem, ItemImpl, Lifetime, Result, Signature, Type, TypeParamBound, WherePredicate};
+
+use crate::syntax::{Parameter, edit_distance, is_named, item_type, type_arguments, type_name, ungrouped};
+
+const FUNCTIONS: [&str; 9] =
+    ["element", "compose", "view", "infer", "kernel", "output_dtype", "validate", "tangent", "samples"];
+
+pub struct Forward {
+    pub primitive: Type,
+    pub pass: Pass,
+    pub validate: Option<Function>,
+    pub tangent: Option<Function>,
+    pub samples: Option<Function>,
+}
+
+pub enum Pass {
+    Element { element: Function, output_dtype: Option<Function> },
+    Compose(Function),
+    View(Function),
+    Kernel { infer: Function, kernel: Function },
+}
+
+pub struct Function {
+    pub signature: Box<Signature>,
+    pub takes_self: bool,
+    /// Those after `self`, with named lifetimes erased.
+    pub parameters: Vec<Parameter>,
+    pub dtypes: Vec<DTypeParameter>,
+}
+
+/// A type parameter, which stands for a dtype.
+pub struct DTypeParameter {
+    pub ident: Ident,
+    pub bound: Bound,
+}
+
+/// From the narrowest to the widest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Bound {
+    Real,
+    Number,
+    Element,
+}
+
+impl Forward {
+    pub fn parse(options: TokenStream, item: &ItemImpl) -> Result<Self> {
+        if !options.is_empty() {
+            return Err(Error::new_spanned(options, "`#[forward]` takes no options; remove them"));
+        }
+        if let Some((_, path, _)) = &item.trait_ {
+            return Err(Error::new_spanned(path, "`#[forward]` implements the trait itself: write `impl Name`"));
+        }
+        let mut functions = Functions::parse(item)?;
+        let pass = functions.pass(item)?;
+        let [validate, tangent, samples] = ["validate", "tangent", "samples"].map(|name| functions.take(name));
+        if let Some(Function { signature, .. }) = functions.0.first() {
+            let message = match signature.ident.to_string().as_str() {
+                "output_dtype" => "`output_dtype` belongs with `element`; remove it".to_owned(),
+                name => format!("a primitive has one forward pass; remove `{name}`, or rename it if it is a helper"),
+            };
+            return Err(Error::new(signature.ident.span(), message));
+        }
+        Ok(Self { primitive: (*item.self_ty).clone(), pass, validate, tangent, samples })
+    }
+}
+
+struct Functions(Vec<Function>);
+
+impl Functions {
+    fn parse(item: &ItemImpl) -> Result<Self> {
+        let signatures =
+            item.items.iter().filter_map(|item| if let ImplItem::Fn(f) = item { Some(&f.sig) } else { None });
+        let (known, helpers): (Vec<_>, Vec<_>) =
+            signatures.partition(|signature| FUNCTIONS.iter().any(|name| signature.ident == name));
+        let absent = || FUNCTIONS.iter().filter(|name| known.iter().all(|signature| signature.ident != name));
+        for Signature { ident, .. } in helpers {
+            if let Some(near) = absent().find(|name| edit_distance(&ident.to_string(), name) == 1) {
+                let message =
+                    format!("did you mean `{near}`? If `{ident}` is a helper, move it to another `impl` block");
+                return Err(Error::new(ident.span(), message));
+            }
+        }
+        known.into_iter().map(Function::parse).collect::<Result<_>>().map(Self)
+    }
+
+    fn take(&mut self, name: &str) -> Option<Function> {
+        let position = self.0.iter().position(|function| function.signature.ident == name)?;
+        Some(self.0.remove(position))
+    }
+
+    fn pass(&mut self, item: &ItemImpl) -> Result<Pass> {
+        if let Some(element) = self.take("element") {
+            return Ok(Pass::Element { element, output_dtype: self.take("output_dtype") });
+        }
+        if let Some(pass) = self.take("compose").map(Pass::Compose).or_else(|| self.take("view").map(Pass::View)) {
+            return Ok(pass);
+        }
+        let lone = |function: Function, message| Err(Error::new(function.signature.ident.span(), message));
+        match (self.take("infer"), self.take("kernel")) {
+            (Some(infer), Some(kernel)) => Ok(Pass::Kernel { infer, kernel }),
+            (Some(infer), None) => lone(infer, "`infer` needs a `fn kernel` beside it, which writes the outputs"),
+            (None, Some(kernel)) => lone(kernel, "`kernel` needs a `fn infer` beside it, which describes the outputs"),
+            (None, None) => {
+                let message =
+                    "no forward pass: write `fn element`, `fn compose`, `fn view`, or `fn infer` and `fn kernel`";
+                Err(Error::new_spanned(&item.self_ty, message))
+            }
+        }
+    }
+}
+
+struct EraseLifetimes;
+
+impl VisitMut for EraseLifetimes {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+        if lifetime.ident != "static" {
+            *lifetime = Lifetime::new("'_", lifetime.span());
+        }
+    }
+}
+
+impl Function {
+    fn parse(signature: &Signature) -> Result<Self> {
+        let receiver = signature.receiver();
+        if let Some(receiver) =
+            receiver.filter(|receiver| receiver.reference.is_none() || receiver.mutability.is_some())
+        {
+            return Err(Error::new_spanned(receiver, "a primitive is shared between calls: write `&self`"));
+        }
+        let typed = signature.inputs.iter().filter(|argument| matches!(argument, FnArg::Typed(_)));
+        let mut parameters = typed.map(Parameter::parse).collect::<Result<Vec<_>>>()?;
+        parameters.iter_mut().for_each(|parameter| EraseLifetimes.visit_type_mut(&mut parameter.ty));
+        let dtypes = signature.generics.type_params().map(|parameter| DTypeParameter::parse(parameter, signature));
+        let dtypes = dtypes.collect::<Result<_>>()?;
+        Ok(Self { signature: Box::new(signature.clone()), takes_self: receiver.is_some(), parameters, dtypes })
+    }
+
+    /// The inputs and the outputs of a kernel.
+    pub fn split_outputs(&self) -> (&[Parameter], &[Parameter]) {
+        self.parameters.split_at(self.parameters.iter().position(is_output).unwrap_or(self.parameters.len()))
+    }
+}
+
+pub fn is_output(parameter: &Parameter) -> bool {
+    type_name(item_type(&parameter.ty)).is_some_and(|name| {
+        ["Out", "Unfilled", "ResidualSlot"].contains(&name.as_str()) || name.starts_with("ArrayViewMut")
+    })
+}
+
+/// Whether a parameter of `infer` receives an input's data, and not only its abstract.
+pub fn reads_data(parameter: &Parameter) -> bool {
+    !is_named(item_type(&parameter.ty), "Abstract")
+}
+
+impl DTypeParameter {
+    fn parse(parameter: &syn::TypeParam, signature: &Signature) -> Result<Self> {
+        let ident = &parameter.ident;
+        let predicates = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+        let in_where_clause = predicates.filter_map(|predicate| match predicate {
+            WherePredicate::Type(predicate) if is_named(&predicate.bounded_ty, &ident.to_string()) => {
+                Some(&predicate.bounds)
+            }
+            _ => None,
+        });
+        let bounds = parameter.bounds.iter().chain(in_where_clause.flatten()).filter_map(|bound| {
+            let TypeParamBound::Trait(bound) = bound else { return None };
+            match bound.path.segments.last()?.ident.to_string().as_str() {
+                "Real" => Some(Bound::Real),
+                "Number" => Some(Bound::Number),
+                "Element" => Some(Bound::Element),
+                _ => None,
+            }
+        });
+        let message =
+            format!("say which dtypes this takes: write `{ident}: Real`, `{ident}: Number` or `{ident}: Element`");
+        Ok(Self { ident: ident.clone(), bound: bounds.min().ok_or_else(|| Error::new(ident.span(), message))? })
+    }
+
+    /// The positions of the parameters whose elements have this type.
+    pub fn positions_in(&self, parameters: &[Parameter]) -> Vec<usize> {
+        let is_this = |ty: &Type| matches!(ungrouped(ty), Type::Path(path) if path.qself.is_none() && path.path.is_ident(&self.ident));
+        let holds_this =
+            |ty: &Type| is_this(ty) || (!is_named(ty, "Residual") && type_arguments(ty).next().is_some_and(is_this));
+        (0..parameters.len()).filter(|&position| holds_this(item_type(&parameters[position].ty))).collect()
+    }
+}

@@ -1,0 +1,71 @@
+//! Expands the step from dtypes known at run time to a generic function's type arguments.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::Type;
+
+use super::ast::{Bound, DTypeParameter, Function};
+
+impl Bound {
+    /// The Rust types within this bound, and how a message lists them.
+    fn members(self) -> (&'static [&'static str], &'static str) {
+        match self {
+            Self::Real => (&["f32", "f64"], "f32 or f64"),
+            Self::Number => (&["f32", "f64", "i32", "i64"], "f32, f64, i32 or i64"),
+            Self::Element => (&["f32", "f64", "i32", "i64", "bool"], "f32, f64, i32, i64 or bool"),
+        }
+    }
+}
+
+/// Evaluates `body` with the type parameters of `function` standing for the `dtypes`, one expression for each.
+///
+/// Like every body in `bind`, it may read `this` and `signature`.
+pub fn with_dtypes(primitive: &Type, function: &Function, dtypes: &[TokenStream], body: TokenStream) -> TokenStream {
+    if dtypes.is_empty() {
+        return body;
+    }
+    let (generics, _, where_clause) = function.signature.generics.split_for_impl();
+    let variables = (0..dtypes.len()).map(|position| format_ident!("dtype_{position}"));
+    let choice = choose(&function.dtypes, &[]);
+    quote! {
+        fn bind_as #generics(
+            this: &#primitive,
+            signature: &::bprop::__private::Signature<'_>,
+        ) -> ::bprop::Result<::bprop::__private::Binding> #where_clause {
+            #body
+        }
+        #(let #variables: ::bprop::DType = #dtypes;)*
+        #choice
+    }
+}
+
+fn choose(parameters: &[DTypeParameter], chosen: &[TokenStream]) -> TokenStream {
+    let Some(next) = parameters.get(chosen.len()) else { return quote!(bind_as::<#(#chosen),*>(this, signature)) };
+    let (members, description) = next.bound.members();
+    let arms = members.iter().map(|member| {
+        let (tag, ty) = (format_ident!("{}{}", member[..1].to_uppercase(), member[1..]), format_ident!("{member}"));
+        let rest = choose(parameters, &[chosen, &[quote!(#ty)]].concat());
+        quote!(::bprop::DType::#tag => #rest)
+    });
+    let variable = format_ident!("dtype_{}", chosen.len());
+    quote! {
+        match #variable {
+            #(#arms,)*
+            #[allow(unreachable_patterns)]
+            other => ::core::result::Result::Err(::bprop::__private::unsupported(other, #description)),
+        }
+    }
+}
+
+/// The dtype that some inputs share, or `otherwise` if none of them is present.
+pub fn common_dtype(inputs: &[usize], otherwise: TokenStream) -> TokenStream {
+    if inputs.is_empty() {
+        return otherwise;
+    }
+    quote! {
+        match signature.common_dtype(&[#(#inputs),*])? {
+            ::core::option::Option::Some(dtype) => dtype,
+            ::core::option::Option::None => #otherwise,
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Expands a valid forward pass into an implementation of `Forward`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{ImplItem, ItemImpl, ReturnType, Type, parse_quote};
+
+use super::ast::{Forward, Function, Pass, reads_data};
+use super::dispatch::{common_dtype, with_dtypes};
+use crate::syntax::{Arity, Parameter, at, mentions};
+
+pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
+    inline_element(&mut item);
+    let primitive = &forward.primitive;
+    let elementwise = matches!(forward.pass, Pass::Element { .. });
+    let depends_on_data =
+        matches!(&forward.pass, Pass::Kernel { infer, .. } if infer.parameters.iter().any(reads_data));
+    let validation = forward.validate.as_ref().map(|validate| {
+        let validated = call(primitive, validate, arguments(&validate.parameters, quote!(signature.inputs)));
+        quote_spanned!(result_span(validate)=> let validated: ::bprop::Result<()> = #validated; validated?;)
+    });
+    let binding = match &forward.pass {
+        Pass::Element { element, output_dtype } => bind_element(primitive, element, output_dtype.as_ref()),
+        Pass::Compose(_) => quote!(::core::result::Result::Ok(::bprop::__private::Binding::composition())),
+        Pass::View(view) => bind_view(primitive, view),
+        Pass::Kernel { infer, kernel } => bind_kernel(primitive, infer, kernel),
+    };
+    let (optional_methods, checks) = (optional_methods(forward), input_checks(forward));
+    quote! {
+        #[allow(clippy::too_many_arguments)]
+        #item
+
+        #[automatically_derived]
+        #[allow(unused_variables)]
+        impl ::bprop::__private::Forward for #primitive {
+            const ELEMENTWISE: bool = #elementwise;
+            const SHAPE_DEPENDS_ON_DATA: bool = #depends_on_data;
+
+            fn bind(&self, signature: ::bprop::__private::Signature<'_>) -> ::bprop::Result<::bprop::__private::Binding> {
+                let (this, signature) = (self, &signature);
+                #validation
+                #binding
+            }
+
+            #optional_methods
+        }
+
+        const _: () = { #checks };
+    }
+}
+
+/// The loop around `element` becomes vector code only if the function is inlined into it.
+fn inline_element(item: &mut ItemImpl) {
+    for item in &mut item.items {
+        if let ImplItem::Fn(function) = item
+            && function.sig.ident == "element"
+        {
+            function.attrs.retain(|attribute| !attribute.path().is_ident("inline"));
+            function.attrs.push(parse_quote!(#[inline(always)]));
+        }
+    }
+}
+
+fn result_span(function: &Function) -> Span {
+    at(match &function.signature.output {
+        ReturnType::Type(_, ty) => ty.span(),
+        ReturnType::Default => function.signature.ident.span(),
+    })
+}
+
+/// Calls one of the user's functions on the variable `this`.
+fn call(primitive: &Type, function: &Function, arguments: Vec<TokenStream>) -> TokenStream {
+    let (ident, dtypes) = (&function.signature.ident, function.dtypes.iter().map(|dtype| &dtype.ident));
+    let receiver = function.takes_self.then(|| quote!(&this,));
+    let mut primitive = quote!(#primitive).into_iter().collect::<Vec<_>>();
+    primitive.iter_mut().for_each(|token| token.set_span(token.span().located_at(result_span(function))));
+    quote_spanned!(result_span(function)=> <#(#primitive)*>::#ident::<#(#dtypes),*>(#receiver #(#arguments),*))
+}
+
+/// Lets a closure own `this`, if the function that it calls needs it.
+fn own_primitive(primitive: &Type, function: &Function) -> Option<TokenStream> {
+    function.takes_self.then(|| quote!(let this = <#primitive as ::core::clone::Clone>::clone(this);))
+}
+
+fn argument(position: usize, Parameter { ty, .. }: &Parameter, grouped: &TokenStream) -> TokenStream {
+    quote!(#grouped.get::<#ty>(#position))
+}
+
+fn arguments(parameters: &[Parameter], grouped: TokenStream) -> Vec<TokenStream> {
+    parameters.iter().enumerate().map(|(position, parameter)| argument(position, parameter, &grouped)).collect()
+}
+
+/// Calls a function that returns outputs, and lists them.
+fn listed(primitive: &Type, function: &Function, item: TokenStream, arguments: Vec<TokenStream>) -> TokenStream {
+    let call = call(primitive, function, arguments);
+    quote_spanned!(result_span(function)=> ::bprop::__private::Returned::<#item>::into_list(#call))
+}
+
+fn bind_element(primitive: &Type, element: &Function, output_dtype: Option<&Function>) -> TokenStream {
+    let dtypes = element.dtypes.iter().map(|dtype| match (dtype.positions_in(&element.parameters), output_dtype) {
+        (inputs, Some(function)) if inputs.is_empty() => call(primitive, function, Vec::new()),
+        (inputs, _) => common_dtype(&inputs, quote!(::bprop::DType::F32)),
+    });
+    let variables: Vec<_> = (0..element.parameters.len()).map(|position| format_ident!("input_{position}")).collect();
+    let types = element.parameters.iter().map(|parameter| &parameter.ty);
+    let computed = call(primitive, element, variables.iter().map(|variable| quote!(#variable)).collect());
+    let own_primitive = own_primitive(primitive, element);
+    let body = quote! {
+        #own_primitive
+        ::bprop::__private::Binding::map(signature, #[inline(always)] move |(#(#variables,)*): (#(#types,)*)| #computed)
+    };
+    with_dtypes(primitive, element, &dtypes.collect::<Vec<_>>(), body)
+}
+
+fn bind_view(primitive: &Type, view: &Function) -> TokenStream {
+    let input = quote_spanned!(at(view.parameters[0].ty.span())=> input);
+    let (own_primitive, views) =
+        (own_primitive(primitive, view), listed(primitive, view, quote!(::bprop::View), vec![input]));
+    quote! {
+        #own_primitive
+        ::bprop::__private::Binding::view(signature, ::std::boxed::Box::new(move |input| #views))
+    }
+}
+
+fn bind_kernel(primitive: &Type, infer: &Function, kernel: &Function) -> TokenStream {
+    let (inputs, outputs) = kernel.split_outputs();
+    let described = infer.parameters.iter().enumerate().map(|(position, parameter @ Parameter { ty, .. })| {
+        if reads_data(parameter) {
+            quote!(signature.read::<#ty>(#position)?)
+        } else {
+            argument(position, parameter, &quote!(signature.inputs))
+        }
+    });
+    let inferred = listed(primitive, infer, quote!(::bprop::Abstract), described.collect());
+    let dtypes = kernel.dtypes.iter().map(|dtype| {
+        let always_present = dtype.positions_in(inputs).iter().any(|&input| Arity::of(&inputs[input].ty) == Arity::One);
+        let otherwise = match dtype.positions_in(outputs).first() {
+            Some(output) if !always_present => {
+                quote!(#inferred?.get(#output).map_or(::bprop::DType::F32, ::bprop::Abstract::dtype))
+            }
+            _ => quote!(::bprop::DType::F32),
+        };
+        common_dtype(&dtype.positions_in(inputs), otherwise)
+    });
+    let acceptance = |generic: bool| {
+        let is_generic = |input: &Parameter| kernel.dtypes.iter().any(|dtype| mentions(&input.ty, &dtype.ident));
+        let chosen = inputs.iter().enumerate().filter(|(_, input)| is_generic(input) == generic);
+        chosen.map(|(position, Parameter { ty, .. })| quote!(signature.accepts::<#ty>(#position)?;)).collect()
+    };
+    let [concrete_inputs, generic_inputs]: [TokenStream; 2] = [false, true].map(acceptance);
+    let (own_primitive, run) = (own_primitive(primitive, kernel), run_kernel(primitive, kernel));
+    let body = quote! {
+        #generic_inputs
+        let outputs = #inferred?;
+        #own_primitive
+        let kernel = ::bprop::__private::Binding::kernel(signature, outputs, ::std::boxed::Box::new(move |mut call| {
+            #run
+        }));
+        ::core::result::Result::Ok(kernel)
+    };
+    let dispatched = with_dtypes(primitive, kernel, &dtypes.collect::<Vec<_>>(), body);
+    quote!(#concrete_inputs #dispatched)
+}
+
+fn run_kernel(primitive: &Type, kernel: &Function) -> TokenStream {
+    let input_count = kernel.split_outputs().0.len();
+    let variables: Vec<_> = (0..kernel.parameters.len()).map(|position| format_ident!("tensor_{position}")).collect();
+    let values = kernel.parameters.iter().enumerate().map(|(position, Parameter { ty, .. })| {
+        if position < input_count { quote!(call.input::<#ty>(#position)?) } else { quote!(call.output::<#ty>()?) }
+    });
+    let run = call(primitive, kernel, variables.iter().map(|variable| quote!(#variable)).collect());
+    let result = match kernel.signature.output {
+        ReturnType::Default => quote!(#run; ::core::result::Result::Ok(())),
+        ReturnType::Type(..) => run,
+    };
+    quote! {
+        #(let #variables = #values;)*
+        call.finish()?;
+        #result
+    }
+}
+
+fn optional_methods(forward: &Forward) -> TokenStream {
+    let (primitive, node) = (&forward.primitive, quote!(::bprop::Node));
+    let nodes = quote!(::bprop::__private::Grouped<'_, #node>);
+    let returned = quote!(::core::option::Option<::bprop::Result<::std::vec::Vec<#node>>>);
+    let mut methods = TokenStream::new();
+    if let Pass::Compose(compose) = &forward.pass {
+        let outputs = listed(primitive, compose, node.clone(), arguments(&compose.parameters, quote!(inputs)));
+        methods.extend(quote! {
+            fn composition(&self, inputs: #nodes) -> #returned {
+                let this = self;
+                ::core::option::Option::Some(#outputs)
+            }
+        });
+    }
+    if let Some(tangent) = &forward.tangent {
+        let (inputs, tangents) = tangent.parameters.split_at(tangent.parameters.len() / 2);
+        let both = [arguments(inputs, quote!(inputs)), arguments(tangents, quote!(tangents))].concat();
+        let outputs = listed(primitive, tangent, node, both);
+        methods.extend(quote! {
+            fn forward_rule(&self, inputs: #nodes, tangents: #nodes) -> #returned {
+                let this = self;
+                ::core::option::Option::Some(#outputs)
+            }
+        });
+    }
+    if let Some(samples) = &forward.samples {
+        let samples = call(primitive, samples, Vec::new());
+        methods.extend(quote!(fn sample_calls() -> ::std::vec::Vec<::bprop::Sample> { #samples }));
+    }
+    methods
+}
+
+/// Compares parameters with the declared inputs. The checks share one constant, so only the first failure is reported.
+fn input_checks(forward: &Forward) -> TokenStream {
+    let mut lists = match &forward.pass {
+        Pass::Element { element: only, .. } | Pass::Compose(only) | Pass::View(only) => {
+            vec![(only, &only.parameters[..])]
+        }
+        Pass::Kernel { infer, kernel } => vec![(infer, &infer.parameters[..]), (kernel, kernel.split_outputs().0)],
+    };
+    lists.extend(forward.validate.iter().map(|validate| (validate, &validate.parameters[..])));
+    lists.extend(forward.tangent.iter().map(|tangent| (tangent, &tangent.parameters[..tangent.parameters.len() / 2])));
+    let primitive = &forward.primitive;
+    let checks = lists.into_iter().map(|(function, parameters)| {
+        let ident = &function.signature.ident;
+        let each = parameters.iter().enumerate().map(|(position, parameter)| {
+            let (name, arity) = (parameter.name(), Arity::of(&parameter.ty));
+            let message = format!(
+                "`{name}` does not match `inputs(...)`: list the inputs in order and by name, \
+                 with an `Option` for `b?` and a `Vec` or slice for `xs..`"
+            );
+            quote_spanned! {at(parameter.ident.span())=>
+                ::core::assert!(::bprop::__private::declares(inputs, #position, #name, #arity), #message);
+            }
+        });
+        let (count, message) =
+            (parameters.len(), format!("`{ident}` must take every input of `inputs(...)`, in order"));
+        let complete = (ident != "view")
+            .then(|| quote_spanned!(at(ident.span())=> ::core::assert!(inputs.len() == #count, #message);));
+        quote!(#(#each)* #complete)
+    });
+    quote! {
+        let inputs = <#primitive as ::bprop::Primitive>::INPUTS;
+        #(#checks)*
+    }
+}

@@ -1,0 +1,43 @@
+//! `#[forward]`
+
+mod ast;
+mod dispatch;
+mod expand;
+mod valid;
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{Error, Item, ItemImpl};
+
+pub fn expand(options: TokenStream, item: Item) -> TokenStream {
+    let Item::Impl(item) = item else {
+        let message = "`#[forward]` goes on the `impl` block of a primitive: write `#[forward] impl Name { ... }`";
+        let error = Error::new(Span::call_site(), message).into_compile_error();
+        return quote!(#error #item);
+    };
+    let checked = ast::Forward::parse(options, &item).and_then(|forward| {
+        valid::check(&forward)?;
+        Ok(forward)
+    });
+    match checked {
+        Ok(forward) => expand::forward(&forward, item),
+        Err(error) => stub(item, error),
+    }
+}
+
+fn stub(mut item: ItemImpl, error: Error) -> TokenStream {
+    item.trait_ = None;
+    let (error, primitive) = (error.into_compile_error(), &item.self_ty);
+    quote! {
+        #error
+
+        #[allow(dead_code)]
+        #item
+
+        impl ::bprop::__private::Forward for #primitive {
+            fn bind(&self, _: ::bprop::__private::Signature<'_>) -> ::bprop::Result<::bprop::__private::Binding> {
+                ::core::unreachable!()
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Refuses the forward passes that are wrong whatever the primitive declares.
+
+use syn::{Error, Result, ReturnType, Type};
+
+use super::ast::{Forward, Function, Pass, is_output};
+use crate::syntax::{Arity, ungrouped};
+
+const MAX_ELEMENT_INPUTS: usize = 6;
+
+pub fn check(forward: &Forward) -> Result<()> {
+    match &forward.pass {
+        Pass::Element { element, output_dtype } => check_element(element, output_dtype.as_ref()),
+        Pass::Compose(compose) => check_returning(compose, "Node"),
+        Pass::View(view) => check_view(view),
+        Pass::Kernel { infer, kernel } => check_returning(infer, "Abstract").and_then(|()| check_kernel(kernel)),
+    }?;
+    forward.validate.iter().try_for_each(|validate| check_returning(validate, "Result<()>"))?;
+    forward.tangent.iter().try_for_each(check_tangent)?;
+    forward.samples.iter().try_for_each(|samples| {
+        check_returning(samples, "Vec<Sample>")?;
+        if samples.signature.inputs.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new_spanned(&samples.signature.inputs, "write `fn samples() -> Vec<Sample>`, with no parameters"))
+    })
+}
+
+fn refuse(function: &Function, message: impl std::fmt::Display) -> Result<()> {
+    Err(Error::new(function.signature.ident.span(), message))
+}
+
+fn check_qualifiers(Function { signature, .. }: &Function) -> Result<()> {
+    if let Some(token) = &signature.asyncness {
+        return Err(Error::new_spanned(token, "a forward pass cannot wait; remove `async`"));
+    }
+    if let Some(token) = &signature.unsafety {
+        return Err(Error::new_spanned(token, "remove `unsafe`, and write an `unsafe` block in the body"));
+    }
+    match signature.generics.const_params().next() {
+        Some(parameter) => Err(Error::new_spanned(parameter, "remove this parameter, and make it an attribute")),
+        None => Ok(()),
+    }
+}
+
+fn check_has_result(function: &Function, returned: &str) -> Result<()> {
+    match function.signature.output {
+        ReturnType::Default => {
+            refuse(function, format_args!("`{}` returns a value: add `-> {returned}`", function.signature.ident))
+        }
+        ReturnType::Type(..) => Ok(()),
+    }
+}
+
+/// Checks a function that serves every dtype at once.
+fn check_returning(function: &Function, returned: &str) -> Result<()> {
+    check_qualifiers(function)?;
+    if !function.dtypes.is_empty() {
+        let message = format!("`{}` is the same for every dtype; remove its type parameters", function.signature.ident);
+        return Err(Error::new_spanned(&function.signature.generics, message));
+    }
+    check_has_result(function, returned)
+}
+
+fn check_element(element: &Function, output_dtype: Option<&Function>) -> Result<()> {
+    check_qualifiers(element)?;
+    check_has_result(element, "T")?;
+    if !(1..=MAX_ELEMENT_INPUTS).contains(&element.parameters.len()) {
+        let message =
+            format!("`element` takes 1 to {MAX_ELEMENT_INPUTS} inputs; for others, write `infer` and `kernel`");
+        return refuse(element, message);
+    }
+    let is_single = |ty: &Type| Arity::of(ty) == Arity::One && !matches!(ungrouped(ty), Type::Reference(_));
+    if let Some(parameter) = element.parameters.iter().find(|parameter| !is_single(&parameter.ty)) {
+        let message = "`element` takes one element of each input by value: write a type such as `T` or `bool`";
+        return Err(Error::new_spanned(&parameter.ty, message));
+    }
+    let mut open = element.dtypes.iter().filter(|dtype| dtype.positions_in(&element.parameters).is_empty());
+    match (open.next(), open.next(), output_dtype) {
+        (_, Some(second), _) => {
+            Err(Error::new(second.ident.span(), "only one type parameter can be the output's; give this one an input"))
+        }
+        (Some(dtype), _, None) => {
+            let message = format!("no input has type `{}`: add `fn output_dtype(&self) -> DType`", dtype.ident);
+            Err(Error::new(dtype.ident.span(), message))
+        }
+        (None, _, Some(unused)) => refuse(unused, "the inputs decide every type of `element`; remove `output_dtype`"),
+        (_, _, Some(function)) if !function.parameters.is_empty() => {
+            refuse(function, "write `fn output_dtype(&self) -> DType`, with no inputs")
+        }
+        (_, _, function) => function.map_or(Ok(()), |function| check_returning(function, "DType")),
+    }
+}
+
+fn check_view(view: &Function) -> Result<()> {
+    check_returning(view, "View")?;
+    if view.parameters.len() != 1 {
+        return refuse(view, "`view` takes the first input alone: write `fn view(&self, x: View) -> View`");
+    }
+    Ok(())
+}
+
+fn check_kernel(kernel: &Function) -> Result<()> {
+    check_qualifiers(kernel)?;
+    let (inputs, outputs) = kernel.split_outputs();
+    if outputs.is_empty() {
+        return refuse(kernel, "a kernel writes into its outputs: add a last parameter such as `mut y: Out<T>`");
+    }
+    if let Some(late) = outputs.iter().find(|parameter| !is_output(parameter)) {
+        return Err(Error::new(late.ident.span(), format!("move the input `{}` before the outputs", late.ident)));
+    }
+    match kernel.dtypes.iter().find(|dtype| [inputs, outputs].iter().all(|side| dtype.positions_in(side).is_empty())) {
+        Some(dtype) => Err(Error::new(dtype.ident.span(), "no input or output has elements of this type; remove it")),
+        None => Ok(()),
+    }
+}
+
+fn check_tangent(tangent: &Function) -> Result<()> {
+    check_returning(tangent, "Node")?;
+    let (inputs, tangents) = tangent.parameters.split_at(tangent.parameters.len() / 2);
+    if inputs.len() != tangents.len() {
+        return refuse(tangent, "`tangent` takes every input and then a tangent for each, as in `(x, y, dx, dy)`");
+    }
+    match inputs.iter().zip(tangents).find(|(input, tangent)| Arity::of(&input.ty) != Arity::of(&tangent.ty)) {
+        Some((input, tangent)) => {
+            Err(Error::new_spanned(&tangent.ty, format!("give this tangent the type of its input, `{}`", input.ident)))
+        }
+        None => Ok(()),
+    }
+}

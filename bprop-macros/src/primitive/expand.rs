@@ -1,0 +1,137 @@
+//! Expands a valid primitive into its declaration and its implementation of `Primitive`.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use super::ast::{Field, Primitive};
+use super::options::{Options, Port};
+use super::{construct, rule_types};
+use crate::syntax::{doc_text, name_of, source_location, submit};
+
+pub fn primitive(primitive: &Primitive) -> TokenStream {
+    let (item, ident) = (&primitive.item, &primitive.item.ident);
+    let (grads, parameters) = (format_ident!("{ident}Grads"), format_ident!("{ident}Parameters"));
+    let rule_types = [rule_types::grads(primitive, &grads), rule_types::parameters(primitive, &parameters)];
+    let (constructor, extension) = (construct::constructor(primitive), construct::extension_trait(primitive));
+    let (declaration, submission) = (declaration(primitive), submit(&format_ident!("DECLARATION")));
+    let inputs = primitive.inputs.iter().map(|port| input(primitive, port));
+    let output = primitive.output_type(quote!(V));
+    let (fields, types): (Vec<_>, Vec<_>) = primitive.fields.iter().map(|field| (&field.ident, &field.ty)).unzip();
+    quote! {
+        #[derive(::core::clone::Clone, ::core::fmt::Debug)]
+        #item
+
+        #constructor
+        #extension
+
+        const _: () = {
+            #(#rule_types)*
+
+            static DECLARATION: ::bprop::Declaration = #declaration;
+            #submission
+
+            #[automatically_derived]
+            impl ::bprop::Primitive for #ident {
+                type Output<V: ::bprop::Operand> = #output;
+                type Grads = #grads;
+                type Parameters = #parameters;
+                const INPUTS: &'static [::bprop::__private::InputDeclaration] = &[#(#inputs),*];
+
+                #[inline]
+                fn declaration() -> &'static ::bprop::Declaration {
+                    &DECLARATION
+                }
+
+                fn attribute_values(&self) -> ::std::vec::Vec<::bprop::AttributeValue> {
+                    ::std::vec![#(<#types as ::bprop::Attribute>::to_value(&self.#fields)),*]
+                }
+
+                fn hash_attributes(&self, _state: &mut impl ::core::hash::Hasher) {
+                    #(<#types as ::bprop::Attribute>::hash_bits(&self.#fields, _state);)*
+                }
+
+                fn same_attributes(&self, _other: &Self) -> bool {
+                    true #(&& <#types as ::bprop::Attribute>::same_bits(&self.#fields, &_other.#fields))*
+                }
+            }
+        };
+    }
+}
+
+fn optional(value: Option<TokenStream>) -> TokenStream {
+    value.map_or_else(|| quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)))
+}
+
+fn input(primitive: &Primitive, input @ Port { ident, arity }: &Port) -> TokenStream {
+    let (name, differentiable) = (name_of(ident), primitive.has_gradient(input));
+    let domain = primitive.options.domains.iter().find(|domain| domain.ident == *ident);
+    let domain = optional(domain.and_then(|domain| domain.value.as_ref()).map(|range| quote!(#range)));
+    quote! {
+        ::bprop::__private::InputDeclaration {
+            name: #name,
+            arity: #arity,
+            differentiable: #differentiable,
+            domain: #domain,
+        }
+    }
+}
+
+fn default_value(field: &Field) -> Option<TokenStream> {
+    field.default.as_ref().map(|default| construct::attribute_value(field, default))
+}
+
+fn attribute(field: &Field) -> TokenStream {
+    let (name, doc, ty) = (name_of(&field.ident), doc_text(&field.attributes), &field.ty);
+    let default = optional(default_value(field).map(|value| {
+        quote!(|| {
+            let default: #ty = #value;
+            <#ty as ::bprop::Attribute>::to_value(&default)
+        })
+    }));
+    quote!(::bprop::__private::AttributeDeclaration { name: #name, doc: #doc, default: #default })
+}
+
+fn from_attributes(primitive: &Primitive) -> TokenStream {
+    let ident = &primitive.item.ident;
+    let fields = primitive.fields.iter().map(|field @ Field { ident, ty, .. }| {
+        let (name, default) = (name_of(ident), optional(default_value(field)));
+        quote!(#ident: _given.read::<#ty>(#name, #default)?)
+    });
+    quote!(|_given| ::core::result::Result::Ok(::std::boxed::Box::new(#ident { #(#fields),* })))
+}
+
+fn declaration(primitive: &Primitive) -> TokenStream {
+    let Options { broadcasts, effects, side_effect_backprop, .. } = primitive.options;
+    let ident = &primitive.item.ident;
+    let (name, doc, location) = (primitive.name(), doc_text(&primitive.item.attrs), source_location());
+    let (attributes, from_attributes) = (primitive.fields.iter().map(attribute), from_attributes(primitive));
+    let outputs = primitive.outputs.iter().map(|output| name_of(&output.ident));
+    let has_tuple_output = primitive.has_tuple_output();
+    let linear = primitive.options.linear.iter().map(|set| {
+        let positions = (0..primitive.inputs.len()).filter(|&position| set.contains(&primitive.inputs[position].ident));
+        quote!(&[#(#positions),*])
+    });
+    let types = primitive.fields.iter().map(|field| &field.ty);
+    let forward = quote!(<#ident as ::bprop::__private::Forward>);
+    quote! {
+        ::bprop::Declaration {
+            name: #name,
+            doc: #doc,
+            module: ::core::module_path!(),
+            location: #location,
+            inputs: <#ident as ::bprop::Primitive>::INPUTS,
+            attributes: &[#(#attributes),*],
+            outputs: &[#(#outputs),*],
+            has_tuple_output: #has_tuple_output,
+            linear: &[#(#linear),*],
+            elementwise: #forward::ELEMENTWISE,
+            broadcasts: #broadcasts | #forward::ELEMENTWISE,
+            shape_depends_on_data: #forward::SHAPE_DEPENDS_ON_DATA,
+            effects: #effects,
+            side_effect_backprop: #side_effect_backprop,
+            holds_payload: false #(| <#types as ::bprop::Attribute>::HOLDS_PAYLOAD)*,
+            from_attributes: #from_attributes,
+            samples: #forward::sample_calls,
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Parses what stands between the parentheses of `#[primitive(...)]`.
+
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream};
+use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
+
+use crate::syntax::{Arity, unknown};
+
+const OPTIONS: [&str; 10] = [
+    "inputs",
+    "outputs",
+    "no_grad",
+    "linear",
+    "broadcasts",
+    "effects",
+    "side_effect_backprop",
+    "domain",
+    "methods",
+    "name",
+];
+
+#[derive(Default)]
+pub struct Options {
+    pub inputs: Option<Vec<Port>>,
+    pub outputs: Vec<Port>,
+    pub no_grad: Vec<Ident>,
+    pub linear: Vec<Vec<Ident>>,
+    pub broadcasts: bool,
+    pub effects: bool,
+    pub side_effect_backprop: bool,
+    pub domains: Vec<Setting>,
+    pub methods: Option<Vec<Method>>,
+    pub name: Option<LitStr>,
+}
+
+/// An input or an output: `x`, `b?` or `xs..`.
+pub struct Port {
+    pub ident: Ident,
+    pub arity: Arity,
+}
+
+/// `name` or `name = value`.
+#[derive(Clone)]
+pub struct Setting {
+    pub ident: Ident,
+    pub value: Option<Expr>,
+}
+
+/// `m(attribute, other = value)`
+#[derive(Clone)]
+pub struct Method {
+    pub ident: Ident,
+    pub settings: Vec<Setting>,
+}
+
+impl Parse for Options {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let (mut options, mut seen) = (Self::default(), Vec::new());
+        while !input.is_empty() {
+            let key = Ident::parse_any(input).map_err(|_| input.error("expected an option, such as `inputs(x)`"))?;
+            if key != "linear" && seen.contains(&key) {
+                return Err(Error::new(key.span(), format!("`{key}` is given twice; keep one")));
+            }
+            options.parse_option(&key, input)?;
+            seen.push(key);
+            if !input.is_empty() {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        Ok(options)
+    }
+}
+
+impl Options {
+    fn parse_option(&mut self, key: &Ident, input: ParseStream) -> Result<()> {
+        match key.to_string().as_str() {
+            "inputs" => self.inputs = Some(list(key, "x, y", input)?),
+            "outputs" => self.outputs = filled_list(key, "y, z", input)?,
+            "no_grad" => self.no_grad = filled_list(key, "indices", input)?,
+            "linear" => self.linear.push(filled_list(key, "x", input)?),
+            "broadcasts" => self.broadcasts = true,
+            "effects" => self.effects = true,
+            "side_effect_backprop" => self.side_effect_backprop = true,
+            "domain" => self.domains = filled_list(key, "x = 0.1..3.0", input)?,
+            "methods" => self.methods = Some(list(key, "name(attribute)", input)?),
+            "name" => {
+                let name = input.parse::<Token![=]>().and_then(|_| input.parse());
+                self.name = Some(name.map_err(|_| Error::new(key.span(), "write `name = \"Name\"`"))?);
+            }
+            _ => return Err(unknown("option", key, &OPTIONS)),
+        }
+        Ok(())
+    }
+}
+
+fn list<T: Parse>(key: &Ident, example: &str, input: ParseStream) -> Result<Vec<T>> {
+    if !input.peek(token::Paren) {
+        return Err(Error::new(key.span(), format!("`{key}` takes a list: write `{key}({example})`")));
+    }
+    let content;
+    parenthesized!(content in input);
+    Ok(content.parse_terminated(T::parse, Token![,])?.into_iter().collect())
+}
+
+fn filled_list<T: Parse>(key: &Ident, example: &str, input: ParseStream) -> Result<Vec<T>> {
+    let items = list(key, example, input)?;
+    if items.is_empty() {
+        return Err(Error::new(key.span(), format!("`{key}` is empty: write `{key}({example})`, or remove it")));
+    }
+    Ok(items)
+}
+
+impl Parse for Port {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let ident: Ident = input.parse()?;
+        let arity = if input.parse::<Option<Token![?]>>()?.is_some() {
+            Arity::Optional
+        } else if !input.peek(Token![...]) && input.parse::<Option<Token![..]>>()?.is_some() {
+            Arity::Tuple
+        } else {
+            Arity::One
+        };
+        if !input.is_empty() && !input.peek(Token![,]) {
+            let advice = format!("write `{ident}` for one tensor, `{ident}?` for one or none, `{ident}..` for a tuple");
+            return Err(input.error(advice));
+        }
+        Ok(Self { ident, arity })
+    }
+}
+
+impl Parse for Setting {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let ident = input.parse()?;
+        let value = input.parse::<Option<Token![=]>>()?.map(|_| input.parse()).transpose()?;
+        Ok(Self { ident, value })
+    }
+}
+
+impl Parse for Method {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let ident = input.parse()?;
+        Ok(Self { settings: list(&ident, "", input)?, ident })
+    }
+}

@@ -1,0 +1,108 @@
+//! Expands a valid rule into the user's function, an adapter and a registration.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{ItemFn, ReturnType, Type, Visibility, parse_quote};
+
+use super::ast::{Options, Request, Rule};
+use crate::syntax::{at, ident_of, source_location, submit, ungrouped};
+
+pub fn rule(rule: Rule) -> TokenStream {
+    let primitive = &rule.options.primitive;
+    let grads: Type = parse_quote!(<#primitive as ::bprop::Primitive>::Grads);
+    let registration = registration(&rule, &grads);
+    let mut function = with_grads(rule.function, &grads);
+    if !rule.options.has("scoped") {
+        let submission = submit(&format_ident!("REGISTRATION"));
+        return quote! {
+            #function
+
+            const _: () = {
+                #registration
+                #submission
+            };
+        };
+    }
+    let docs: Vec<_> = function.attrs.extract_if(.., |attribute| attribute.path().is_ident("doc")).collect();
+    let (vis, ident) = (std::mem::replace(&mut function.vis, Visibility::Inherited), &function.sig.ident);
+    quote! {
+        #(#docs)*
+        #vis fn #ident() -> ::bprop::BpropHandle {
+            #function
+            #registration
+            REGISTRATION.handle()
+        }
+    }
+}
+
+struct ReplaceGrads<'a>(&'a Type);
+
+impl VisitMut for ReplaceGrads<'_> {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        match ty {
+            Type::Path(path) if path.qself.is_none() && path.path.is_ident("Grads") => *ty = self.0.clone(),
+            _ => visit_mut::visit_type_mut(self, ty),
+        }
+    }
+}
+
+/// The user's function, in which `Grads` has a meaning.
+fn with_grads(mut function: ItemFn, grads: &Type) -> ItemFn {
+    ReplaceGrads(grads).visit_signature_mut(&mut function.sig);
+    function.block.stmts.insert(0, parse_quote!(#[allow(dead_code)] type Grads = #grads;));
+    function.attrs.push(parse_quote!(#[allow(clippy::too_many_arguments)]));
+    function
+}
+
+fn tiers(options: &Options) -> Vec<TokenStream> {
+    let tiers = [
+        (options.has("native") || options.placements.is_empty(), quote!(Native)),
+        (options.has("fallback"), quote!(Fallback)),
+        (options.has("replace"), quote!(Replace)),
+    ];
+    tiers.into_iter().filter(|(chosen, _)| *chosen).map(|(_, tier)| quote!(::bprop::__private::Tier::#tier)).collect()
+}
+
+fn registration(rule: &Rule, grads: &Type) -> TokenStream {
+    let (primitive, tiers, location) = (&rule.options.primitive, tiers(&rule.options), source_location());
+    let adapter = adapter(rule, grads);
+    let stand_in = match &rule.options.stand_in {
+        Some(path) => quote!(::core::option::Option::Some(#path)),
+        None => quote!(::core::option::Option::None),
+    };
+    quote! {
+        static REGISTRATION: ::bprop::__private::Registration = ::bprop::__private::Registration {
+            declaration: <#primitive as ::bprop::Primitive>::declaration,
+            tiers: &[#(#tiers),*],
+            location: #location,
+            rule: #adapter,
+            stand_in: #stand_in,
+            handle: ::std::sync::OnceLock::new(),
+        };
+    }
+}
+
+/// A closure that hands the function what it asks for. Its variables start with `__` so as not to hide the function.
+fn adapter(rule: &Rule, grads: &Type) -> TokenStream {
+    let (primitive, signature) = (&rule.options.primitive, &rule.function.sig);
+    let arguments = rule.requests.iter().map(|request| {
+        let Request::Named(parameter) = request else { return quote!(__builder) };
+        let field = ident_of(&parameter.name(), parameter.ident.span()).unwrap_or_else(|| parameter.ident.clone());
+        let span = at(parameter.ident.span());
+        let borrow = matches!(ungrouped(&parameter.ty), Type::Reference(_)).then(|| quote_spanned!(span=> &));
+        quote_spanned!(span=> #borrow __parameters.#field)
+    });
+    let ident = &signature.ident;
+    let span = if let ReturnType::Type(_, ty) = &signature.output { ty.span() } else { ident.span() };
+    let result = quote_spanned!(at(span)=> ::bprop::__private::RuleResult::<#grads>::into_result(__returned));
+    quote! {
+        |__builder| {
+            let __parameters: <#primitive as ::bprop::Primitive>::Parameters =
+                ::bprop::__private::Parameters::of(__builder);
+            let __returned = #ident(#(#arguments),*);
+            #result
+        }
+    }
+}
