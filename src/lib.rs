@@ -1,1 +1,15 @@
-//! Automatic differentiation.
+//! Automatic differentiation in which the gradient of an operation is one short annotated function.
+
+pub use bprop_core::*;
+
+/// The built-in primitives, and the traits that make them methods of tensors and nodes.
+pub mod ops {
+    pub use bprop_core::ops::*;
+    pub use bprop_ops::*;
+}
+
+/// Everything that a model, a primitive or a rule needs: `use bprop::prelude::*;`.
+pub mod prelude {
+    pub use bprop_core::prelude::*;
+    pub use bprop_ops::*;
+}

@@ -144,5 +144,7 @@ fn panic_error(payload: &(dyn Any + Send)) -> Error {
 pub(crate) fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
     let nearest = known.into_iter().map(|other| (likeness(other), other)).max_by(|a, b| a.0.total_cmp(&b.0));
-    nearest.filter(|&(score, _)| score > 0.75).map_or_else(String::new, |(_, other)| format!("; did you mean `{other}`?"))
+    nearest
+        .filter(|&(score, _)| score > 0.75)
+        .map_or_else(String::new, |(_, other)| format!("; did you mean `{other}`?"))
 }

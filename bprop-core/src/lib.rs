@@ -1,12 +1,81 @@
-//! The core of bprop.
+//! The values, registry, expander and engines of bprop. Depend on the `bprop` crate, which re-exports them.
 
+extern crate self as bprop;
+
+mod cache;
+mod check;
 mod cpu;
+mod eager;
+mod error;
+mod expander;
+mod graph;
+mod ir;
+pub mod limits;
+mod operand;
+pub mod ops;
+mod plan;
+mod primitive;
+mod registry;
+mod transform;
 mod value;
 
+pub use bprop_macros::{Attribute, Tree, bprop, forward, primitive};
+pub use check::{Sample, check};
 pub use cpu::{set_threads, threads};
-pub use value::{DType, Element, Number, Real};
+pub use eager::{Backward, Tape, no_grad};
+pub use error::{Error, ErrorKind, Result};
+pub use expander::Builder;
+pub use ndarray;
+pub use operand::{
+    Argument, DynPrimitive, Frozen, Input, Many, Node, Operand, Outputs, Static, Tensor, Tree, call_named,
+};
+pub use primitive::{
+    Arity, Attribute, AttributeDeclaration, AttributeValue, Declaration, InputDeclaration, IntoAttribute, Payload,
+    Primitive,
+};
+pub use registry::{
+    BpropHandle, Resolution, Source, SourceLocation, Target, allow, can_expand, declaration, declarations, deny,
+    register_python_bprop, remove_python_bprop, resolve, with_override, with_target,
+};
+pub use transform::{
+    Loss, Outcome, Pullback, cond, grad, hvp, jit, jvp, scan, value_and_grad, value_and_grad_with, vjp, while_loop,
+};
+pub use value::{Abstract, DType, Element, Number, Real, Shape, View, release_memory};
 
 /// What a kernel works with.
 pub mod kernel {
     pub use crate::cpu::{parallel, vectorize};
+    pub use crate::primitive::{In, Indices, Out, Residual, ResidualSlot, Unfilled};
+}
+
+/// Compiled programs: functions as values, monads, and what the compiler made.
+pub mod program {
+    pub use crate::registry::without_simplification;
+    pub use crate::transform::function::{Value, io_monad, memory_monad};
+    pub use crate::transform::{compilations, plan_text, traced_text};
+}
+
+/// Everything that a rule, a primitive or a model needs, but for the primitives of `bprop-ops`.
+pub mod prelude {
+    pub use crate::kernel::{In, Indices, Out, Residual, ResidualSlot, Unfilled};
+    pub use crate::ops::*;
+    pub use crate::{
+        Abstract, Attribute, Builder, DType, Element, Frozen, Many, Node, Number, Operand, Payload, Primitive, Real,
+        Result, Sample, Shape, Tape, Tensor, Tree, View, bprop, cond, ensure, error, forward, grad, hvp, jit, jvp,
+        no_grad, primitive, scan, value_and_grad, value_and_grad_with, vjp, while_loop,
+    };
+}
+
+/// What the macros' output refers to. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use inventory;
+
+    pub use crate::expander::{Gradients, Parameters, Pass, RuleResult};
+    pub use crate::operand::from_argument;
+    pub use crate::primitive::{
+        AttributeDeclaration, Attributes, Binding, Erased, Forward, Grouped, InputDeclaration, KernelCall, Returned,
+        Signature, choose, declares, unsupported,
+    };
+    pub use crate::registry::{Registration, Tier};
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 static TENSOR_BYTES: AtomicUsize = AtomicUsize::new(16usize.saturating_mul(1 << 30));
-static CALL_DEPTH: AtomicUsize = AtomicUsize::new(1 << 20);
+static CALL_DEPTH: AtomicUsize = AtomicUsize::new(1 << 21);
 
 /// The most bytes that one tensor may take: 16 GiB unless set.
 pub fn tensor_bytes() -> usize {
@@ -16,7 +16,7 @@ pub fn set_tensor_bytes(bytes: usize) {
     crate::registry::invalidate_plans();
 }
 
-/// How deep calls may nest in a graph, where each trip of a loop is a call: 1,048,576 unless set.
+/// How deep calls may nest in a graph, where each trip of a loop is two calls: 2,097,152 unless set.
 pub fn call_depth() -> usize {
     CALL_DEPTH.load(Relaxed)
 }

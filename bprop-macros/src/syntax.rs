@@ -190,10 +190,7 @@ pub fn unknown(what: &str, ident: &Ident, known: &[impl AsRef<str>]) -> Error {
 
 /// Leaves a reference to a static for the linker to collect.
 pub fn submit(item: &Ident) -> TokenStream {
-    quote! {
-        #[allow(unexpected_cfgs)]
-        const _: () = { ::bprop::__private::inventory::submit!(&#item); };
-    }
+    quote!(::bprop::__private::inventory::submit!(&#item);)
 }
 
 /// An expression for the place where the macro is used.

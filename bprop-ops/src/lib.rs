@@ -1,3 +1,37 @@
-//! The built-in primitives.
+//! The built-in primitives of bprop and their rules. Depend on the `bprop` crate, which re-exports them.
 
+extern crate bprop_core as bprop;
+
+mod activation;
+mod binary;
 mod compute;
+mod conv;
+mod index;
+mod linalg;
+mod loss;
+mod norm;
+mod random;
+mod reduce;
+mod segment;
+mod shape;
+mod unary;
+
+pub use activation::*;
+pub use binary::*;
+pub use conv::*;
+pub use index::*;
+pub use linalg::*;
+pub use loss::*;
+pub use norm::*;
+pub use random::*;
+pub use reduce::*;
+pub use segment::*;
+pub use shape::*;
+pub use unary::*;
+
+/// What the file of a primitive needs: the same names that a user gets from the prelude.
+mod prelude {
+    pub(crate) use bprop::prelude::*;
+
+    pub(crate) use crate::*;
+}

@@ -29,7 +29,14 @@ pub(super) struct User {
 }
 
 impl Draft {
-    pub(super) fn push_many(&mut self, side: Side, kind: Kind, inputs: &[Var], count: usize, stopped: bool) -> Range<Var> {
+    pub(super) fn push_many(
+        &mut self,
+        side: Side,
+        kind: Kind,
+        inputs: &[Var],
+        count: usize,
+        stopped: bool,
+    ) -> Range<Var> {
         self.sides.push(side);
         self.graph.push_many(kind, inputs.into(), count, stopped)
     }
@@ -163,7 +170,10 @@ mod tests {
         adjoint.register_k_user(draft.last_user(0));
         let real = draft.push(Side::K, Kind::This, &[]);
         adjoint.update_k(real, &mut draft).unwrap();
-        assert_eq!((adjoint.k(), inputs_of(&draft, user), inputs_of(&draft, adjoint.dout())), (real, &[real][..], &[real][..]));
+        assert_eq!(
+            (adjoint.k(), inputs_of(&draft, user), inputs_of(&draft, adjoint.dout())),
+            (real, &[real][..], &[real][..])
+        );
     }
 
     #[test]

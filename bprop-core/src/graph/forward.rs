@@ -24,7 +24,12 @@ fn map_graph(primal: &Graph) -> Result<Graph> {
     let zero = graph.push(Kind::Zero, []);
     let mut tangents = vec![zero; primal.vars as usize];
     let given = graph.add_captures(primal.captures.len()).chain(graph.add_params(primal.params.len()));
-    primal.captures.iter().chain(&primal.params).zip(given).for_each(|(&var, tangent)| tangents[var as usize] = tangent);
+    primal
+        .captures
+        .iter()
+        .chain(&primal.params)
+        .zip(given)
+        .for_each(|(&var, tangent)| tangents[var as usize] = tangent);
 
     for stmt in &primal.body {
         let mut moving = Vars::from_elem(zero, stmt.inputs.len());

@@ -69,7 +69,10 @@ impl<'a> Mapper<'a> {
     }
 
     fn adjoint(&mut self, var: Var) -> (&mut Adjoint, &mut Draft) {
-        (self.adjoints[var as usize].as_mut().expect("a valid graph defines a variable before its uses"), &mut self.draft)
+        (
+            self.adjoints[var as usize].as_mut().expect("a valid graph defines a variable before its uses"),
+            &mut self.draft,
+        )
     }
 
     /// Pushes a statement whose inputs are the counterparts of `primals` followed by `others`.
@@ -147,7 +150,8 @@ impl<'a> Mapper<'a> {
         }
         let mut ks = self.push_on_ks(Side::K, (kind, stmt.outputs.len(), stmt.stopped), &stmt.inputs, &[]);
         if let Kind::Call = stmt.kind {
-            let [tape, out] = [1, 0].map(|index| self.draft.push(Side::K, Kind::TupleGetItem { index, of: Some(2) }, &[ks.start]));
+            let [tape, out] =
+                [1, 0].map(|index| self.draft.push(Side::K, Kind::TupleGetItem { index, of: Some(2) }, &[ks.start]));
             self.tapes.insert(stmt.outputs.start, tape);
             ks = out..out + 1;
         }
@@ -195,9 +199,11 @@ impl<'a> Mapper<'a> {
     fn map_primitive(&mut self, stmt: &Stmt, site: &Arc<Site>) {
         let op = site.op.as_ref();
         let inputs = &stmt.inputs[..op.input_count()];
-        let needs: Mask = inputs.iter().zip(&site.carries).map(|(&var, &carries)| carries && self.active[var as usize]).collect();
+        let needs: Mask =
+            inputs.iter().zip(&site.carries).map(|(&var, &carries)| carries && self.active[var as usize]).collect();
         let key = (Arc::as_ptr(&site.op.primitive).addr(), needs.clone(), site.scope.stamp());
-        let wrapper = self.wrappers.entry(key).or_insert_with(|| bprop_wrapper(site, needs.clone(), self.own_rules)).clone();
+        let wrapper =
+            self.wrappers.entry(key).or_insert_with(|| bprop_wrapper(site, needs.clone(), self.own_rules)).clone();
         self.backward_has_effects |= op.declaration().side_effect_backprop;
 
         let outs: Vars = stmt.outputs.clone().collect();
@@ -216,7 +222,9 @@ impl<'a> Mapper<'a> {
             arguments.extend([self.tape_on_ks(Kind::MakeTuple, &outs, &[]), self.tape(Kind::MakeTuple, &douts)]);
         }
         let gradients = self.tape(Kind::Call, &arguments);
-        for (index, (input, positions)) in op.inputs().enumerate().filter(|(_, (_, at))| needs[at.clone()].contains(&true)) {
+        for (index, (input, positions)) in
+            op.inputs().enumerate().filter(|(_, (_, at))| needs[at.clone()].contains(&true))
+        {
             let gradient = self.tape(Kind::Part(index), &[gradients]);
             match input.arity {
                 Arity::Tuple => self.distribute(gradient, &inputs[positions]),
@@ -237,10 +245,12 @@ impl<'a> Mapper<'a> {
         self.accumulate(primal.output, |_| seed);
         let recursive_envs: Vec<Var> = primal.body.iter().rev().filter_map(|stmt| self.map_backward(stmt)).collect();
 
-        let mut douts_of = |vars: &[Var]| vars.iter().map(|&var| (self.gather_parts(var), self.dout(var)).1).collect::<Vec<_>>();
+        let mut douts_of =
+            |vars: &[Var]| vars.iter().map(|&var| (self.gather_parts(var), self.dout(var)).1).collect::<Vec<_>>();
         let (captures, mut gradients) = (douts_of(&primal.captures), douts_of(&primal.params));
         let env = self.tape(Kind::MakeTuple, &captures);
-        gradients.insert(0, recursive_envs.into_iter().fold(env, |env, more| self.tape(Kind::Accumulate, &[env, more])));
+        gradients
+            .insert(0, recursive_envs.into_iter().fold(env, |env, more| self.tape(Kind::Accumulate, &[env, more])));
         let tape_output = self.tape(Kind::MakeTuple, &gradients);
 
         let mut k = Graph { flags: primal.flags, ..Graph::default() };
@@ -252,7 +262,9 @@ impl<'a> Mapper<'a> {
             k.body.push(Stmt { outputs: this, ..stmt.clone() });
         }
         let out = self.adjoint(primal.output).0.k();
-        for (var, adjoint) in self.adjoints.iter().enumerate().filter_map(|(var, adjoint)| Some((var, adjoint.as_ref()?))) {
+        for (var, adjoint) in
+            self.adjoints.iter().enumerate().filter_map(|(var, adjoint)| Some((var, adjoint.as_ref()?)))
+        {
             debug_assert_eq!(adjoint.primal() as usize, var);
             adjoint.call_dout_hole(&mut self.draft)?;
         }
@@ -282,7 +294,9 @@ fn close_tape(draft: &Draft, seed: Var, output: Var) -> (Graph, Vec<Var>) {
         }
         // A zero takes its shape where it is used, so it need not keep its k alive.
         let inputs: Vars = (stmt.inputs.iter().filter(|_| !is_zero))
-            .map(|&var| *renamed[var as usize].get_or_insert_with(|| (forward_values.push(var), tape.add_captures(1).start).1))
+            .map(|&var| {
+                *renamed[var as usize].get_or_insert_with(|| (forward_values.push(var), tape.add_captures(1).start).1)
+            })
             .collect();
         renamed[stmt.outputs.start as usize] = Some(tape.push(stmt.kind.clone(), inputs));
     }

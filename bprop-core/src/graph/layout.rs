@@ -27,7 +27,13 @@ enum Piece {
     Other(Instruction),
 }
 
-pub(super) fn lay_out(name: Arc<str>, emitter: &Emitter, params: &[Reg], emitted: Vec<Emitted>, mut result: Packed) -> Function {
+pub(super) fn lay_out(
+    name: Arc<str>,
+    emitter: &Emitter,
+    params: &[Reg],
+    emitted: Vec<Emitted>,
+    mut result: Packed,
+) -> Function {
     let pieces = cut(emitter, without_dead_code(emitter, emitted, &result));
     let mut instructions = match <[Piece; 1]>::try_from(pieces) {
         // The block then gives the results themselves, and can run without the machine.
@@ -59,7 +65,8 @@ pub(super) fn lay_out(name: Arc<str>, emitter: &Emitter, params: &[Reg], emitted
             }
         }
     }
-    let mut constants: Vec<_> = names.iter().filter_map(|(&old, &new)| Some((new, emitter.constant_in(old)?.clone()))).collect();
+    let mut constants: Vec<_> =
+        names.iter().filter_map(|(&old, &new)| Some((new, emitter.constant_in(old)?.clone()))).collect();
     constants.sort_by_key(|constant| constant.0);
     let params = params.iter().map(|reg| names.get(reg).copied()).collect();
     Function { name, registers: names.len(), params, constants, instructions, result }
@@ -71,7 +78,8 @@ fn without_dead_code(emitter: &Emitter, emitted: Vec<Emitted>, result: &Packed) 
     let is_needed = |emitted: &Emitted| match emitted {
         Emitted::Statement(statement) => statement.keep_if_needed(&mut live),
         Emitted::Instruction(instruction) => {
-            let needed = must_run(&instruction.action) || instruction.result.leaves.iter().any(|&reg| live[reg as usize]);
+            let needed =
+                must_run(&instruction.action) || instruction.result.leaves.iter().any(|&reg| live[reg as usize]);
             instruction.reads().for_each(|reg| live[reg as usize] |= needed);
             needed
         }
@@ -90,7 +98,8 @@ fn cut(emitter: &Emitter, emitted: impl Iterator<Item = Emitted>) -> Vec<Piece> 
                 open.push(statement);
             }
             Emitted::Instruction(instruction) => {
-                let cuts = must_run(&instruction.action) || instruction.reads().any(|reg| defined_in[reg as usize] == run);
+                let cuts =
+                    must_run(&instruction.action) || instruction.reads().any(|reg| defined_in[reg as usize] == run);
                 if cuts && !open.is_empty() {
                     pieces.push(Piece::Straight(std::mem::take(&mut open)));
                     run += 1;
@@ -112,7 +121,8 @@ fn instructions_of(emitter: &Emitter, pieces: Vec<Piece>, result: &Packed) -> Ve
         let instruction = match piece {
             Piece::Other(instruction) => instruction,
             Piece::Straight(statements) => {
-                let outputs = statements.iter().flat_map(Statement::outputs).filter(|&reg| read_later[reg as usize]).collect();
+                let outputs =
+                    statements.iter().flat_map(Statement::outputs).filter(|&reg| read_later[reg as usize]).collect();
                 run_block(emitter, statements, outputs)
             }
         };

@@ -97,15 +97,18 @@ pub(super) fn run(program: &Arc<Program>, leaves: Vec<Value>) -> Result<Value> {
 
 impl Machine {
     fn enter(&mut self, program: Arc<Program>, index: usize, leaves: Vec<Value>) -> Result<Frame> {
-        let (Function { name, registers, params, constants, .. }, limit) = (&program.functions[index], limits::call_depth());
+        let (Function { name, registers, params, constants, .. }, limit) =
+            (&program.functions[index], limits::call_depth());
         if self.frames.len() > limit {
             let advice = "if it does end, raise the limit with `limits::set_call_depth`";
-            return Err(error!(General, "the recursion through `{name}` is more than {limit} calls deep; {advice}").within("Call", None));
+            return Err(error!(General, "the recursion through `{name}` is more than {limit} calls deep; {advice}")
+                .within("Call", None));
         }
         let base = self.registers.len();
         self.registers.resize(base + registers, Value::Zero);
         let given = params.iter().zip(leaves).filter_map(|(reg, value)| Some(((*reg)?, value)));
-        let constants = constants.iter().map(|(reg, array)| (*reg, Value::Tensor(Tensor::from_concrete(array.clone()))));
+        let constants =
+            constants.iter().map(|(reg, array)| (*reg, Value::Tensor(Tensor::from_concrete(array.clone()))));
         given.chain(constants).for_each(|(reg, value)| self.registers[base + reg as usize] = value);
         Ok(Frame { program, function: index, at: 0, base })
     }
@@ -125,7 +128,9 @@ fn release(instruction: &Instruction, registers: &mut [Value]) {
 
 fn finish(instruction: &Instruction, result: &Value, registers: &mut [Value]) -> Result<()> {
     let mut targets = instruction.result.leaves.iter();
-    result.scatter(&instruction.result.ty, &mut |leaf| targets.next().into_iter().zip([leaf]).for_each(|(&reg, leaf)| registers[reg as usize] = leaf))?;
+    result.scatter(&instruction.result.ty, &mut |leaf| {
+        targets.next().into_iter().zip([leaf]).for_each(|(&reg, leaf)| registers[reg as usize] = leaf)
+    })?;
     release(instruction, registers);
     Ok(())
 }
@@ -137,7 +142,12 @@ fn execute(program: &Arc<Program>, instruction: &Instruction, registers: &mut [V
             let inputs = leaves_of(&operands[0], registers).map(Value::tensor).collect::<Result<SmallVec<[_; 8]>>>()?;
             let results = eager::run_block(block, &inputs)?;
             drop(inputs);
-            instruction.result.leaves.iter().zip(results).for_each(|(&reg, tensor)| registers[reg as usize] = Value::Tensor(tensor));
+            instruction
+                .result
+                .leaves
+                .iter()
+                .zip(results)
+                .for_each(|(&reg, tensor)| registers[reg as usize] = Value::Tensor(tensor));
             Outcome::Done
         }
         Action::Call { switch, targets } => {
@@ -145,7 +155,9 @@ fn execute(program: &Arc<Program>, instruction: &Instruction, registers: &mut [V
             let chosen = switch.as_ref().map_or(Ok(0), choose)?;
             Outcome::Enter(program.clone(), targets[chosen], leaves_of(&operands[chosen], registers).cloned().collect())
         }
-        Action::Convert => return finish(instruction, &read(&operands[0], registers), registers).map(|()| Outcome::Done),
+        Action::Convert => {
+            return finish(instruction, &read(&operands[0], registers), registers).map(|()| Outcome::Done);
+        }
         Action::Dynamic(kind) => {
             let inputs: SmallVec<[Value; 4]> = operands.iter().map(|operand| read(operand, registers)).collect();
             if !matches!(kind, Kind::Call) || inputs[0].is_failed() {
@@ -173,7 +185,7 @@ fn evaluate(kind: &Kind, inputs: &[Value], result: &Type) -> Result<Value> {
                 return Ok(failed.clone());
             }
             let tensors = inputs.iter().map(Value::tensor).collect::<Result<Vec<_>>>().map_err(blame)?;
-            let outputs = site.scope.enter(|| eager::apply(op, &tensors)).map_err(|error| error.at(site.caller))?;
+            let outputs = site.scope.enter(|| eager::apply(op, &tensors, site.caller))?;
             require_output_count(outputs.len(), result.elements().len()).map_err(blame)?;
             Ok(Value::tuple(outputs.into_iter().map(Value::Tensor).collect()))
         }

@@ -48,7 +48,8 @@ impl Meta for BpropMeta {
         let [inputs @ .., out, dout] = arguments else { return Err(error!(General, "a rule takes `out` and `dout`")) };
         self.scope.enter(|| {
             let call = Call::with_outputs(self.op.as_ref(), &abstracts(inputs), &abstracts(std::slice::from_ref(out)))?;
-            let needs: Mask = self.needs.iter().zip(&call.carries).map(|(&needed, &carries)| needed && carries).collect();
+            let needs: Mask =
+                self.needs.iter().zip(&call.carries).map(|(&needed, &carries)| needed && carries).collect();
             let douts = dout.elements().into_iter().zip(&call.outputs);
             let present: Mask = douts.map(|(dout, meta)| is_present(dout) && meta.dtype.is_float()).collect();
             if !needs.contains(&true) || !present.contains(&true) {
@@ -74,7 +75,8 @@ fn wrap(site: &Site, needs: Mask, handle: Result<BpropHandle>) -> Code {
     graph.flags.wraps_bprop = true;
     graph.flags.re_auto_monad = declaration.side_effect_backprop;
     let params = graph.add_params(declaration.inputs.len() + 2);
-    let rule = graph.push(Kind::Closure(Code::new(format!("rule of {}", declaration.name), Body::Meta(Arc::new(meta)))), []);
+    let rule =
+        graph.push(Kind::Closure(Code::new(format!("rule of {}", declaration.name), Body::Meta(Arc::new(meta)))), []);
     graph.output = graph.push(Kind::Call, std::iter::once(rule).chain(params));
     Code::new(format!("bprop of {}", declaration.name), Body::Graph(graph))
 }
@@ -105,7 +107,8 @@ impl Meta for TangentMeta {
         let (outs, tangents) = rest.split_at(rest.len() - inputs.len());
         self.0.scope.enter(|| {
             let call = Call::with_outputs(op, &abstracts(inputs), &abstracts(outs))?;
-            let moving: Mask = tangents.iter().zip(&call.carries).map(|(tangent, &carries)| carries && is_present(tangent)).collect();
+            let moving: Mask =
+                tangents.iter().zip(&call.carries).map(|(tangent, &carries)| carries && is_present(tangent)).collect();
             if !moving.contains(&true) || !call.outputs.iter().any(Abstract::is_differentiable) {
                 return Ok(nothing_flows(arguments.len()));
             }
@@ -115,7 +118,10 @@ impl Meta for TangentMeta {
 }
 
 pub(super) fn tangent_meta(site: &Arc<Site>) -> Code {
-    Code::new(format!("tangent of {}", site.op.as_ref().declaration().name), Body::Meta(Arc::new(TangentMeta(site.clone()))))
+    Code::new(
+        format!("tangent of {}", site.op.as_ref().declaration().name),
+        Body::Meta(Arc::new(TangentMeta(site.clone()))),
+    )
 }
 
 #[cfg(test)]

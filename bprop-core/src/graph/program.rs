@@ -62,13 +62,21 @@ fn names(regs: impl IntoIterator<Item = Reg>, sigil: char) -> String {
 impl Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, function) in self.functions.iter().enumerate() {
-            writeln!(f, "function @{index} {}({})", function.name, names(function.params.iter().flatten().copied(), 'r'))?;
+            writeln!(
+                f,
+                "function @{index} {}({})",
+                function.name,
+                names(function.params.iter().flatten().copied(), 'r')
+            )?;
             function.constants.iter().try_for_each(|(reg, constant)| writeln!(f, "  r{reg} = {constant}"))?;
             for instruction in &function.instructions {
-                let (writes, reads) = (names(instruction.result.leaves.iter().copied(), 'r'), names(instruction.reads(), 'r'));
+                let (writes, reads) =
+                    (names(instruction.result.leaves.iter().copied(), 'r'), names(instruction.reads(), 'r'));
                 let action = match &instruction.action {
                     Action::Run(_) => "Block".into(),
-                    Action::Call { targets, .. } => format!("Call{{{}}}", names(targets.iter().map(|&at| at as Reg), '@')),
+                    Action::Call { targets, .. } => {
+                        format!("Call{{{}}}", names(targets.iter().map(|&at| at as Reg), '@'))
+                    }
                     Action::Convert => format!("Convert{{{}}}", instruction.result.ty),
                     Action::Dynamic(kind) => kind.to_string(),
                 };
@@ -85,7 +93,8 @@ impl Display for Program {
 
 impl Display for Block {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let given = self.inputs.iter().map(|meta| format!("input {meta}")).chain(self.constants.iter().map(Array::to_string));
+        let given =
+            self.inputs.iter().map(|meta| format!("input {meta}")).chain(self.constants.iter().map(Array::to_string));
         given.enumerate().try_for_each(|(reg, text)| writeln!(f, "%{reg} = {text}"))?;
         for statement in &self.statements {
             let (writes, reads) = (names(statement.outputs(), '%'), names(statement.inputs.iter().copied(), '%'));

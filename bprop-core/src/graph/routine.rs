@@ -11,7 +11,7 @@ use crate::ir::{Code, Kind, Type};
 use crate::operand::Tensors;
 use crate::plan::Block;
 use crate::value::{Array, Arrays};
-use crate::{Error, Result, Tensor, eager, error};
+use crate::{Error, Result, Tensor, eager, ensure, error};
 
 /// One result, after tuples are opened.
 pub(crate) enum Slot {
@@ -43,6 +43,12 @@ impl Routine {
             Type::Failed(poison) => Slot::Failed(poison.0.clone()),
             _ => Slot::Computed,
         };
+        let is_function = |ty: &&Type| matches!(ty, Type::Closure(..));
+        ensure!(
+            !entry.result.ty.elements().iter().any(is_function),
+            Type,
+            "a compiled program cannot return a function"
+        );
         let results = entry.result.ty.elements().into_iter().map(slot).collect();
         // The registers of a lone block's inputs are numbered in their order.
         let mut reads: Vec<usize> = (0..entry.params.len()).filter(|&leaf| entry.params[leaf].is_some()).collect();
@@ -67,8 +73,14 @@ impl Routine {
     pub(crate) fn block(&self) -> Option<&Block> {
         let entry = &self.program.functions[0];
         match &entry.instructions[..] {
-            [only] if only.result.leaves == entry.result.leaves && only.operands[0].leaves.len() == self.reads.len() => {
-                if let Action::Run(block) = &only.action { Some(block) } else { None }
+            [only]
+                if only.result.leaves == entry.result.leaves && only.operands[0].leaves.len() == self.reads.len() =>
+            {
+                if let Action::Run(block) = &only.action {
+                    Some(block)
+                } else {
+                    None
+                }
             }
             _ => None,
         }
@@ -92,9 +104,10 @@ impl Routine {
     fn run_on_machine(&self, read: &[&Tensor]) -> Result<Tensors> {
         fn collect(ty: &Type, value: &Value, into: &mut Tensors) -> Result<()> {
             match ty {
-                Type::Tuple(items) => {
-                    items.iter().enumerate().try_for_each(|(index, ty)| collect(ty, &value.item(&Kind::Part(index))?, into))
-                }
+                Type::Tuple(items) => items
+                    .iter()
+                    .enumerate()
+                    .try_for_each(|(index, ty)| collect(ty, &value.item(&Kind::Part(index))?, into)),
                 Type::Zero | Type::Zeros(_) | Type::Failed(_) => Ok(()),
                 _ => value.tensor().map(|tensor| into.push(tensor.clone())),
             }
@@ -110,7 +123,9 @@ impl Routine {
     /// Runs on all the arguments, where every result is a tensor.
     pub(crate) fn run_concrete(&self, arguments: &[&Array]) -> Result<Arrays> {
         let read: Tensors = self.reads.iter().map(|&leaf| Tensor::from_concrete(arguments[leaf].clone())).collect();
-        let concrete = |result: Option<Tensor>| Ok(result.ok_or_else(|| error!(General, "a result is missing"))?.concrete()?.clone());
+        let concrete = |result: Option<Tensor>| {
+            Ok(result.ok_or_else(|| error!(General, "a result is missing"))?.concrete()?.clone())
+        };
         self.run(&read.iter().collect::<SmallVec<[_; 6]>>())?.into_iter().map(concrete).collect()
     }
 }

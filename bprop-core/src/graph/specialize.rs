@@ -87,7 +87,12 @@ impl Table {
         self.refuse_endless_signatures(&signature)?;
         let id = self.entries.len();
         self.index.insert(signature.clone(), id);
-        self.entries.push(Entry { signature: signature.clone(), result: Type::Never, function: None, recursive: false });
+        self.entries.push(Entry {
+            signature: signature.clone(),
+            result: Type::Never,
+            function: None,
+            recursive: false,
+        });
         loop {
             let function = Evaluator::new(self).function(&signature)?;
             let entry = &mut self.entries[id];
@@ -110,8 +115,12 @@ impl Table {
         }
         let shapes = Type::Tuple(signature.iter().flat_map(tensors_within).collect());
         let advice = "a loop must keep its dtypes and shapes";
-        Err(error!(Value, "the recursion through `{}` keeps changing shape, and has reached {shapes}; {advice}", code.name())
-            .within("Call", None))
+        Err(error!(
+            Value,
+            "the recursion through `{}` keeps changing shape, and has reached {shapes}; {advice}",
+            code.name()
+        )
+        .within("Call", None))
     }
 }
 
@@ -137,7 +146,14 @@ pub(super) struct Evaluator<'a> {
 impl<'a> Evaluator<'a> {
     fn new(table: &'a mut Table) -> Self {
         let emitter = Emitter::new(Scope::current().simplifies());
-        Self { table, emitter, emitted: Vec::new(), inlining: Vec::new(), inlined: FxHashSet::default(), boxed: FxHashMap::default() }
+        Self {
+            table,
+            emitter,
+            emitted: Vec::new(),
+            inlining: Vec::new(),
+            inlined: FxHashSet::default(),
+            boxed: FxHashMap::default(),
+        }
     }
 
     fn function(mut self, signature: &[Type]) -> Result<Function> {
@@ -195,7 +211,14 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn evaluate_graph(&mut self, code: &Code, graph: &Graph, this: &Static, captures: &[Static], arguments: &[Static]) -> Flow<Static> {
+    fn evaluate_graph(
+        &mut self,
+        code: &Code,
+        graph: &Graph,
+        this: &Static,
+        captures: &[Static],
+        arguments: &[Static],
+    ) -> Flow<Static> {
         if graph.params.len() != arguments.len() {
             let (name, takes, given) = (code.name(), graph.params.len(), arguments.len());
             return Err(error!(Type, "`{name}` takes {takes} arguments, not {given}").within("Call", None).into());
@@ -223,7 +246,12 @@ impl<'a> Evaluator<'a> {
         finished.map(|()| values.swap_remove(graph.output as usize))
     }
 
-    fn residual_call(&mut self, switch: Option<(&Kind, &Static)>, closures: &[Static], arguments: &[Static]) -> Flow<Static> {
+    fn residual_call(
+        &mut self,
+        switch: Option<(&Kind, &Static)>,
+        closures: &[Static],
+        arguments: &[Static],
+    ) -> Flow<Static> {
         let arguments = arguments.iter().map(|argument| self.pack(argument)).collect::<Flow<Vec<_>>>()?;
         let (mut targets, mut operands, mut result) = (Vec::new(), Vec::new(), Type::Never);
         for closure in closures {
@@ -245,7 +273,12 @@ impl<'a> Evaluator<'a> {
     pub(super) fn instruction(&mut self, action: Action, operands: Vec<Packed>, ty: Type) -> Flow<Static> {
         let mut leaves = Vec::new();
         let (value, diverges) = (self.unpack(&ty, &mut leaves), ty == Type::Never);
-        self.emitted.push(Emitted::Instruction(Instruction { action, operands, result: Packed { ty, leaves }, released: Vec::new() }));
+        self.emitted.push(Emitted::Instruction(Instruction {
+            action,
+            operands,
+            result: Packed { ty, leaves },
+            released: Vec::new(),
+        }));
         if diverges { Err(Stop::Diverged) } else { Ok(value) }
     }
 
@@ -261,7 +294,9 @@ impl<'a> Evaluator<'a> {
             Type::Zero | Type::Never => Static::Zero,
             Type::Failed(poison) => Static::Failed(poison.0.clone()),
             Type::Tuple(items) => Static::Tuple(items.iter().map(|item| self.unpack(item, leaves)).collect()),
-            Type::Closure(code, items) => Static::Closure(code.clone(), items.iter().map(|item| self.unpack(item, leaves)).collect()),
+            Type::Closure(code, items) => {
+                Static::Closure(code.clone(), items.iter().map(|item| self.unpack(item, leaves)).collect())
+            }
         }
     }
 

@@ -65,8 +65,14 @@ impl Evaluator<'_> {
             }
             (_, [Static::Any(_)]) => self.dynamic(kind.clone(), inputs, Type::Any)?,
             (Kind::Part(_), [Static::Zero]) => Static::Zero,
-            (_, [Static::Tuple(items)]) => item_position(kind, items.len())?.map_or(Static::Zero, |at| items[at].clone()),
-            _ => return Err(error!(Type, "{} is not a tuple", self.outline(&inputs[0])).within("TupleGetItem", None).into()),
+            (_, [Static::Tuple(items)]) => {
+                item_position(kind, items.len())?.map_or(Static::Zero, |at| items[at].clone())
+            }
+            _ => {
+                return Err(error!(Type, "{} is not a tuple", self.outline(&inputs[0]))
+                    .within("TupleGetItem", None)
+                    .into());
+            }
         })
     }
 
@@ -110,14 +116,17 @@ impl Evaluator<'_> {
     }
 
     fn accumulate(&mut self, a: &Static, b: &Static) -> Flow<Static> {
-        let is_zero = |value: &Static| matches!(value, Static::Zero) || matches!(value, &Static::Tensor(reg) if self.emitter.is_zero(reg));
+        let is_zero = |value: &Static| {
+            matches!(value, Static::Zero) || matches!(value, &Static::Tensor(reg) if self.emitter.is_zero(reg))
+        };
         Ok(match (a, b) {
             (failed @ Static::Failed(_), _) | (_, failed @ Static::Failed(_)) => failed.clone(),
             (zero, other) | (other, zero) if is_zero(zero) => other.clone(),
-            (&Static::Tensor(a), &Static::Tensor(b)) => {
-                Static::Tensor(self.emit(OpRef { primitive: &Add, groups: &[1, 1] }, [a, b][..].into(), Origin::default())?[0])
-            }
-            (known @ &Static::Tensor(reg), unknown @ Static::Any(_)) | (unknown @ Static::Any(_), known @ &Static::Tensor(reg)) => {
+            (&Static::Tensor(a), &Static::Tensor(b)) => Static::Tensor(
+                self.emit(OpRef { primitive: &Add, groups: &[1, 1] }, [a, b][..].into(), Origin::default())?[0],
+            ),
+            (known @ &Static::Tensor(reg), unknown @ Static::Any(_))
+            | (unknown @ Static::Any(_), known @ &Static::Tensor(reg)) => {
                 let typed = self.typed(unknown, self.meta(reg).clone())?;
                 self.accumulate(known, &typed)?
             }

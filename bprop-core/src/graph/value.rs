@@ -107,7 +107,11 @@ impl Value {
             },
             Self::Structure(structure) if depth > 0 => {
                 let types = structure.items.iter().map(|item| item.describe(depth - 1, leaves)).collect();
-                return if let Some(code) = &structure.code { Type::Closure(code.clone(), types) } else { Type::Tuple(types) };
+                return if let Some(code) = &structure.code {
+                    Type::Closure(code.clone(), types)
+                } else {
+                    Type::Tuple(types)
+                };
             }
             Self::Structure(_) => Type::Any,
         };
@@ -120,7 +124,9 @@ impl Value {
         match self.items() {
             Some(items) => Ok(item_position(kind, items.len())?.map_or(Self::Zero, |at| items[at].clone())),
             None if self.is_failed() || matches!((self, kind), (Self::Zero, Kind::Part(_))) => Ok(self.clone()),
-            None => Err(error!(Type, "{} is not a tuple", self.describe(1, &mut Vec::new())).within("TupleGetItem", None)),
+            None => {
+                Err(error!(Type, "{} is not a tuple", self.describe(1, &mut Vec::new())).within("TupleGetItem", None))
+            }
         }
     }
 
@@ -130,7 +136,9 @@ impl Value {
             (failed, _) | (_, failed) if failed.is_failed() => failed.clone(),
             _ => match (self.items(), other.items()) {
                 (Some(a), Some(b)) => {
-                    let sum = |index: usize| a.get(index).unwrap_or(&Self::Zero).accumulate(b.get(index).unwrap_or(&Self::Zero));
+                    let sum = |index: usize| {
+                        a.get(index).unwrap_or(&Self::Zero).accumulate(b.get(index).unwrap_or(&Self::Zero))
+                    };
                     Self::tuple((0..a.len().max(b.len())).map(sum).collect::<Result<_>>()?)
                 }
                 _ => Self::Tensor(crate::eager::add_gradients(self.tensor()?.clone(), other.tensor()?.clone())?),
@@ -139,7 +147,9 @@ impl Value {
     }
 
     pub(super) fn like(&self, primal: &Self) -> Result<Self> {
-        let Some(primal) = primal.tensor().ok().and_then(|tensor| tensor.concrete().ok()) else { return Ok(self.clone()) };
+        let Some(primal) = primal.tensor().ok().and_then(|tensor| tensor.concrete().ok()) else {
+            return Ok(self.clone());
+        };
         let mut typed = Self::Zero;
         self.scatter(&Type::Tensor(primal.meta().gradient()), &mut |leaf| typed = leaf)?;
         Ok(typed)

@@ -28,7 +28,10 @@ pub(crate) enum Body {
 pub(crate) enum Transform {
     /// The k-transform. `active` says which captures and then which parameters need gradients; those past its end
     /// do. With `own_rules` the policy is ignored.
-    Reverse { active: Vec<bool>, own_rules: bool },
+    Reverse {
+        active: Vec<bool>,
+        own_rules: bool,
+    },
     Forward,
 }
 

@@ -37,7 +37,10 @@ pub(crate) enum Kind {
     Primitive(Arc<Site>),
     MakeTuple,
     /// An element of a tuple, whose length is checked if it is given.
-    TupleGetItem { index: usize, of: Option<usize> },
+    TupleGetItem {
+        index: usize,
+        of: Option<usize>,
+    },
     /// A function value. The inputs are the values of its captures.
     Closure(Code),
     /// The function value that is running.

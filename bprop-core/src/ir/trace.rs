@@ -116,7 +116,11 @@ impl Frame {
             State::Traced(traced) => {
                 // Its graph would not be transformed along with this one.
                 let crosses = self.role == Role::Differentiated && matches!(traced.known, Known::Anything);
-                ensure!(!crosses, General, "a differentiated function captures a pullback or a graph function; make that inside it");
+                ensure!(
+                    !crosses,
+                    General,
+                    "a differentiated function captures a pullback or a graph function; make that inside it"
+                );
                 Ok(*self.imports.entry((traced.frame, traced.var)).or_insert_with(|| {
                     self.captured.push(value.clone());
                     self.values.push(value.clone());
@@ -128,7 +132,12 @@ impl Frame {
 }
 
 /// Traces `body` into a graph, and returns that with the values of its captures.
-pub(crate) fn graph(name: &str, role: Role, flags: Flags, body: impl FnOnce() -> Result<Tensor>) -> Result<(Code, Vec<Tensor>)> {
+pub(crate) fn graph(
+    name: &str,
+    role: Role,
+    flags: Flags,
+    body: impl FnOnce() -> Result<Tensor>,
+) -> Result<(Code, Vec<Tensor>)> {
     struct Leave(usize);
     impl Drop for Leave {
         fn drop(&mut self) {
@@ -210,7 +219,9 @@ pub(crate) fn items(tuple: &Tensor, models: &[Tensor]) -> Result<Vec<Tensor>> {
 pub(crate) fn like(gradient: &Tensor, primal: &Tensor) -> Result<Tensor> {
     match primal.known() {
         // A model of zeros keeps the primal itself from being captured.
-        Known::Tensor(meta) => push(Kind::Like, [gradient, &Tensor::symbolic_zeros(meta.gradient())], Known::Tensor(meta.gradient())),
+        Known::Tensor(meta) => {
+            push(Kind::Like, [gradient, &Tensor::symbolic_zeros(meta.gradient())], Known::Tensor(meta.gradient()))
+        }
         unknown => push(Kind::Like, [gradient, primal], unknown),
     }
 }

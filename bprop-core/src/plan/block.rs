@@ -58,7 +58,8 @@ pub(crate) struct Block {
 impl Block {
     /// Makes a block of statements in an emitter's registers, and says which of those are its inputs.
     pub(crate) fn new(emitter: &Emitter, mut statements: Vec<Statement>, outputs: &[Reg]) -> (Self, Vec<Reg>) {
-        let mut names: FxHashMap<Reg, Reg> = statements.iter().flat_map(Statement::outputs).map(|reg| (reg, 0)).collect();
+        let mut names: FxHashMap<Reg, Reg> =
+            statements.iter().flat_map(Statement::outputs).map(|reg| (reg, 0)).collect();
         let read = statements.iter().flat_map(|statement| &statement.inputs).chain(outputs);
         let (constants, inputs): (Vec<Reg>, Vec<Reg>) = read
             .copied()
@@ -104,7 +105,13 @@ impl Block {
     }
 
     /// Emits the statements with what matters only to derivatives gone: compositions are opened, aliases dropped.
-    fn lower(&self, emitter: &mut Emitter, inputs: &[Reg], outer: Option<Origin>, into: &mut Vec<Statement>) -> Vec<Reg> {
+    fn lower(
+        &self,
+        emitter: &mut Emitter,
+        inputs: &[Reg],
+        outer: Option<Origin>,
+        into: &mut Vec<Statement>,
+    ) -> Vec<Reg> {
         let mut regs = inputs.to_vec();
         regs.extend(self.constants.iter().map(|constant| emitter.constant(constant.clone())));
         for Statement { call, inputs, origin, .. } in &self.statements {
@@ -131,7 +138,8 @@ impl Block {
 fn without_dead_code(emitter: &Emitter, statements: Vec<Statement>, outputs: &[Reg]) -> Vec<Statement> {
     let mut live = vec![false; emitter.register_count()];
     outputs.iter().for_each(|&reg| live[reg as usize] = true);
-    let mut kept: Vec<_> = statements.into_iter().rev().filter(|statement| statement.keep_if_needed(&mut live)).collect();
+    let mut kept: Vec<_> =
+        statements.into_iter().rev().filter(|statement| statement.keep_if_needed(&mut live)).collect();
     kept.reverse();
     kept
 }

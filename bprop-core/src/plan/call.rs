@@ -69,11 +69,26 @@ impl Call {
         Self::cached(op, &inputs, reads_data.then(|| Self::bind(op, &inputs, data)).transpose()?)
     }
 
+    /// The call that gave these outputs, for its rule. If its shapes depend on data, it cannot be run.
+    pub(crate) fn with_outputs(op: OpRef<'_>, inputs: &[&Abstract], outputs: &[&Abstract]) -> Result<Arc<Self>> {
+        if !op.declaration().shape_depends_on_data {
+            return Self::of(op, inputs);
+        }
+        let [inputs, outputs] = [inputs, outputs].map(|metas| metas.iter().copied().cloned().collect());
+        let unbound =
+            Bound::Kernel(Box::new(|_| Err(crate::error!(General, "a call that was made only for its rule"))));
+        Ok(Arc::new(Self::new(op, inputs, Binding { outputs, bound: unbound }, None)))
+    }
+
     /// Looks a call up. One that is `bound` already is known by its outputs too.
     fn cached(op: OpRef<'_>, inputs: &[&Abstract], bound: Option<Self>) -> Result<Arc<Self>> {
         let stamp = crate::registry::stamp();
         let mut state = FxHasher::with_seed((op.primitive.fingerprint() ^ stamp) as usize);
-        inputs.iter().copied().chain(bound.iter().flat_map(|call| &call.outputs)).for_each(|meta| meta.hash(&mut state));
+        inputs
+            .iter()
+            .copied()
+            .chain(bound.iter().flat_map(|call| &call.outputs))
+            .for_each(|meta| meta.hash(&mut state));
         let hash = state.finish();
         let matches = |call: &Arc<Self>| {
             call.stamp == stamp
@@ -111,13 +126,23 @@ impl Call {
             let (found, declared) = (outputs.len(), declaration.output_count().unwrap_or(outputs.len()));
             ensure!(found == declared, General, "declares {declared} outputs, but its forward pass gives {found}");
             outputs.iter().try_for_each(Abstract::require_within_limit)?;
-            Ok((outputs, bound, composition))
+            Ok((Binding { outputs, bound }, composition))
         };
-        let (outputs, bound, composition) = contain_panic(infer).map_err(|error| error.within(declaration.name, None))?;
+        let (binding, composition) = contain_panic(infer).map_err(|error| error.within(declaration.name, None))?;
+        Ok(Self::new(op, inputs, binding, composition))
+    }
+
+    fn new(
+        op: OpRef<'_>,
+        inputs: Abstracts,
+        Binding { outputs, bound }: Binding,
+        composition: Option<Routine>,
+    ) -> Self {
+        let declaration = op.declaration();
         let mut carries: Mask =
             op.owners().zip(&inputs).map(|(input, meta)| carries_gradient(declaration, input, Some(meta))).collect();
         carries.resize(inputs.len(), false);
-        Ok(Self {
+        Self {
             id: fresh_id(),
             op: op.to_owned(),
             declaration,
@@ -128,7 +153,7 @@ impl Call {
             composition,
             stamp: crate::registry::stamp(),
             alone: OnceLock::new(),
-        })
+        }
     }
 
     /// The inputs that are not monads.
@@ -136,20 +161,12 @@ impl Call {
         &self.inputs[..self.op.as_ref().input_count()]
     }
 
-    /// The positions of each set of inputs in which the call is linear.
-    pub(crate) fn linear_sets(&self) -> impl Iterator<Item = SmallVec<[usize; 4]>> {
-        self.declaration.linear.iter().map(|set| {
-            let members = self.op.as_ref().inputs().enumerate().filter(|(input, _)| set.contains(input));
-            members.flat_map(|(_, (_, positions))| positions).collect()
-        })
-    }
-
     #[inline]
     pub(crate) fn shortcut(&self, is_zero: impl Fn(usize) -> bool) -> Option<Shortcut> {
         if self.declaration.effects || !(0..self.inputs.len()).any(&is_zero) {
             return None;
         }
-        if self.linear_sets().any(|set| !set.is_empty() && set.into_iter().all(&is_zero)) {
+        if self.op.as_ref().linear_sets().any(|set| !set.is_empty() && set.into_iter().all(&is_zero)) {
             return Some(Shortcut::Zeros);
         }
         let adds = self.declaration.is::<Add>();

@@ -82,7 +82,13 @@ impl Emitter {
     }
 
     /// The registers of a call's outputs. If they have to be computed, `append` gets the statement.
-    pub(crate) fn emit(&mut self, call: &Arc<Call>, inputs: Regs, origin: Origin, append: impl FnOnce(Statement)) -> Regs {
+    pub(crate) fn emit(
+        &mut self,
+        call: &Arc<Call>,
+        inputs: Regs,
+        origin: Origin,
+        append: impl FnOnce(Statement),
+    ) -> Regs {
         match call.shortcut(|position| self.is_zero(inputs[position])) {
             Some(Shortcut::Input(position)) => return smallvec![inputs[position]],
             Some(Shortcut::Zeros) => {

@@ -109,7 +109,8 @@ impl Fused {
     /// The stored results, and then the sums.
     pub(super) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
         // The loops trust the dtypes and shapes that they were made for.
-        let as_planned = inputs.len() >= self.inputs.len() && self.inputs.iter().zip(inputs).all(|(a, b)| a == b.meta());
+        let as_planned =
+            inputs.len() >= self.inputs.len() && self.inputs.iter().zip(inputs).all(|(a, b)| a == b.meta());
         ensure!(as_planned, General, "the inputs differ from those that were planned for");
         let inputs = &inputs[..self.inputs.len()];
         let mut results = Arrays::new();
@@ -152,7 +153,9 @@ impl Fused {
         stores.iter().for_each(|store| table.push(store.data()));
         let tiles = self.temporaries + strided.len();
         let scratch = if tiles > 0 { Some(Buffer::new(tiles * self.tile_bytes)?) } else { None };
-        let tile_at = |index: usize| scratch.as_ref().map_or(std::ptr::null_mut(), Buffer::data).wrapping_add(index * self.tile_bytes);
+        let tile_at = |index: usize| {
+            scratch.as_ref().map_or(std::ptr::null_mut(), Buffer::data).wrapping_add(index * self.tile_bytes)
+        };
         (0..self.temporaries).for_each(|index| table.push(tile_at(index)));
         self.sums.iter().zip(partials).for_each(|(sum, partials)| sum.clear(partials, chunk));
 

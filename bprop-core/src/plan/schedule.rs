@@ -61,8 +61,9 @@ pub(super) fn schedule(block: &Block, fuse: bool) -> Vec<Vec<usize>> {
         let has_room = |cluster: &Cluster<'_>| {
             cluster.members.len() < MOST_MEMBERS || domain.is_some_and(|shape| shape.size() <= SMALL_DOMAIN)
         };
-        let joinable = (0..open.len())
-            .filter(|&at| barred & 1 << at == 0 && domain.is_some() && open[at].domain == domain && has_room(&open[at]));
+        let joinable = (0..open.len()).filter(|&at| {
+            barred & 1 << at == 0 && domain.is_some() && open[at].domain == domain && has_room(&open[at])
+        });
         let cluster = joinable.max_by_key(|&at| (direct & 1 << at != 0, at)).unwrap_or_else(|| {
             open.push(Cluster { domain, members: Vec::new(), after: 0 });
             open.len() - 1

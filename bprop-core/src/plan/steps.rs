@@ -46,7 +46,10 @@ impl Plan {
         let groups = schedule(block, fuse);
         let mut last_read = vec![0; block.register_count()];
         for (at, group) in groups.iter().enumerate() {
-            group.iter().flat_map(|&index| &block.statements[index].inputs).for_each(|&reg| last_read[reg as usize] = at);
+            group
+                .iter()
+                .flat_map(|&index| &block.statements[index].inputs)
+                .for_each(|&reg| last_read[reg as usize] = at);
         }
         block.outputs.iter().for_each(|&reg| last_read[reg as usize] = usize::MAX);
 

@@ -5,7 +5,7 @@ use std::hash::Hasher;
 use std::ops::Range;
 
 use super::{AttributeValue, Attributes, Erased, Forward};
-use crate::operand::{Inputs, Operand, Outputs};
+use crate::operand::{Input, InputList, Operand, Outputs};
 use crate::{Result, Sample};
 
 /// An operation with a name, implemented by [`#[primitive]`](macro@crate::primitive).
@@ -32,8 +32,10 @@ pub trait Primitive: Forward + Clone + Debug + Send + Sync + 'static {
     /// A plain number takes the dtype of the other inputs. Optional inputs at the end may be left out.
     #[track_caller]
     #[inline]
-    fn call<V: Operand>(&self, inputs: impl Inputs<V>) -> Self::Output<V> {
-        Outputs::from_results(crate::operand::call(self, inputs.list(), Some(std::panic::Location::caller())))
+    fn call<V: Operand>(&self, inputs: impl Input<V>) -> Self::Output<V> {
+        let (mut list, caller) = (InputList::default(), Some(std::panic::Location::caller()));
+        inputs.append(&mut list);
+        Outputs::from_results(crate::operand::call(self, &mut list, V::ALWAYS_TRACED, None, caller))
     }
 
     #[doc(hidden)]

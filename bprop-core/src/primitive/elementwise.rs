@@ -100,7 +100,9 @@ impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> TileLoop for Loop<A, 
     }
 }
 
-pub(super) fn tile_loop<A: Operands, R: Element>(function: impl Fn(A) -> R + Send + Sync + 'static) -> Arc<dyn TileLoop> {
+pub(super) fn tile_loop<A: Operands, R: Element>(
+    function: impl Fn(A) -> R + Send + Sync + 'static,
+) -> Arc<dyn TileLoop> {
     Arc::new(Loop { function, isa: Isa::best(), operands: PhantomData })
 }
 

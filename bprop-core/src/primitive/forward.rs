@@ -152,7 +152,9 @@ impl<'a> Signature<'a> {
 
     fn require_dense(&self) -> Result<()> {
         let mut inputs = self.names.iter().enumerate();
-        inputs.try_for_each(|(at, input)| self.inputs.group(at).iter().try_for_each(|meta| meta.require_dense(input.name)))
+        inputs.try_for_each(|(at, input)| {
+            self.inputs.group(at).iter().try_for_each(|meta| meta.require_dense(input.name))
+        })
     }
 }
 
@@ -228,9 +230,15 @@ impl Binding {
                 source = source.to_contiguous()?;
                 views = rearrange(source.view())?;
             }
-            views.into_iter().map(|view| source.viewed(view).ok_or_else(|| error!(General, "a view of another tensor"))).collect()
+            views
+                .into_iter()
+                .map(|view| source.viewed(view).ok_or_else(|| error!(General, "a view of another tensor")))
+                .collect()
         };
-        Ok(Self { outputs: views.iter().map(|view| input.with_shape(view.shape())).collect(), bound: Bound::View(Box::new(run)) })
+        Ok(Self {
+            outputs: views.iter().map(|view| input.with_shape(view.shape())).collect(),
+            bound: Bound::View(Box::new(run)),
+        })
     }
 
     pub fn kernel(

@@ -129,10 +129,19 @@ impl OpRef<'_> {
         self.inputs().flat_map(|(input, positions)| positions.map(move |_| input))
     }
 
+    /// The positions of each set of inputs in which the call is linear.
+    pub(crate) fn linear_sets(self) -> impl Iterator<Item = SmallVec<[usize; 4]>> {
+        self.declaration().linear.iter().map(move |set| {
+            let members = self.inputs().enumerate().filter(|(input, _)| set.contains(input));
+            members.flat_map(|(_, (_, positions))| positions).collect()
+        })
+    }
+
     /// The length of each tuple input and -1 for the others, if there is a tuple: MindSpore's `dyn_input_sizes`.
     pub(crate) fn dyn_input_sizes(self) -> Option<Vec<i64>> {
         let sizes = self.inputs().map(|(input, at)| if input.arity == Arity::Tuple { at.len() as i64 } else { -1 });
-        sizes.clone().any(|size| size >= 0).then(|| sizes.collect())
+        let takes_tuples_whole = self.declaration().is::<crate::ops::Depend>();
+        (!takes_tuples_whole && sizes.clone().any(|size| size >= 0)).then(|| sizes.collect())
     }
 }
 

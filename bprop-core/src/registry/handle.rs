@@ -5,7 +5,7 @@ use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
 
 use crate::cache::fresh_id;
-use crate::{Argument, Builder, Declaration, Node, Result};
+use crate::{Argument, Builder, Declaration, Node, Result, Tensor};
 
 /// A line of a source file. It displays as `file:line`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +37,9 @@ impl Display for SourceLocation {
     }
 }
 
+/// The function whose derivative a rule is, where that is deliberately not its primitive.
+pub type StandIn = fn(&[Tensor]) -> Vec<Tensor>;
+
 type Rule = dyn Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync;
 
 /// A gradient rule. [`#[bprop]`](macro@crate::bprop) makes typed ones, and [`BpropHandle::new`] untyped ones.
@@ -50,6 +53,7 @@ struct Handle {
     declaration: Option<&'static Declaration>,
     location: SourceLocation,
     rule: Box<Rule>,
+    stand_in: Option<StandIn>,
 }
 
 impl BpropHandle {
@@ -58,18 +62,27 @@ impl BpropHandle {
     /// It returns one gradient for each declared input: a node, a tuple of them for a tuple input, or
     /// [`Argument::None`] for zero.
     #[track_caller]
-    pub fn new(
-        name: &str,
-        rule: impl Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync + 'static,
-    ) -> Self {
+    pub fn new(name: &str, rule: impl Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync + 'static) -> Self {
         let caller = std::panic::Location::caller();
         let location = SourceLocation::of(caller.file(), caller.line());
-        Self(Arc::new(Handle { id: fresh_id(), name: name.into(), declaration: None, location, rule: Box::new(rule) }))
+        Self(Arc::new(Handle {
+            id: fresh_id(),
+            name: name.into(),
+            declaration: None,
+            location,
+            rule: Box::new(rule),
+            stand_in: None,
+        }))
     }
 
-    pub(super) fn typed(declaration: &'static Declaration, location: SourceLocation, rule: Box<Rule>) -> Self {
+    pub(super) fn typed(
+        declaration: &'static Declaration,
+        location: SourceLocation,
+        rule: Box<Rule>,
+        stand_in: Option<StandIn>,
+    ) -> Self {
         let name = declaration.name.into();
-        Self(Arc::new(Handle { id: fresh_id(), name, declaration: Some(declaration), location, rule }))
+        Self(Arc::new(Handle { id: fresh_id(), name, declaration: Some(declaration), location, rule, stand_in }))
     }
 
     /// The name of the primitive.
@@ -84,6 +97,14 @@ impl BpropHandle {
 
     pub(crate) fn id(&self) -> u64 {
         self.0.id
+    }
+
+    pub(crate) fn is_typed(&self) -> bool {
+        self.0.declaration.is_some()
+    }
+
+    pub(crate) fn stand_in(&self) -> Option<StandIn> {
+        self.0.stand_in
     }
 
     pub(super) fn fits(&self, declaration: &Declaration) -> bool {

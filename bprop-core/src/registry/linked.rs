@@ -23,6 +23,7 @@ pub struct Registration {
     pub tiers: &'static [Tier],
     pub location: SourceLocation,
     pub rule: fn(&Builder) -> Result<Vec<Argument<Node>>>,
+    pub stand_in: Option<super::StandIn>,
     pub handle: OnceLock<BpropHandle>,
 }
 
@@ -30,7 +31,8 @@ inventory::collect!(&'static Registration);
 
 impl Registration {
     pub fn handle(&self) -> BpropHandle {
-        let make = || BpropHandle::typed((self.declaration)(), self.location.clone(), Box::new(self.rule));
+        let make =
+            || BpropHandle::typed((self.declaration)(), self.location.clone(), Box::new(self.rule), self.stand_in);
         self.handle.get_or_init(make).clone()
     }
 }
@@ -83,7 +85,8 @@ pub(super) struct LinkedRules {
 
 pub(super) fn linked_rules(declaration: &Declaration) -> Result<LinkedRules> {
     let in_tier = |tier: Tier, word: &str| {
-        let mut found = INDEX.rules.get(&key(declaration)).into_iter().flatten().filter(|rule| rule.tiers.contains(&tier));
+        let mut found =
+            INDEX.rules.get(&key(declaration)).into_iter().flatten().filter(|rule| rule.tiers.contains(&tier));
         match (found.next(), found.next()) {
             (Some(first), Some(second)) => {
                 Err(error!(General, "two {word} rules, at {} and {}; keep one", first.location, second.location))

@@ -6,11 +6,11 @@ mod policy;
 mod resolve;
 mod scope;
 
-pub use handle::{BpropHandle, SourceLocation};
+pub use handle::{BpropHandle, SourceLocation, StandIn};
 pub use linked::{Registration, Tier, declaration, declarations};
 pub(crate) use policy::invalidate_plans;
 pub use policy::{allow, can_expand, deny, register_python_bprop, remove_python_bprop};
 pub use resolve::{Resolution, Source, resolve};
 pub(crate) use resolve::{own_rule, resolve_declared};
-pub(crate) use scope::{Scope, stamp};
+pub(crate) use scope::{Scope, stamp, with_simplification};
 pub use scope::{Target, with_override, with_target, without_simplification};

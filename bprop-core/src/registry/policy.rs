@@ -69,12 +69,12 @@ fn change(name: &str, edit: impl FnOnce(&mut Policy, String)) -> Result<()> {
 
 /// Lifts a primitive off the blacklist for the whole process, so that its native rule runs. Opting out beats this.
 pub fn allow(name: &str) -> Result<()> {
-    change(name, |policy, name| drop(policy.allowed.insert(name)))
+    change(name, |policy, name| _ = policy.allowed.insert(name))
 }
 
 /// Opts a primitive out of its native rule for the whole process, as `BPROP_USE_PY_BPROP` does.
 pub fn deny(name: &str) -> Result<()> {
-    change(name, |policy, name| drop(policy.opted_out.entry(name).or_insert("`deny`")))
+    change(name, |policy, name| _ = policy.opted_out.entry(name).or_insert("`deny`"))
 }
 
 /// Fills the slot of a primitive's Python bprop, which runs when its native rule does not.

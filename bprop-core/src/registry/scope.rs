@@ -126,3 +126,12 @@ pub fn with_target<R>(target: Target, body: impl FnOnce() -> R) -> R {
 pub fn without_simplification<R>(body: impl FnOnce() -> R) -> R {
     Scope::changed(|settings| settings.unsimplified = true).enter(body)
 }
+
+/// Undoes [`without_simplification`] for `body`.
+pub(crate) fn with_simplification<R>(body: impl FnOnce() -> R) -> R {
+    if Scope::current().simplifies() {
+        body()
+    } else {
+        Scope::changed(|settings| settings.unsimplified = false).enter(body)
+    }
+}

@@ -35,9 +35,15 @@ enum Storage {
     Inline(UnsafeCell<[u64; 4]>),
     Pooled(Buffer),
     /// Memory that something else keeps alive: another array, or a user's `Vec`. No strides means contiguous.
-    Borrowed { first: *const u8, strides: Option<Box<[isize]>>, owner: Shared },
+    Borrowed {
+        first: *const u8,
+        strides: Option<Box<[isize]>>,
+        owner: Shared,
+    },
     /// All zeros, in no memory. A symbolic zero also absorbs what it is multiplied by, NaN included.
-    Zeros { symbolic: bool },
+    Zeros {
+        symbolic: bool,
+    },
     Residual(OnceLock<Shared>),
     Parameter(Mutex<Array>),
 }
@@ -94,7 +100,10 @@ impl Array {
     pub(crate) fn from_ndarray<T: Element, D: Dimension + 'static>(array: ndarray::Array<T, D>) -> Self {
         let owner = Arc::new(array);
         let strides = (!owner.is_standard_layout()).then(|| owner.strides().into());
-        Self::new(Abstract::new(T::DTYPE, owner.shape()), Storage::Borrowed { first: owner.as_ptr().cast(), strides, owner })
+        Self::new(
+            Abstract::new(T::DTYPE, owner.shape()),
+            Storage::Borrowed { first: owner.as_ptr().cast(), strides, owner },
+        )
     }
 
     pub(crate) fn parameter(value: Self) -> Self {
@@ -120,10 +129,24 @@ impl Array {
         }
     }
 
+    /// Whether every element is known to be zero without reading more than a few.
+    pub(crate) fn is_all_zeros(&self) -> bool {
+        let is_small_zeros =
+            || self.meta().size() <= 64 && self.to_vec_of::<f64>().is_ok_and(|all| all.iter().all(|&x| x == 0.0));
+        matches!(self.0.storage, Storage::Zeros { .. }) || is_small_zeros()
+    }
+
     /// Whether the caller holds the only way to reach these contiguous elements, and so may overwrite them.
     #[inline]
     pub(crate) fn is_exclusive(&mut self) -> bool {
         Arc::get_mut(&mut self.0).is_some_and(|inner| matches!(inner.storage, Storage::Inline(_) | Storage::Pooled(_)))
+    }
+
+    #[inline]
+    pub(crate) fn as_exclusive_slice<T: Element>(&mut self) -> Option<&mut [T]> {
+        // SAFETY: the array holds exactly these elements, and nothing else can reach them.
+        (self.is_exclusive() && self.meta().dtype == T::DTYPE)
+            .then(|| unsafe { std::slice::from_raw_parts_mut(self.data().cast(), self.meta().size()) })
     }
 
     pub(crate) fn address(&self) -> usize {

@@ -22,7 +22,8 @@ impl Buffer {
     pub(crate) fn new(bytes: usize) -> Result<Self> {
         let class = class_of(bytes);
         let reused = POOL.try_with(|pool| pool.borrow_mut().take(class)).ok().flatten();
-        let block = reused.or_else(|| Block::new(class)).ok_or_else(|| error!(General, "no memory for {bytes} bytes"))?;
+        let block =
+            reused.or_else(|| Block::new(class)).ok_or_else(|| error!(General, "no memory for {bytes} bytes"))?;
         Ok(Self(ManuallyDrop::new(block)))
     }
 

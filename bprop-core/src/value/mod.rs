@@ -15,8 +15,8 @@ pub use buffer::release_memory;
 pub(crate) use dtype::with_element;
 pub use dtype::{DType, Element, Number};
 pub use real::Real;
-pub(crate) use shape::{Abstracts, Layout};
 pub use shape::{Abstract, Shape};
+pub(crate) use shape::{Abstracts, Layout};
 
 pub use view::View;
 pub(crate) use walk::{Patch, Walk};

@@ -33,7 +33,8 @@ impl View {
 
     pub(super) fn is_contiguous(&self) -> bool {
         let packed = Self::contiguous(&self.shape).strides;
-        self.shape.contains(&0) || self.axes().zip(packed).all(|((extent, stride), packed)| extent == 1 || stride == packed)
+        self.shape.contains(&0)
+            || self.axes().zip(packed).all(|((extent, stride), packed)| extent == 1 || stride == packed)
     }
 
     fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + ExactSizeIterator {
@@ -42,7 +43,11 @@ impl View {
 
     fn with_axes(&self, axes: impl Iterator<Item = (usize, isize)>) -> Self {
         let axes: SmallVec<[_; 6]> = axes.collect();
-        Self { shape: axes.iter().map(|axis| axis.0).collect(), strides: axes.iter().map(|axis| axis.1).collect(), ..*self }
+        Self {
+            shape: axes.iter().map(|axis| axis.0).collect(),
+            strides: axes.iter().map(|axis| axis.1).collect(),
+            ..*self
+        }
     }
 
     fn require_axis(&self, axis: usize) -> Result<()> {

@@ -1,0 +1,20 @@
+//! The eager engine: runs each call at once, and records it on a tape or pushes its tangents forward.
+
+mod accumulate;
+mod apply;
+mod backward;
+mod context;
+mod level;
+mod record;
+mod tape;
+mod walk;
+
+pub(crate) use accumulate::add_gradients;
+pub(crate) use apply::{apply, run_block};
+pub(crate) use backward::{BackwardFunc, Gradients};
+pub(crate) use context::FunctionContext;
+pub use level::no_grad;
+pub(crate) use level::{Level, Recording, without_suspension};
+pub(crate) use record::{Edge, record};
+pub use tape::{Backward, Tape};
+pub(crate) use walk::Walk;

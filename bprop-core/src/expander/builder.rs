@@ -1,0 +1,165 @@
+//! What a rule sees of the call that it differentiates.
+
+use std::any::Any;
+
+use crate::operand::{Input, Outputs, Tensors};
+use crate::plan::Mask;
+use crate::primitive::{Grouped, Op};
+use crate::registry::Scope;
+use crate::transform::{cond, vjp};
+use crate::{Argument, Arity, AttributeValue, Node, Primitive, Result, Target, Tensor, error};
+
+/// The call that a rule differentiates. A `#[bprop]` rule gets it by naming a parameter of type `&Builder`.
+pub struct Builder {
+    pub(super) op: Op,
+    /// With tuples spliced in.
+    pub(super) inputs: Vec<Node>,
+    pub(super) outs: Vec<Node>,
+    pub(super) douts: Vec<Node>,
+    pub(super) needs: Mask,
+}
+
+fn values(nodes: &[Node]) -> Tensors {
+    nodes.iter().map(|node| node.value()).collect()
+}
+
+impl Builder {
+    /// Calls a primitive on one node or a tuple of them. It is the same as [`Primitive::call`].
+    #[track_caller]
+    pub fn emit<P: Primitive>(&self, primitive: P, inputs: impl Input<Node>) -> P::Output<Node> {
+        primitive.call(inputs)
+    }
+
+    /// Whether the gradient of an input is wanted. One that is not is never computed, whatever the rule returns.
+    pub fn needs_grad(&self, input: Node) -> bool {
+        self.inputs.iter().zip(&self.needs).any(|(own, &needed)| needed && own.is(input))
+    }
+
+    /// Branches on data: `condition` is a bool of rank 0, and only the chosen arm runs.
+    ///
+    /// Each arm returns a node or a tuple of them, with the same dtypes and shapes.
+    pub fn conditional<R: Outputs<Node>>(
+        &self,
+        condition: Node,
+        then: impl FnOnce() -> R,
+        otherwise: impl FnOnce() -> R,
+    ) -> R {
+        let results =
+            cond(&condition.value(), || then().to_results().into_vec(), || otherwise().to_results().into_vec());
+        R::from_results(results.map(Tensors::from))
+    }
+
+    /// The gradients that follow from the rules of the primitives in this one's `compose`.
+    ///
+    /// A rule whose whole body is `ib.through_composition()` says that nothing better is needed.
+    pub fn through_composition<G: Gradients>(&self) -> Result<G> {
+        let needed: Vec<Tensor> =
+            self.inputs.iter().filter(|&&node| self.needs_grad(node)).map(|node| node.value()).collect();
+        let compose = |needed: &Vec<Tensor>| {
+            let items = self.replacing_needed(needed, |constant| constant);
+            let composed = self.op.primitive.composed(Grouped { items: &items, groups: &self.op.groups });
+            let outputs =
+                composed.ok_or_else(|| error!(General, "`through_composition` needs a `compose` function"))??;
+            Ok(values(&outputs).into_vec())
+        };
+        let gradients = vjp(compose, &needed)?.1.apply(&values(&self.douts).into_vec())?;
+        let gradients = self.replacing_needed(&gradients, Node::out_zeros);
+        Ok(G::from_arguments((0..self.op.groups.len()).map(|input| self.argument(&gradients, input)).collect()))
+    }
+
+    fn replacing_needed(&self, replacements: &[Tensor], other: impl Fn(Node) -> Node) -> Vec<Node> {
+        let mut replacements = replacements.iter().cloned().map(Node::new);
+        let pick = |(&input, &needed): (&Node, &bool)| {
+            needed.then(|| replacements.next()).flatten().unwrap_or_else(|| other(input))
+        };
+        self.inputs.iter().zip(&self.needs).map(pick).collect()
+    }
+
+    /// The profile whose passes apply.
+    pub fn target(&self) -> Target {
+        Scope::current().target()
+    }
+
+    /// The declared input at a position, for an untyped rule.
+    pub fn input(&self, position: usize) -> Argument<Node> {
+        self.argument(&self.inputs, position)
+    }
+
+    fn argument(&self, nodes: &[Node], position: usize) -> Argument<Node> {
+        match self.op.as_ref().inputs().nth(position) {
+            Some((input, at)) if input.arity == Arity::Tuple => Argument::Tuple(nodes[at].to_vec()),
+            Some((_, at)) => nodes[at].first().copied().into(),
+            None => Argument::None,
+        }
+    }
+
+    /// Every input tensor, with those of tuple inputs one by one, for an untyped rule.
+    pub fn inputs(&self) -> &[Node] {
+        &self.inputs
+    }
+
+    /// The outputs, for an untyped rule.
+    pub fn outs(&self) -> &[Node] {
+        &self.outs
+    }
+
+    /// The gradient of each output, for an untyped rule.
+    pub fn douts(&self) -> &[Node] {
+        &self.douts
+    }
+
+    /// An attribute of the call by name, for an untyped rule.
+    pub fn attribute(&self, name: &str) -> Result<AttributeValue> {
+        let mut all = self.op.as_ref().declaration().attributes.iter().zip(self.op.primitive.values());
+        all.find(|(attribute, _)| attribute.name == name)
+            .map(|found| found.1)
+            .ok_or_else(|| error!(Type, "no attribute `{name}`"))
+    }
+
+    #[doc(hidden)]
+    pub fn typed<P: Primitive>(&self) -> &P {
+        (&*self.op.primitive as &dyn Any).downcast_ref().expect("a typed rule is resolved only for its own primitive")
+    }
+
+    #[doc(hidden)]
+    pub fn out<P: Primitive>(&self) -> P::Output<Node> {
+        Outputs::from_results(Ok(values(&self.outs)))
+    }
+
+    #[doc(hidden)]
+    pub fn dout<P: Primitive>(&self) -> P::Output<Node> {
+        Outputs::from_results(Ok(values(&self.douts)))
+    }
+}
+
+/// The struct in which a rule returns its gradients, which `#[primitive]` generates.
+pub trait Gradients {
+    /// One for each declared input.
+    fn into_arguments(self) -> Vec<Argument<Node>>;
+    fn from_arguments(all: Vec<Argument<Node>>) -> Self;
+}
+
+/// The struct of everything that a rule may ask for, which `#[primitive]` generates.
+pub trait Parameters {
+    fn of(ib: &Builder) -> Self;
+}
+
+/// What a rule may return.
+#[diagnostic::on_unimplemented(message = "a rule cannot return `{Self}`", label = "return `Grads` or `Result<Grads>`")]
+pub trait RuleResult<G> {
+    fn into_result(self) -> Result<Vec<Argument<Node>>>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<G: Gradients> RuleResult<G> for G {
+    fn into_result(self) -> Result<Vec<Argument<Node>>> {
+        Ok(self.into_arguments())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<G: Gradients> RuleResult<G> for Result<G> {
+    fn into_result(self) -> Result<Vec<Argument<Node>>> {
+        self.map(G::into_arguments)
+    }
+}

@@ -1,0 +1,73 @@
+//! A rule as a graph for one signature, and the bounded cache of those.
+
+use std::cell::RefCell;
+use std::sync::{Arc, OnceLock};
+
+use crate::cache::{Cache, hash_of};
+use crate::error::contain_panic;
+use crate::graph::Routine;
+use crate::ir::trace::{self, Role};
+use crate::ir::{Code, Flags, Type};
+use crate::operand::with_arena;
+use crate::plan::{Call, Mask};
+use crate::registry::stamp;
+use crate::{Result, Tensor};
+
+pub(crate) struct Expansion {
+    pub(crate) code: Code,
+    pub(super) arguments: Vec<Type>,
+    routine: OnceLock<Result<Routine>>,
+}
+
+impl Expansion {
+    /// Traces `body`, which declares one parameter for each of `arguments`.
+    pub(super) fn trace(
+        name: &str,
+        role: Role,
+        arguments: Vec<Type>,
+        body: impl FnOnce() -> Result<Tensor>,
+    ) -> Result<Self> {
+        let (code, _) = trace::graph(name, role, Flags::default(), || with_arena(|| contain_panic(body)))?;
+        Ok(Self { code, arguments, routine: OnceLock::new() })
+    }
+
+    /// What the eager engine runs. The graph engine inlines `code` instead, and never needs this.
+    #[inline]
+    pub(crate) fn routine(&self) -> Result<&Routine> {
+        self.routine.get_or_init(|| self.compile()).as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn compile(&self) -> Result<Routine> {
+        Routine::compile(&self.code, self.arguments.iter().cloned())
+    }
+}
+
+#[derive(PartialEq, Hash)]
+struct Key {
+    call: u64,
+    /// None for a forward derivative, whose rule follows from the settings.
+    handle: Option<u64>,
+    flags: Mask,
+    stamp: u64,
+}
+
+thread_local!(static EXPANSIONS: RefCell<Cache<Arc<(Key, Arc<Expansion>)>>> = const { RefCell::new(Cache::new(4096)) });
+
+/// `flags` says which gradients are needed and which are given.
+pub(super) fn cached(
+    call: &Call,
+    handle: Option<u64>,
+    flags: Mask,
+    make: impl FnOnce() -> Result<Expansion>,
+) -> Result<Arc<Expansion>> {
+    let key = Key { call: call.id, handle, flags, stamp: stamp() };
+    let hash = hash_of(&key);
+    if let Some(entry) = EXPANSIONS.with_borrow_mut(|cache| cache.get(hash, |entry| entry.0 == key)) {
+        return Ok(entry.1.clone());
+    }
+    let expansion = Arc::new(make()?);
+    if !call.declaration.holds_payload {
+        EXPANSIONS.with_borrow_mut(|cache| cache.insert(hash, Arc::new((key, expansion.clone()))));
+    }
+    Ok(expansion)
+}

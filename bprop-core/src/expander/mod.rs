@@ -1,0 +1,17 @@
+//! Runs a rule once on symbolic inputs, which turns it into a small graph that either engine can use.
+
+mod builder;
+mod composition;
+mod expansion;
+mod linearity;
+mod pass;
+mod reverse;
+mod tangent;
+
+pub use builder::{Builder, Gradients, Parameters, RuleResult};
+pub(crate) use composition::compile_composition;
+pub(crate) use expansion::Expansion;
+pub use pass::Pass;
+pub(crate) use pass::apply_passes;
+pub(crate) use reverse::expand;
+pub(crate) use tangent::expand_tangent;

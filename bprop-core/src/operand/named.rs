@@ -1,0 +1,107 @@
+//! Calls of primitives that are chosen at run time.
+
+use std::fmt::{self, Debug};
+use std::sync::Arc;
+
+use super::{Argument, Input, InputList, Many, Operand, Outputs, State, Tensor, call};
+use crate::primitive::Erased;
+use crate::{AttributeValue, DType, Declaration, Result, declaration, ensure, error};
+
+/// A primitive with its attributes, found by name.
+#[derive(Clone)]
+pub struct DynPrimitive {
+    primitive: Arc<dyn Erased>,
+    outputs: Option<usize>,
+}
+
+impl DynPrimitive {
+    /// The linked primitive `name`. Attributes that are left out take their defaults.
+    pub fn new(name: &str, attributes: &[(&str, AttributeValue)]) -> Result<Self> {
+        let declaration = declaration(name)?;
+        let primitive = declaration.instantiate(attributes).map_err(|error| error.within(declaration.name, None))?;
+        Ok(Self { primitive: primitive.into(), outputs: None })
+    }
+
+    /// States how many outputs a call has; another number is an error. Tracing needs this where the number depends
+    /// on a shape that it does not know.
+    pub fn with_outputs(self, count: usize) -> Self {
+        Self { outputs: Some(count), ..self }
+    }
+
+    /// The name, inputs, attributes and outputs.
+    pub fn declaration(&self) -> &'static Declaration {
+        self.primitive.declared()
+    }
+
+    /// Applies the primitive to one argument for each declared input.
+    pub fn call<V: Operand>(&self, arguments: &[Argument<impl Input<V>>]) -> Result<Many<V>> {
+        let mut list = InputList::default();
+        for argument in arguments {
+            match argument {
+                Argument::One(one) => one.append(&mut list),
+                Argument::Constant(AttributeValue::Int(value)) => list.push_integer(*value),
+                Argument::Constant(AttributeValue::Float(value)) => list.push_float(*value),
+                Argument::Constant(AttributeValue::Bool(value)) => list.push_owned(Tensor::scalar(*value)),
+                Argument::Constant(other) => {
+                    return Err(error!(Type, "expected a tensor, found {other}").within(self.declaration().name, None));
+                }
+                _ => list.splice(argument.as_slice()),
+            }
+        }
+        Ok(Many::from_results(Ok(call(&*self.primitive, &mut list, V::ALWAYS_TRACED, self.outputs, None)?)))
+    }
+}
+
+impl Debug for DynPrimitive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", crate::primitive::OpRef { primitive: &*self.primitive, groups: &[] })
+    }
+}
+
+/// Calls the primitive `name`, as in `ExpandDims(x, 0)` or `Concat((a, b), 1)`.
+///
+/// Arguments past the declared inputs become its attributes, in their declared order: MindSpore's
+/// `ConvertConstInputToAttr`. Each must be a constant, or a tensor of rank 0 or 1 whose data is known.
+pub fn call_named<V: Operand>(
+    name: &str,
+    arguments: &[Argument<V>],
+    attributes: &[(&str, AttributeValue)],
+) -> Result<Many<V>> {
+    let declaration = declaration(name)?;
+    let is_monad = |argument: &&Argument<V>| matches!(argument, Argument::One(one) if one.meta().is_ok_and(|meta| meta.is_monad()));
+    let (inputs, rest) = arguments.split_at(arguments.len().min(declaration.inputs.len()));
+    let (monads, constants): (Vec<_>, Vec<_>) = rest.iter().partition(is_monad);
+    let convert = || {
+        ensure!(constants.len() <= declaration.attributes.len(), Type, "too many arguments for {declaration}");
+        let named = declaration.attributes.iter().zip(constants);
+        named.map(|(attribute, argument)| Ok((attribute.name, constant(attribute.name, argument)?))).collect()
+    };
+    let converted: Vec<_> = convert().map_err(|error: crate::Error| error.within(declaration.name, None))?;
+    let inputs: Vec<Argument<V>> = inputs.iter().chain(monads).cloned().collect();
+    DynPrimitive::new(name, &[&converted, attributes].concat())?.call(&inputs)
+}
+
+fn constant<V: Operand>(name: &str, argument: &Argument<V>) -> Result<AttributeValue> {
+    let known = |operand: &V| {
+        let tensor = operand.unwrapped().checked()?;
+        let State::Concrete(array) = tensor.state() else {
+            return Err(error!(
+                Value,
+                "`{name}` must be a constant, since shapes may depend on it, but is known only at run time"
+            ));
+        };
+        let mut values: Vec<_> = match array.meta().dtype {
+            DType::Bool => array.to_vec()?.into_iter().map(AttributeValue::Bool).collect(),
+            DType::I32 | DType::I64 => array.to_vec_of()?.into_iter().map(AttributeValue::Int).collect(),
+            _ => array.to_vec_of()?.into_iter().map(AttributeValue::Float).collect(),
+        };
+        ensure!(array.meta().rank() <= 1, Value, "`{name}` must be a scalar or a list, not {}", array.meta());
+        Ok(if array.meta().rank() == 0 { values.swap_remove(0) } else { AttributeValue::List(values) })
+    };
+    match argument {
+        Argument::None => Ok(AttributeValue::Null),
+        Argument::One(one) => known(one),
+        Argument::Tuple(all) => all.iter().map(known).collect::<Result<_>>().map(AttributeValue::List),
+        Argument::Constant(value) => Ok(value.clone()),
+    }
+}

@@ -1,0 +1,15 @@
+//! The primitives behind Rust's operators, and those that the engines emit themselves.
+
+mod arithmetic;
+mod constants;
+mod effects;
+mod join;
+mod reshape;
+mod sum;
+
+pub use arithmetic::*;
+pub use constants::*;
+pub use effects::*;
+pub use join::*;
+pub use reshape::*;
+pub use sum::*;

@@ -1,0 +1,78 @@
+//! Branches and loops on data.
+
+use super::Outcome;
+use super::outcome::{TracedFunction, all_tensors, parameters_like, unpacked};
+use crate::graph::selected;
+use crate::ir::trace::{self, Known, Role};
+use crate::ir::{Flags, Kind};
+use crate::operand::{State, leaves, with_leaves};
+use crate::{Error, ErrorKind, Result, Tensor, Tree, ensure};
+
+fn is_true(condition: &Tensor) -> Result<bool> {
+    Ok(selected(&Kind::Switch, condition.concrete()?, 2)? == 0)
+}
+
+/// Two trees that must have the same structure, dtypes and shapes, as far as those are known.
+pub(super) fn require_alike<T: Tree>(what: &str, a: &T, b: &T) -> Result<()> {
+    ensure!(a.same_structure(b), Value, "{what} differ in structure");
+    for ((a, _), (b, _)) in leaves(a).into_iter().zip(leaves(b)) {
+        if let Some((a, b)) = a.known_meta().zip(b.known_meta()).filter(|(a, b)| a != b) {
+            let kind = if a.shape == b.shape { ErrorKind::Type } else { ErrorKind::Value };
+            return Err(Error::new(kind, format_args!("{what} differ: {a} and {b}")));
+        }
+    }
+    Ok(())
+}
+
+fn branch(condition: &Tensor, arms: [Tensor; 2]) -> Result<Tensor> {
+    trace::call(&trace::push(Kind::Switch, std::iter::once(condition).chain(&arms), Known::Anything)?, [])
+}
+
+/// The result of `then` if `condition`, a bool of rank 0, is true, and of `otherwise` if not.
+///
+/// Only the chosen arm runs, forward and backward. Inside [`jit`](crate::jit) both are traced, and must return the
+/// same dtypes and shapes.
+pub fn cond<R: Tree, A: Outcome<Value = R>, B: Outcome<Value = R>>(
+    condition: &Tensor,
+    then: impl FnOnce() -> A,
+    otherwise: impl FnOnce() -> B,
+) -> Result<R> {
+    if !matches!(condition.state(), State::Traced(_)) {
+        return if is_true(condition)? { then().into_result() } else { otherwise().into_result() };
+    }
+    let then = TracedFunction::of("then", Role::Nested, Flags::default(), then)?;
+    let otherwise = TracedFunction::of("otherwise", Role::Nested, Flags::default(), otherwise)?;
+    require_alike("the arms of `cond`", &then.result, &otherwise.result)?;
+    let pairs = all_tensors(&then.result).into_iter().zip(all_tensors(&otherwise.result));
+    let least_known = pairs.map(|(a, b)| if a.known_meta().is_some() { b } else { a });
+    unpacked(&branch(condition, [then.closure()?, otherwise.closure()?])?, &with_leaves(&then.result, least_known))
+}
+
+/// Applies `step` to the state for as long as `goes_on` gives a true bool of rank 0, and returns the last state.
+///
+/// The state keeps its dtypes and shapes. Inside [`jit`](crate::jit) the loop is compiled once, for any number of
+/// trips up to half of [`limits::call_depth`](crate::limits::call_depth).
+pub fn while_loop<S: Tree, C: Outcome<Value = Tensor>, O: Outcome<Value = S>>(
+    initial: &S,
+    goes_on: impl Fn(&S) -> C,
+    step: impl Fn(&S) -> O,
+) -> Result<S> {
+    let advance = |state: &S| {
+        let next = step(state).into_result()?;
+        require_alike("the states before and after a step of `while_loop`", state, &next).map(|()| next)
+    };
+    if !trace::is_active() {
+        let mut state = with_leaves(initial, all_tensors(initial));
+        while is_true(&goes_on(&state).into_result()?)? {
+            state = advance(&state)?;
+        }
+        return Ok(state);
+    }
+    let recursion = trace::closure("while_loop", Flags { never_inline: true, ..Flags::default() }, || {
+        let (this, state) = (trace::push(Kind::This, [], Known::Anything)?, parameters_like(initial));
+        let again = trace::closure("step", Flags::default(), || trace::call(&this, &all_tensors(&advance(&state)?)))?;
+        let done = trace::closure("done", Flags::default(), || trace::tuple(&all_tensors(&state)))?;
+        branch(&goes_on(&state).into_result()?, [again, done])
+    })?;
+    unpacked(&trace::call(&recursion, &all_tensors(initial))?, initial)
+}

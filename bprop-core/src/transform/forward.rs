@@ -1,0 +1,56 @@
+//! Forward derivatives.
+
+use super::Outcome;
+use super::outcome::{TracedFunction, require_floats, unpacked};
+use super::reverse::{typed_like, zeros_for};
+use crate::eager::Recording;
+use crate::graph::{check_gradient, forward_transform};
+use crate::ir::Kind;
+use crate::ir::trace::{self, Known};
+use crate::operand::{Link, leaves, with_leaves};
+use crate::{Operand, Result, Tensor, Tree, ensure};
+
+/// The result of `f` at `primals`, and its derivative along `tangents`. It keeps no tape.
+///
+/// The derivative of a frozen or integer result is zeros.
+pub fn jvp<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &P) -> Result<(O::Value, O::Value)> {
+    require_floats(primals)?;
+    ensure!(primals.same_structure(tangents), Value, "the tangents and the primals differ in structure");
+    if trace::is_active() { traced(f, primals, tangents) } else { eager(f, primals, tangents) }
+}
+
+fn eager<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &P) -> Result<(O::Value, O::Value)> {
+    for (primal, tangent) in primals.tensors().into_iter().zip(tangents.tensors()) {
+        check_gradient(&tangent.meta()?, &primal.meta()?.gradient())?;
+    }
+    let recording = Recording::start();
+    let duals = primals.zip_tensors(tangents, |primal, tangent| {
+        primal.live().clone().layered(&recording, Link::Tangent(tangent.live().clone()))
+    });
+    let outputs = f(&duals).into_result()?;
+    let level = recording.clone();
+    drop(recording);
+    let derivatives = outputs.rebuild(false, &mut |output, frozen| match output.link_at(&level) {
+        Some(Link::Tangent(tangent)) if !frozen => tangent.for_user(),
+        _ => zeros_for(output),
+    });
+    Ok((outputs.rebuild(false, &mut |output, _| output.for_user()), derivatives.into_result()?))
+}
+
+fn traced<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &P) -> Result<(O::Value, O::Value)> {
+    let function = TracedFunction::to_differentiate(f, primals)?;
+    let (primals, zero) = (primals.tensors(), trace::zero()?);
+    let captures = function.captured.iter().chain(function.captured.iter().map(|_| &zero));
+    let forward = trace::push(Kind::Closure(forward_transform(&function.code)?), captures, Known::Anything)?;
+    let tangents = tangents.tensors().into_iter().zip(&primals).map(|(tangent, primal)| typed_like(tangent, primal));
+    let tangents = tangents.collect::<Result<Vec<Tensor>>>()?;
+    let pair = trace::call(&forward, primals.into_iter().chain(&tangents))?;
+    let result = unpacked(&trace::item(&pair, 0, Known::Anything)?, &function.result)?;
+    let all = trace::item(&pair, 1, Known::Anything)?;
+    let derivative = |(index, (output, frozen))| {
+        if frozen { Ok(zeros_for(output)) } else { trace::like(&trace::part(&all, index)?, output) }
+    };
+    let derivatives =
+        with_leaves(&result, leaves(&result).into_iter().enumerate().map(derivative).collect::<Result<Vec<_>>>()?);
+    Ok((result, derivatives))
+}

@@ -1,0 +1,181 @@
+//! Compiles a function once for each signature.
+
+use std::cell::Cell;
+use std::sync::{Arc, Mutex};
+
+use smallvec::SmallVec;
+
+use super::Outcome;
+use super::outcome::{TracedFunction, parameters_like};
+use crate::cache::lock;
+use crate::eager::{BackwardFunc, FunctionContext, Gradients, Level, record, without_suspension};
+use crate::graph::{Routine, Value, call_value, k_transform};
+use crate::ir::trace::{self, Role};
+use crate::ir::{Code, Flags, Kind, Type};
+use crate::operand::{Link, State, Tensors, leaves, with_leaves};
+use crate::registry::stamp;
+use crate::{Abstract, Operand, Result, Tensor, Tree, error};
+
+/// Signatures that one function keeps compiled.
+const MOST_SIGNATURES: usize = 64;
+
+thread_local!(static COMPILATIONS: Cell<usize> = const { Cell::new(0) });
+
+/// How many times [`jit`] has traced and compiled a function on this thread.
+pub fn compilations() -> usize {
+    COMPILATIONS.get()
+}
+
+struct Compiled<P, R> {
+    /// The structures of the arguments and of the results, around tensors without data.
+    arguments: P,
+    result: R,
+    metas: Vec<Abstract>,
+    stamp: u64,
+    code: Code,
+    routine: Routine,
+}
+
+/// A function that runs `f` as a compiled, fused program.
+///
+/// `f` runs once for each signature, which is the structure, dtypes and shapes of its argument, on tensors that have
+/// no data. Branch and loop on those with [`cond`](crate::cond), [`while_loop`](crate::while_loop) and
+/// [`scan`](crate::scan). Whatever `f` captures is a constant of the program, so pass what changes as an argument.
+///
+/// ```
+/// # use bprop_core::{Tensor, grad, jit};
+/// let slope = jit(grad(|x: &Tensor| x * x));
+/// assert_eq!(slope(&Tensor::scalar(3.0))?.item::<f64>()?, 6.0);
+/// # Ok::<(), bprop_core::Error>(())
+/// ```
+pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Result<O::Value> {
+    // The most recently used comes last.
+    let cache = Mutex::new(Vec::<Arc<Compiled<P, O::Value>>>::new());
+    move |arguments| {
+        let inputs: Vec<&Tensor> = leaves(arguments).into_iter().map(|(leaf, _)| leaf).collect();
+        let (false, Some(level)) = (trace::is_active(), sole_tape(&inputs)?) else { return f(arguments).into_result() };
+        let found = {
+            let mut cache = lock(&cache);
+            let position = cache.iter().rposition(|compiled| compiled.fits(arguments, &inputs));
+            position.map(|position| (cache[position].clone(), cache[position..].rotate_left(1)).0)
+        };
+        let compiled = match found {
+            Some(compiled) => compiled,
+            None => {
+                trace::met_tracked();
+                let compiled = Compiled::new(&f, arguments);
+                // A captured tensor is being differentiated, which only the eager engine can follow.
+                if trace::met_tracked() {
+                    return f(arguments).into_result();
+                }
+                let (compiled, mut cache) = (Arc::new(compiled?), lock(&cache));
+                let excess = (cache.len() + 1).saturating_sub(MOST_SIGNATURES);
+                cache.drain(..excess);
+                cache.push(compiled.clone());
+                compiled
+            }
+        };
+        let results = match level {
+            Some(level) => run_recorded(&compiled.code, level, &inputs, leaves(&compiled.result).len())?,
+            None => compiled.run(&inputs)?,
+        };
+        with_leaves(&compiled.result, results).into_result()
+    }
+}
+
+/// The graph that `f` is traced into for these arguments, as text.
+pub fn traced_text<P: Tree, O: Outcome>(f: impl Fn(&P) -> O, arguments: &P) -> Result<String> {
+    Ok(Compiled::new(&f, arguments)?.code.to_string())
+}
+
+/// The program that [`jit`] runs for these arguments, with rules expanded and after simplification, as text.
+pub fn plan_text<P: Tree, O: Outcome>(f: impl Fn(&P) -> O, arguments: &P) -> Result<String> {
+    Ok(Compiled::new(&f, arguments)?.routine.program().to_string())
+}
+
+/// The tape that is differentiating the inputs, if any. Nothing if they need more than one tape can give.
+fn sole_tape<'a>(inputs: &[&'a Tensor]) -> Result<Option<Option<&'a Level>>> {
+    let mut tape = None;
+    for input in inputs {
+        match input.state() {
+            State::Failed(error) => return Err(error.clone()),
+            State::Traced(_) => return Ok(None),
+            State::Concrete(_) => {}
+            State::Tracked(layer) => {
+                let is_simple = matches!((&layer.link, layer.inner.state()), (Link::Taped(_), State::Concrete(_)));
+                if !is_simple || *tape.get_or_insert(&layer.level) != &layer.level {
+                    return Ok(None);
+                }
+            }
+        }
+    }
+    Ok(Some(tape))
+}
+
+impl<P: Tree, R: Tree> Compiled<P, R> {
+    fn new<O: Outcome<Value = R>>(f: &impl Fn(&P) -> O, arguments: &P) -> Result<Self> {
+        let (stamp, metas) =
+            (stamp(), leaves(arguments).into_iter().map(|(leaf, _)| leaf.meta()).collect::<Result<Vec<_>>>()?);
+        let body = || f(&parameters_like(arguments));
+        let traced = without_suspension(|| TracedFunction::of("main", Role::Program, Flags::default(), body))?;
+        let routine = Routine::compile(&traced.code, metas.iter().cloned().map(Type::Tensor))?;
+        COMPILATIONS.set(COMPILATIONS.get() + 1);
+        let (arguments, result) = (with_leaves(arguments, []), with_leaves(&traced.result, []));
+        Ok(Self { arguments, result, metas, stamp, code: traced.code, routine })
+    }
+
+    fn fits(&self, arguments: &P, inputs: &[&Tensor]) -> bool {
+        self.stamp == stamp()
+            && inputs.iter().map(|input| input.known_meta()).eq(self.metas.iter().map(Some))
+            && self.arguments.same_structure(arguments)
+    }
+
+    fn run(&self, inputs: &[&Tensor]) -> Result<Tensors> {
+        let read: Vec<&Tensor> = self.routine.reads().iter().map(|&leaf| inputs[leaf]).collect();
+        let results = self.routine.run(&read)?.into_iter();
+        results.map(|result| Ok(result.ok_or_else(|| error!(Type, "a result is not a tensor"))?.for_user())).collect()
+    }
+}
+
+/// Runs the k-transform of a program, and records all of it as one node of an eager tape.
+fn run_recorded(code: &Code, level: &Level, inputs: &[&Tensor], outputs: usize) -> Result<Tensors> {
+    let edges = || inputs.iter().map(|input| level.edge_of(input));
+    let k = Value::closure(k_transform(code, edges().map(|edge| edge.is_some()).collect(), false)?, Vec::new());
+    let data = inputs.iter().map(|input| Ok(Value::Tensor(Tensor::from_concrete(input.concrete()?.clone()))));
+    let pair = call_value(&std::iter::once(Ok(k)).chain(data).collect::<Result<Vec<_>>>()?)?;
+    let out = pair.item(&Kind::Part(0))?;
+    let result = |index| out.item(&Kind::Part(index))?.tensor()?.for_user().checked();
+    let mut results = (0..outputs).map(result).collect::<Result<Tensors>>()?;
+    let indexes = edges().enumerate().filter_map(|(index, edge)| edge.map(|_| index)).collect();
+    let function = Arc::new(CompiledBackward { tape: pair.item(&Kind::Part(1))?, indexes });
+    if results.iter().filter_map(Tensor::known_meta).any(Abstract::is_differentiable) {
+        let edges: SmallVec<_> = edges().flatten().cloned().collect();
+        record(level, FunctionContext::new(Some(function), outputs), edges, &mut results, None);
+    }
+    Ok(results)
+}
+
+struct CompiledBackward {
+    tape: Value,
+    indexes: Vec<usize>,
+}
+
+impl BackwardFunc for CompiledBackward {
+    fn name(&self) -> &'static str {
+        "jit"
+    }
+
+    fn gradient_indexes(&self) -> &[usize] {
+        &self.indexes
+    }
+
+    fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients> {
+        let douts = context.douts().iter().map(|dout| dout.clone().map_or(Value::Zero, Value::Tensor));
+        let gradients = call_value(&[self.tape.clone(), Value::tuple(douts.collect())])?;
+        let gradient = |&index: &usize| match gradients.item(&Kind::Part(index + 1))? {
+            Value::Zero => Ok(None),
+            other => Ok(Some(other.tensor()?.clone()).filter(|gradient| !gradient.is_symbolic_zero())),
+        };
+        indexes.iter().map(gradient).collect()
+    }
+}

@@ -1,0 +1,16 @@
+//! Functions from functions to functions. Each works at once on data, and builds a graph inside [`jit`].
+
+mod control;
+mod forward;
+pub(crate) mod function;
+mod jit;
+mod outcome;
+mod reverse;
+mod scan;
+
+pub use control::{cond, while_loop};
+pub use forward::jvp;
+pub use jit::{compilations, jit, plan_text, traced_text};
+pub use outcome::{Loss, Outcome};
+pub use reverse::{Pullback, grad, hvp, value_and_grad, value_and_grad_with, vjp};
+pub use scan::scan;

@@ -1,0 +1,117 @@
+//! What the functions that are transformed take and return.
+
+use crate::ir::trace::{self, Role};
+use crate::ir::{Code, Flags};
+use crate::operand::{leaves, with_leaves};
+use crate::{Result, Tensor, Tree, ensure};
+
+/// What a transformed function may return: a [`Tree`], or a [`Result`] of one.
+#[diagnostic::on_unimplemented(
+    message = "a transformed function cannot return `{Self}`",
+    label = "return a `Tensor`, a tree of them, or a `Result` of those"
+)]
+pub trait Outcome {
+    /// The tree.
+    type Value: Tree;
+
+    #[doc(hidden)]
+    fn into_result(self) -> Result<Self::Value>;
+}
+
+impl<T: Tree> Outcome for T {
+    type Value = T;
+
+    fn into_result(self) -> Result<T> {
+        leaves(&self).into_iter().find_map(|(leaf, _)| leaf.error().cloned()).map_or(Ok(self), Err)
+    }
+}
+
+impl<T: Tree> Outcome for Result<T> {
+    type Value = T;
+
+    fn into_result(self) -> Result<T> {
+        self?.into_result()
+    }
+}
+
+/// A tensor of one element, alone or paired with auxiliary results that are not differentiated.
+pub trait Loss: Tree {
+    #[doc(hidden)]
+    fn loss(&self) -> &Tensor;
+}
+
+impl Loss for Tensor {
+    fn loss(&self) -> &Tensor {
+        self
+    }
+}
+
+impl<A: Tree> Loss for (Tensor, A) {
+    fn loss(&self) -> &Tensor {
+        &self.0
+    }
+}
+
+/// Every tensor of a tree, frozen or not.
+pub(super) fn all_tensors(tree: &impl Tree) -> Vec<Tensor> {
+    leaves(tree).into_iter().map(|(leaf, _)| leaf.clone()).collect()
+}
+
+/// Only floats have derivatives.
+pub(super) fn require_floats(primals: &impl Tree) -> Result<()> {
+    for primal in primals.tensors() {
+        if let Some(meta) = primal.clone().checked()?.known_meta() {
+            ensure!(meta.dtype.is_float(), Type, "cannot differentiate with respect to {meta}; mark it as frozen");
+        }
+    }
+    Ok(())
+}
+
+/// A new parameter of the present graph for each tensor of a tree.
+pub(super) fn parameters_like<T: Tree>(tree: &T) -> T {
+    tree.rebuild(false, &mut |leaf, _| {
+        Tensor::or_failed(leaf.clone().checked().and_then(|leaf| trace::param(leaf.known())))
+    })
+}
+
+/// The tensors of a traced tuple, in the structure of `model`.
+pub(super) fn unpacked<T: Tree>(tuple: &Tensor, model: &T) -> Result<T> {
+    Ok(with_leaves(model, trace::items(tuple, &all_tensors(model))?))
+}
+
+/// A function as a graph that returns a tuple.
+pub(super) struct TracedFunction<R> {
+    pub(super) code: Code,
+    pub(super) captured: Vec<Tensor>,
+    /// What it returned while tracing, as a model of its results.
+    pub(super) result: R,
+}
+
+impl<R: Tree> TracedFunction<R> {
+    /// `body` declares the parameters.
+    pub(super) fn of<O: Outcome<Value = R>>(
+        name: &str,
+        role: Role,
+        flags: Flags,
+        body: impl FnOnce() -> O,
+    ) -> Result<Self> {
+        let mut returned = None;
+        let (code, captured) =
+            trace::graph(name, role, flags, || trace::tuple(&all_tensors(returned.insert(body().into_result()?))))?;
+        Ok(Self { code, captured, result: returned.expect("a graph is finished only if its body returned") })
+    }
+
+    /// `f`, with a parameter for each tensor that is not frozen.
+    pub(super) fn to_differentiate<P: Tree, O: Outcome<Value = R>>(
+        f: impl FnOnce(&P) -> O,
+        primals: &P,
+    ) -> Result<Self> {
+        let parameter = |primal: &Tensor| Tensor::or_failed(trace::param(primal.known()));
+        Self::of("f", Role::Differentiated, Flags::default(), || f(&primals.map_tensors(parameter)))
+    }
+
+    /// The function as a value of the present graph.
+    pub(super) fn closure(&self) -> Result<Tensor> {
+        trace::push(crate::ir::Kind::Closure(self.code.clone()), &self.captured, trace::Known::Anything)
+    }
+}

@@ -1,0 +1,150 @@
+//! Reverse derivatives.
+
+use super::outcome::{TracedFunction, all_tensors, require_floats, unpacked};
+use super::{Loss, Outcome};
+use crate::eager::{Level, Recording, Walk};
+use crate::graph::{check_gradient, k_transform};
+use crate::ir::Kind;
+use crate::ir::trace::{self, Known};
+use crate::operand::{leaves, with_leaves};
+use crate::ops::{OnesLikeExt, ZerosLikeExt};
+use crate::{Result, Tensor, Tree, ensure};
+
+/// The gradient of a function that returns one number. It has the structure of the parameters.
+///
+/// ```
+/// # use bprop_core::{Tensor, grad};
+/// let cube = |x: &Tensor| x * x * x;
+/// assert_eq!(grad(cube)(&Tensor::scalar(2.0))?.item::<f64>()?, 12.0);
+/// assert_eq!(grad(grad(grad(cube)))(&Tensor::scalar(2.0))?.item::<f64>()?, 6.0);
+/// # Ok::<(), bprop_core::Error>(())
+/// ```
+pub fn grad<P: Tree, O: Outcome<Value = Tensor>>(f: impl Fn(&P) -> O) -> impl Fn(&P) -> Result<P> {
+    move |parameters| Ok(differentiate(&f, parameters)?.1)
+}
+
+/// A function's result and its gradient. The function returns one number, or a pair of that and auxiliary results.
+pub fn value_and_grad<P: Tree, O: Outcome<Value: Loss>>(f: impl Fn(&P) -> O) -> impl Fn(&P) -> Result<(O::Value, P)> {
+    move |parameters| differentiate(&f, parameters)
+}
+
+/// [`value_and_grad`] of a function that also takes data, which is not differentiated.
+pub fn value_and_grad_with<P: Tree, D: ?Sized, O: Outcome<Value: Loss>>(
+    f: impl Fn(&P, &D) -> O,
+) -> impl Fn(&P, &D) -> Result<(O::Value, P)> {
+    move |parameters, data| differentiate(|parameters| f(parameters, data), parameters)
+}
+
+fn differentiate<P: Tree, O: Outcome<Value: Loss>>(f: impl FnOnce(&P) -> O, parameters: &P) -> Result<(O::Value, P)> {
+    let (value, pullback) = vjp(f, parameters)?;
+    let seed = match value.loss().known_meta() {
+        Some(meta) => {
+            ensure!(meta.dtype.is_float(), Type, "a gradient needs a float result, not {meta}");
+            ensure!(
+                meta.size() == 1,
+                Value,
+                "a gradient needs a result of one element, not {meta}; sum it, or use `vjp`"
+            );
+            Tensor::ones(meta.dtype, &meta.shape)
+        }
+        None => value.loss().ones_like(),
+    };
+    Ok((value, pullback.pull(vec![Some(seed)], false)?))
+}
+
+/// The product of the Hessian of `f` at `primals` with `vector`.
+pub fn hvp<P: Tree, O: Outcome<Value = Tensor>>(f: impl FnOnce(&P) -> O, primals: &P, vector: &P) -> Result<P> {
+    vjp(|primals| Ok(differentiate(f, primals)?.1), primals)?.1.apply_once(vector)
+}
+
+/// Runs `f`, and returns its result with the function from gradients of that result to gradients of `primals`.
+pub fn vjp<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P) -> Result<(O::Value, Pullback<P, O::Value>)> {
+    require_floats(primals)?;
+    if trace::is_active() {
+        let function = TracedFunction::to_differentiate(f, primals)?;
+        let k = k_transform(&function.code, vec![false; function.captured.len()], false)?;
+        let k = trace::push(Kind::Closure(k), &function.captured, Known::Anything)?;
+        let pair = trace::call(&k, primals.tensors())?;
+        let [out, tape] = [0, 1].map(|index| trace::item(&pair, index, Known::Anything));
+        let result = unpacked(&out?, &function.result)?;
+        let outputs = with_leaves(&result, all_tensors(&result));
+        return Ok((
+            result,
+            Pullback { primals: primals.map_tensors(Tensor::clone), outputs, record: Record::Traced(tape?) },
+        ));
+    }
+    let recording = Recording::start();
+    let primals = primals.map_tensors(|primal| recording.leaf(primal));
+    let outputs = f(&primals).into_result()?;
+    let record = Record::Eager(recording.clone());
+    drop(recording);
+    Ok((outputs.rebuild(false, &mut |output, _| output.for_user()), Pullback { primals, outputs, record }))
+}
+
+enum Record {
+    Eager(Level),
+    /// The tape that the k-transform returned.
+    Traced(Tensor),
+}
+
+/// The backward pass of one run of a function, which [`vjp`] returns.
+pub struct Pullback<P, R> {
+    primals: P,
+    outputs: R,
+    record: Record,
+}
+
+impl<P: Tree, R: Tree> Pullback<P, R> {
+    /// The gradients of the primals, given one for each output. Those of frozen and integer outputs are ignored.
+    pub fn apply(&self, douts: &R) -> Result<P> {
+        self.pull(self.seeds(douts)?, true)
+    }
+
+    /// [`apply`](Self::apply) for the last time, which frees each saved value as soon as it has been used.
+    pub fn apply_once(self, douts: &R) -> Result<P> {
+        self.pull(self.seeds(douts)?, false)
+    }
+
+    fn seeds(&self, douts: &R) -> Result<Vec<Option<Tensor>>> {
+        ensure!(douts.same_structure(&self.outputs), Value, "the douts and the outputs differ in structure");
+        let seed = |((dout, frozen), (output, _)): ((&Tensor, bool), (&Tensor, bool))| {
+            (!frozen && output.known_meta().is_none_or(|meta| meta.dtype.is_float())).then(|| dout.clone())
+        };
+        Ok(leaves(douts).into_iter().zip(leaves(&self.outputs)).map(seed).collect())
+    }
+
+    /// `seeds` are those of the first outputs.
+    fn pull(&self, seeds: Vec<Option<Tensor>>, retain: bool) -> Result<P> {
+        let seeds = leaves(&self.outputs).into_iter().map(|(output, _)| output).zip(seeds);
+        let primals = self.primals.tensors();
+        let gradients = match &self.record {
+            Record::Eager(level) => {
+                let seeds: Vec<_> = seeds.filter_map(|(output, seed)| Some((output, seed?))).collect();
+                Walk { level, retain, prune: false }.gradients(&seeds, &primals)?
+            }
+            Record::Traced(tape) => {
+                let douts = seeds.map(|(output, seed)| seed.map_or_else(trace::zero, |seed| typed_like(&seed, output)));
+                let gradients = trace::call(tape, [&trace::tuple(&douts.collect::<Result<Vec<_>>>()?)?])?;
+                let gradient = |(index, primal)| trace::like(&trace::part(&gradients, index + 1)?, primal);
+                primals.into_iter().enumerate().map(gradient).collect::<Result<_>>()?
+            }
+        };
+        let mut gradients = gradients.into_iter();
+        Ok(self.primals.rebuild(false, &mut |primal, frozen| {
+            (!frozen).then(|| gradients.next()).flatten().unwrap_or_else(|| zeros_for(primal))
+        }))
+    }
+}
+
+/// A traced seed or tangent, checked against its value now if both are known, and otherwise later.
+pub(super) fn typed_like(seed: &Tensor, value: &Tensor) -> Result<Tensor> {
+    match (seed.known_meta(), value.known_meta()) {
+        (Some(given), Some(expected)) => check_gradient(given, &expected.gradient()).map(|()| seed.clone()),
+        _ => trace::like(seed, value),
+    }
+}
+
+/// The gradient or tangent of a value that has none.
+pub(super) fn zeros_for(value: &Tensor) -> Tensor {
+    value.known_meta().map_or_else(|| value.zeros_like(), |meta| Tensor::zeros(meta.dtype, &meta.shape))
+}

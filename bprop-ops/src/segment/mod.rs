@@ -1,0 +1,1 @@
+//! Segment reductions and sparse tensors in coordinate form.

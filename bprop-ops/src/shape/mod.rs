@@ -1,0 +1,5 @@
+//! Rearrangements of a tensor's elements.
+
+mod transpose;
+
+pub use transpose::*;

@@ -1,0 +1,35 @@
+//! Powers and roots.
+
+use crate::prelude::*;
+
+/// The square root. Its derivative at 0 is +inf.
+#[primitive(inputs(x), domain(x = 0.2..3.0))]
+pub struct Sqrt;
+
+#[forward]
+impl Sqrt {
+    fn element<T: Real>(x: T) -> T {
+        x.sqrt()
+    }
+}
+
+#[bprop("Sqrt")]
+fn sqrt(out: Node, dout: Node) -> Grads {
+    Grads { x: dout / (2.0 * out) }
+}
+
+/// `x * x`, for floats and integers.
+#[primitive(inputs(x))]
+pub struct Square;
+
+#[forward]
+impl Square {
+    fn element<T: Number>(x: T) -> T {
+        x.times(x)
+    }
+}
+
+#[bprop("Square")]
+fn square(x: Node, dout: Node) -> Grads {
+    Grads { x: dout * (2.0 * x) }
+}

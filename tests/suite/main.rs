@@ -1,0 +1,3 @@
+//! The tests that share one process. Those that change its policy have programs of their own.
+
+mod rules;
