@@ -1,0 +1,1 @@
+//! Kernels against plain references, at sizes that take their threaded and blocked paths.
