@@ -18,3 +18,65 @@ impl Select {
 fn select(condition: Node, dout: Node) -> Grads {
     Grads { x: condition.select(dout, 0.0), y: condition.select(0.0, dout) }
 }
+
+/// `value`, of rank 0, where `mask` is true, and `x` elsewhere. `x` and `mask` broadcast against each other.
+///
+/// `value` gets the sum of the gradient over the filled places, and `x` gets 0 there.
+#[primitive(inputs(x, mask, value), outputs(out), no_grad(mask), linear(x, value))]
+pub struct MaskedFill;
+
+#[forward]
+impl MaskedFill {
+    fn validate(_x: &Abstract, _mask: &Abstract, value: &Abstract) -> Result<()> {
+        ensure!(value.rank() == 0, Value, "`value` must have rank 0, not shape {:?}", value.shape());
+        Ok(())
+    }
+
+    fn element<T: Element>(x: T, mask: bool, value: T) -> T {
+        if mask { value } else { x }
+    }
+
+    fn samples() -> Vec<Sample> {
+        let mask = Tensor::from_vec([2, 2], vec![true, false, false, true]);
+        vec![Sample::new(Self, (Sample::floats([3, 1, 2]), mask, Sample::floats([])))]
+    }
+}
+
+#[bprop("MaskedFill")]
+fn masked_fill(mask: Node, dout: Node) -> Grads {
+    Grads { x: mask.select(0.0, dout), value: mask.select(dout, 0.0) }
+}
+
+/// The larger of `x` and `y`, for floats and integers; NaN if either is. At a tie each gets half of the gradient.
+#[primitive(inputs(x, y), outputs(out))]
+pub struct Maximum;
+
+#[forward]
+impl Maximum {
+    fn element<T: Number>(x: T, y: T) -> T {
+        if (x > y) | x.is_nan() { x } else { y }
+    }
+}
+
+#[bprop("Maximum")]
+fn maximum(x: Node, y: Node, dout: Node) -> Grads {
+    let share = x.equal(y).select(0.5 * dout, dout);
+    Grads { x: x.less(y).select(0.0, share), y: y.less(x).select(0.0, share) }
+}
+
+/// The smaller of `x` and `y`, for floats and integers; NaN if either is. At a tie each gets half of the gradient.
+#[primitive(inputs(x, y), outputs(out))]
+pub struct Minimum;
+
+#[forward]
+impl Minimum {
+    fn element<T: Number>(x: T, y: T) -> T {
+        if (x < y) | x.is_nan() { x } else { y }
+    }
+}
+
+#[bprop("Minimum")]
+fn minimum(x: Node, y: Node, dout: Node) -> Grads {
+    let share = x.equal(y).select(0.5 * dout, dout);
+    Grads { x: x.greater(y).select(0.0, share), y: y.greater(x).select(0.0, share) }
+}

@@ -34,18 +34,35 @@ fn log(x: Node, dout: Node) -> Grads {
     Grads { x: dout / x }
 }
 
-/// The hyperbolic tangent.
+/// `e^x - 1`, accurate near 0.
 #[primitive(inputs(x))]
-pub struct Tanh;
+pub struct Expm1;
 
 #[forward]
-impl Tanh {
+impl Expm1 {
     fn element<T: Real>(x: T) -> T {
-        x.tanh()
+        x.exp_m1()
     }
 }
 
-#[bprop("Tanh")]
-fn tanh(out: Node, dout: Node) -> Grads {
-    Grads { x: dout * (1.0 - out * out) }
+#[bprop("Expm1")]
+fn expm1(x: Node, dout: Node) -> Grads {
+    // `out + 1` would lose every digit far below 0.
+    Grads { x: dout * x.exp() }
+}
+
+/// `log(1 + x)`, accurate near 0. At -1 it is -inf, with a derivative of +inf.
+#[primitive(inputs(x), domain(x = -0.7..3.0))]
+pub struct Log1p;
+
+#[forward]
+impl Log1p {
+    fn element<T: Real>(x: T) -> T {
+        x.ln_1p()
+    }
+}
+
+#[bprop("Log1p")]
+fn log1p(x: Node, dout: Node) -> Grads {
+    Grads { x: dout / (1.0 + x) }
 }

@@ -33,3 +33,35 @@ impl Square {
 fn square(x: Node, dout: Node) -> Grads {
     Grads { x: dout * (2.0 * x) }
 }
+
+/// `1 / sqrt(x)`. At 0 it is +inf, with a derivative of -inf.
+#[primitive(inputs(x), domain(x = 0.2..3.0))]
+pub struct Rsqrt;
+
+#[forward]
+impl Rsqrt {
+    fn element<T: Real>(x: T) -> T {
+        x.sqrt().recip()
+    }
+}
+
+#[bprop("Rsqrt")]
+fn rsqrt(out: Node, dout: Node) -> Grads {
+    Grads { x: dout * (-0.5 * out * out * out) }
+}
+
+/// `1 / x`. At +0 it is +inf, with a derivative of -inf.
+#[primitive(inputs(x), domain(x = 0.3..3.0))]
+pub struct Reciprocal;
+
+#[forward]
+impl Reciprocal {
+    fn element<T: Real>(x: T) -> T {
+        x.recip()
+    }
+}
+
+#[bprop("Reciprocal")]
+fn reciprocal(out: Node, dout: Node) -> Grads {
+    Grads { x: -(dout * out * out) }
+}

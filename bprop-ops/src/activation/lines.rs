@@ -1,0 +1,173 @@
+//! Runs a kernel on the lines along one axis, in threads, and in blocks that stay in the cache between its passes.
+
+use bprop::kernel::{parallel, vectorize};
+
+use crate::prelude::*;
+
+/// Elements in a block, unless one line has more.
+const BLOCK: usize = 1 << 11;
+/// Elements that repay handing them to a thread.
+const PIECE: usize = 1 << 14;
+/// Independent partial results along a row.
+const LANES: usize = 16;
+/// The fewest columns in a strip. A narrower one would waste cache lines and vectors.
+const STRIP: usize = 64;
+
+/// The layout of a block: row-major matrices of `length` by `width`, whose columns are the lines.
+#[derive(Clone, Copy)]
+pub(super) struct Lines {
+    length: usize,
+    width: usize,
+}
+
+/// Calls `body` on matching blocks of the inputs and of `out`, which all have one shape.
+pub(super) fn along<T: Real, const N: usize>(
+    axis: i64,
+    inputs: [&[T]; N],
+    out: &mut Out<T>,
+    body: impl Fn(Lines, [&[T]; N], &mut [T]) + Sync,
+) -> Result<()> {
+    let (_, length, width) = out.shape().around(out.shape().axis(axis)?);
+    if out.is_empty() {
+        return Ok(());
+    }
+    let run = |lines, inputs: [&[T]; N], out: &mut [T]| {
+        vectorize(
+            #[inline(always)]
+            || body(lines, inputs, out),
+        )
+    };
+    let lines = Lines { length, width };
+    if width >= 2 * STRIP && length * width > 2 * PIECE {
+        in_strips(lines, inputs, out, &run);
+    } else {
+        in_blocks(lines, inputs, out, &run);
+    }
+    Ok(())
+}
+
+type Kernel<'a, T, const N: usize> = &'a (dyn Fn(Lines, [&[T]; N], &mut [T]) + Sync);
+
+fn in_blocks<T: Real, const N: usize>(lines: Lines, inputs: [&[T]; N], out: &mut [T], kernel: Kernel<T, N>) {
+    let block = BLOCK.next_multiple_of(lines.length * lines.width);
+    let piece = PIECE.next_multiple_of(block);
+    parallel(out.chunks_mut(piece).enumerate(), |(index, out)| {
+        for (start, out) in (index * piece..).step_by(block).zip(out.chunks_mut(block)) {
+            kernel(lines, inputs.map(|input| &input[start..][..out.len()]), out);
+        }
+    });
+}
+
+/// Cuts matrices that are too large for one piece into strips of columns, and packs each strip into a block.
+fn in_strips<T: Real, const N: usize>(lines: Lines, inputs: [&[T]; N], out: &mut [T], kernel: Kernel<T, N>) {
+    let Lines { length, width } = lines;
+    let columns = (PIECE / length).max(1).next_multiple_of(STRIP);
+    let mut strips = Vec::new();
+    for (index, matrix) in out.chunks_exact_mut(length * width).enumerate() {
+        let first = strips.len();
+        strips.extend((0..width).step_by(columns).map(|left| (index * length * width + left, Vec::new())));
+        for row in matrix.chunks_exact_mut(width) {
+            strips[first..].iter_mut().zip(row.chunks_mut(columns)).for_each(|((_, rows), part)| rows.push(part));
+        }
+    }
+    parallel(strips, |(start, rows): (usize, Vec<&mut [T]>)| {
+        let columns = rows[0].len();
+        let packed = inputs.map(|input| {
+            let mut block = Vec::with_capacity(length * columns);
+            input[start..].chunks(width).take(length).for_each(|row| block.extend_from_slice(&row[..columns]));
+            block
+        });
+        let mut result = vec![T::ZERO; length * columns];
+        kernel(Lines { length, width: columns }, packed.each_ref().map(Vec::as_slice), &mut result);
+        rows.into_iter().zip(result.chunks_exact(columns)).for_each(|(row, values)| row.copy_from_slice(values));
+    });
+}
+
+impl Lines {
+    /// The largest value of each line. NaN is passed over.
+    #[inline(always)]
+    pub(super) fn peaks<T: Real>(self, x: &[T]) -> Vec<T> {
+        self.fold(x, x, |x, _| x, T::NEG_INFINITY, |peak, x| if x > peak { x } else { peak })
+    }
+
+    /// The sum of `term(a, b)` over each line, accumulated in `f64`.
+    #[inline(always)]
+    pub(super) fn sums<T: Real>(self, a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> Vec<T> {
+        self.fold(a, b, |a, b| term(a, b).to_f64(), 0.0, |sum, term| sum + term).into_iter().map(T::of).collect()
+    }
+
+    /// Replaces each element of `out` by `function(out, a, b, total)`, where `totals` has an entry for each line.
+    #[inline(always)]
+    pub(super) fn update<T: Real, S: Copy>(
+        self,
+        out: &mut [T],
+        a: &[T],
+        b: &[T],
+        totals: &[S],
+        function: impl Fn(T, T, T, S) -> T,
+    ) {
+        let (size, width) = (self.length * self.width, self.width);
+        for (index, totals) in totals.chunks_exact(width).enumerate() {
+            let (out, a, b) = (&mut out[index * size..][..size], &a[index * size..], &b[index * size..]);
+            if let [total] = *totals {
+                for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+                    *out = function(*out, a, b, total);
+                }
+                continue;
+            }
+            for row in 0..self.length {
+                let operands = a[row * width..].iter().zip(&b[row * width..]).zip(totals);
+                for (out, ((&a, &b), &total)) in out[row * width..].iter_mut().zip(operands) {
+                    *out = function(*out, a, b, total);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn fold<T: Real, S: Copy>(
+        self,
+        a: &[T],
+        b: &[T],
+        term: impl Fn(T, T) -> S,
+        start: S,
+        join: impl Fn(S, S) -> S,
+    ) -> Vec<S> {
+        let (size, width) = (self.length * self.width, self.width);
+        let mut all = vec![start; a.len() / self.length];
+        for (index, totals) in all.chunks_exact_mut(width).enumerate() {
+            let (a, b) = (&a[index * size..][..size], &b[index * size..][..size]);
+            if let [total] = totals {
+                *total = fold_row(a, b, &term, start, &join);
+                continue;
+            }
+            for row in 0..self.length {
+                for ((total, &a), &b) in totals.iter_mut().zip(&a[row * width..]).zip(&b[row * width..]) {
+                    *total = join(*total, term(a, b));
+                }
+            }
+        }
+        all
+    }
+}
+
+#[inline(always)]
+fn fold_row<T: Real, S: Copy>(a: &[T], b: &[T], term: &impl Fn(T, T) -> S, start: S, join: &impl Fn(S, S) -> S) -> S {
+    let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let tail = a_tail.iter().zip(b_tail).fold(start, |total, (&a, &b)| join(total, term(a, b)));
+    if a.is_empty() {
+        return tail;
+    }
+    let mut lanes = [start; LANES];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..LANES {
+            lanes[lane] = join(lanes[lane], term(a[lane], b[lane]));
+        }
+    }
+    for half in [LANES / 2, LANES / 4, LANES / 8, LANES / 16] {
+        for lane in 0..half {
+            lanes[lane] = join(lanes[lane], lanes[lane + half]);
+        }
+    }
+    join(lanes[0], tail)
+}

@@ -1,0 +1,186 @@
+//! Softmax, its logarithm and their gradients.
+
+use super::lines::{Lines, along};
+use crate::prelude::*;
+
+/// `exp(x) / sum(exp(x))` along one axis, without overflow.
+///
+/// An entry of -inf beside a finite one gives 0 and gets a gradient of 0.
+#[primitive(inputs(x), methods(softmax(axis)))]
+pub struct Softmax {
+    /// The axis, which may be negative.
+    #[default(-1)]
+    pub axis: i64,
+}
+
+#[forward]
+impl Softmax {
+    fn infer(&self, x: &Abstract) -> Result<Abstract> {
+        x.shape().axis(self.axis).map(|_| x.clone())
+    }
+
+    fn kernel<T: Real>(&self, x: In<T>, mut y: Unfilled<T>) -> Result<()> {
+        along(
+            self.axis,
+            [&x],
+            &mut y,
+            #[inline(always)]
+            |lines, [x], y| {
+                shifted_exponentials(lines, x, y);
+                let mut scales = lines.sums(y, y, |power, _| power);
+                scales.iter_mut().for_each(|sum| *sum = sum.recip());
+                lines.update(y, x, x, &scales, |power, _, _, scale| power * scale);
+            },
+        )
+    }
+
+    fn samples() -> Vec<Sample> {
+        [0, -1].map(|axis| Sample::new(Self { axis }, Sample::floats([2, 3]))).into()
+    }
+}
+
+#[bprop("Softmax")]
+fn softmax(axis: i64, out: Node, dout: Node) -> Grads {
+    Grads { x: SoftmaxGrad { axis }.call((out, dout)) }
+}
+
+/// `y * (dy - sum(y * dy))` along one axis: the gradient of [`Softmax`], from its output `y`.
+#[primitive(inputs(y, dy), outputs(dx), linear(dy), methods())]
+pub struct SoftmaxGrad {
+    /// The axis, which may be negative.
+    #[default(-1)]
+    pub axis: i64,
+}
+
+#[forward]
+impl SoftmaxGrad {
+    fn infer(&self, y: &Abstract, dy: &Abstract) -> Result<Abstract> {
+        infer_gradient(y, dy, self.axis)
+    }
+
+    fn kernel<T: Real>(&self, y: In<T>, dy: In<T>, mut dx: Unfilled<T>) -> Result<()> {
+        along(
+            self.axis,
+            [&y, &dy],
+            &mut dx,
+            #[inline(always)]
+            |lines, [y, dy], dx| {
+                let means = lines.sums(y, dy, |y, dy| y * dy);
+                lines.update(dx, y, dy, &means, |_, y, dy, mean| y * (dy - mean));
+            },
+        )
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self { axis: 0 }, (Sample::floats([3, 2]), Sample::floats([3, 2])))]
+    }
+}
+
+#[bprop("SoftmaxGrad")]
+fn softmax_grad(y: Node, dy: Node, axis: i64, dout: Node) -> Grads {
+    let mean = |values: Node| (y * values).sum_keeping(axis);
+    Grads { y: dout * (dy - mean(dy)) - dy * mean(dout), dy: SoftmaxGrad { axis }.call((y, dout)) }
+}
+
+/// `x - log(sum(exp(x)))` along one axis, without overflow or underflow.
+///
+/// An entry of -inf beside a finite one stays -inf. The gradient is `dout - softmax(x) * sum(dout)` there too.
+#[primitive(inputs(x), methods(log_softmax(axis)))]
+pub struct LogSoftmax {
+    /// The axis, which may be negative.
+    #[default(-1)]
+    pub axis: i64,
+}
+
+#[forward]
+impl LogSoftmax {
+    fn infer(&self, x: &Abstract) -> Result<Abstract> {
+        x.shape().axis(self.axis).map(|_| x.clone())
+    }
+
+    fn kernel<T: Real>(&self, x: In<T>, mut y: Unfilled<T>) -> Result<()> {
+        along(
+            self.axis,
+            [&x],
+            &mut y,
+            #[inline(always)]
+            |lines, [x], y| {
+                let peaks = shifted_exponentials(lines, x, y);
+                let sums = lines.sums(y, y, |power, _| power);
+                let mut shifts = vec![(T::ZERO, T::ZERO); sums.len()];
+                for ((shift, &peak), sum) in shifts.iter_mut().zip(&peaks).zip(sums) {
+                    *shift = (peak, sum.ln());
+                }
+                // Adding the two shifts first would round the logarithm away beside a large peak.
+                lines.update(y, x, x, &shifts, |_, x, _, (peak, log)| (x - peak) - log);
+            },
+        )
+    }
+
+    fn samples() -> Vec<Sample> {
+        [0, -1].map(|axis| Sample::new(Self { axis }, Sample::floats([2, 3]))).into()
+    }
+}
+
+#[bprop("LogSoftmax")]
+fn log_softmax(axis: i64, out: Node, dout: Node) -> Grads {
+    Grads { x: LogSoftmaxGrad { axis }.call((out, dout)) }
+}
+
+/// `dy - exp(y) * sum(dy)` along one axis: the gradient of [`LogSoftmax`], from its output `y`.
+#[primitive(inputs(y, dy), outputs(dx), linear(dy), methods())]
+pub struct LogSoftmaxGrad {
+    /// The axis, which may be negative.
+    #[default(-1)]
+    pub axis: i64,
+}
+
+#[forward]
+impl LogSoftmaxGrad {
+    fn infer(&self, y: &Abstract, dy: &Abstract) -> Result<Abstract> {
+        infer_gradient(y, dy, self.axis)
+    }
+
+    fn kernel<T: Real>(&self, y: In<T>, dy: In<T>, mut dx: Unfilled<T>) -> Result<()> {
+        along(
+            self.axis,
+            [&y, &dy],
+            &mut dx,
+            #[inline(always)]
+            |lines, [y, dy], dx| {
+                for (share, y) in dx.iter_mut().zip(y) {
+                    *share = y.exp();
+                }
+                let sums = lines.sums(dy, dy, |dy, _| dy);
+                lines.update(dx, dy, dy, &sums, |share, dy, _, sum| dy - share * sum);
+            },
+        )
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self { axis: 0 }, (Sample::floats([3, 2]), Sample::floats([3, 2])))]
+    }
+}
+
+#[bprop("LogSoftmaxGrad")]
+fn log_softmax_grad(y: Node, dy: Node, axis: i64, dout: Node) -> Grads {
+    let weighted = dout * y.exp();
+    Grads { y: weighted * -dy.sum_keeping(axis), dy: dout - weighted.sum_keeping(axis) }
+}
+
+/// Writes `exp(x - peak)`, and returns the peak of each line.
+#[inline(always)]
+fn shifted_exponentials<T: Real>(lines: Lines, x: &[T], powers: &mut [T]) -> Vec<T> {
+    let peaks = lines.peaks(x);
+    lines.update(powers, x, x, &peaks, |_, x, _, peak| x - peak);
+    // One loop over all the lines fills the vectors, however short a line is.
+    for power in powers {
+        *power = power.exp();
+    }
+    peaks
+}
+
+fn infer_gradient(y: &Abstract, dy: &Abstract, axis: i64) -> Result<Abstract> {
+    ensure!(y.shape() == dy.shape(), Value, "`y` is {y}, but `dy` is {dy}");
+    y.shape().axis(axis).map(|_| y.clone())
+}

@@ -1,0 +1,45 @@
+//! Powers with a tensor for an exponent.
+
+use super::guarded::both_zero;
+use crate::prelude::*;
+
+/// `x^y` with `0^0 = 1`, for floats and integers. A negative float needs a whole `y`, or gives NaN.
+///
+/// An integer power wraps around, and is rounded toward zero if `y` is negative; 0 to such a power is 0.
+///
+/// The gradient of `x` is 0 where `y` is 0. That of `y` is 0 where `x` is 0 and `y` is not negative.
+#[primitive(inputs(x, y), outputs(out), domain(x = 0.3..2.0))]
+pub struct Pow;
+
+#[forward]
+impl Pow {
+    fn element<T: Number>(x: T, y: T) -> T {
+        if T::DTYPE.is_float() {
+            x.cast::<T::Quotient>().powf(y.cast()).cast()
+        } else {
+            T::of_integer(integer_power(x.cast(), y.cast()))
+        }
+    }
+}
+
+#[bprop("Pow")]
+fn pow(x: Node, y: Node, out: Node, dout: Node) -> Grads {
+    // A base of 1 stands in for 0 where a gradient vanishes, so that no order meets `0 * inf`.
+    let slope = both_zero(x, y).select(1.0, x).pow(y - 1.0).mul_no_nan(y);
+    let base = x.equal(0.0).logical_and(y.greater_equal(0.0)).select(1.0, x);
+    Grads { x: dout * slope, y: dout * (out * base.log()) }
+}
+
+fn integer_power(mut base: i64, exponent: i64) -> i64 {
+    if exponent < 0 && base != 1 && base != -1 {
+        return 0;
+    }
+    let (mut power, mut bits) = (1i64, exponent.unsigned_abs());
+    while bits > 0 {
+        if bits & 1 == 1 {
+            power = power.wrapping_mul(base);
+        }
+        (base, bits) = (base.wrapping_mul(base), bits >> 1);
+    }
+    power
+}

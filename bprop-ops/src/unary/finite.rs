@@ -1,0 +1,64 @@
+//! Finding and replacing values that are not finite.
+
+use crate::prelude::*;
+
+/// Whether `x` is NaN.
+#[primitive(inputs(x), no_grad(x))]
+pub struct IsNan;
+
+#[forward]
+impl IsNan {
+    fn element<T: Real>(x: T) -> bool {
+        x.is_nan()
+    }
+}
+
+/// Whether `x` is +inf or -inf.
+#[primitive(inputs(x), no_grad(x))]
+pub struct IsInf;
+
+#[forward]
+impl IsInf {
+    fn element<T: Real>(x: T) -> bool {
+        x.is_infinite()
+    }
+}
+
+/// Whether `x` is neither NaN nor infinite.
+#[primitive(inputs(x), no_grad(x))]
+pub struct IsFinite;
+
+#[forward]
+impl IsFinite {
+    fn element<T: Real>(x: T) -> bool {
+        x.is_finite()
+    }
+}
+
+/// Replaces NaN and the infinities. The gradient is 0 where a value was replaced.
+#[primitive(inputs(x))]
+pub struct NanToNum {
+    /// What replaces NaN; 0 if absent.
+    #[default(None)]
+    pub nan: Option<f64>,
+    /// What replaces +inf; the largest finite value if absent.
+    #[default(None)]
+    pub posinf: Option<f64>,
+    /// What replaces -inf; the most negative finite value if absent.
+    #[default(None)]
+    pub neginf: Option<f64>,
+}
+
+#[forward]
+impl NanToNum {
+    fn element<T: Real>(&self, x: T) -> T {
+        let infinite = if x > T::ZERO { self.posinf.map_or(T::MAX, T::of) } else { self.neginf.map_or(T::MIN, T::of) };
+        let replacement = if x.is_nan() { self.nan.map_or(T::ZERO, T::of) } else { infinite };
+        if x.is_finite() { x } else { replacement }
+    }
+}
+
+#[bprop("NanToNum")]
+fn nan_to_num(x: Node, dout: Node) -> Grads {
+    Grads { x: x.is_finite().select(dout, 0.0) }
+}

@@ -1,0 +1,23 @@
+//! The primitive that changes nothing.
+
+use crate::prelude::*;
+
+/// `x` itself, of any dtype, without a copy.
+#[primitive(inputs(x), linear(x))]
+pub struct Identity;
+
+#[forward]
+impl Identity {
+    fn view(x: View) -> View {
+        x
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self, Sample::floats([2, 3]))]
+    }
+}
+
+#[bprop("Identity")]
+fn identity(dout: Node) -> Grads {
+    Grads { x: dout }
+}
