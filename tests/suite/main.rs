@@ -1,3 +1,13 @@
 //! The tests that share one process. Those that change its policy have programs of their own.
 
+mod checker;
+mod control_flow;
+mod effects;
+mod expansion;
+mod functions;
+mod named_calls;
+mod random_programs;
 mod rules;
+mod support;
+mod tape;
+mod transforms;

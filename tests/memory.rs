@@ -1,0 +1,54 @@
+//! Training leaves memory flat. This program counts its own allocations, so it holds one test.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use bprop::prelude::*;
+
+struct Counting;
+
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+
+// SAFETY: every request goes to the system allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        LIVE.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        LIVE.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(start, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// The bytes that `rounds` more calls of `step` leave behind, after `warm_up` of them.
+fn growth(warm_up: usize, rounds: usize, mut step: impl FnMut(usize)) -> usize {
+    (0..warm_up).for_each(&mut step);
+    let before = LIVE.load(Relaxed);
+    (warm_up..warm_up + rounds).for_each(step);
+    LIVE.load(Relaxed).saturating_sub(before)
+}
+
+#[test]
+fn neither_steps_nor_new_shapes_pile_up() {
+    let slope = grad(|w: &Tensor| (w * w).sum());
+    let mut w = Tensor::from(vec![1.0; 10]);
+    assert_eq!(growth(10, 100_000, |step| w = &w - slope(&w).unwrap() * (1.0 / (2 + step) as f64)), 0);
+
+    let with_tape = |_| {
+        let tape = Tape::new();
+        let watched = tape.watch(&w);
+        w = &watched - tape.backward(&(&watched * &watched)).grads(&watched).unwrap() * 0.1;
+    };
+    assert_eq!(growth(10, 5_000, with_tape), 0);
+
+    // Each shape has an expansion of its own, of a few kilobytes. The caches keep between half and all of their room.
+    let grown = growth(9_000, 18_000, |step| drop(vjp(|x| -x, &Tensor::zeros(DType::F64, [0, step])).unwrap()));
+    assert!(grown < 12 << 20, "{grown} bytes");
+}

@@ -1,0 +1,57 @@
+//! What the tests share.
+
+use bprop::prelude::*;
+use bprop::{ErrorKind, Outcome};
+
+pub fn scalar(value: f64) -> Tensor {
+    Tensor::scalar(value)
+}
+
+pub fn values(tree: &impl Tree) -> Vec<f64> {
+    tree.tensors().into_iter().flat_map(|tensor| tensor.cast(DType::F64).to_vec::<f64>().unwrap()).collect()
+}
+
+#[track_caller]
+pub fn assert_close(found: &[f64], expected: &[f64]) {
+    let close = |(a, b): (&f64, &f64)| a == b || (a - b).abs() <= 1e-11 * b.abs().max(1.0) || (a.is_nan() && b.is_nan());
+    assert!(found.len() == expected.len() && found.iter().zip(expected).all(close), "{found:?} is not {expected:?}");
+}
+
+/// Runs `f` eagerly, compiled, and compiled without simplification.
+pub fn in_every_engine<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync, at: &P) -> [Result<O::Value>; 3] {
+    [f(at).into_result(), jit(&f)(at), bprop::program::without_simplification(|| jit(&f)(at))]
+}
+
+#[track_caller]
+pub fn assert_gives<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync, at: &P, expected: &[f64]) {
+    for result in in_every_engine(f, at) {
+        assert_close(&values(&result.unwrap()), expected);
+    }
+}
+
+#[track_caller]
+pub fn assert_refused<T>(result: Result<T>, kind: ErrorKind, words: &[&str]) {
+    let error = result.err().expect("an error");
+    assert_eq!(error.kind(), kind, "{error}");
+    for word in words {
+        assert!(error.to_string().contains(word), "`{word}` is not in: {error}");
+    }
+}
+
+#[track_caller]
+pub fn assert_fails<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync, at: &P, kind: ErrorKind, words: &[&str]) {
+    for result in in_every_engine(f, at) {
+        assert_refused(result, kind, words);
+    }
+}
+
+/// The identity, with no gradient rule.
+#[primitive(inputs(x))]
+pub struct Foo;
+
+#[forward]
+impl Foo {
+    fn element<T: Real>(x: T) -> T {
+        x
+    }
+}
