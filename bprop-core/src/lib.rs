@@ -57,11 +57,13 @@ pub mod program {
 
 /// Everything that a rule, a primitive or a model needs, but for the primitives of `bprop-ops`.
 pub mod prelude {
+    pub use bprop_macros::bprop;
+
     pub use crate::kernel::{In, Indices, Out, Residual, ResidualSlot, Unfilled};
     pub use crate::ops::*;
     pub use crate::{
         Abstract, Attribute, Builder, DType, Element, Frozen, Many, Node, Number, Operand, Payload, Primitive, Real,
-        Result, Sample, Shape, Tape, Tensor, Tree, View, bprop, cond, ensure, error, forward, grad, hvp, jit, jvp,
+        Result, Sample, Shape, Tape, Tensor, Tree, View, cond, ensure, error, forward, grad, hvp, jit, jvp,
         no_grad, primitive, scan, value_and_grad, value_and_grad_with, vjp, while_loop,
     };
 }

@@ -62,12 +62,16 @@ impl Quantize {
     }
 }
 
-#[bprop("Quantize", stand_in = <[Tensor]>::to_vec)]
+fn identity(inputs: &[Tensor]) -> Vec<Tensor> {
+    inputs.to_vec()
+}
+
+#[bprop("Quantize", stand_in = identity)]
 fn straight_through(dout: Node) -> Grads {
     Grads { x: dout }
 }
 
-#[bprop("Quantize", scoped, stand_in = <[Tensor]>::to_vec)]
+#[bprop("Quantize", scoped, stand_in = identity)]
 fn doubled(dout: Node) -> Grads {
     Grads { x: 2.0 * dout }
 }
