@@ -45,7 +45,7 @@ fn every_engine_gives_the_same_derivatives() {
         }
         let f = |inputs: &Vec<Tensor>| Ok(program(seed, inputs, 0)?.sum());
         let all = |at: &Vec<Tensor>| Ok((value_and_grad(f)(at)?, jvp(f, at, at)?.1, hvp(f, at, at)?));
-        let [eager, others @ ..] = in_every_engine(all, &inputs).map(|result| values(&result.unwrap()));
+        let [eager, others @ ..] = in_every_engine(all, &inputs).map(|result| values(&result.unwrap_or_else(|error| panic!("seed {seed}: {error}"))));
         for other in others {
             let differs = |(a, b): &(&f64, &f64)| (*a - *b).abs() > 1e-7 * a.abs().max(1.0) || a.is_nan() != b.is_nan();
             assert_eq!((eager.len(), eager.iter().zip(&other).find(differs)), (other.len(), None), "seed {seed}");

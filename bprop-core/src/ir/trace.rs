@@ -10,8 +10,10 @@ use crate::cache::fresh_id;
 use crate::operand::{State, Tensors};
 use crate::{Abstract, Error, Result, Tensor, ensure, error};
 
-/// How deep graphs may nest, which also ends a composition that calls itself.
+/// How deep graphs may nest.
 const DEEPEST: usize = 128;
+/// How many of those may be rules and compositions, which take far more stack. It ends one that calls itself.
+const MOST_ROOTS: usize = 24;
 
 /// What a graph is traced for.
 #[derive(Clone, Copy, PartialEq)]
@@ -147,6 +149,8 @@ pub(crate) fn graph(
     }
     let leave = Leave(DEPTH.get());
     ensure!(leave.0 < DEEPEST, General, "functions nest more than {DEEPEST} deep");
+    let roots = FRAMES.with_borrow(|frames| frames.iter().filter(|frame| frame.role.is_root()).count());
+    ensure!(roots < MOST_ROOTS, General, "rules and compositions nest more than {MOST_ROOTS} deep");
     let frame = Frame {
         id: fresh_id(),
         role,
