@@ -1,4 +1,4 @@
-//! The logistic function and its logarithms.
+//! The logistic function and its relatives.
 
 use crate::prelude::*;
 
@@ -69,4 +69,54 @@ fn log_sigmoid(x: Node, dout: Node) -> Grads {
 #[inline(always)]
 fn log_one_plus_exp<T: Real>(x: T) -> T {
     (if x > T::ZERO { x } else { T::ZERO }) + (-x.abs()).exp().ln_1p()
+}
+
+/// `x / (1 + abs(x))`. The derivative at 0 is 1.
+#[primitive(inputs(x))]
+pub struct Softsign;
+
+#[forward]
+impl Softsign {
+    fn element<T: Real>(x: T) -> T {
+        if x.is_infinite() { T::ONE.copysign(x) } else { x / (T::ONE + x.abs()) }
+    }
+}
+
+#[bprop("Softsign")]
+fn softsign(x: Node, dout: Node) -> Grads {
+    Grads { x: dout * (1.0 + x.abs()).reciprocal().square() }
+}
+
+/// The gated linear unit: `a * sigmoid(b)`, where `a` and `b` are the two halves of `x` along an axis.
+#[primitive(inputs(x), methods(glu(axis)))]
+pub struct GLU {
+    /// The axis, which may be negative. Its extent must be even.
+    #[default(-1)]
+    pub axis: i64,
+}
+
+#[forward]
+impl GLU {
+    fn compose(&self, x: Node) -> Result<Node> {
+        ensure!(x.dtype().is_float(), Type, "takes f32 or f64, not {}", x.dtype());
+        halves(x, self.axis).map(|(a, b)| a * b.sigmoid())
+    }
+
+    fn samples() -> Vec<Sample> {
+        [0, -1].map(|axis| Sample::new(Self { axis }, Sample::floats([2, 4]))).into()
+    }
+}
+
+#[bprop("GLU")]
+fn glu(x: Node, axis: i64, dout: Node) -> Result<Grads> {
+    let (a, b) = halves(x, axis)?;
+    let gate = b.sigmoid();
+    Ok(Grads { x: Concat { axis }.call([dout * gate, SigmoidGrad.call((gate, dout * a))]) })
+}
+
+fn halves(x: Node, axis: i64) -> Result<(Node, Node)> {
+    let extent = x.shape()[x.shape().axis(axis)?];
+    ensure!(extent.is_multiple_of(2), Value, "axis {axis} of shape {:?} has an odd extent", x.shape());
+    let parts = SplitV { size_splits: vec![extent as i64 / 2; 2], split_dim: axis, num_split: 2 }.call(x);
+    Ok((parts[0], parts[1]))
 }

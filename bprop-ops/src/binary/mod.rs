@@ -1,15 +1,19 @@
 //! Element-wise functions of several tensors, which broadcast against each other.
 
 mod compare;
+mod division;
 mod guarded;
 mod logical;
+mod polar;
 mod power;
 mod select;
 mod sums;
 
 pub use compare::*;
+pub use division::*;
 pub use guarded::*;
 pub use logical::*;
+pub use polar::*;
 pub use power::*;
 pub use select::*;
 pub use sums::*;

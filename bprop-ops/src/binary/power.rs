@@ -1,4 +1,4 @@
-//! Powers with a tensor for an exponent.
+//! Powers of two tensors.
 
 use super::guarded::both_zero;
 use crate::prelude::*;
@@ -42,4 +42,21 @@ fn integer_power(mut base: i64, exponent: i64) -> i64 {
         (base, bits) = (base.wrapping_mul(base), bits >> 1);
     }
     power
+}
+
+/// `(x - y)^2`, for floats and integers.
+#[primitive(inputs(x, y), outputs(out))]
+pub struct SquaredDifference;
+
+#[forward]
+impl SquaredDifference {
+    fn element<T: Number>(x: T, y: T) -> T {
+        x.minus(y).times(x.minus(y))
+    }
+}
+
+#[bprop("SquaredDifference")]
+fn squared_difference(x: Node, y: Node, dout: Node) -> Grads {
+    let gradient = dout * (2.0 * (x - y));
+    Grads { x: gradient, y: -gradient }
 }

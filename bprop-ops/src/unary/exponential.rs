@@ -66,3 +66,43 @@ impl Log1p {
 fn log1p(x: Node, dout: Node) -> Grads {
     Grads { x: dout / (1.0 + x) }
 }
+
+/// `log(z / (1 - z))`, where `z` is `x` clamped to `[eps, 1 - eps]`.
+///
+/// The gradient is 0 strictly outside that range. Without a clamp, 0 and 1 give -inf and +inf, with a derivative of
+/// +inf.
+#[primitive(inputs(x), domain(x = 0.1..0.9), methods(logit(), logit_clamped(eps)))]
+pub struct Logit {
+    /// How far `z` stays from 0 and 1. A negative value turns the clamp off.
+    #[default(-1.0)]
+    pub eps: f64,
+}
+
+#[forward]
+impl Logit {
+    fn element<T: Real>(&self, x: T) -> T {
+        let (low, high) =
+            if self.eps < 0.0 { (T::NEG_INFINITY, T::INFINITY) } else { (T::of(self.eps), T::of(1.0 - self.eps)) };
+        let z = if x < low {
+            low
+        } else if x > high {
+            high
+        } else {
+            x
+        };
+        // The second form keeps its digits around 1/2, where the result passes through 0.
+        let (plain, centred) = ((z / (T::ONE - z)).ln(), ((z + z - T::ONE) / (T::ONE - z)).ln_1p());
+        if z < T::of(0.25) { plain } else { centred }
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self { eps: 0.2 }, Tensor::from_vec([4], vec![0.1, 0.3, 0.6, 1.5]))]
+    }
+}
+
+#[bprop("Logit")]
+fn logit(x: Node, eps: f64, dout: Node) -> Grads {
+    let variance = x * (1.0 - x);
+    let clamped = || x.less(eps).logical_or(x.greater(1.0 - eps)).select(f64::INFINITY, variance);
+    Grads { x: dout / if eps < 0.0 { variance } else { clamped() } }
+}

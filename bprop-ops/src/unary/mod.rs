@@ -9,6 +9,7 @@ mod logical;
 mod power;
 mod rounding;
 mod sign;
+mod special;
 mod trigonometric;
 
 pub use cast::*;
@@ -20,4 +21,5 @@ pub use logical::*;
 pub use power::*;
 pub use rounding::*;
 pub use sign::*;
+pub use special::*;
 pub use trigonometric::*;

@@ -1,0 +1,99 @@
+//! Quotients and remainders.
+
+use crate::prelude::*;
+
+/// `x / y` for floats, the same as [`Div`].
+#[primitive(inputs(x, y), outputs(out), linear(x), domain(y = 0.5..2.0))]
+pub struct RealDiv;
+
+#[forward]
+impl RealDiv {
+    fn element<T: Real>(x: T, y: T) -> T {
+        x / y
+    }
+}
+
+#[bprop("RealDiv")]
+fn real_div(y: Node, out: Node, dout: Node) -> Grads {
+    Grads { x: dout / y, y: -(dout / y) * out }
+}
+
+/// The exact quotient `x / y` rounded down, for floats and integers. An integer divided by 0 is 0.
+///
+/// Both gradients are zero, also at the jumps.
+#[primitive(inputs(x, y), outputs(out), no_grad(x, y))]
+pub struct FloorDiv;
+
+#[forward]
+impl FloorDiv {
+    fn element<T: Number>(x: T, y: T) -> T {
+        if T::DTYPE.is_float() {
+            return floor_quotient::<T::Quotient>(x.cast(), y.cast()).cast();
+        }
+        let quotient = if y == T::ZERO { 0 } else { x.cast::<i64>().wrapping_div(y.cast()) };
+        T::of_integer(quotient - i64::from(opposes(remainder(x, y), y)))
+    }
+}
+
+/// `x - floor(x / y) * y`, which has the sign of `y`, for floats and integers. An integer modulo 0 is 0.
+///
+/// The gradients are `dout` and `-dout * floor(x / y)`, also at the jumps.
+#[primitive(inputs(x, y), outputs(out), domain(y = 0.5..2.0))]
+pub struct FloorMod;
+
+#[forward]
+impl FloorMod {
+    fn element<T: Number>(x: T, y: T) -> T {
+        let rest = remainder(x, y);
+        if opposes(rest, y) { rest.plus(y) } else { rest }
+    }
+}
+
+#[bprop("FloorMod")]
+fn floor_mod(x: Node, y: Node, dout: Node) -> Grads {
+    Grads { x: dout, y: -dout * x.floor_div(y) }
+}
+
+/// `x - trunc(x / y) * y`, which has the sign of `x`, for floats and integers. An integer modulo 0 is 0.
+///
+/// The gradients are `dout` and `-dout * trunc(x / y)`, also at the jumps.
+#[primitive(inputs(x, y), outputs(out), domain(y = 0.5..2.0), methods(fmod()))]
+pub struct Mod;
+
+#[forward]
+impl Mod {
+    fn element<T: Number>(x: T, y: T) -> T {
+        remainder(x, y)
+    }
+}
+
+#[bprop("Mod")]
+fn fmod(x: Node, y: Node, dout: Node) -> Grads {
+    Grads { x: dout, y: -dout * (x / y).trunc() }
+}
+
+/// Whether a remainder is nonzero and has the other sign than the divisor.
+#[inline(always)]
+fn opposes<T: Number>(rest: T, y: T) -> bool {
+    if y < T::ZERO { rest > T::ZERO } else { rest < T::ZERO }
+}
+
+#[inline(always)]
+fn floor_quotient<T: Real>(x: T, y: T) -> T {
+    // The division may have rounded up to a whole number, which the exact remainder shows.
+    let quotient = (x / y).floor();
+    if opposes(quotient.mul_add(-y, x), y) { quotient - T::ONE } else { quotient }
+}
+
+/// The exact remainder with the sign of `x`.
+#[inline(always)]
+fn remainder<T: Number>(x: T, y: T) -> T {
+    if !T::DTYPE.is_float() {
+        return T::of_integer(x.cast::<i64>().checked_rem(y.cast()).unwrap_or(0));
+    }
+    let (x, y) = (x.to_f64(), y.to_f64());
+    let quotient = floor_quotient(x.abs(), y.abs());
+    // Long division is slow, and needed only where the quotient is not an exact integer.
+    let is_exact = quotient < 1.0 / f64::EPSILON && y.is_finite();
+    T::of(if is_exact { quotient.mul_add(-y.abs(), x.abs()).copysign(x) } else { x % y })
+}
