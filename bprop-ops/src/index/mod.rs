@@ -1,1 +1,17 @@
-//! Gathering and scattering.
+//! Reading and writing at positions that tensors hold.
+
+mod along_axis;
+mod coordinates;
+mod elements;
+mod embedding;
+mod fill;
+mod gather;
+mod masked;
+pub(crate) mod rows;
+
+pub use along_axis::*;
+pub use coordinates::*;
+pub use embedding::*;
+pub use fill::*;
+pub use gather::*;
+pub use masked::*;

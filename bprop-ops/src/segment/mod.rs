@@ -1,1 +1,5 @@
-//! Segment reductions and sparse tensors in coordinate form.
+//! Reductions over segments, and sparse tensors given as coordinates and values.
+
+mod unsorted;
+
+pub use unsorted::*;

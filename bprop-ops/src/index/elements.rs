@@ -1,0 +1,86 @@
+//! Gathers and scatters in which every element has its own index along one axis.
+
+use std::borrow::Cow;
+
+use bprop::kernel::parallel;
+
+use super::rows::PIECE;
+use crate::prelude::*;
+use crate::shape::route::strides;
+
+/// The position of `axis`, if a tensor of shape `indices` can index one of shape `table` along it.
+pub(super) fn indexed_axis(table: &Shape, indices: &Shape, axis: i64) -> Result<usize> {
+    let axis = table.axis(axis)?;
+    let fits = indices.len() == table.len() && (0..table.len()).all(|at| at == axis || indices[at] <= table[at]);
+    ensure!(fits, Value, "indices of shape {indices:?} must have the rank of {table:?}, and fit in it off axis {axis}");
+    Ok(axis)
+}
+
+/// The elements of a table that are picked.
+pub(super) struct Elements<'a> {
+    /// Within the indexed axis.
+    indices: Cow<'a, [i64]>,
+    /// The table's stride along that axis.
+    stride: usize,
+    /// The extents of the indices with the table's strides, 0 on the indexed axis; merged, and innermost first.
+    axes: Vec<(usize, usize)>,
+}
+
+/// Checks indices against an extent, and makes them plain.
+type Resolve = for<'a> fn(&str, &'a [i64], usize) -> Result<Cow<'a, [i64]>>;
+
+impl<'a> Elements<'a> {
+    pub(super) fn new(table: &Shape, name: &str, indices: &'a Indices, axis: i64, resolve: Resolve) -> Result<Self> {
+        let (axis, mut steps) = (table.axis(axis)?, strides(table));
+        let stride = std::mem::take(&mut steps[axis]);
+        let mut axes: Vec<(usize, usize)> = Vec::new();
+        for (&extent, step) in indices.shape().iter().zip(steps).rev().filter(|axis| *axis.0 != 1) {
+            match axes.last_mut() {
+                Some((inner, inner_step)) if *inner * *inner_step == step => *inner *= extent,
+                _ => axes.push((extent, step)),
+            }
+        }
+        axes.resize(axes.len().max(1), (1, 0));
+        Ok(Self { indices: resolve(name, indices, table[axis])?, stride, axes })
+    }
+
+    /// Calls `visit` with each of the `items`, which belong to the indices from `first` on, and its place in the table.
+    #[inline]
+    fn zip<I>(&self, first: usize, mut items: impl ExactSizeIterator<Item = I>, mut visit: impl FnMut(I, usize)) {
+        let ((width, step), end) = (self.axes[0], first + items.len());
+        let mut start = first;
+        while start < end {
+            let (mut rest, mut base) = (start, 0);
+            for &(extent, step) in &self.axes {
+                (rest, base) = (rest / extent, base + rest % extent * step);
+            }
+            let line = &self.indices[start..end.min(start - start % width + width)];
+            for ((column, &index), item) in line.iter().enumerate().zip(&mut items) {
+                visit(item, base + column * step + index as usize * self.stride);
+            }
+            start += line.len();
+        }
+    }
+
+    pub(super) fn gather<T: Element>(&self, table: &[T], picked: &mut [T]) {
+        parallel(picked.chunks_mut(PIECE).enumerate(), |(piece, slots)| {
+            self.zip(piece * PIECE, slots.iter_mut(), |slot, place| *slot = table[place]);
+        });
+    }
+
+    /// Replaces each place by `combined(old, new)`, in the order of `picked`.
+    pub(super) fn combine<T: Element>(&self, picked: &[T], table: &mut [T], combined: impl Fn(T, T) -> T) {
+        self.zip(0, picked.iter(), |&value, place| table[place] = combined(table[place], value));
+    }
+
+    pub(super) fn add<T: Number>(&self, picked: &[T], table: &mut [T]) {
+        self.combine(picked, table, T::plus);
+    }
+
+    /// The place in the table of each index.
+    pub(super) fn places(&self) -> Vec<i64> {
+        let mut places = vec![0; self.indices.len()];
+        self.zip(0, places.iter_mut(), |slot, place| *slot = place as i64);
+        places
+    }
+}

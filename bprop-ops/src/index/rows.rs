@@ -1,0 +1,173 @@
+//! Gathers and scatters that move whole rows: the slices of a tensor along one axis.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use bprop::kernel::{parallel, vectorize};
+
+use crate::prelude::*;
+
+/// Elements in one piece of threaded work.
+pub(crate) const PIECE: usize = 1 << 16;
+
+/// Sums of `f32` with this many terms on average are taken in `f64`.
+const LONG_SUM: usize = 128;
+
+/// The position of a row that reads as zeros and is never written.
+pub(crate) const NOWHERE: i64 = -1;
+
+/// Refuses indices outside `allowed`, and says whether any is negative.
+pub(crate) fn require_within(name: &str, indices: &[i64], allowed: Range<i64>) -> Result<bool> {
+    let (least, most) = vectorize(
+        #[inline(always)]
+        || indices.iter().fold((i64::MAX, i64::MIN), |(least, most), &index| (least.min(index), most.max(index))),
+    );
+    let culprit = if least < allowed.start { least } else { most };
+    let fits = indices.is_empty() || allowed.contains(&culprit);
+    ensure!(fits, Value, "`{name}` holds {culprit}, which is out of range for extent {}", allowed.end);
+    Ok(least < 0)
+}
+
+/// Indices from 0 to `extent - 1`.
+pub(crate) fn plain<'a>(name: &str, indices: &'a [i64], extent: usize) -> Result<Cow<'a, [i64]>> {
+    require_within(name, indices, 0..extent as i64).map(|_| indices.into())
+}
+
+/// Indices that may count from the end, as plain ones.
+pub(crate) fn wrapped<'a>(name: &str, indices: &'a [i64], extent: usize) -> Result<Cow<'a, [i64]>> {
+    let extent = extent as i64;
+    Ok(match require_within(name, indices, -extent..extent)? {
+        true => indices.iter().map(|&index| if index < 0 { index + extent } else { index }).collect(),
+        false => indices.into(),
+    })
+}
+
+pub(crate) fn require_shape(name: &str, found: &Abstract, expected: &[usize]) -> Result<()> {
+    ensure!(*found.shape() == expected, Value, "`{name}` must have shape {expected:?}, not {:?}", found.shape());
+    Ok(())
+}
+
+/// For each of the positions, which lie below `extent`, whether no later one is the same.
+pub(crate) fn mark_last(positions: &[i64], extent: usize, is_last: &mut [bool]) {
+    let mut seen = vec![false; extent];
+    for (mark, &position) in is_last.iter_mut().zip(positions).rev() {
+        *mark = !std::mem::replace(&mut seen[position as usize], true);
+    }
+}
+
+/// The rows that are picked from a table of shape `[batches, blocks, extent, width]`, which gives a tensor of shape
+/// `[batches, blocks, count, width]`.
+pub(crate) struct Rows<'a> {
+    /// `count` positions for each batch, below `extent`. A negative one is [`NOWHERE`].
+    positions: Cow<'a, [i64]>,
+    count: usize,
+    blocks: usize,
+    extent: usize,
+    width: usize,
+}
+
+impl<'a> Rows<'a> {
+    /// Rows of a table whose first `rank` axes count as one.
+    pub(crate) fn leading(positions: Cow<'a, [i64]>, table: &[usize], rank: usize) -> Self {
+        let (extent, width) = (table[..rank].iter().product(), table[rank..].iter().product());
+        Self { count: positions.len(), positions, blocks: 1, extent, width }
+    }
+
+    /// Slices along an axis, where each position on the first `batch_dims` axes has its own share of `positions`.
+    pub(crate) fn along(positions: Cow<'a, [i64]>, table: &Shape, axis: usize, batch_dims: usize) -> Self {
+        let count = positions.len() / table[..batch_dims].iter().product::<usize>().max(1);
+        let (_, extent, width) = table.around(axis);
+        Self { positions, count, blocks: table[batch_dims..axis].iter().product(), extent, width }
+    }
+
+    fn positions_of(&self, block: usize) -> &[i64] {
+        &self.positions[block / self.blocks * self.count..][..self.count]
+    }
+
+    /// Writes every element of `picked`.
+    pub(crate) fn gather<T: Element>(&self, table: &[T], picked: &mut [T]) {
+        let Self { count, extent, width, .. } = *self;
+        if picked.is_empty() {
+            return;
+        }
+        let rows = PIECE.div_ceil(width);
+        parallel(picked.chunks_mut(rows * width).enumerate(), |(piece, mut rest)| {
+            let (mut block, mut first) = (piece * rows / count, piece * rows % count);
+            while !rest.is_empty() {
+                let (positions, target) = (&self.positions_of(block)[first..], rest);
+                let (target, after) = target.split_at_mut(target.len().min(positions.len() * width));
+                read_rows(&table[block * extent * width..][..extent * width], positions, width, target);
+                (block, first, rest) = (block + 1, 0, after);
+            }
+        });
+    }
+
+    /// Puts each element of `picked` into its place in `table`, in order.
+    pub(crate) fn scatter<T: Element, U: Element>(
+        &self,
+        picked: &[U],
+        table: &mut [T],
+        put: impl Fn(&mut T, U) + Sync,
+    ) {
+        let Self { count, extent, width, .. } = *self;
+        if picked.is_empty() || table.is_empty() {
+            return;
+        }
+        let (from, to) = (count * width, extent * width);
+        let blocks = PIECE.div_ceil(from);
+        parallel(table.chunks_mut(blocks * to).zip(picked.chunks(blocks * from)).enumerate(), |(piece, pair)| {
+            for ((table, picked), block) in pair.0.chunks_mut(to).zip(pair.1.chunks(from)).zip(piece * blocks..) {
+                write_rows(picked, self.positions_of(block), width, table, &put);
+            }
+        });
+    }
+
+    pub(crate) fn assign<T: Element>(&self, picked: &[T], table: &mut [T]) {
+        self.scatter(picked, table, |slot, value| *slot = value);
+    }
+
+    pub(crate) fn add<T: Number>(&self, picked: &[T], table: &mut [T]) {
+        if T::DTYPE == DType::F32 && self.count >= LONG_SUM * self.extent {
+            let mut sums: Vec<f64> = table.iter().map(|sum| sum.to_f64()).collect();
+            self.scatter(picked, &mut sums, |sum, term| *sum += term.to_f64());
+            table.iter_mut().zip(sums).for_each(|(slot, sum)| *slot = T::of(sum));
+        } else {
+            self.scatter(picked, table, |sum, term| *sum = sum.plus(term));
+        }
+    }
+
+    /// Sets every row that is picked to one value.
+    pub(crate) fn fill<T: Element>(&self, table: &mut [T], value: T) {
+        for (block, table) in table.chunks_exact_mut((self.extent * self.width).max(1)).enumerate() {
+            let rows = self.positions_of(block).iter().filter_map(|&position| usize::try_from(position).ok());
+            rows.for_each(|row| table[row * self.width..][..self.width].fill(value));
+        }
+    }
+}
+
+fn read_rows<T: Element>(table: &[T], positions: &[i64], width: usize, picked: &mut [T]) {
+    if width == 1 {
+        let read = |position: i64| table.get(position as usize).copied().unwrap_or(T::ZERO);
+        return picked.iter_mut().zip(positions).for_each(|(slot, &position)| *slot = read(position));
+    }
+    for (row, &position) in picked.chunks_exact_mut(width).zip(positions) {
+        match usize::try_from(position) {
+            Ok(position) => row.copy_from_slice(&table[position * width..][..width]),
+            Err(_) => row.fill(T::ZERO),
+        }
+    }
+}
+
+fn write_rows<T, U: Copy>(picked: &[U], positions: &[i64], width: usize, table: &mut [T], put: &impl Fn(&mut T, U)) {
+    if width == 1 {
+        for (&value, &position) in picked.iter().zip(positions) {
+            if let Some(slot) = table.get_mut(position as usize) {
+                put(slot, value);
+            }
+        }
+        return;
+    }
+    for (row, &position) in picked.chunks_exact(width).zip(positions).filter(|pair| *pair.1 >= 0) {
+        table[position as usize * width..].iter_mut().zip(row).for_each(|(slot, &value)| put(slot, value));
+    }
+}
