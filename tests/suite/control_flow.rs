@@ -18,6 +18,14 @@ fn cond_differentiates_the_chosen_arm_and_what_it_captures() {
 }
 
 #[test]
+fn arms_may_capture_different_shapes_at_second_order() {
+    let f = |(x, y): &(Tensor, Tensor)| cond(&y.greater(0.0), || (x * x).sum(), || y * y * y);
+    let curvature = |at: &(Tensor, Tensor)| hvp(f, at, &(Tensor::from([1.0, 2.0]), scalar(1.0)));
+    assert_gives(curvature, &(Tensor::from([5.0, 5.0]), scalar(1.0)), &[2.0, 4.0, 0.0]);
+    assert_gives(curvature, &(Tensor::from([5.0, 5.0]), scalar(-1.0)), &[0.0, 0.0, -6.0]);
+}
+
+#[test]
 fn a_missing_rule_in_an_arm_matters_only_if_it_runs() {
     let f = grad(|x: &Tensor| cond(&x.greater(0.0), || x.foo(), || x * x));
     assert_gives(&f, &scalar(-3.0), &[-6.0]);

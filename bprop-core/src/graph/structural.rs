@@ -90,7 +90,12 @@ impl Evaluator<'_> {
             return Ok(Static::Choice(kind.clone(), inputs.into()));
         }
         let operands = inputs.iter().map(|input| self.pack(input)).collect::<Flow<Vec<_>>>()?;
-        let result = operands[1..].iter().try_fold(Type::Never, |ty, option| ty.join(&option.ty))?;
+        // The zero env of a function that was not chosen must take no shapes: it is added to that of another function.
+        let any = |is_it: fn(&Static) -> bool| options.iter().any(is_it);
+        let result = match any(|option| matches!(option, Static::Zero)) && any(|option| matches!(option, Static::Tuple(_))) {
+            true => Type::Any,
+            false => operands[1..].iter().try_fold(Type::Never, |ty, option| ty.join(&option.ty))?,
+        };
         self.instruction(Action::Dynamic(kind.clone()), operands, result)
     }
 
