@@ -1,5 +1,12 @@
 //! Automatic differentiation in which the gradient of an operation is one short annotated function.
 
+extern crate self as bprop;
+
+#[cfg(feature = "cli")]
+mod case;
+#[cfg(feature = "cli")]
+pub mod cli;
+
 pub use bprop_core::*;
 
 /// The built-in primitives, and the traits that make them methods of tensors and nodes.

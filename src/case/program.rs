@@ -1,0 +1,92 @@
+//! The program of a case, with its names resolved to slots.
+
+use smallvec::SmallVec;
+
+use super::within;
+use crate::{Argument, DynPrimitive, Error, Input, Many, Result, Tensor};
+
+/// The position of a value in the frame of one call.
+pub type Slot = usize;
+
+/// The slot in which a function finds itself. Its parameters follow.
+pub const ITSELF: Slot = 0;
+
+/// The program itself, or one function in it.
+pub struct Body {
+    pub name: String,
+    pub parameters: usize,
+    pub slots: usize,
+    pub captures: Vec<Capture>,
+    pub instructions: Vec<Instruction>,
+    pub outputs: Vec<Slot>,
+}
+
+/// A value of the enclosing body that a function uses.
+pub struct Capture {
+    pub outer: Slot,
+    pub inner: Slot,
+}
+
+pub struct Instruction {
+    pub operation: Operation,
+    /// Where each result goes; nowhere if nothing reads it.
+    pub results: Vec<Option<Slot>>,
+    /// The slots that this instruction is the last to read.
+    pub last_reads: Vec<Slot>,
+    /// What errors call it.
+    pub label: String,
+}
+
+impl Instruction {
+    #[cold]
+    pub fn blame(&self, error: Error) -> Error {
+        within(&self.label, error)
+    }
+}
+
+pub enum Operation {
+    Primitive(Application),
+    Function(Body),
+    Call { function: Slot, arguments: Vec<Slot> },
+    Partial { function: Slot, arguments: Vec<Slot> },
+    Switch { condition: Slot, then: Slot, otherwise: Slot },
+    Depend { value: Slot, after: Slot },
+}
+
+impl Operation {
+    pub fn reads(&self) -> Vec<Slot> {
+        match self {
+            Self::Primitive(call) => call.arguments.iter().flat_map(Argument::as_slice).copied().collect(),
+            Self::Function(body) => body.captures.iter().map(|capture| capture.outer).collect(),
+            Self::Call { function, arguments } | Self::Partial { function, arguments } => {
+                [&[*function], &**arguments].concat()
+            }
+            Self::Switch { condition, then, otherwise } => vec![*condition, *then, *otherwise],
+            Self::Depend { value, after } => vec![*value, *after],
+        }
+    }
+}
+
+/// A primitive and its arguments.
+pub struct Application {
+    pub primitive: DynPrimitive,
+    pub arguments: Vec<Argument<Slot>>,
+}
+
+impl Application {
+    /// Calls the primitive on the tensors that `tensor` finds in the slots.
+    #[inline]
+    pub fn call<T: Input<Tensor>>(&self, tensor: impl Fn(Slot) -> Result<T>) -> Result<Many<Tensor>> {
+        let mut arguments = SmallVec::<[Argument<T>; 6]>::new();
+        for argument in &self.arguments {
+            arguments.push(match argument {
+                Argument::One(slot) => Argument::One(tensor(*slot)?),
+                Argument::Tuple(slots) => {
+                    Argument::Tuple(slots.iter().map(|slot| tensor(*slot)).collect::<Result<_>>()?)
+                }
+                _ => Argument::None,
+            });
+        }
+        self.primitive.call(&arguments)
+    }
+}

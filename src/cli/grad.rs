@@ -1,0 +1,40 @@
+//! `bprop grad`
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::cases::Cases;
+use super::output::{Status, print_json, replace_file};
+use crate::case::{Report, to_safetensors, within};
+use crate::{Result, ensure, error};
+
+#[derive(Args)]
+pub struct Grad {
+    #[command(flatten)]
+    cases: Cases,
+    /// Write the tensors of the one case into this safetensors file, and print nothing
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+impl Grad {
+    pub fn run(self) -> Status {
+        let (source, run) = (self.cases.open()?, |case| Report::of(case, self.cases.mode));
+        let Some(path) = &self.out else { return self.cases.each(source, run, |report| print_json(&report)) };
+        self.refuse_overwriting_input(path)?;
+        let source = source.single()?.ok_or_else(|| error!(Value, "`--out` takes one case, and there are several"))?;
+        self.cases.each(source, run, |report| {
+            let bytes = to_safetensors(&report.named_tensors())?;
+            Ok(replace_file(path, &bytes).map_err(|error| within(path.display(), error))?)
+        })
+    }
+
+    fn refuse_overwriting_input(&self, out: &Path) -> Result<()> {
+        let Ok(target) = fs::canonicalize(out) else { return Ok(()) };
+        let mut read = self.cases.file.iter().chain(&self.cases.inputs).flat_map(fs::canonicalize);
+        ensure!(read.all(|path| path != target), Value, "{}: `--out` would overwrite an input file", out.display());
+        Ok(())
+    }
+}

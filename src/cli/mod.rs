@@ -1,0 +1,89 @@
+//! The `bprop` command, as a function.
+
+mod bench;
+mod cases;
+mod check;
+mod grad;
+mod list;
+mod output;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use self::output::{Status, Stop};
+use self::settings::Settings;
+
+/// Differentiates and times small programs, and lists and checks gradient rules.
+#[derive(Parser)]
+#[command(name = "bprop", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the outputs and gradients of each case in a file
+    Grad(WithSettings<grad::Grad>),
+    /// Time one step of each case in a file
+    Bench(WithSettings<bench::Bench>),
+    /// Show which rule each primitive has, and why
+    List(WithSettings<list::List>),
+    /// Check rules against finite differences, forward mode and graph mode
+    Check(WithSettings<check::Check>),
+}
+
+// A global option of clap would lose an `--allow` before the subcommand to one after it.
+#[derive(Args)]
+struct WithSettings<T: Args> {
+    #[command(flatten)]
+    own: T,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl<T: Args> WithSettings<T> {
+    fn run(self, command: fn(T) -> Status) -> Status {
+        self.settings.apply(|| command(self.own))
+    }
+}
+
+/// Runs the command line of this process as the `bprop` command does.
+///
+/// It sees every primitive and rule that is linked into the calling binary, so this program lists, checks and runs
+/// those of your own crate too:
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     bprop::cli::main()
+/// }
+/// ```
+///
+/// The status is 0 on success, 1 if a case or a check failed or a file could not be used, and 2 for a wrong flag.
+pub fn main() -> ExitCode {
+    let Arguments { command, settings } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            _ = usage.print();
+            return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
+        }
+    };
+    let status = settings.apply(|| match command {
+        Command::Grad(command) => command.run(grad::Grad::run),
+        Command::Bench(command) => command.run(bench::Bench::run),
+        Command::List(command) => command.run(list::List::run),
+        Command::Check(command) => command.run(check::Check::run),
+    });
+    match status {
+        Ok(code) => code,
+        Err(Stop::ClosedPipe) => ExitCode::SUCCESS,
+        Err(Stop::Error(error)) => {
+            output::complain(error);
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The `bprop` command.
+
+fn main() -> std::process::ExitCode {
+    bprop::cli::main()
+}
