@@ -1,1 +1,5 @@
 //! Matrix products and decompositions.
+
+mod product;
+
+pub use product::*;

@@ -10,7 +10,6 @@ use bprop_core::kernel::parallel;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, Ix2, RawArrayViewMut};
 
 use super::split::{pairs, ranges, task_count};
-#[allow(unused_imports, reason = "for the primitives")]
 pub(crate) use batched::batched_product;
 
 /// What becomes of the values that the destination holds.

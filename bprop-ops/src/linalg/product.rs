@@ -1,0 +1,177 @@
+//! Matrix products.
+
+use ndarray::{ArrayView, ArrayView2, ArrayViewD, ArrayViewMut2, Dimension};
+
+use crate::compute::product::{Mode, batched_product, product};
+use crate::prelude::*;
+
+/// The product of two matrices of floats, each of rank 2.
+#[primitive(inputs(x, w), linear(x), linear(w), methods(matmul()))]
+pub struct MatMul {
+    /// Whether `x` is transposed first, which copies nothing.
+    #[default(false)]
+    pub transpose_a: bool,
+    /// Whether `w` is transposed first, which copies nothing.
+    #[default(false)]
+    pub transpose_b: bool,
+}
+
+#[forward]
+impl MatMul {
+    fn infer(&self, x: &Abstract, w: &Abstract) -> Result<Abstract> {
+        infer_product(x, self.transpose_a, w, self.transpose_b)
+    }
+
+    fn kernel<T: Real>(&self, x: ArrayView2<T>, w: ArrayView2<T>, mut y: Unfilled<T>) -> Result<()> {
+        product(y.view_mut()?, oriented(x, self.transpose_a), oriented(w, self.transpose_b), Mode::Overwrite);
+        Ok(())
+    }
+
+    fn samples() -> Vec<Sample> {
+        product_samples(|transpose_a, transpose_b| Self { transpose_a, transpose_b }, &[], &[])
+    }
+}
+
+#[bprop("MatMul")]
+fn mat_mul(ib: &Builder, x: Node, w: Node, transpose_a: bool, transpose_b: bool, dout: Node) -> Grads {
+    let product = |a, transpose_a, b, transpose_b| ib.emit(MatMul { transpose_a, transpose_b }, (a, b));
+    Grads {
+        x: if transpose_a { product(w, transpose_b, dout, true) } else { product(dout, false, w, !transpose_b) },
+        w: if transpose_b { product(dout, true, x, transpose_a) } else { product(x, !transpose_a, dout, false) },
+    }
+}
+
+/// The matrix product over the last two axes of floats of rank 2 or more. The leading axes broadcast.
+#[primitive(inputs(x, w), linear(x), linear(w), methods(batch_matmul()))]
+pub struct BatchMatMul {
+    /// Whether each matrix of `x` is transposed first, which copies nothing.
+    #[default(false)]
+    pub transpose_a: bool,
+    /// Whether each matrix of `w` is transposed first, which copies nothing.
+    #[default(false)]
+    pub transpose_b: bool,
+}
+
+#[forward]
+impl BatchMatMul {
+    fn infer(&self, x: &Abstract, w: &Abstract) -> Result<Abstract> {
+        infer_product(x, self.transpose_a, w, self.transpose_b)
+    }
+
+    fn kernel<T: Real>(&self, x: ArrayViewD<T>, w: ArrayViewD<T>, mut y: Unfilled<T>) -> Result<()> {
+        batched_product(y.view_mut()?, oriented(x, self.transpose_a), oriented(w, self.transpose_b), Mode::Overwrite);
+        Ok(())
+    }
+
+    fn samples() -> Vec<Sample> {
+        let primitive = |transpose_a, transpose_b| Self { transpose_a, transpose_b };
+        let stacks: [[&[usize]; 2]; 2] = [[&[2, 1], &[2]], [&[2], &[]]];
+        stacks.into_iter().flat_map(|[of_x, of_w]| product_samples(primitive, of_x, of_w)).collect()
+    }
+}
+
+#[bprop("BatchMatMul")]
+fn batch_mat_mul(x: Node, w: Node, transpose_a: bool, transpose_b: bool, dout: Node) -> Grads {
+    let times = |a, transpose_a, b, transpose_b| BatchMatMul { transpose_a, transpose_b }.call((a, b));
+    let dx: Node = if transpose_a { times(w, transpose_b, dout, true) } else { times(dout, false, w, !transpose_b) };
+    // Where the stack shares one `w`, a single tall product also sums over the stack.
+    let (left, dy) = if w.rank() == 2 && !transpose_a { (as_rows(x), as_rows(dout)) } else { (x, dout) };
+    let dw = if transpose_b { times(dy, true, left, transpose_a) } else { times(left, !transpose_a, dy, false) };
+    Grads { x: dx.sum_to(x.shape()), w: dw.sum_to(w.shape()) }
+}
+
+/// The affine layer `x · wᵀ + b`, for `x` of shape `[..., in]` and `w` of shape `[out, in]`.
+///
+/// The optional `b` has shape `[out]` or rank 0. Two vectors give their dot product, plus a `b` of rank 0.
+#[primitive(inputs(x, w, b?), linear(x, b), linear(w, b))]
+pub struct Dense;
+
+#[forward]
+impl Dense {
+    fn infer(x: &Abstract, w: &Abstract, b: Option<&Abstract>) -> Result<Abstract> {
+        let ranks_fit = (x.rank() >= 1 && w.rank() == 2) || (x.rank() == 1 && w.rank() == 1);
+        ensure!(ranks_fit, Value, "needs `x` [..., in] and `w` [out, in], or two vectors, not {x} and {w}");
+        ensure!(x.shape().last() == w.shape().last(), Value, "the last axes of {x} and {w} differ");
+        let units = &w.shape()[..w.rank() - 1];
+        if let Some(b) = b {
+            ensure!(b.rank() == 0 || b.shape() == &units, Value, "`b` must have shape {units:?} or rank 0, not {b}");
+        }
+        Ok(x.with_shape([&x.shape()[..x.rank() - 1], units].concat()))
+    }
+
+    fn kernel<T: Real>(x: In<T>, w: In<T>, b: Option<In<T>>, mut y: Unfilled<T>) -> Result<()> {
+        let ([rows, depth], [units, _]) = (row_shape(x.shape()), row_shape(w.shape()));
+        match b.as_deref() {
+            None | Some([]) => {}
+            Some(&[shared]) => y.fill(shared),
+            Some(bias) => y.chunks_exact_mut(units).for_each(|row| row.copy_from_slice(bias)),
+        }
+        let x = ArrayView2::from_shape((rows, depth), &x).map_err(bprop::Error::caused_by)?;
+        let w = ArrayView2::from_shape((units, depth), &w).map_err(bprop::Error::caused_by)?;
+        let y = ArrayViewMut2::from_shape((rows, units), &mut y).map_err(bprop::Error::caused_by)?;
+        product(y, x, w.t(), if b.is_some() { Mode::Accumulate } else { Mode::Overwrite });
+        Ok(())
+    }
+
+    fn samples() -> Vec<Sample> {
+        let sample = |x: &[usize], w: &[usize], b: Option<&[usize]>| {
+            Sample::new(Self, (Sample::floats(x), Sample::floats(w), b.map(Sample::floats)))
+        };
+        vec![
+            sample(&[4, 3], &[2, 3], Some(&[2])),
+            sample(&[2, 2, 3], &[2, 3], Some(&[])),
+            sample(&[3], &[2, 3], None),
+            sample(&[3], &[3], Some(&[])),
+        ]
+    }
+}
+
+#[bprop("Dense")]
+fn dense(x: Node, w: Node, b: Option<Node>, dout: Node) -> Grads {
+    let dy = as_rows(dout);
+    let dw = MatMul { transpose_a: true, transpose_b: false }.call((dy, as_rows(x)));
+    Grads {
+        x: reshaped(dy.matmul(as_rows(w)), &x.shape()),
+        w: reshaped(dw, &w.shape()),
+        b: b.map(|b| dout.sum_to(b.shape())),
+    }
+}
+
+fn infer_product(x: &Abstract, transpose_a: bool, w: &Abstract, transpose_b: bool) -> Result<Abstract> {
+    let ((of_x, sides_x), (of_w, sides_w)) = (x.shape().split_last_chunk())
+        .zip(w.shape().split_last_chunk())
+        .ok_or_else(|| error!(Value, "needs tensors of rank 2 or more, not {x} and {w}"))?;
+    let orient = |&[rows, columns]: &[usize; 2], transposed| if transposed { (columns, rows) } else { (rows, columns) };
+    let ((m, k), (depth, n)) = (orient(sides_x, transpose_a), orient(sides_w, transpose_b));
+    ensure!(k == depth, Value, "cannot multiply {x} by {w}: the inner extents {k} and {depth} differ");
+    Ok(x.with_shape(Shape::from(of_x).broadcast(of_w)?.iter().copied().chain([m, n]).collect::<Shape>()))
+}
+
+fn oriented<T, D: Dimension>(mut matrices: ArrayView<'_, T, D>, transposed: bool) -> ArrayView<'_, T, D> {
+    if transposed {
+        matrices.swap_axes(matrices.ndim() - 2, matrices.ndim() - 1);
+    }
+    matrices
+}
+
+/// The shape of the matrix whose rows run along the last axis.
+fn row_shape(shape: &[usize]) -> [usize; 2] {
+    shape.split_last().map_or([1, 1], |(&last, leading)| [leading.iter().product(), last])
+}
+
+fn as_rows(x: Node) -> Node {
+    reshaped(x, &row_shape(&x.shape()))
+}
+
+fn reshaped(x: Node, shape: &[usize]) -> Node {
+    if x.shape() == shape { x } else { x.reshape(shape) }
+}
+
+/// A call for each choice of transposes, with the given leading axes.
+fn product_samples<P: Primitive>(primitive: fn(bool, bool) -> P, of_x: &[usize], of_w: &[usize]) -> Vec<Sample> {
+    let stack = |leading: &[usize], rows, columns, transposed| {
+        Sample::floats([leading, &if transposed { [columns, rows] } else { [rows, columns] }].concat())
+    };
+    let sample = |(a, b)| Sample::new(primitive(a, b), (stack(of_x, 2, 3, a), stack(of_w, 3, 2, b)));
+    [(false, false), (false, true), (true, false), (true, true)].map(sample).into()
+}

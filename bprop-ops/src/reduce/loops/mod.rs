@@ -1,0 +1,54 @@
+//! The loops that run along one axis of a row-major slice.
+//!
+//! They see a tensor as a list of slabs, each with `extent` rows of `inner` elements. With `inner` 1 they run along
+//! the slab, and otherwise across whole rows at once, so that memory is read in order on every axis.
+
+mod fold;
+mod scan;
+mod search;
+
+pub(super) use fold::fold_axes;
+pub(super) use scan::Scan;
+pub(super) use search::first_extremes;
+
+use crate::prelude::*;
+
+/// Elements that repay a task for another thread.
+const PIECE: usize = 1 << 15;
+/// Independent accumulators along a slab, enough to fill the widest vectors.
+const LANES: usize = 32;
+
+/// Which end of the order is looked for. NaN lies beyond both.
+pub(super) trait End {
+    /// Whether `a` is nearer to this end than `b` is, which is false if either is NaN.
+    fn precedes<T: Number>(a: T, b: T) -> bool;
+
+    /// Whether `new` displaces an earlier `best`.
+    #[inline(always)]
+    fn beats<T: Number>(new: T, best: T) -> bool {
+        Self::precedes(new, best) | (new.is_nan() & !best.is_nan())
+    }
+
+    /// The one that is nearer to this end.
+    #[inline(always)]
+    fn pick<T: Number>(a: T, b: T) -> T {
+        if Self::precedes(b, a) | b.is_nan() { b } else { a }
+    }
+}
+
+pub(super) struct Largest;
+pub(super) struct Smallest;
+
+impl End for Largest {
+    #[inline(always)]
+    fn precedes<T: Number>(a: T, b: T) -> bool {
+        a > b
+    }
+}
+
+impl End for Smallest {
+    #[inline(always)]
+    fn precedes<T: Number>(a: T, b: T) -> bool {
+        a < b
+    }
+}
