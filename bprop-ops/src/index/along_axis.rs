@@ -1,8 +1,7 @@
 //! Reading and writing single elements, each at its own index along one axis.
 
-use super::coordinates::require_possible;
 use super::elements::{Elements, indexed_axis};
-use super::rows::{mark_last, plain, require_shape, wrapped};
+use super::rows::{mark_last, plain, require_possible, require_shape, wrapped};
 use crate::prelude::*;
 
 /// For each entry of `index`, the element of `x` at the same position but for axis `dim`, where the entry says.
@@ -184,7 +183,7 @@ pub struct ScatterElementsWinners {
 #[forward]
 impl ScatterElementsWinners {
     fn infer(&self, indices: &Abstract) -> Result<Abstract> {
-        require_possible(&self.shape)?;
+        require_possible(&self.shape, 1)?;
         indexed_axis(&Shape::from(&self.shape), indices.shape(), self.axis).map(|_| indices.with_dtype(DType::Bool))
     }
 

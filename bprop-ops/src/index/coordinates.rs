@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::rows::{Rows, mark_last, plain, require_shape};
+use super::rows::{Rows, mark_last, plain, require_possible, require_shape};
 use crate::prelude::*;
 
 /// The shape of the slices that `indices` names in a tensor of shape `table`.
@@ -206,17 +206,10 @@ pub struct ScatterNdWinners {
     pub shape: Vec<usize>,
 }
 
-/// Refuses a shape, given as an attribute, that no tensor could have.
-pub(super) fn require_possible(shape: &[usize]) -> Result<()> {
-    let size = shape.iter().fold(1usize, |size, &extent| size.saturating_mul(extent.max(1)));
-    ensure!(size <= bprop::limits::tensor_bytes(), Value, "shape {shape:?} exceeds the limit on a tensor's size");
-    Ok(())
-}
-
 #[forward]
 impl ScatterNdWinners {
     fn infer(&self, indices: &Abstract) -> Result<Abstract> {
-        require_possible(&self.shape)?;
+        require_possible(&self.shape, 1)?;
         let mut shape = picked_shape(&self.shape, indices.shape())?;
         shape[indices.rank() - 1..].fill(1);
         Ok(Abstract::new(DType::Bool, shape))

@@ -1,6 +1,6 @@
 //! Reading and writing the entries where a mask is true.
 
-use super::coordinates::require_possible;
+use super::rows::require_possible;
 use crate::prelude::*;
 use crate::shape::route::stretched;
 
@@ -46,7 +46,7 @@ pub struct MaskedSelect;
 impl MaskedSelect {
     fn infer(x: &Abstract, mask: In<bool>) -> Result<Abstract> {
         let shape = x.shape().broadcast(mask.shape())?;
-        require_possible(&shape.inserting(0, x.dtype().size()))?;
+        require_possible(&shape, x.dtype().size())?;
         Ok(x.with_shape([count_true(&mask) * (shape.size() / mask.len().max(1))]))
     }
 

@@ -47,6 +47,14 @@ pub(crate) fn require_shape(name: &str, found: &Abstract, expected: &[usize]) ->
     Ok(())
 }
 
+/// Refuses scratch memory of this shape, with `bytes` for each element, if it is more than a tensor may take.
+pub(crate) fn require_possible(shape: &[usize], bytes: usize) -> Result<()> {
+    let limit = bprop::limits::tensor_bytes();
+    let bytes = shape.iter().fold(bytes, |bytes, &extent| bytes.saturating_mul(extent.max(1)));
+    ensure!(bytes <= limit, Value, "shape {shape:?} exceeds the limit of {limit} bytes a tensor");
+    Ok(())
+}
+
 /// For each of the positions, which lie below `extent`, whether no later one is the same.
 pub(crate) fn mark_last(positions: &[i64], extent: usize, is_last: &mut [bool]) {
     let mut seen = vec![false; extent];
