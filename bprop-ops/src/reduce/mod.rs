@@ -5,9 +5,17 @@ mod cumulative;
 mod extreme;
 mod loops;
 mod moments;
+mod norm;
 mod position;
+mod product;
+mod running_extreme;
+mod sort;
 
 pub use cumulative::*;
 pub use extreme::*;
 pub use moments::*;
+pub use norm::*;
 pub use position::*;
+pub use product::*;
+pub use running_extreme::*;
+pub use sort::*;

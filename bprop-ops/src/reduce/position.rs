@@ -1,6 +1,6 @@
 //! Where the largest and the smallest element lie.
 
-use super::axes::{Axes, indices, reduction_samples};
+use super::axes::{Axes, reduction_samples, with_indices};
 use super::extreme::infer_extreme;
 use super::loops::{Largest, Smallest, first_extremes};
 use crate::prelude::*;
@@ -119,13 +119,11 @@ impl Argmin {
 
 fn validate_search(x: &Abstract, axis: i64, output_type: DType) -> Result<()> {
     ensure!(x.dtype() != DType::Bool, Type, "takes floats or integers, not {x}");
-    let result = infer_extreme(x, &[axis], false)?;
-    indices(output_type, result.shape(), x.shape()[x.shape().axis(axis)?]).map(drop)
+    infer_extreme(x, &[axis], false)?;
+    with_indices(x, axis, output_type).map(drop)
 }
 
 /// The gradient of `x`, of which `index` picked elements along an axis.
 pub(super) fn sent_back(x: Node, axis: i64, index: Node, dout: Node) -> Node {
-    let (shape, position) = (x.shape(), axis.rem_euclid(x.rank() as i64) as usize);
-    let along = Shape::from(vec![1; shape.len()]).with(position, shape[position]);
-    index.equal(Node::constant(&Tensor::from_vec(along, (0..shape[position] as i64).collect()))).select(dout, 0.0)
+    GatherDGrad { shape: x.shape().to_vec(), dim: axis }.call((dout, index))
 }

@@ -6,10 +6,12 @@
 mod fold;
 mod scan;
 mod search;
+mod sort;
 
 pub(super) use fold::fold_axes;
 pub(super) use scan::Scan;
 pub(super) use search::first_extremes;
+pub(super) use sort::sort_axis;
 
 use crate::prelude::*;
 
@@ -22,6 +24,9 @@ const LANES: usize = 32;
 pub(super) trait End {
     /// Whether `a` is nearer to this end than `b` is, which is false if either is NaN.
     fn precedes<T: Number>(a: T, b: T) -> bool;
+
+    /// The value at the other end.
+    fn farthest<T: Number>() -> T;
 
     /// Whether `new` displaces an earlier `best`.
     #[inline(always)]
@@ -44,11 +49,19 @@ impl End for Largest {
     fn precedes<T: Number>(a: T, b: T) -> bool {
         a > b
     }
+
+    fn farthest<T: Number>() -> T {
+        T::of(f64::NEG_INFINITY)
+    }
 }
 
 impl End for Smallest {
     #[inline(always)]
     fn precedes<T: Number>(a: T, b: T) -> bool {
         a < b
+    }
+
+    fn farthest<T: Number>() -> T {
+        T::of(f64::INFINITY)
     }
 }

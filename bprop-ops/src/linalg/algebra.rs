@@ -1,0 +1,89 @@
+//! The notation in which the rules of this family are written.
+
+use crate::prelude::*;
+
+/// Operations on the matrices in the last two axes.
+pub(super) trait Matrices {
+    /// The transpose.
+    fn t(self) -> Self;
+    /// The matrix product.
+    fn dot(self, other: Self) -> Self;
+    /// Zero outside one triangle, to which the diagonal belongs unless it is `strict`.
+    fn triangle(self, lower: bool, strict: bool) -> Self;
+    /// The lower triangle, with half of the diagonal.
+    fn lower_half(self) -> Self;
+    /// The sum with the transpose.
+    fn plus_transpose(self) -> Self;
+    /// The difference from the transpose.
+    fn minus_transpose(self) -> Self;
+    /// The first `count` columns, and the others.
+    fn split_columns(self, count: usize) -> [Node; 2];
+    /// Each vector as a matrix of one row.
+    fn to_row(self) -> Self;
+    /// Each vector as a matrix of one column.
+    fn to_column(self) -> Self;
+    /// Each number as a matrix of one entry.
+    fn to_entry(self) -> Self;
+    /// Each vector as a diagonal matrix.
+    fn to_diagonal(self) -> Self;
+}
+
+impl Matrices for Node {
+    fn t(self) -> Self {
+        self.transpose((0..self.rank() as i64 - 2).chain([-1, -2]).collect::<Vec<_>>())
+    }
+
+    fn dot(self, other: Self) -> Self {
+        self.batch_matmul(other)
+    }
+
+    fn triangle(self, lower: bool, strict: bool) -> Self {
+        let offset = i64::from(strict);
+        if lower { Tril { diagonal: -offset }.call(self) } else { Triu { diagonal: offset }.call(self) }
+    }
+
+    fn lower_half(self) -> Self {
+        on_diagonal(self).select(self * 0.5, self.triangle(true, true))
+    }
+
+    fn plus_transpose(self) -> Self {
+        self + self.t()
+    }
+
+    fn minus_transpose(self) -> Self {
+        self - self.t()
+    }
+
+    fn split_columns(self, count: usize) -> [Node; 2] {
+        SplitV { size_splits: vec![count as i64, -1], split_dim: -1, num_split: 2 }.call(self).array()
+    }
+
+    fn to_row(self) -> Self {
+        ExpandDims { axis: -2 }.call(self)
+    }
+
+    fn to_column(self) -> Self {
+        ExpandDims { axis: -1 }.call(self)
+    }
+
+    fn to_entry(self) -> Self {
+        self.to_column().to_column()
+    }
+
+    fn to_diagonal(self) -> Self {
+        on_diagonal(self).select(self.to_row(), 0.0)
+    }
+}
+
+/// The bool identity matrix whose side is the last extent of `x`.
+pub(super) fn on_diagonal(x: Node) -> Node {
+    let side = x.shape().last().copied().unwrap_or(1);
+    let positions = Node::constant(&Tensor::from_vec([side], (0..side as i64).collect()));
+    positions.to_column().equal(positions)
+}
+
+/// Random square matrices that are far from singular, and whose symmetric parts are positive definite.
+pub(super) fn dominant_sample(leading: &[usize], side: usize) -> Tensor {
+    let diagonal = (0..side * side).map(|at| if at % (side + 1) == 0 { side as f64 + 1.0 } else { 0.0 });
+    Sample::within([leading, &[side, side]].concat(), -1.0..1.0) + Tensor::from_vec([side, side], diagonal.collect())
+}

@@ -1,0 +1,136 @@
+//! Linear systems and inverses.
+
+use super::algebra::{Matrices, dominant_sample};
+use super::routines::lu::Lu;
+use super::routines::triangular::Triangle;
+use super::routines::{for_each_matrix, square_stack};
+use crate::prelude::*;
+
+/// Solves `matrix · y = rhs` for floats of shapes `[..., n, n]` and `[..., n, k]` with equal leading axes.
+///
+/// A singular matrix, one that leaves a pivot of exactly zero, is an error.
+#[primitive(inputs(matrix, rhs), linear(rhs), methods(solve()))]
+pub struct MatrixSolve {
+    /// Whether the system is that of the transposed matrix.
+    #[default(false)]
+    pub adjoint: bool,
+}
+
+#[forward]
+impl MatrixSolve {
+    fn infer(matrix: &Abstract, rhs: &Abstract) -> Result<Abstract> {
+        infer_solution(matrix, rhs, false)
+    }
+
+    fn kernel<T: Real>(&self, matrix: In<T>, rhs: In<T>, mut y: Unfilled<T>) -> Result<()> {
+        for_each_matrix(&[&matrix, &rhs], &mut [&mut y], &|mut system| {
+            let lu = Lu::new(system.remove(0));
+            Ok(vec![lu.solve(system.remove(0), self.adjoint)?])
+        })
+    }
+
+    fn samples() -> Vec<Sample> {
+        let sample = |adjoint| Sample::new(Self { adjoint }, (dominant_sample(&[2], 3), Sample::floats([2, 3, 2])));
+        [false, true].map(sample).into()
+    }
+}
+
+#[bprop("MatrixSolve", native, fallback)]
+fn matrix_solve(matrix: Node, adjoint: bool, out: Node, dout: Node) -> Grads {
+    let rhs = MatrixSolve { adjoint: !adjoint }.call((matrix, dout));
+    Grads { matrix: system_gradient(out, rhs, adjoint), rhs }
+}
+
+/// Solves `t · y = b` for floats, where `t` is one triangle of `a`, which has shape `[..., n, n]`.
+///
+/// `b` has shape `[..., n, k]` or `[..., n]`. Entries of `a` that are not read get a gradient of 0. A zero on the
+/// diagonal gives infinities or NaN.
+#[primitive(inputs(a, b), linear(b), methods(solve_triangular(lower)))]
+pub struct SolveTriangular {
+    /// 0 for the system of `t`, and 1 or 2 for that of its transpose.
+    #[default(0)]
+    pub trans: i64,
+    /// Whether `t` is the lower triangle, and not the upper.
+    #[default(false)]
+    pub lower: bool,
+    /// Whether `t` has ones on its diagonal, whatever `a` holds there.
+    #[default(false)]
+    pub unit_diagonal: bool,
+}
+
+#[forward]
+impl SolveTriangular {
+    fn infer(&self, a: &Abstract, b: &Abstract) -> Result<Abstract> {
+        ensure!((0..=2).contains(&self.trans), Value, "`trans` must be 0, 1 or 2, not {}", self.trans);
+        infer_solution(a, b, true)
+    }
+
+    fn kernel<T: Real>(&self, a: In<T>, b: In<T>, mut y: Unfilled<T>) -> Result<()> {
+        let triangle = Triangle { lower: self.lower, unit_diagonal: self.unit_diagonal };
+        for_each_matrix(&[&a, &b], &mut [&mut y], &|mut system| {
+            triangle.solve(&system.remove(0), self.trans != 0, &mut system[0]);
+            Ok(system)
+        })
+    }
+
+    fn samples() -> Vec<Sample> {
+        let sample = |trans, lower, unit_diagonal, b: &[usize]| {
+            Sample::new(Self { trans, lower, unit_diagonal }, (dominant_sample(&[2], 3), Sample::floats(b)))
+        };
+        vec![sample(0, false, false, &[2, 3, 2]), sample(1, true, false, &[2, 3]), sample(2, false, true, &[2, 3, 1])]
+    }
+}
+
+#[bprop("SolveTriangular")]
+fn solve_triangular(a: Node, trans: i64, lower: bool, unit_diagonal: bool, out: Node, dout: Node) -> Grads {
+    let b = SolveTriangular { trans: (trans == 0).into(), lower, unit_diagonal }.call((a, dout));
+    let columns = |y: Node| if y.rank() < a.rank() { y.to_column() } else { y };
+    Grads { a: system_gradient(columns(out), columns(b), trans != 0).triangle(lower, unit_diagonal), b }
+}
+
+/// The inverse of each square matrix of floats in the last two axes.
+///
+/// A singular matrix, one that leaves a pivot of exactly zero, is an error.
+#[primitive(inputs(x), methods(inverse()))]
+pub struct MatrixInverse {
+    /// Whether the result is transposed.
+    #[default(false)]
+    pub adjoint: bool,
+}
+
+#[forward]
+impl MatrixInverse {
+    fn infer(x: &Abstract) -> Result<Abstract> {
+        square_stack(x).map(|_| x.clone())
+    }
+
+    fn kernel<T: Real>(&self, x: In<T>, mut y: Unfilled<T>) -> Result<()> {
+        for_each_matrix(&[&x], &mut [&mut y], &|mut x| Ok(vec![Lu::new(x.remove(0)).inverse(self.adjoint)?]))
+    }
+
+    fn samples() -> Vec<Sample> {
+        [false, true].map(|adjoint| Sample::new(Self { adjoint }, dominant_sample(&[2], 3))).into()
+    }
+}
+
+#[bprop("MatrixInverse")]
+fn matrix_inverse(adjoint: bool, out: Node, dout: Node) -> Grads {
+    Grads { x: system_gradient(out, out.t().dot(dout), adjoint) }
+}
+
+/// The gradient of a system's matrix, from the solution and the gradient of the right-hand side.
+fn system_gradient(solution: Node, drhs: Node, transposed: bool) -> Node {
+    if transposed { solution.dot((-drhs).t()) } else { (-drhs).dot(solution.t()) }
+}
+
+pub(super) fn infer_solution(matrix: &Abstract, rhs: &Abstract, takes_vectors: bool) -> Result<Abstract> {
+    let rows = &matrix.shape()[..=square_stack(matrix)?.0.len()];
+    let rank_fits = rhs.rank() == matrix.rank() || (takes_vectors && rhs.rank() == rows.len());
+    ensure!(rank_fits && rhs.shape().starts_with(rows), Value, "{rhs} is not a right-hand side for {matrix}");
+    Ok(rhs.clone())
+}
+
+/// Solves the system of a triangle, or of its transpose.
+pub(super) fn substitute(triangle: Node, lower: bool, transposed: bool, rhs: Node) -> Node {
+    SolveTriangular { trans: transposed.into(), lower, unit_diagonal: false }.call((triangle, rhs))
+}

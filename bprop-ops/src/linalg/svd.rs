@@ -1,0 +1,63 @@
+//! The singular value decomposition.
+
+use super::algebra::Matrices;
+use super::routines::{for_each_matrix, orthogonal, stack};
+use crate::prelude::*;
+
+/// `x = u · diag(s) · vᵀ` for each `[m, n]` matrix of finite floats in the last two axes.
+///
+/// With `p = min(m, n)`, `s` is `[p]` and descending, `u` is `[m, p]` and `v` is `[n, p]`. The entry of largest
+/// magnitude in each column of `v` is positive. No gradient flows between the vectors of equal singular values.
+#[primitive(inputs(x), outputs(s, u, v))]
+pub struct Svd {
+    /// Whether `u` and `v` gain the columns that make them square. Each of those has its entry of largest magnitude
+    /// positive, and passes no gradient.
+    #[default(false)]
+    pub full_matrices: bool,
+    /// Whether `u` and `v` are computed. If not, each is a constant zero of shape `[1]`.
+    #[default(true)]
+    pub compute_uv: bool,
+}
+
+#[forward]
+impl Svd {
+    fn infer(&self, x: &Abstract) -> Result<(Abstract, Abstract, Abstract)> {
+        let (leading, m, n) = stack(x)?;
+        let vectors = |side| [leading, &[side, if self.full_matrices { side } else { m.min(n) }]].concat();
+        let [u, v] = [m, n].map(|side| x.with_shape(if self.compute_uv { vectors(side) } else { vec![1] }));
+        Ok((x.with_shape([leading, &[m.min(n)]].concat()), u, v))
+    }
+
+    fn kernel<T: Real>(&self, x: In<T>, mut s: Unfilled<T>, mut u: Out<T>, mut v: Out<T>) -> Result<()> {
+        if !self.compute_uv {
+            return for_each_matrix(&[&x], &mut [&mut s], &|mut x| Ok(vec![orthogonal::singular_values(x.remove(0))?]));
+        }
+        let routine = |mut x: Vec<_>| orthogonal::svd(x.remove(0), self.full_matrices).map(Vec::from);
+        for_each_matrix(&[&x], &mut [&mut s, &mut u, &mut v], &routine)
+    }
+
+    fn samples() -> Vec<Sample> {
+        let sample = |shape: &[usize], full_matrices, compute_uv| {
+            Sample::new(Self { full_matrices, compute_uv }, Sample::floats(shape))
+        };
+        let thin = [&[2, 3, 2][..], &[2, 4]].map(|shape| sample(shape, false, true));
+        thin.into_iter().chain([sample(&[3, 3], true, true), sample(&[3, 2], true, false)]).collect()
+    }
+}
+
+#[bprop("Svd")]
+fn svd(x: Node, compute_uv: bool, out: (Node, Node, Node), dout: (Node, Node, Node)) -> Grads {
+    let ((s, u, v), (ds, du, dv)) = (if compute_uv { out } else { Svd::default().call(x) }, dout);
+    let (du, dv) = if compute_uv { (du, dv) } else { (u.out_zeros(), v.out_zeros()) };
+    let [u, v, du, dv] = [u, v, du, dv].map(|vectors| vectors.split_columns(s.shape()[s.rank() - 1])[0]);
+    let (row, column) = (s.to_row(), s.to_column());
+    let turning = u.t().dot(du).minus_transpose() * row + column * v.t().dot(dv).minus_transpose();
+    let inner = ds.to_diagonal() + turning.div_no_nan((row - column) * (row + column));
+    Grads { x: (u.dot(inner) + outside_span(u, du, row)).dot(v.t()) + u.dot(outside_span(v, dv, row).t()) }
+}
+
+/// The part of `dvectors` that leaves the span of `vectors`, over the singular values.
+fn outside_span(vectors: Node, dvectors: Node, s: Node) -> Node {
+    let is_square = matches!(vectors.shape()[..], [.., rows, columns] if rows == columns);
+    if is_square { vectors.out_zeros() } else { (dvectors - vectors.dot(vectors.t().dot(dvectors))).div_no_nan(s) }
+}
