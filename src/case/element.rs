@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{self, Unexpected, Visitor};
+use serde::de::{self, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{DType, Element};
@@ -65,7 +65,7 @@ fn from_float<T: Element>(value: f64) -> Option<T> {
     is_whole.then(|| from_integer(value as i64)).flatten()
 }
 
-impl<T: Element> Visitor<'_> for Reader<T> {
+impl<'de, T: Element> Visitor<'de> for Reader<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -74,6 +74,10 @@ impl<T: Element> Visitor<'_> for Reader<T> {
             float if float.is_float() => write!(f, r#"a number that fits {float}, "nan", "inf" or "-inf""#),
             integer => write!(f, "an integer that fits {integer}"),
         }
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, _: A) -> Result<T, A::Error> {
+        Err(de::Error::custom("a list inside a list; write one flat list, in row-major order"))
     }
 
     fn visit_bool<E: de::Error>(self, value: bool) -> Result<T, E> {

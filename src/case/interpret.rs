@@ -2,14 +2,35 @@
 
 use std::rc::Rc;
 
+use super::kind::{Kind, Signature, not_a_function, not_a_tensor};
 use super::program::{Body, ITSELF, Instruction, Operation, Slot};
 use super::within;
-use crate::{DType, Operand, Result, Tensor, ensure, error, limits};
+use crate::{DType, Error, Operand, Result, Tensor, ensure, limits};
 
 #[derive(Clone)]
 enum Value<'p> {
     Tensor(Tensor),
     Function(Rc<Function<'p>>),
+}
+
+impl<'p> Value<'p> {
+    fn kind(&self) -> Kind<'p> {
+        let Self::Function(function) = self else { return Kind::Tensor };
+        let Body { name, parameters, outputs, .. } = function.body;
+        Kind::Function(Signature { name, arity: parameters - function.parts().1.len(), outputs: outputs.len() })
+    }
+
+    #[inline]
+    fn tensor(&self) -> Result<&Tensor> {
+        match self {
+            Self::Tensor(tensor) => Ok(tensor),
+            Self::Function(function) => Err(not_a_tensor(&function.body.name)),
+        }
+    }
+
+    fn function(&self) -> Result<&Rc<Function<'p>>> {
+        if let Self::Function(function) = self { Ok(function) } else { Err(not_a_function()) }
+    }
 }
 
 /// A closure, or a closure with its first arguments.
@@ -25,11 +46,6 @@ impl<'p> Function<'p> {
     /// The closure, and the arguments that it has been given.
     fn parts(self: &Rc<Self>) -> (&Rc<Self>, &[Value<'p>]) {
         self.closure.as_ref().map_or((self, &[]), |closure| (closure, &self.values))
-    }
-
-    /// How many arguments it still takes.
-    fn arity(self: &Rc<Self>) -> usize {
-        self.body.parameters - self.parts().1.len()
     }
 
     fn release_into(&mut self, orphans: &mut Vec<Rc<Self>>) {
@@ -79,11 +95,12 @@ pub fn run(program: &Body, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
     loop {
         if let Some(instruction) = machine.frame.body.instructions.get(machine.frame.started) {
             machine.frame.started += 1;
-            machine.execute(instruction).map_err(|error| instruction.blame(error))?;
+            machine.execute(instruction).map_err(|error| instruction.site.blame(error))?;
         } else if let Some(caller) = machine.callers.pop() {
             machine.return_to(caller);
         } else {
-            return program.outputs.iter().map(|&slot| machine.tensor(slot, "`outputs`").cloned()).collect();
+            let outputs = program.outputs.iter().map(|&slot| machine.value(slot).tensor().cloned());
+            return outputs.collect::<Result<_>>().map_err(|error| within("`outputs`", error));
         }
     }
 }
@@ -95,29 +112,11 @@ impl<'p> Machine<'p> {
     }
 
     #[inline]
-    fn tensor(&self, slot: Slot, reader: &str) -> Result<&Tensor> {
-        match self.value(slot) {
-            Value::Tensor(tensor) => Ok(tensor),
-            Value::Function(function) => {
-                Err(error!(Type, "{reader}: expected a tensor, found the Function `{}`", function.body.name))
-            }
-        }
-    }
-
-    fn function(&self, slot: Slot, reader: &str) -> Result<&Rc<Function<'p>>> {
-        match self.value(slot) {
-            Value::Function(function) => Ok(function),
-            Value::Tensor(tensor) => Err(error!(Type, "{reader}: expected a function, found {}", tensor.meta()?)),
-        }
-    }
-
-    #[inline]
     fn execute(&mut self, instruction: &'p Instruction) -> Result<()> {
         let base = self.frame.base;
         match &instruction.operation {
             Operation::Primitive(application) => {
-                let name = application.primitive.declaration().name();
-                let results = application.call(|slot| self.tensor(slot, name))?;
+                let results = application.call(|slot| self.value(slot).tensor())?;
                 self.store(instruction, results.into_iter().map(Value::Tensor));
             }
             Operation::Function(body) => {
@@ -147,14 +146,13 @@ impl<'p> Machine<'p> {
     }
 
     fn enter(&mut self, function: Slot, arguments: &[Slot], results: usize) -> Result<()> {
-        let function = self.function(function, "Call")?.clone();
-        let (body, arity, given) = (function.body, function.arity(), arguments.len());
-        let (name, outputs, limit) = (&body.name, body.outputs.len(), limits::call_depth());
-        ensure!(given == arity, Type, "Call: the number of arguments is {given}, but `{name}` takes {arity}");
-        ensure!(results == outputs, Type, "Call: the number of `outs` is {results}, but `{name}` returns {outputs}");
-        ensure!(self.callers.len() < limit, Value, "Call: calls nest deeper than the limit of {limit}");
+        self.value(function).kind().require_callable(arguments.len(), results)?;
+        let function = self.value(function).function()?.clone();
+        let (body @ Body { name, .. }, limit) = (function.body, limits::call_depth());
+        let has_room = self.callers.len() < limit;
+        ensure!(has_room, Value, "the recursion through `{name}` is more than {limit} calls deep (`--max-call-depth`)");
         let (base, (closure, first_arguments)) = (self.stack.len(), function.parts());
-        self.stack.try_reserve(body.slots).map_err(|error| within("Call", error))?;
+        self.stack.try_reserve(body.slots).map_err(Error::caused_by)?;
         self.stack.push(Some(Value::Function(closure.clone())));
         self.stack.extend(first_arguments.iter().cloned().map(Some));
         arguments.iter().for_each(|&slot| self.stack.push(Some(self.value(slot).clone())));
@@ -178,33 +176,23 @@ impl<'p> Machine<'p> {
     }
 
     fn partial(&self, function: Slot, arguments: &[Slot]) -> Result<Value<'p>> {
-        let function = self.function(function, "Partial")?;
-        let (body, arity, given) = (function.body, function.arity(), arguments.len());
-        ensure!(given <= arity, Type, "Partial: the number of arguments is {given}, but `{}` takes {arity}", body.name);
-        let (closure, earlier) = function.parts();
+        self.value(function).kind().partial(arguments.len())?;
+        let (closure, earlier) = self.value(function).function()?.parts();
         let values = earlier.iter().chain(arguments.iter().map(|&slot| self.value(slot))).cloned().collect();
-        Ok(Value::Function(Rc::new(Function { body, closure: Some(closure.clone()), values })))
+        Ok(Value::Function(Rc::new(Function { body: closure.body, closure: Some(closure.clone()), values })))
     }
 
     fn switch(&self, condition: Slot, then: Slot, otherwise: Slot) -> Result<Value<'p>> {
-        let condition = self.tensor(condition, "Switch")?;
+        let condition = self.value(condition).tensor()?;
         let meta = condition.meta()?;
         let is_truth_value = meta.dtype() == DType::Bool && meta.rank() == 0;
-        ensure!(is_truth_value, Type, "Switch: the condition must be a bool of rank 0, not {meta}");
-        match (self.value(then), self.value(otherwise)) {
-            (Value::Tensor(a), Value::Tensor(b)) => {
-                let (a, b) = (a.meta()?, b.meta()?);
-                ensure!(a == b, Type, "Switch: the two values differ: {a} and {b}");
-            }
-            (Value::Function(a), Value::Function(b)) => ensure!(
-                (a.arity(), a.body.outputs.len()) == (b.arity(), b.body.outputs.len()),
-                Type,
-                "Switch: `{}` and `{}` differ in the number of their arguments or outputs",
-                a.body.name,
-                b.body.name
-            ),
-            _ => return Err(error!(Type, "Switch: one value is a tensor, and the other a function")),
+        ensure!(is_truth_value, Type, "the condition must be a bool of rank 0, not {meta}");
+        let (then, otherwise) = (self.value(then), self.value(otherwise));
+        then.kind().either(otherwise.kind())?;
+        if let (Value::Tensor(a), Value::Tensor(b)) = (then, otherwise) {
+            let (a, b) = (a.meta()?, b.meta()?);
+            ensure!(a == b, Type, "one side gives {a} and the other {b}");
         }
-        Ok(self.value(if condition.item()? { then } else { otherwise }).clone())
+        Ok(if condition.item()? { then } else { otherwise }.clone())
     }
 }

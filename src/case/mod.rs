@@ -5,6 +5,8 @@
 
 mod element;
 mod interpret;
+mod kind;
+mod operation;
 mod program;
 mod report;
 mod resolve;

@@ -33,14 +33,25 @@ pub struct Instruction {
     pub results: Vec<Option<Slot>>,
     /// The slots that this instruction is the last to read.
     pub last_reads: Vec<Slot>,
-    /// What errors call it.
-    pub label: String,
+    pub site: Site,
 }
 
-impl Instruction {
+/// How errors refer to a node.
+pub struct Site {
+    op: String,
+    place: String,
+}
+
+impl Site {
+    pub fn new(op: &str, first_result: Option<&String>, function: Option<&str>) -> Self {
+        let node = first_result.map_or_else(|| "a node without `outs`".into(), |name| format!("node `{name}`"));
+        let around = function.map(|name| format!(" in Function `{name}`")).unwrap_or_default();
+        Self { op: op.into(), place: node + &around }
+    }
+
     #[cold]
     pub fn blame(&self, error: Error) -> Error {
-        within(&self.label, error)
+        within(&self.place, if error.primitive().is_some() { error } else { within(&self.op, error) })
     }
 }
 

@@ -3,7 +3,7 @@
 use super::program::Body;
 use super::{Case, interpret, trace};
 use crate::ops::{OnesLikeExt, ZerosLikeExt};
-use crate::{Frozen, Operand, Result, Tensor, Tree, jit, jvp, vjp};
+use crate::{Frozen, Operand, Result, Tensor, Tree, ensure, jit, jvp, vjp};
 
 /// Which engine runs a case.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -111,6 +111,7 @@ impl Step<'_> {
         let douts = self.arguments.douts.as_ref();
         let seeded_and_all = |primals: &Primals| {
             let outputs = self.outputs(primals)?;
+            douts.map_or(Ok(()), |douts| require_fitting(douts, &outputs))?;
             let seeded = outputs.iter().enumerate().filter(|&(index, _)| douts.is_none_or(|all| all[index].is_some()));
             Ok((seeded.map(|(_, output)| output.clone()).collect::<Vec<_>>(), Frozen(outputs)))
         };
@@ -132,4 +133,15 @@ impl Step<'_> {
         };
         self.problem.wrt.iter().map(gradient).collect()
     }
+}
+
+/// Checks the douts against the float outputs whose shapes are known. The engine checks the rest.
+fn require_fitting(douts: &[Option<Tensor>], outputs: &[Tensor]) -> Result<()> {
+    for (index, (dout, output)) in douts.iter().zip(outputs).enumerate() {
+        if let (Some(Ok(found)), Ok(expected)) = (dout.as_ref().map(Tensor::meta), output.meta()) {
+            let fits = found == expected || !expected.dtype().is_float();
+            ensure!(fits, Value, "`douts[{index}]`: it is {found}, but its output is {expected}");
+        }
+    }
+    Ok(())
 }

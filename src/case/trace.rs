@@ -29,7 +29,9 @@ impl Frame {
     fn trace(mut self, body: &Body) -> Result<Vec<Value>> {
         for instruction in &body.instructions {
             let values = self.emit(&instruction.operation, instruction.results.len());
-            for (result, value) in instruction.results.iter().zip(values.map_err(|error| instruction.blame(error))?) {
+            for (result, value) in
+                instruction.results.iter().zip(values.map_err(|error| instruction.site.blame(error))?)
+            {
                 if let Some(slot) = *result {
                     self.0[slot] = Some(value);
                 }

@@ -33,13 +33,15 @@ impl Case {
             Failure::new(id, within(format_args!("{}:{line}:{}", text.file, error.column()), explain(&error)))
         };
         let place = format!("{}:{}", text.file, text.line);
-        if !text.json.trim_ascii_start().starts_with(b"{") {
-            return Err(Failure::new(&None, within(place, "expected a case, which is a JSON object")));
+        let unreadable = |cause| Failure::new(&None, within(&place, cause));
+        let json = str::from_utf8(&text.json).map_err(|_| unreadable("this is not UTF-8 text, as a case must be"))?;
+        if !json.trim_start().starts_with('{') {
+            return Err(unreadable("expected a case, which is a JSON object"));
         }
-        let Heading { id, version } = serde_json::from_slice(&text.json).map_err(|error| unparsed(&None, error))?;
+        let Heading { id, version } = serde_json::from_str(json).map_err(|error| unparsed(&None, error))?;
         let invalid = |error| Failure::new(&id, within(&place, error));
         version.as_ref().map_or(Ok(()), require_known).map_err(invalid)?;
-        let written: syntax::Case<'_> = serde_json::from_slice(&text.json).map_err(|error| unparsed(&id, error))?;
+        let written: syntax::Case<'_> = serde_json::from_str(json).map_err(|error| unparsed(&id, error))?;
         let (problem, arguments) = validate(&written, tensors).map_err(invalid)?;
         Ok(Self { id, place, wrt: written.wrt, problem, arguments })
     }
