@@ -10,7 +10,7 @@ pub struct BesselI0;
 #[forward]
 impl BesselI0 {
     fn element<T: Real>(x: T) -> T {
-        unscale(scaled_low_order(0, x), x)
+        low_order(0, false, x)
     }
 }
 
@@ -26,7 +26,7 @@ pub struct BesselI1;
 #[forward]
 impl BesselI1 {
     fn element<T: Real>(x: T) -> T {
-        unscale(scaled_low_order(1, x), x)
+        low_order(1, false, x)
     }
 }
 
@@ -42,7 +42,7 @@ pub struct BesselI0e;
 #[forward]
 impl BesselI0e {
     fn element<T: Real>(x: T) -> T {
-        scaled_low_order(0, x)
+        low_order(0, true, x)
     }
 }
 
@@ -58,7 +58,7 @@ pub struct BesselI1e;
 #[forward]
 impl BesselI1e {
     fn element<T: Real>(x: T) -> T {
-        scaled_low_order(1, x)
+        low_order(1, true, x)
     }
 }
 
@@ -84,14 +84,20 @@ impl BesselIn {
     }
 
     fn kernel<T: Real>(&self, x: In<T>, mut y: Unfilled<T>) {
-        match self.order {
-            2 => map(
+        match (self.order, self.scaled) {
+            (2, true) => map(
                 &x,
                 &mut y,
                 #[inline(always)]
-                |x| self.rescale(scaled_low_order(2, x), x),
+                |x| low_order(2, true, x),
             ),
-            order => map(&x, &mut y, |x| T::of(self.rescale(scaled_any_order(order, x.to_f64()), x.to_f64()))),
+            (2, false) => map(
+                &x,
+                &mut y,
+                #[inline(always)]
+                |x| low_order(2, false, x),
+            ),
+            (order, scaled) => map(&x, &mut y, |x| T::of(any_order(order, scaled, x.to_f64()))),
         }
     }
 
@@ -108,13 +114,6 @@ fn bessel_in(x: Node, order: usize, scaled: bool, out: Node, dout: Node) -> Grad
     Grads { x: dout * if scaled { slope - x.sign() * out } else { slope } }
 }
 
-impl BesselIn {
-    #[inline(always)]
-    fn rescale<T: Real>(&self, value: T, x: T) -> T {
-        if self.scaled { value } else { unscale(value, x) }
-    }
-}
-
 /// The mean of the orders on either side, which is the derivative of the unscaled function.
 fn neighbours(x: Node, order: usize, scaled: bool) -> Node {
     let half = |order| {
@@ -127,73 +126,70 @@ fn neighbours(x: Node, order: usize, scaled: bool) -> Node {
     half(order.abs_diff(1)) + half(order + 1)
 }
 
-/// Where the half line of the series below has its middle.
-const MIDDLE: f64 = 12.0;
+/// The power series serves up to here, and the tables beyond.
+const FAR: f64 = 8.0;
 
-/// `exp(-x) I0(x) sqrt(x + MIDDLE) (1 + 6 u)`, with `u = x / (x + MIDDLE)`. The last factor levels the function.
+/// `exp(-x) I0(x) sqrt(x)` in `1 / x`, for `x` from +inf to `FAR`.
 #[rustfmt::skip]
-const ORDER_0: Chebyshev<41, 20> = Chebyshev([
-    2.548210976283828, 0.02051751271676235, 0.39283125315016354, -0.27165994835506624, 0.15702545177916818,
-    -0.07862810152318893, 0.03253544303615196, -0.00939850854018994, 0.000109876684414408, 0.002232301958923849,
-    -0.001913362248635108, 0.001062451597361921, -0.0004360717432281509, 0.00012658619654638, -1.8163757057891e-5,
-    -4.4426522294782e-6, 3.5212001180933e-6, -7.922546084345e-7, -1.19112787348e-7, 1.24030338477e-7, -2.0433993833e-8,
-    -9.6376949008e-9, 4.7256758275e-9, 2.38102949e-10, -6.609476843e-10, 7.91337617e-11, 7.90752278e-11, -2.1502789e-11,
-    -8.971141e-12, 4.0374927e-12, 1.029685e-12, -6.874036e-13, -1.28199e-13, 1.14315e-13, 1.8697e-14, -1.9056e-14,
-    -3.3187e-15, 3.1951e-15, 6.9e-16, -5.324e-16, -1.56e-16,
+const ORDER_0: Chebyshev<23, 6> = Chebyshev([
+    0.4022452055070544, 0.0033691164782556943, 6.889758346916825e-5, 2.8913705208348e-6, 2.048918589469e-7,
+    2.2666689905e-8, 3.3962320257e-9, 4.9406023882e-10, 1.18891471e-11, -3.14991653e-11, -1.32158118e-11,
+    -1.7941785e-12, 7.1801245e-13, 3.852778e-13, 1.54009e-14, -4.150569e-14, -9.55485e-15, 3.8117e-15, 1.7726e-15,
+    -3.425e-16, -2.828e-16, 3.46e-17, 4.466e-17,
 ]);
 
-/// `exp(-x) I1(x) sqrt(x + MIDDLE) (1 + 24 u) / u`
+/// `exp(-x) I1(x) sqrt(x)` in `1 / x`, for `x` from +inf to `FAR`.
 #[rustfmt::skip]
-const ORDER_1: Chebyshev<40, 19> = Chebyshev([
-    16.554638825188807, -8.279227036133296, 1.5342505185270574, 0.9104683060718334, -1.5022490283832128,
-    1.3155812985750415, -0.9039980322836049, 0.5249908697879091, -0.26226487546795224, 0.11198724405717118,
-    -0.03971013078029873, 0.01086546256217599, -0.001786703330810646, -0.00013846773011761, 0.000203902830803627,
-    -5.9596915216803e-5, 3.26332519887e-7, 5.793538446393e-6, -1.663511562492e-6, -1.92402112997e-7, 2.31990861488e-7,
-    -2.8230196023e-8, -2.2245199248e-8, 7.486934637e-9, 1.63586682e-9, -1.21820895e-9, -6.7397819e-11, 1.76165875e-10,
-    -6.833569e-12, -2.5080845e-11, 2.573356e-12, 3.68767e-12, -5.19727e-13, -5.73319e-13, 8.6569e-14, 9.4791e-14,
-    -1.242e-14, -1.652e-14, 1.37e-15, 2.976e-15,
+const ORDER_1: Chebyshev<23, 6> = Chebyshev([
+    0.38928811750914005, -0.009761097491361469, -0.0001105889387626237, -3.8825648088777e-6, -2.51223623787e-7,
+    -2.63146884689e-8, -3.835380386e-9, -5.5897434622e-10, -1.89749581e-11, 3.25260358e-11, 1.41258074e-11,
+    2.0356285e-12, -7.1985518e-13, -4.0835511e-13, -2.10154e-14, 4.27244e-14, 1.04203e-14, -3.8144e-15, -1.8804e-15,
+    3.308e-16, 2.963e-16, -3.21e-17, -4.65e-17,
 ]);
 
-/// `exp(-x) I2(x) sqrt(x + MIDDLE) (1 + 96 u) / u^2`
+/// `exp(-x) I2(x) sqrt(x)` in `1 / x`, for `x` from +inf to `FAR`.
 #[rustfmt::skip]
-const ORDER_2: Chebyshev<41, 20> = Chebyshev([
-    113.23085955365669, -85.06827694638709, -6.763872787797366, 39.04309098306957, -38.30603984289525,
-    26.438000208840318, -14.760169074730356, 6.899976113721131, -2.692585278725182, 0.8455357222686046,
-    -0.19109268679255573, 0.01749643104551892, 0.00791276337235313, -0.0042102696692819, 0.00070764834053327,
-    0.00016316978478391, -0.00011327667518038, 1.359425254863e-5, 8.40869299542e-6, -3.33430638951e-6, -2.5882908779e-7,
-    4.3340930491e-7, -4.175174728e-8, -4.716027115e-8, 1.160941842e-8, 4.7994091e-9, -2.04599842e-9, -4.8463643e-10,
-    3.2323359e-10, 5.173083e-11, -4.993514e-11, -6.38952e-12, 7.78653e-12, 9.9163e-13, -1.23536e-12, -1.9135e-13,
-    1.9802e-13, 4.188e-14, -3.144e-14, -9.56e-15, 4.77e-15,
+const ORDER_2: Chebyshev<23, 6> = Chebyshev([
+    0.354194259411622, -0.044064849215293966, 0.0006930324543251428, 1.03042012710951e-5, 4.8059978050445e-7,
+    4.189721372441e-8, 5.5552584999e-9, 8.0482924111e-10, 4.716403627e-11, -3.52618478e-11, -1.71416418e-11,
+    -2.8865041e-12, 7.0628975e-13, 4.8262664e-13, 4.087971e-14, -4.618405e-14, -1.32893e-14, 3.75474e-15, 2.2253e-15,
+    -2.849e-16, -3.385e-16, 2.3e-17, 5.22e-17,
 ]);
 
-/// `exp(-|x|) I(x)` of order 0, 1 or 2.
+/// The function of order 0, 1 or 2.
 #[inline(always)]
-fn scaled_low_order<T: Real>(order: usize, x: T) -> T {
-    let (size, shifted) = (x.abs(), x.abs() + T::of(MIDDLE));
-    let u = x / shifted;
-    let (series, level) = match order {
-        0 => (ORDER_0.on_half_line(size, MIDDLE), 6.0),
-        1 => (ORDER_1.on_half_line(size, MIDDLE) * u, 24.0),
-        _ => (ORDER_2.on_half_line(size, MIDDLE) * u * u, 96.0),
+fn low_order<T: Real>(order: usize, scaled: bool, x: T) -> T {
+    let t = T::of(2.0 * FAR) / x.abs() - T::ONE;
+    let (leading, table) = match order {
+        0 => (T::ONE, ORDER_0.at(t)),
+        1 => (T::of(0.5) * x, ORDER_1.at(t).copysign(x)),
+        _ => (T::of(0.125) * x * x, ORDER_2.at(t)),
     };
-    let value = series / (shifted.sqrt() * u.abs().mul_add(T::of(level), T::ONE));
-    if x.is_infinite() { if order == 1 { x.recip() } else { T::ZERO } } else { value }
+    let mut series = T::ONE;
+    for k in (1..if matches!(T::DTYPE, DType::F32) { 15 } else { 23 }).rev() {
+        series = (x * x * T::of(0.25 / (k * (k + order)) as f64)).mul_add(series, T::ONE);
+    }
+    let (near, far) = (leading * series, table / x.abs().sqrt());
+    let (near, far) = if scaled { (near * (-x.abs()).exp(), far) } else { (near, unscale(far, x)) };
+    if x.abs() < T::of(FAR) { near } else { far }
 }
 
 /// Uses `I(k - 1) - I(k + 1) = 2 k I(k) / x`, which is stable upward only while `k^2 < |x|`.
-fn scaled_any_order(order: usize, x: f64) -> f64 {
-    let first = scaled_low_order(0, x);
-    if x.abs() > (order * order) as f64 {
+fn any_order(order: usize, scaled: bool, x: f64) -> f64 {
+    let first = low_order(0, true, x);
+    let value = if x.abs() > (order * order) as f64 {
         let step = |(own, next): (f64, f64), k| (next, own - 2.0 * k as f64 / x * next);
-        return (1..=order).fold((first, scaled_low_order(1, x)), step).0;
-    }
-    // A wrong start for the ratio `I(k) / I(k - 1)` has died out after this many steps.
-    let start = order + 20 + (40.0 * x.abs()).sqrt() as usize;
-    let step = |(ratio, value): (f64, f64), k| {
-        let ratio = x / (2.0 * k as f64 + x * ratio);
-        (ratio, if k <= order { value * ratio } else { value })
+        (1..=order).fold((first, low_order(1, true, x)), step).0
+    } else {
+        // A wrong start for the ratio `I(k) / I(k - 1)` has died out after this many steps.
+        let start = order + 20 + (40.0 * x.abs()).sqrt() as usize;
+        let step = |(ratio, value): (f64, f64), k| {
+            let ratio = x / (2.0 * k as f64 + x * ratio);
+            (ratio, if k <= order { value * ratio } else { value })
+        };
+        (1..=start).rev().fold((0.0, first), step).1
     };
-    (1..=start).rev().fold((0.0, first), step).1
+    if scaled { value } else { unscale(value, x) }
 }
 
 /// Multiplies by `exp(|x|)` in two halves, since the whole overflows before the product does.
