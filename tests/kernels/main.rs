@@ -2,4 +2,9 @@
 
 mod activation;
 mod binary;
+mod index;
+mod random;
+mod rearranged;
+mod segment;
+mod shape;
 mod unary;

@@ -130,15 +130,6 @@ pub struct TensorScatterElements {
     pub reduction: ScatterReduction,
 }
 
-/// A sum in any dtype. It folds to one addition: `f64` has enough digits to round a sum of two `f32` correctly.
-#[inline(always)]
-fn sum_of<T: Element>(a: T, b: T) -> T {
-    match T::DTYPE.is_float() {
-        true => T::of(a.to_f64() + b.to_f64()),
-        false => T::of_integer(a.cast::<i64>().wrapping_add(b.cast())),
-    }
-}
-
 #[forward]
 impl TensorScatterElements {
     fn infer(&self, x: &Abstract, indices: &Abstract, updates: &Abstract) -> Result<Abstract> {
@@ -149,8 +140,8 @@ impl TensorScatterElements {
         let places = Elements::new(x.shape(), "indices", &indices, self.axis, plain)?;
         y.copy_from_slice(&x);
         match self.reduction {
-            ScatterReduction::None => places.combine(&updates, &mut y, |_, update| update),
-            ScatterReduction::Add => places.combine(&updates, &mut y, sum_of),
+            ScatterReduction::None => places.assign(&updates, &mut y),
+            ScatterReduction::Add => places.add(&updates, &mut y),
         }
         Ok(())
     }

@@ -151,7 +151,7 @@ impl TensorScatterSub {
     fn kernel<T: Number>(x: In<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
         let rows = rows_at(x.shape(), &indices)?;
         y.copy_from_slice(&x);
-        rows.scatter(&updates, &mut y, |rest, term| *rest = rest.minus(term));
+        rows.add_mapped(&updates, &mut y, T::negated);
         Ok(())
     }
 

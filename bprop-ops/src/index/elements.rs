@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use bprop::kernel::parallel;
 
-use super::rows::PIECE;
+use super::rows::{PIECE, has_long_sums, in_f64};
 use crate::prelude::*;
 use crate::shape::route::strides;
 
@@ -68,13 +68,16 @@ impl<'a> Elements<'a> {
         });
     }
 
-    /// Replaces each place by `combined(old, new)`, in the order of `picked`.
-    pub(super) fn combine<T: Element>(&self, picked: &[T], table: &mut [T], combined: impl Fn(T, T) -> T) {
-        self.zip(0, picked.iter(), |&value, place| table[place] = combined(table[place], value));
+    pub(super) fn assign<T: Element>(&self, picked: &[T], table: &mut [T]) {
+        self.zip(0, picked.iter(), |&value, place| table[place] = value);
     }
 
-    pub(super) fn add<T: Number>(&self, picked: &[T], table: &mut [T]) {
-        self.combine(picked, table, T::plus);
+    pub(super) fn add<T: Element>(&self, picked: &[T], table: &mut [T]) {
+        if has_long_sums(picked, table) {
+            in_f64(table, |sums| self.zip(0, picked.iter(), |term, place| sums[place] += term.to_f64()));
+        } else {
+            self.zip(0, picked.iter(), |&term, place| table[place] = sum_of(table[place], term));
+        }
     }
 
     /// The place in the table of each index.
@@ -82,5 +85,14 @@ impl<'a> Elements<'a> {
         let mut places = vec![0; self.indices.len()];
         self.zip(0, places.iter_mut(), |slot, place| *slot = place as i64);
         places
+    }
+}
+
+/// A sum in any dtype. An `f64` has enough digits to round a sum of two `f32` correctly.
+#[inline(always)]
+fn sum_of<T: Element>(a: T, b: T) -> T {
+    match T::DTYPE.is_float() {
+        true => T::of(a.to_f64() + b.to_f64()),
+        false => T::of_integer(a.cast::<i64>().wrapping_add(b.cast())),
     }
 }

@@ -63,6 +63,18 @@ pub(crate) fn mark_last(positions: &[i64], extent: usize, is_last: &mut [bool]) 
     }
 }
 
+/// Whether adding `terms` into `table` one by one would lose digits.
+pub(super) fn has_long_sums<T: Element>(terms: &[T], table: &[T]) -> bool {
+    T::DTYPE == DType::F32 && terms.len() >= LONG_SUM * table.len()
+}
+
+/// Lets `update` work on a wider copy of `table`, which is rounded once at the end.
+pub(super) fn in_f64<T: Element>(table: &mut [T], update: impl FnOnce(&mut [f64])) {
+    let mut wide: Vec<f64> = table.iter().map(|value| value.to_f64()).collect();
+    update(&mut wide);
+    table.iter_mut().zip(wide).for_each(|(slot, value)| *slot = T::of(value));
+}
+
 /// The rows that are picked from a table of shape `[batches, blocks, extent, width]`, which gives a tensor of shape
 /// `[batches, blocks, count, width]`.
 pub(crate) struct Rows<'a> {
@@ -135,12 +147,14 @@ impl<'a> Rows<'a> {
     }
 
     pub(crate) fn add<T: Number>(&self, picked: &[T], table: &mut [T]) {
-        if T::DTYPE == DType::F32 && self.count >= LONG_SUM * self.extent {
-            let mut sums: Vec<f64> = table.iter().map(|sum| sum.to_f64()).collect();
-            self.scatter(picked, &mut sums, |sum, term| *sum += term.to_f64());
-            table.iter_mut().zip(sums).for_each(|(slot, sum)| *slot = T::of(sum));
+        self.add_mapped(picked, table, std::convert::identity);
+    }
+
+    pub(super) fn add_mapped<T: Number>(&self, picked: &[T], table: &mut [T], map: impl Fn(T) -> T + Sync) {
+        if has_long_sums(picked, table) {
+            in_f64(table, |sums| self.scatter(picked, sums, |sum, term| *sum += map(term).to_f64()));
         } else {
-            self.scatter(picked, table, |sum, term| *sum = sum.plus(term));
+            self.scatter(picked, table, |sum, term| *sum = sum.plus(map(term)));
         }
     }
 
