@@ -147,10 +147,14 @@ impl Point {
                 values.iter().enumerate().map(|(index, value)| if index == element { value + offset } else { *value });
             let moved = tensor_of(meta.dtype, &meta.shape, moved);
             inputs[input] = if meta.layout == Layout::Parameter { moved.to_parameter() } else { moved };
-            dot(&function(&inputs)?, douts)
+            function(&inputs)
         };
-        let slope =
-            |step: f64| Ok((8.0 * (at(step)? - at(-step)?) - (at(2.0 * step)? - at(-2.0 * step)?)) / (12.0 * step));
+        // Outputs are subtracted before they are weighted and summed, so that a huge one cannot drown the others.
+        let rise = |step: f64| {
+            let changes: Vec<Tensor> = at(step)?.iter().zip(at(-step)?).map(|(above, below)| above - below).collect();
+            dot(&changes, douts)
+        };
+        let slope = |step: f64| Ok((8.0 * rise(step)? - rise(2.0 * step)?) / (12.0 * step));
         let steps = if self.is_single { [2e-2, 4e-3] } else { [1e-4, 2e-6] };
         let first: f64 = slope(steps[0])?;
         if self.agree(first, expected) { Ok(first) } else { slope(steps[1]) }
