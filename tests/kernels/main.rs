@@ -3,8 +3,10 @@
 mod activation;
 mod binary;
 mod index;
+mod linalg;
 mod random;
 mod rearranged;
+mod reduce;
 mod segment;
 mod shape;
 mod unary;
