@@ -73,7 +73,7 @@ pub mod prelude {
 pub mod __private {
     pub use inventory;
 
-    pub use crate::expander::{Gradients, Parameters, Pass, RuleResult};
+    pub use crate::expander::{Gradients, Parameters, PassedAs, Pass, RuleResult};
     pub use crate::operand::from_argument;
     pub use crate::primitive::{
         AttributeDeclaration, Attributes, Binding, Erased, Forward, Grouped, InputDeclaration, KernelCall, Returned,

@@ -1,5 +1,8 @@
 //! The attribute and derive macros of bprop. Use them through the `bprop` crate.
 
+// One mistake gives one error. A refused `#[primitive]` or `#[bprop]` leaves only its `compile_error!`, after which
+// rustc is silent about the names that the module lacks. The other macros leave a stub of their trait's `impl`.
+
 mod attribute;
 mod forward;
 mod primitive;
@@ -8,11 +11,14 @@ mod syntax;
 mod tree;
 
 use proc_macro::TokenStream;
-use syn::parse_macro_input;
+use syn::{Error, parse_macro_input};
 
 /// Declares a primitive: a struct whose fields are its attributes. [`#[forward]`](macro@forward) gives its forward pass.
 ///
-/// ```ignore
+/// ```
+/// # use bprop::prelude::*;
+/// # #[forward]
+/// # impl Snake { fn compose(x: Node) -> Node { x } }
 /// /// `x + sin²(alpha x) / alpha`
 /// #[primitive(inputs(x))]
 /// struct Snake {
@@ -42,12 +48,15 @@ use syn::parse_macro_input;
 /// takes the attributes that have no default. There is none if the first input is a tuple.
 #[proc_macro_attribute]
 pub fn primitive(options: TokenStream, item: TokenStream) -> TokenStream {
-    primitive::expand(options.into(), parse_macro_input!(item)).into()
+    primitive::expand(options.into(), parse_macro_input!(item)).unwrap_or_else(Error::into_compile_error).into()
 }
 
 /// Gives a primitive its forward pass.
 ///
-/// ```ignore
+/// ```
+/// # use bprop::prelude::*;
+/// # #[primitive(inputs(x))]
+/// # struct Snake { alpha: f64 }
 /// #[forward]
 /// impl Snake {
 ///     fn element<T: Real>(&self, x: T) -> T {
@@ -83,7 +92,16 @@ pub fn forward(options: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Registers a function as the gradient rule of a primitive.
 ///
-/// ```ignore
+/// ```
+/// # use bprop::prelude::*;
+/// # #[primitive(inputs(x))]
+/// # struct Snake { alpha: f64 }
+/// # #[forward]
+/// # impl Snake { fn compose(x: Node) -> Node { x } }
+/// # #[primitive(inputs(x))]
+/// # struct Sin;
+/// # #[forward]
+/// # impl Sin { fn element<T: Real>(x: T) -> T { x.sin() } }
 /// #[bprop("Snake")]
 /// fn snake(x: Node, alpha: f64, dout: Node) -> Grads {
 ///     Grads { x: dout * (1.0 + (x * (2.0 * alpha)).sin()) }
@@ -111,12 +129,13 @@ pub fn forward(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `stand_in = f` | checked against the derivative of `f`, a `fn(&[Tensor]) -> Vec<Tensor>`, not the forward pass |
 #[proc_macro_attribute]
 pub fn bprop(options: TokenStream, item: TokenStream) -> TokenStream {
-    rule::expand(options.into(), parse_macro_input!(item)).into()
+    rule::expand(options.into(), parse_macro_input!(item)).unwrap_or_else(Error::into_compile_error).into()
 }
 
 /// Makes a struct or an enum a tree of tensors, which can be differentiated as a whole.
 ///
-/// ```ignore
+/// ```
+/// # use bprop::prelude::*;
 /// #[derive(Tree)]
 /// struct Layer {
 ///     weight: Tensor,
@@ -136,7 +155,8 @@ pub fn derive_tree(item: TokenStream) -> TokenStream {
 
 /// Lets an enum without fields be an attribute of a primitive.
 ///
-/// ```ignore
+/// ```
+/// # use bprop::prelude::*;
 /// #[derive(Attribute, Clone, Debug)]
 /// enum Format {
 ///     ChannelsLast,

@@ -101,6 +101,10 @@ pub fn type_name(ty: &Type) -> Option<String> {
     path.path.segments.last().map(|segment| segment.ident.to_string())
 }
 
+pub fn is_reference(ty: &Type) -> bool {
+    matches!(ungrouped(ty), Type::Reference(_))
+}
+
 pub fn is_named(ty: &Type, name: &str) -> bool {
     type_name(ty).is_some_and(|own| own == name)
 }
@@ -196,9 +200,4 @@ pub fn submit(item: &Ident) -> TokenStream {
 /// An expression for the place where the macro is used.
 pub fn source_location() -> TokenStream {
     quote!(::bprop::SourceLocation::of(::core::file!(), ::core::line!()))
-}
-
-/// An error in the place of a type. The compiler reports nothing more about whatever has that type.
-pub fn error_type(error: Error) -> TokenStream {
-    error.into_iter().take(1).map(Error::into_compile_error).collect()
 }

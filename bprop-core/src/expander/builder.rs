@@ -144,6 +144,19 @@ pub trait Parameters {
     fn of(ib: &Builder) -> Self;
 }
 
+/// Holds only for `T` itself, so that a parameter of the wrong type is told the right one.
+#[diagnostic::on_unimplemented(message = "this parameter of the rule is `{Self}`, not `{T}`", label = "write `{Self}`")]
+pub trait PassedAs<T> {
+    fn pass(self) -> T;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> PassedAs<T> for T {
+    fn pass(self) -> T {
+        self
+    }
+}
+
 /// What a rule may return.
 #[diagnostic::on_unimplemented(message = "a rule cannot return `{Self}`", label = "return `Grads` or `Result<Grads>`")]
 pub trait RuleResult<G> {

@@ -8,7 +8,7 @@ mod pass;
 mod reverse;
 mod tangent;
 
-pub use builder::{Builder, Gradients, Parameters, RuleResult};
+pub use builder::{Builder, Gradients, Parameters, PassedAs, RuleResult};
 pub(crate) use composition::compile_composition;
 pub(crate) use expansion::Expansion;
 pub use pass::Pass;

@@ -7,6 +7,7 @@ use crate::{Node, Operand, Result, Tensor, forward, primitive};
 #[primitive(inputs(x), no_grad(x))]
 pub struct StopGradient;
 
+#[diagnostic::do_not_recommend]
 impl Forward for StopGradient {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Alias))

@@ -27,6 +27,7 @@ fn contents(signature: &Signature<'_>) -> Result<Abstract> {
 #[primitive(inputs(parameter), effects)]
 pub struct Load;
 
+#[diagnostic::do_not_recommend]
 impl Forward for Load {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         Ok(kernel(contents(&signature)?, |inputs| inputs[0].access(None)))
@@ -50,6 +51,7 @@ fn load(dout: Node) -> Grads {
 #[primitive(inputs(parameter, value), no_grad(parameter, value), effects)]
 pub struct Assign;
 
+#[diagnostic::do_not_recommend]
 impl Forward for Assign {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         let (held, value) = (contents(&signature)?, &signature.inputs.group(1)[0]);
@@ -65,6 +67,7 @@ impl Forward for Assign {
 #[primitive(inputs(monad, after..), no_grad(monad), effects)]
 pub struct UpdateState;
 
+#[diagnostic::do_not_recommend]
 impl Forward for UpdateState {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         let monad = &signature.inputs.group(0)[0];
@@ -86,6 +89,7 @@ fn update_state(after: Vec<Node>) -> Grads {
 #[primitive(inputs(x, after..), no_grad(after), linear(x))]
 pub struct Depend;
 
+#[diagnostic::do_not_recommend]
 impl Forward for Depend {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         let first = |inputs: &[&Array]| Ok(smallvec![inputs[0].clone()]);
@@ -112,6 +116,7 @@ pub struct Print {
     pub enabled: bool,
 }
 
+#[diagnostic::do_not_recommend]
 impl Forward for Print {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         let Self { label, enabled } = self.clone();

@@ -28,6 +28,7 @@ impl ReduceSum {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Forward for ReduceSum {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         let x = &signature.inputs.group(0)[0];

@@ -77,6 +77,7 @@ pub fn choose(choices: &[&str], value: &AttributeValue) -> Result<usize> {
 
 macro_rules! scalar_attribute {
     ($ty:ty, |$this:ident| $to_value:expr, $bits:expr, |$value:ident| $from_value:expr) => {
+        #[diagnostic::do_not_recommend]
         impl Attribute for $ty {
             fn to_value(&self) -> AttributeValue {
                 let $this = self;
@@ -127,6 +128,7 @@ scalar_attribute!(DType, |this| AttributeValue::Text(this.name().into()), this, 
     Ok(DType::ALL[choose(&DType::ALL.map(DType::name), value)?])
 });
 
+#[diagnostic::do_not_recommend]
 impl<T: Attribute> Attribute for Option<T> {
     const HOLDS_PAYLOAD: bool = T::HOLDS_PAYLOAD;
 
@@ -154,6 +156,7 @@ fn all_same<T: Attribute>(a: &[T], b: &[T]) -> bool {
 }
 
 /// A single value stands for a list of one.
+#[diagnostic::do_not_recommend]
 impl<T: Attribute> Attribute for Vec<T> {
     const HOLDS_PAYLOAD: bool = T::HOLDS_PAYLOAD;
 
@@ -175,6 +178,7 @@ impl<T: Attribute> Attribute for Vec<T> {
 }
 
 /// A single value stands for itself in every place.
+#[diagnostic::do_not_recommend]
 impl<T: Attribute, const N: usize> Attribute for [T; N] {
     const HOLDS_PAYLOAD: bool = T::HOLDS_PAYLOAD;
 
@@ -238,6 +242,7 @@ impl<T: ?Sized> Debug for Payload<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Send + Sync + 'static> Attribute for Payload<T> {
     const HOLDS_PAYLOAD: bool = true;
 

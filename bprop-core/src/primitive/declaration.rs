@@ -13,7 +13,7 @@ use crate::{Result, Sample};
     message = "`{Self}` is not a primitive",
     label = "declare it with `#[primitive(inputs(...))]`"
 )]
-pub trait Primitive: Forward + Clone + Debug + Send + Sync + 'static {
+pub trait Primitive: Clone + Debug + Send + Sync + 'static {
     /// What a call returns: one operand, a tuple of them, or [`Many`](crate::Many).
     type Output<V: Operand>: Outputs<V>;
     /// What a rule returns: a struct with a field for each input that has a gradient.
@@ -23,6 +23,9 @@ pub trait Primitive: Forward + Clone + Debug + Send + Sync + 'static {
     type Parameters: crate::expander::Parameters;
     #[doc(hidden)]
     const INPUTS: &'static [InputDeclaration];
+    /// The compile error for a function of `#[forward]` whose parameters are not the inputs.
+    #[doc(hidden)]
+    const INPUTS_ADVICE: &'static str;
 
     /// The name, inputs, attributes and outputs.
     fn declaration() -> &'static Declaration;
@@ -38,6 +41,8 @@ pub trait Primitive: Forward + Clone + Debug + Send + Sync + 'static {
         Outputs::from_results(crate::operand::call(self, &mut list, V::ALWAYS_TRACED, None, caller))
     }
 
+    #[doc(hidden)]
+    fn forward_pass(&self) -> &impl Forward;
     #[doc(hidden)]
     fn attribute_values(&self) -> Vec<AttributeValue>;
     #[doc(hidden)]

@@ -12,9 +12,14 @@ use crate::{Abstract, DType, Element, Error, Many, Node, Result, Sample, Shape, 
     message = "primitive `{Self}` has no forward pass",
     label = "add `#[forward] impl {Self} {{ ... }}` with `element`, `compose`, `view`, or `infer` and `kernel`"
 )]
-pub trait Forward {
+pub trait Forward: Sized {
     const ELEMENTWISE: bool = false;
     const SHAPE_DEPENDS_ON_DATA: bool = false;
+
+    /// How `Primitive` reaches this trait. Were it a supertrait, a missing forward pass would be an error at every use.
+    fn forward_pass(&self) -> &impl Forward {
+        self
+    }
 
     fn bind(&self, signature: Signature<'_>) -> Result<Binding>;
 
@@ -60,6 +65,7 @@ pub trait FromGroup<'a, T> {
 
 macro_rules! from_group {
     ($($item:ty => $ty:ty, |$items:ident| $convert:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<'a> FromGroup<'a, $item> for $ty {
             fn from_group($items: &'a [$item]) -> Self {
                 $convert

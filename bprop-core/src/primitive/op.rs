@@ -9,7 +9,9 @@ use std::sync::Arc;
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
-use super::{Arity, Attribute, AttributeValue, Binding, Declaration, Grouped, InputDeclaration, Primitive, Signature};
+use super::{
+    Arity, Attribute, AttributeValue, Binding, Declaration, Forward, Grouped, InputDeclaration, Primitive, Signature,
+};
 use crate::error::did_you_mean;
 use crate::{Node, Result, ensure, error};
 
@@ -44,13 +46,13 @@ impl<P: Primitive> Erased for P {
         Arc::new(self.clone())
     }
     fn bound(&self, signature: Signature<'_>) -> Result<Binding> {
-        self.bind(signature)
+        self.forward_pass().bind(signature)
     }
     fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        self.composition(inputs)
+        self.forward_pass().composition(inputs)
     }
     fn pushed_forward(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        self.forward_rule(inputs, tangents)
+        self.forward_pass().forward_rule(inputs, tangents)
     }
 }
 

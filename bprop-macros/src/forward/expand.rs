@@ -3,7 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{ImplItem, ItemImpl, ReturnType, Type, parse_quote};
+use syn::{Ident, ImplItem, ItemImpl, ReturnType, Type, parse_quote};
 
 use super::ast::{Forward, Function, Pass, reads_data};
 use super::dispatch::{common_dtype, with_dtypes};
@@ -32,6 +32,7 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
 
         #[automatically_derived]
         #[allow(unused_variables)]
+        #[diagnostic::do_not_recommend]
         impl ::bprop::__private::Forward for #primitive {
             const ELEMENTWISE: bool = #elementwise;
             const SHAPE_DEPENDS_ON_DATA: bool = #depends_on_data;
@@ -224,25 +225,22 @@ fn input_checks(forward: &Forward) -> TokenStream {
     lists.extend(forward.tangent.iter().map(|tangent| (tangent, &tangent.parameters[..tangent.parameters.len() / 2])));
     let primitive = &forward.primitive;
     let checks = lists.into_iter().map(|(function, parameters)| {
-        let ident = &function.signature.ident;
         let each = parameters.iter().enumerate().map(|(position, parameter)| {
             let (name, arity) = (parameter.name(), Arity::of(&parameter.ty));
-            let message = format!(
-                "`{name}` does not match `inputs(...)`: list the inputs in order and by name, \
-                 with an `Option` for `b?` and a `Vec` or slice for `xs..`"
-            );
-            quote_spanned! {at(parameter.ident.span())=>
-                ::core::assert!(::bprop::__private::declares(inputs, #position, #name, #arity), #message);
-            }
+            require(quote!(::bprop::__private::declares(inputs, #position, #name, #arity)), &parameter.ident)
         });
-        let (count, message) =
-            (parameters.len(), format!("`{ident}` must take every input of `inputs(...)`, in order"));
-        let complete = (ident != "view")
-            .then(|| quote_spanned!(at(ident.span())=> ::core::assert!(inputs.len() == #count, #message);));
+        let (ident, count) = (&function.signature.ident, parameters.len());
+        let complete = (ident != "view").then(|| require(quote!(inputs.len() == #count), ident));
         quote!(#(#each)* #complete)
     });
     quote! {
         let inputs = <#primitive as ::bprop::Primitive>::INPUTS;
+        let advice = <#primitive as ::bprop::Primitive>::INPUTS_ADVICE;
         #(#checks)*
     }
+}
+
+fn require(condition: TokenStream, culprit: &Ident) -> TokenStream {
+    let advice = quote!(advice);
+    quote_spanned!(culprit.span()=> ::core::assert!(#condition, "{}", #advice);)
 }

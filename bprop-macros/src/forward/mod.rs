@@ -34,6 +34,7 @@ fn stub(mut item: ItemImpl, error: Error) -> TokenStream {
         #[allow(dead_code)]
         #item
 
+        #[diagnostic::do_not_recommend]
         impl ::bprop::__private::Forward for #primitive {
             fn bind(&self, _: ::bprop::__private::Signature<'_>) -> ::bprop::Result<::bprop::__private::Binding> {
                 ::core::unreachable!()

@@ -3,7 +3,7 @@
 use syn::{Error, Result, ReturnType, Type};
 
 use super::ast::{Forward, Function, Pass, is_output};
-use crate::syntax::{Arity, ungrouped};
+use crate::syntax::{Arity, Parameter, is_named, is_reference, ungrouped};
 
 const MAX_ELEMENT_INPUTS: usize = 6;
 
@@ -69,10 +69,16 @@ fn check_element(element: &Function, output_dtype: Option<&Function>) -> Result<
             format!("`element` takes 1 to {MAX_ELEMENT_INPUTS} inputs; for others, write `infer` and `kernel`");
         return refuse(element, message);
     }
-    let is_single = |ty: &Type| Arity::of(ty) == Arity::One && !matches!(ungrouped(ty), Type::Reference(_));
+    let is_single = |ty: &Type| Arity::of(ty) == Arity::One && !is_reference(ty);
     if let Some(parameter) = element.parameters.iter().find(|parameter| !is_single(&parameter.ty)) {
         let message = "`element` takes one element of each input by value: write a type such as `T` or `bool`";
         return Err(Error::new_spanned(&parameter.ty, message));
+    }
+    if let ReturnType::Type(_, ty) = &element.signature.output
+        && (!is_single(ty) || matches!(ungrouped(ty), Type::Tuple(_)) || is_named(ty, "Result"))
+    {
+        let message = "`element` returns one element, such as `T`; for more, or to fail, write `infer` and `kernel`";
+        return Err(Error::new_spanned(ty, message));
     }
     let mut open = element.dtypes.iter().filter(|dtype| dtype.positions_in(&element.parameters).is_empty());
     match (open.next(), open.next(), output_dtype) {
@@ -101,6 +107,10 @@ fn check_view(view: &Function) -> Result<()> {
 
 fn check_kernel(kernel: &Function) -> Result<()> {
     check_qualifiers(kernel)?;
+    if let Some(Parameter { ty, .. }) = kernel.parameters.iter().find(|parameter| is_reference(&parameter.ty)) {
+        let message = "write `In<T>` for an input and `Out<T>` for an output; both dereference to slices";
+        return Err(Error::new_spanned(ty, message));
+    }
     let (inputs, outputs) = kernel.split_outputs();
     if outputs.is_empty() {
         return refuse(kernel, "a kernel writes into its outputs: add a last parameter such as `mut y: Out<T>`");

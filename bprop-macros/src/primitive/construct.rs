@@ -10,11 +10,14 @@ use crate::syntax::{is_named, name_of};
 
 /// A default or fixed value, where a string literal may stand for a `String` and an array for a `Vec`.
 pub fn attribute_value(field: &Field, value: &Expr) -> TokenStream {
-    match value {
-        Expr::Lit(ExprLit { lit: Lit::Str(_), .. }) if is_named(&field.ty, "String") => quote!((#value).into()),
-        Expr::Array(_) | Expr::Repeat(_) if is_named(&field.ty, "Vec") => quote!((#value).into()),
+    let ty = &field.ty;
+    let converted = match value {
+        Expr::Lit(ExprLit { lit: Lit::Str(_), .. }) if is_named(ty, "String") => quote!((#value).into()),
+        Expr::Array(_) | Expr::Repeat(_) if is_named(ty, "Vec") => quote!((#value).into()),
         _ => quote!(#value),
-    }
+    };
+    // A value of the wrong type then gives the same error at each use, which the compiler reports once.
+    quote!({ let value: #ty = #converted; value })
 }
 
 /// These have no conversions, and a plain type gives better errors.

@@ -1,12 +1,12 @@
 //! Expands a valid primitive into its declaration and its implementation of `Primitive`.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 
 use super::ast::{Field, Primitive};
 use super::options::{Options, Port};
 use super::{construct, rule_types};
-use crate::syntax::{doc_text, name_of, source_location, submit};
+use crate::syntax::{Arity, doc_text, name_of, source_location, submit};
 
 pub fn primitive(primitive: &Primitive) -> TokenStream {
     let (item, ident) = (&primitive.item, &primitive.item.ident);
@@ -14,8 +14,14 @@ pub fn primitive(primitive: &Primitive) -> TokenStream {
     let rule_types = [rule_types::grads(primitive, &grads), rule_types::parameters(primitive, &parameters)];
     let (constructor, extension) = (construct::constructor(primitive), construct::extension_trait(primitive));
     let (declaration, submission) = (declaration(primitive), submit(&format_ident!("DECLARATION")));
+    // With one span throughout, a missing forward pass is one error, at the struct's name.
+    let forward_pass = quote_spanned! {ident.span()=>
+        fn forward_pass(&self) -> &impl ::bprop::__private::Forward {
+            <#ident as ::bprop::__private::Forward>::forward_pass(self)
+        }
+    };
     let inputs = primitive.inputs.iter().map(|port| input(primitive, port));
-    let output = primitive.output_type(quote!(V));
+    let (output, advice) = (primitive.output_type(quote!(V)), inputs_advice(primitive));
     let (fields, types): (Vec<_>, Vec<_>) = primitive.fields.iter().map(|field| (&field.ident, &field.ty)).unzip();
     quote! {
         #[derive(::core::clone::Clone, ::core::fmt::Debug)]
@@ -31,16 +37,20 @@ pub fn primitive(primitive: &Primitive) -> TokenStream {
             #submission
 
             #[automatically_derived]
+            #[diagnostic::do_not_recommend]
             impl ::bprop::Primitive for #ident {
                 type Output<V: ::bprop::Operand> = #output;
                 type Grads = #grads;
                 type Parameters = #parameters;
                 const INPUTS: &'static [::bprop::__private::InputDeclaration] = &[#(#inputs),*];
+                const INPUTS_ADVICE: &'static str = #advice;
 
                 #[inline]
                 fn declaration() -> &'static ::bprop::Declaration {
                     &DECLARATION
                 }
+
+                #forward_pass
 
                 fn attribute_values(&self) -> ::std::vec::Vec<::bprop::AttributeValue> {
                     ::std::vec![#(<#types as ::bprop::Attribute>::to_value(&self.#fields)),*]
@@ -56,6 +66,16 @@ pub fn primitive(primitive: &Primitive) -> TokenStream {
             }
         };
     }
+}
+
+fn inputs_advice(primitive: &Primitive) -> String {
+    let described = primitive.inputs.iter().map(|Port { ident, arity }| match arity {
+        Arity::One => format!("`{ident}`"),
+        Arity::Optional => format!("`{ident}` as an `Option`"),
+        Arity::Tuple => format!("`{ident}` as a `Vec` or slice"),
+    });
+    let list = if primitive.inputs.is_empty() { "none".into() } else { described.collect::<Vec<_>>().join(", ") };
+    format!("the parameters must be the inputs of `{}`, in order: {list}", primitive.item.ident)
 }
 
 fn optional(value: Option<TokenStream>) -> TokenStream {
@@ -82,12 +102,7 @@ fn default_value(field: &Field) -> Option<TokenStream> {
 
 fn attribute(field: &Field) -> TokenStream {
     let (name, doc, ty) = (name_of(&field.ident), doc_text(&field.attributes), &field.ty);
-    let default = optional(default_value(field).map(|value| {
-        quote!(|| {
-            let default: #ty = #value;
-            <#ty as ::bprop::Attribute>::to_value(&default)
-        })
-    }));
+    let default = optional(default_value(field).map(|value| quote!(|| <#ty as ::bprop::Attribute>::to_value(&#value))));
     quote!(::bprop::__private::AttributeDeclaration { name: #name, doc: #doc, default: #default })
 }
 

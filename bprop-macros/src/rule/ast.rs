@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use syn::parse::{Parse, ParseStream};
-use syn::{Error, FnArg, Ident, ItemFn, LitStr, Path, Result, Token, Type};
+use syn::{Error, Expr, FnArg, Ident, ItemFn, LitStr, Path, Result, Token, Type};
 
 use crate::syntax::{Parameter, is_named, peeled, unknown};
 
@@ -19,7 +19,7 @@ pub struct Options {
     pub primitive: Path,
     /// `native`, `fallback`, `replace` and `scoped`, as given.
     pub placements: Vec<Ident>,
-    pub stand_in: Option<Path>,
+    pub stand_in: Option<Expr>,
 }
 
 /// What a parameter asks for.
@@ -58,8 +58,8 @@ impl Parse for Options {
             if options.placements.contains(&key) || (key == "stand_in" && options.stand_in.is_some()) {
                 return Err(Error::new(key.span(), format!("`{key}` is given twice; keep one")));
             } else if key == "stand_in" {
-                let path = input.parse::<Token![=]>().and_then(|_| input.parse());
-                options.stand_in = Some(path.map_err(|_| Error::new(key.span(), "write `stand_in = function`"))?);
+                let function = input.parse::<Token![=]>().and_then(|_| input.parse());
+                options.stand_in = Some(function.map_err(|_| Error::new(key.span(), "write `stand_in = function`"))?);
             } else if !OPTIONS.iter().any(|option| key == option) {
                 return Err(unknown("option", &key, &OPTIONS));
             } else if !input.is_empty() && !input.peek(Token![,]) {

@@ -4,14 +4,13 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{ItemFn, ReturnType, Type, Visibility, parse_quote};
+use syn::{Ident, ItemFn, Path, ReturnType, Type, Visibility, parse_quote, parse_quote_spanned};
 
 use super::ast::{Options, Request, Rule};
-use crate::syntax::{at, ident_of, source_location, submit, ungrouped};
+use crate::syntax::{Parameter, at, ident_of, is_reference, source_location, submit};
 
 pub fn rule(rule: Rule) -> TokenStream {
-    let primitive = &rule.options.primitive;
-    let grads: Type = parse_quote!(<#primitive as ::bprop::Primitive>::Grads);
+    let grads = associated(&rule.options.primitive, "Grads");
     let registration = registration(&rule, &grads);
     let mut function = with_grads(rule.function, &grads);
     if !rule.options.has("scoped") {
@@ -35,6 +34,12 @@ pub fn rule(rule: Rule) -> TokenStream {
             REGISTRATION.handle()
         }
     }
+}
+
+/// Every token has the span of the primitive's name, so that a name that is no primitive is reported there, and once.
+fn associated(primitive: &Path, name: &str) -> Type {
+    let name = Ident::new(name, primitive.span());
+    parse_quote_spanned!(primitive.span()=> <#primitive as ::bprop::Primitive>::#name)
 }
 
 struct ReplaceGrads<'a>(&'a Type);
@@ -67,14 +72,14 @@ fn tiers(options: &Options) -> Vec<TokenStream> {
 
 fn registration(rule: &Rule, grads: &Type) -> TokenStream {
     let (primitive, tiers, location) = (&rule.options.primitive, tiers(&rule.options), source_location());
-    let adapter = adapter(rule, grads);
+    let (declaration, adapter) = (associated(primitive, "declaration"), adapter(rule, grads));
     let stand_in = match &rule.options.stand_in {
-        Some(path) => quote!(::core::option::Option::Some(#path)),
+        Some(function) => quote!(::core::option::Option::Some(#function)),
         None => quote!(::core::option::Option::None),
     };
     quote! {
         static REGISTRATION: ::bprop::__private::Registration = ::bprop::__private::Registration {
-            declaration: <#primitive as ::bprop::Primitive>::declaration,
+            declaration: #declaration,
             tiers: &[#(#tiers),*],
             location: #location,
             rule: #adapter,
@@ -86,23 +91,28 @@ fn registration(rule: &Rule, grads: &Type) -> TokenStream {
 
 /// A closure that hands the function what it asks for. Its variables start with `__` so as not to hide the function.
 fn adapter(rule: &Rule, grads: &Type) -> TokenStream {
-    let (primitive, signature) = (&rule.options.primitive, &rule.function.sig);
-    let arguments = rule.requests.iter().map(|request| {
-        let Request::Named(parameter) = request else { return quote!(__builder) };
-        let field = ident_of(&parameter.name(), parameter.ident.span()).unwrap_or_else(|| parameter.ident.clone());
-        let span = at(parameter.ident.span());
-        let borrow = matches!(ungrouped(&parameter.ty), Type::Reference(_)).then(|| quote_spanned!(span=> &));
-        quote_spanned!(span=> #borrow __parameters.#field)
+    let (parameters, signature) = (associated(&rule.options.primitive, "Parameters"), &rule.function.sig);
+    let arguments = rule.requests.iter().map(|request| match request {
+        Request::Builder(_) => quote!(__builder),
+        Request::Named(parameter) => argument(parameter),
     });
     let ident = &signature.ident;
     let span = if let ReturnType::Type(_, ty) = &signature.output { ty.span() } else { ident.span() };
     let result = quote_spanned!(at(span)=> ::bprop::__private::RuleResult::<#grads>::into_result(__returned));
     quote! {
         |__builder| {
-            let __parameters: <#primitive as ::bprop::Primitive>::Parameters =
-                ::bprop::__private::Parameters::of(__builder);
+            let __parameters: #parameters = ::bprop::__private::Parameters::of(__builder);
             let __returned = #ident(#(#arguments),*);
             #result
         }
     }
+}
+
+fn argument(parameter @ Parameter { ident, ty }: &Parameter) -> TokenStream {
+    let field = ident_of(&parameter.name(), ident.span()).unwrap_or_else(|| ident.clone());
+    let value = quote_spanned!(at(ident.span())=> __parameters.#field);
+    if is_reference(ty) {
+        return quote_spanned!(at(ty.span())=> { let __borrowed = &#value; __borrowed });
+    }
+    quote_spanned!(at(ty.span())=> { let __value = #value; ::bprop::__private::PassedAs::<#ty>::pass(__value) })
 }

@@ -1,0 +1,10 @@
+use bprop::prelude::*;
+
+#[derive(Attribute, Clone, Debug)]
+enum Padding {
+    Same,
+    #[attribute(name = "same")]
+    Equal,
+}
+
+fn main() {}

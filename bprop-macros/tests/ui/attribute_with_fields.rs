@@ -1,0 +1,9 @@
+use bprop::prelude::*;
+
+#[derive(Attribute, Clone, Debug)]
+enum Padding {
+    Same,
+    Fixed(usize),
+}
+
+fn main() {}

@@ -1,0 +1,13 @@
+use bprop::prelude::*;
+
+#[primitive(inputs(x, y))]
+struct Blend;
+
+#[forward]
+impl Blend {
+    fn element<T: Real>(x: T, y: T) -> (T, T) {
+        (x, y)
+    }
+}
+
+fn main() {}

@@ -1,0 +1,13 @@
+use bprop::prelude::*;
+
+#[primitive(inputs(x, y))]
+struct Blend;
+
+#[forward]
+impl Blend {
+    fn compose(x: Node, y: Node, z: Node) -> Node {
+        x + y + z
+    }
+}
+
+fn main() {}

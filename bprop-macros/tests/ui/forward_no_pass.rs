@@ -1,0 +1,13 @@
+use bprop::prelude::*;
+
+#[primitive(inputs(x, y))]
+struct Blend;
+
+#[forward]
+impl Blend {
+    fn run(x: Node, y: Node) -> Node {
+        x + y
+    }
+}
+
+fn main() {}

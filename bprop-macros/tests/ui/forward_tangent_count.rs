@@ -1,0 +1,17 @@
+use bprop::prelude::*;
+
+#[primitive(inputs(x, y))]
+struct Blend;
+
+#[forward]
+impl Blend {
+    fn compose(x: Node, y: Node) -> Node {
+        x + y
+    }
+
+    fn tangent(_x: Node, _y: Node, dx: Node) -> Node {
+        dx
+    }
+}
+
+fn main() {}

@@ -1,0 +1,17 @@
+use bprop::prelude::*;
+
+#[primitive(inputs(x, y))]
+struct Blend;
+
+#[forward]
+impl Blend {
+    fn element<T: Real>(x: T, y: T) -> T {
+        x + y
+    }
+
+    fn compose(x: Node, y: Node) -> Node {
+        x + y
+    }
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use bprop::prelude::*;
+
+#[primitive(inputs(x))]
+enum Scale {
+    Up,
+    Down,
+}
+
+fn main() {}

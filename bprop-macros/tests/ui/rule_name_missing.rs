@@ -1,0 +1,8 @@
+use bprop::prelude::*;
+
+#[bprop()]
+fn mul(x: Node, y: Node, dout: Node) -> Grads {
+    Grads { x: dout * y, y: dout * x }
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use bprop::prelude::*;
+
+struct Mesh;
+
+#[bprop("Mesh")]
+fn mul(x: Node, y: Node, dout: Node) -> Grads {
+    Grads { x: dout * y, y: dout * x }
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use bprop::prelude::*;
+
+#[bprop("Mul")]
+struct MulRule;
+
+fn main() {}
