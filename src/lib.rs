@@ -20,3 +20,7 @@ pub mod prelude {
     pub use bprop_core::prelude::*;
     pub use bprop_ops::*;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/writing-a-rule.md")]
+struct WritingARule;
