@@ -58,7 +58,7 @@ fn sparse_to_dense(indices: Node, dout: Node) -> Grads {
     Grads { values: gather_winners(dout, indices) }
 }
 
-/// For each of the coordinates `indices`, the `i64` row-major position of the element that a broadcast tensor has there.
+/// For each of the coordinates `indices`, the `i64` row-major position of the element that broadcasting puts there.
 #[primitive(inputs(indices), no_grad(indices), methods())]
 pub struct BroadcastPositions {
     /// The tensor's own shape.
