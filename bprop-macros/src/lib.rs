@@ -13,7 +13,8 @@ mod tree;
 use proc_macro::TokenStream;
 use syn::{Error, parse_macro_input};
 
-/// Declares a primitive: a struct whose fields are its attributes. [`#[forward]`](macro@forward) gives its forward pass.
+/// Declares a primitive: a struct whose fields are its attributes. [`#[forward]`](macro@forward) gives its forward
+/// pass.
 ///
 /// ```
 /// # use bprop::prelude::*;

@@ -15,7 +15,10 @@ enum Order {
 /// Scales and shifts.
 ///
 /// In either order.
-#[primitive(inputs(x), methods(affine(scale), shifted_first(scale, shift, order = Order::ShiftFirst), twice(scale = 2.0)))]
+#[primitive(
+    inputs(x),
+    methods(affine(scale), shifted_first(scale, shift, order = Order::ShiftFirst), twice(scale = 2.0))
+)]
 struct Affine {
     /// The factor.
     scale: f64,

@@ -37,7 +37,10 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
             const ELEMENTWISE: bool = #elementwise;
             const SHAPE_DEPENDS_ON_DATA: bool = #depends_on_data;
 
-            fn bind(&self, signature: ::bprop::__private::Signature<'_>) -> ::bprop::Result<::bprop::__private::Binding> {
+            fn bind(
+                &self,
+                signature: ::bprop::__private::Signature<'_>,
+            ) -> ::bprop::Result<::bprop::__private::Binding> {
                 let (this, signature) = (self, &signature);
                 #validation
                 #binding
