@@ -64,7 +64,7 @@ impl Expansion<'_> {
         }
     }
 
-    /// Gives the next direction each row and column of the set that the masks leave free. The last pair is the result's.
+    /// Gives the next direction each row and column that the masks leave free. The last pair is the result's.
     fn expand(&mut self, rows: u32, columns: u32, weight: f64) {
         let size = self.chosen.len();
         let free = |taken: u32| (0..size).filter(move |at| taken >> at & 1 == 0).enumerate();
