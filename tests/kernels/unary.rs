@@ -176,6 +176,16 @@ fn rounding_takes_any_number_of_places() {
 }
 
 #[test]
+fn integers_are_whole_and_finite() {
+    let x = Tensor::from_vec([2], vec![-25, i64::MAX - 1]);
+    for same in [x.floor(), x.ceil(), x.trunc(), x.round_to(3), x.nan_to_num()] {
+        assert_eq!(same.to_vec::<i64>().unwrap(), [-25, i64::MAX - 1]);
+    }
+    assert_eq!(values(&x.round_to(-1))[0], -20.0);
+    assert_eq!([x.is_nan(), x.is_inf(), x.is_finite()].map(|found| values(&found)), [[0.0; 2], [0.0; 2], [1.0; 2]]);
+}
+
+#[test]
 fn an_order_that_is_too_high_is_refused() {
     let error = Tensor::scalar(1.0).polygamma(171).item::<f64>().unwrap_err();
     assert!(error.to_string().contains("at most 170"), "{error}");

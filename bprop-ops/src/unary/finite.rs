@@ -2,40 +2,40 @@
 
 use crate::prelude::*;
 
-/// Whether `x` is NaN.
+/// Whether `x` is NaN, which an integer or a bool never is.
 #[primitive(inputs(x), no_grad(x))]
 pub struct IsNan;
 
 #[forward]
 impl IsNan {
-    fn element<T: Real>(x: T) -> bool {
-        x.is_nan()
+    fn element<T: Element>(x: T) -> bool {
+        x.to_f64().is_nan()
     }
 }
 
-/// Whether `x` is +inf or -inf.
+/// Whether `x` is +inf or -inf, which an integer or a bool never is.
 #[primitive(inputs(x), no_grad(x))]
 pub struct IsInf;
 
 #[forward]
 impl IsInf {
-    fn element<T: Real>(x: T) -> bool {
-        x.is_infinite()
+    fn element<T: Element>(x: T) -> bool {
+        x.to_f64().is_infinite()
     }
 }
 
-/// Whether `x` is neither NaN nor infinite.
+/// Whether `x` is neither NaN nor infinite, as every integer and bool is.
 #[primitive(inputs(x), no_grad(x))]
 pub struct IsFinite;
 
 #[forward]
 impl IsFinite {
-    fn element<T: Real>(x: T) -> bool {
-        x.is_finite()
+    fn element<T: Element>(x: T) -> bool {
+        x.to_f64().is_finite()
     }
 }
 
-/// Replaces NaN and the infinities. The gradient is 0 where a value was replaced.
+/// Replaces NaN and the infinities, so integers stay as they are. The gradient is 0 where a value was replaced.
 #[primitive(inputs(x))]
 pub struct NanToNum {
     /// What replaces NaN; 0 if absent.
@@ -51,10 +51,10 @@ pub struct NanToNum {
 
 #[forward]
 impl NanToNum {
-    fn element<T: Real>(&self, x: T) -> T {
+    fn element<T: Number>(&self, x: T) -> T {
         let infinite = if x > T::ZERO { self.posinf.map_or(T::MAX, T::of) } else { self.neginf.map_or(T::MIN, T::of) };
         let replacement = if x.is_nan() { self.nan.map_or(T::ZERO, T::of) } else { infinite };
-        if x.is_finite() { x } else { replacement }
+        if x.to_f64().is_finite() { x } else { replacement }
     }
 }
 

@@ -2,40 +2,42 @@
 
 use crate::prelude::*;
 
-/// Rounds a float down. The gradient is zero, also at the jumps.
+/// Rounds a float down, and keeps an integer. The gradient is zero, also at the jumps.
 #[primitive(inputs(x), no_grad(x))]
 pub struct Floor;
 
 #[forward]
 impl Floor {
-    fn element<T: Real>(x: T) -> T {
-        x.floor()
+    fn element<T: Number>(x: T) -> T {
+        if_float(x, Real::floor)
     }
 }
 
-/// Rounds a float up. The gradient is zero, also at the jumps.
+/// Rounds a float up, and keeps an integer. The gradient is zero, also at the jumps.
 #[primitive(inputs(x), no_grad(x))]
 pub struct Ceil;
 
 #[forward]
 impl Ceil {
-    fn element<T: Real>(x: T) -> T {
-        x.ceil()
+    fn element<T: Number>(x: T) -> T {
+        if_float(x, Real::ceil)
     }
 }
 
-/// Rounds a float toward zero. The gradient is zero, also at the jumps.
+/// Rounds a float toward zero, and keeps an integer. The gradient is zero, also at the jumps.
 #[primitive(inputs(x), no_grad(x))]
 pub struct Trunc;
 
 #[forward]
 impl Trunc {
-    fn element<T: Real>(x: T) -> T {
-        x.trunc()
+    fn element<T: Number>(x: T) -> T {
+        if_float(x, Real::trunc)
     }
 }
 
-/// Rounds a float to a number of decimal places; a tie goes to the even digit. The gradient is zero, also at the jumps.
+/// Rounds to a number of decimal places; a tie goes to the even digit. The gradient is zero, also at the jumps.
+///
+/// An integer changes only for a negative number of places, and is then rounded as an `f64`.
 #[primitive(inputs(x), no_grad(x), methods(round(), round_to(decimals)))]
 pub struct Round {
     /// The places to keep after the point. -1 rounds to tens, and so on.
@@ -45,7 +47,18 @@ pub struct Round {
 
 #[forward]
 impl Round {
-    fn element<T: Real>(&self, x: T) -> T {
+    fn element<T: Number>(&self, x: T) -> T {
+        if T::DTYPE.is_integer() && self.decimals < 0 {
+            T::of(self.rounded(x.to_f64()))
+        } else {
+            if_float(x, |x| self.rounded(x))
+        }
+    }
+}
+
+impl Round {
+    #[inline(always)]
+    fn rounded<T: Real>(&self, x: T) -> T {
         let scale = T::of(10f64.powi(self.decimals.unsigned_abs().min(i32::MAX as u64) as i32));
         if self.decimals < 0 {
             let whole = (x / scale).round_ties_even();
@@ -62,4 +75,9 @@ impl Round {
             if scaled.is_finite() { scaled.round_ties_even() / scale } else { x }
         }
     }
+}
+
+#[inline(always)]
+fn if_float<T: Number>(x: T, round: impl Fn(T::Quotient) -> T::Quotient) -> T {
+    if T::DTYPE.is_float() { round(x.cast()).cast() } else { x }
 }
