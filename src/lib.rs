@@ -15,6 +15,12 @@ pub mod ops {
     pub use bprop_ops::*;
 }
 
+/// Python bprops in a Rust program. This needs the `python` feature, which links libpython.
+#[cfg(feature = "python")]
+pub mod python {
+    pub use bprop_python::load;
+}
+
 /// Everything that a model, a primitive or a rule needs: `use bprop::prelude::*;`.
 pub mod prelude {
     pub use bprop_core::prelude::*;

@@ -44,7 +44,12 @@ impl Error {
 
     /// A general error caused by another one, which [`std::error::Error::source`] returns.
     pub fn caused_by(source: impl std::error::Error + Send + Sync + 'static) -> Self {
-        Self::new(ErrorKind::General, &source).with(|details| details.source = Some(Arc::new(source)))
+        Self::new(ErrorKind::General, &source).with_source(source)
+    }
+
+    /// This error with a cause, which [`std::error::Error::source`] returns.
+    pub fn with_source(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.with(|details| details.source = Some(Arc::new(source)))
     }
 
     /// The class of this error.

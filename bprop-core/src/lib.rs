@@ -9,6 +9,7 @@ mod eager;
 mod error;
 mod expander;
 mod graph;
+mod interrupt;
 mod ir;
 pub mod limits;
 mod operand;
@@ -66,6 +67,24 @@ pub mod prelude {
         Result, Sample, Shape, Tape, Tensor, Tree, View, cond, ensure, error, forward, grad, hvp, jit, jvp,
         no_grad, primitive, scan, value_and_grad, value_and_grad_with, vjp, while_loop,
     };
+}
+
+/// What `bprop-python` needs beyond the public API. It may change in any release.
+#[doc(hidden)]
+pub mod __bindings {
+    pub use crate::interrupt::set_interrupt_check;
+    pub use crate::registry::{invalidate_plans, pop_override, push_override};
+    pub use crate::transform::Snapshot;
+
+    /// Whether a tensor is traced, or an eager derivative that is being taken depends on it.
+    pub fn is_transformed(tensor: &crate::Tensor) -> bool {
+        matches!(tensor.state(), crate::operand::State::Tracked(_) | crate::operand::State::Traced(_))
+    }
+
+    /// The traced tensor that a node stands for.
+    pub fn tensor_of(node: crate::Node) -> crate::Tensor {
+        node.value()
+    }
 }
 
 /// What the macros' output refers to. It may change in any release.

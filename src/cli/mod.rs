@@ -8,6 +8,7 @@ mod list;
 mod output;
 mod settings;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
@@ -65,7 +66,12 @@ impl<T: Args> WithSettings<T> {
 ///
 /// The status is 0 on success, 1 if a case or a check failed or a file could not be used, and 2 for a wrong flag.
 pub fn main() -> ExitCode {
-    let Arguments { command, settings } = match Arguments::try_parse() {
+    main_with(std::env::args_os())
+}
+
+/// [`main`] with these arguments, of which the first is the program's name.
+pub fn main_with(arguments: impl IntoIterator<Item: Into<OsString>>) -> ExitCode {
+    let Arguments { command, settings } = match Arguments::try_parse_from(arguments.into_iter().map(Into::into)) {
         Ok(arguments) => arguments,
         Err(usage) => {
             _ = usage.print();

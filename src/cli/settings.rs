@@ -1,10 +1,12 @@
 //! The flags that every subcommand takes.
 
+use std::path::PathBuf;
+
 use clap::Args;
-use clap::builder::RangedU64ValueParser;
+use clap::builder::{PathBufValueParser, RangedU64ValueParser, TypedValueParser};
 
 use super::output::Status;
-use crate::{Result, Target, declaration, limits};
+use crate::{Result, Target, declaration, ensure, limits};
 
 #[derive(Args)]
 #[command(next_help_heading = "Settings", about = None, long_about = None)]
@@ -15,6 +17,9 @@ pub struct Settings {
     /// Opt a primitive out of its native rule (repeatable)
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = primitive_name)]
     deny: Vec<&'static str>,
+    /// Load Python bprops from this file (repeatable; needs the `python` feature or the Python package)
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(python_file))]
+    python: Vec<PathBuf>,
     /// Whose rewrites to apply: cpu (the default) or ascend
     #[arg(long)]
     target: Option<Target>,
@@ -33,6 +38,12 @@ pub fn primitive_name(name: &str) -> Result<&'static str> {
     Ok(declaration(name.trim())?.name())
 }
 
+fn python_file(path: PathBuf) -> Result<PathBuf> {
+    let advice = "build it with `--features python`, or use the command that the Python package installs";
+    ensure!(cfg!(feature = "python"), General, "this program was built without Python; {advice}");
+    Ok(path)
+}
+
 impl Settings {
     /// Runs `command` under these settings.
     pub fn apply(self, command: impl FnOnce() -> Status) -> Status {
@@ -41,6 +52,8 @@ impl Settings {
         self.threads.into_iter().for_each(crate::set_threads);
         self.max_tensor_bytes.into_iter().for_each(limits::set_tensor_bytes);
         self.max_call_depth.into_iter().for_each(limits::set_call_depth);
+        #[cfg(feature = "python")]
+        self.python.iter().try_for_each(crate::python::load)?;
         match self.target {
             Some(target) => crate::with_target(target, command),
             None => command(),

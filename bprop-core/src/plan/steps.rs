@@ -91,6 +91,7 @@ impl Plan {
     pub(super) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
         let mut slots: SmallVec<[Option<Array>; 8]> = std::iter::repeat_n(None, self.slots).collect();
         for step in &self.steps {
+            crate::interrupt::poll()?;
             let mut operands = SmallVec::<[&Array; 8]>::new();
             operands.extend(step.inputs.iter().filter_map(|&source| self.read(source, inputs, &slots)));
             let results = step.run(&operands).map_err(|error| step.origin.blame(error))?;

@@ -15,6 +15,11 @@ pub struct SourceLocation {
 }
 
 impl SourceLocation {
+    /// A line, counted from 1, of the file at this path.
+    pub fn new(file: impl Into<String>, line: u32) -> Self {
+        Self { file: Cow::Owned(file.into()), line }
+    }
+
     #[doc(hidden)]
     pub const fn of(file: &'static str, line: u32) -> Self {
         Self { file: Cow::Borrowed(file), line }
@@ -64,7 +69,15 @@ impl BpropHandle {
     #[track_caller]
     pub fn new(name: &str, rule: impl Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync + 'static) -> Self {
         let caller = std::panic::Location::caller();
-        let location = SourceLocation::of(caller.file(), caller.line());
+        Self::written_at(SourceLocation::of(caller.file(), caller.line()), name, rule)
+    }
+
+    /// [`new`](Self::new) for a rule that stands for code elsewhere, such as in another language.
+    pub fn written_at(
+        location: SourceLocation,
+        name: &str,
+        rule: impl Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync + 'static,
+    ) -> Self {
         Self(Arc::new(Handle {
             id: fresh_id(),
             name: name.into(),

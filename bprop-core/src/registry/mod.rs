@@ -8,9 +8,8 @@ mod scope;
 
 pub use handle::{BpropHandle, SourceLocation, StandIn};
 pub use linked::{Registration, Tier, declaration, declarations};
-pub(crate) use policy::invalidate_plans;
-pub use policy::{allow, can_expand, deny, register_python_bprop, remove_python_bprop};
+pub use policy::{allow, can_expand, deny, invalidate_plans, register_python_bprop, remove_python_bprop};
 pub use resolve::{Resolution, Source, resolve};
 pub(crate) use resolve::{own_rule, resolve_declared};
 pub(crate) use scope::{Scope, stamp, with_simplification};
-pub use scope::{Target, with_override, with_target, without_simplification};
+pub use scope::{Target, pop_override, push_override, with_override, with_target, without_simplification};

@@ -56,7 +56,7 @@ pub(super) fn epoch() -> u64 {
 }
 
 /// Makes every thread resolve and compile anew.
-pub(crate) fn invalidate_plans() {
+pub fn invalidate_plans() {
     EPOCH.fetch_add(1, Ordering::Release);
 }
 

@@ -116,6 +116,21 @@ pub fn with_override<R>(handle: &BpropHandle, body: impl FnOnce() -> R) -> R {
     Scope::changed(|settings| settings.overrides.push(handle.clone())).enter(body)
 }
 
+/// Starts an override on this thread, for a language whose scopes are not closures. [`pop_override`] ends it.
+pub fn push_override(handle: &BpropHandle) {
+    Scope::changed(|settings| settings.overrides.push(handle.clone())).install();
+}
+
+/// Ends the innermost override by `handle` on this thread, even if later ones are still in force.
+pub fn pop_override(handle: &BpropHandle) {
+    let scope = Scope::changed(|settings| {
+        let position = settings.overrides.iter().rposition(|other| other.id() == handle.id());
+        position.map(|position| settings.overrides.remove(position));
+    });
+    let is_needed = |own: &Arc<Settings>| !own.overrides.is_empty() || own.target != Target::Cpu || own.unsimplified;
+    Scope(scope.0.filter(is_needed)).install();
+}
+
 /// Runs `body` with the passes of `target`, on this thread.
 pub fn with_target<R>(target: Target, body: impl FnOnce() -> R) -> R {
     Scope::changed(|settings| settings.target = target).enter(body)

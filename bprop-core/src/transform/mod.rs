@@ -7,6 +7,7 @@ mod jit;
 mod outcome;
 mod reverse;
 mod scan;
+mod snapshot;
 
 pub use control::{cond, while_loop};
 pub use forward::jvp;
@@ -14,3 +15,4 @@ pub use jit::{compilations, jit, plan_text, traced_text};
 pub use outcome::{Loss, Outcome};
 pub use reverse::{Pullback, grad, hvp, value_and_grad, value_and_grad_with, vjp};
 pub use scan::scan;
+pub use snapshot::Snapshot;

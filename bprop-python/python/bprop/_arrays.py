@@ -1,0 +1,85 @@
+"""NumPy's arrays and dtypes, as values and attributes.
+
+NumPy is imported only when it is needed, so that a Rust program can run Python bprops where it is not installed.
+"""
+
+from __future__ import annotations
+
+import operator
+import sys
+from typing import TYPE_CHECKING, Any
+
+from ._native import Value, max_tensor_bytes
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+NUMPY_NAMES = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}
+_OWN_NAMES = {numpy_name: own for own, numpy_name in NUMPY_NAMES.items()}
+
+
+def is_array(item: object) -> bool:
+    """Whether this is a NumPy array or scalar, or an array of another library that converts to one."""
+    return hasattr(item, "__array__") and not isinstance(item, type)
+
+
+def to_numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    """A dtype in NumPy's terms or ours, as NumPy's in the machine's byte order."""
+    import numpy as np
+
+    found: np.dtype[Any] = np.dtype(NUMPY_NAMES.get(dtype, dtype) if isinstance(dtype, str) else dtype)
+    return found.newbyteorder("=")
+
+
+def dtype_name(dtype: Any) -> str:
+    """Our name for a dtype, such as "f32"."""
+    name = dtype if isinstance(dtype, str) and (dtype in NUMPY_NAMES or dtype in _OWN_NAMES) else None
+    name = name or to_numpy_dtype(dtype).name
+    if name not in NUMPY_NAMES and name not in _OWN_NAMES:
+        raise TypeError(f"the dtype {name} is not supported; use one of {', '.join(_OWN_NAMES)}")
+    return _OWN_NAMES.get(name, name)
+
+
+def from_array(data: Any, dtype: Any = None) -> Value:
+    """A copy of an array, a number or nested lists of numbers."""
+    if type(data) is float and dtype is None:
+        return Value.from_float(data)
+    import numpy as np
+
+    if isinstance(data, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+        raise TypeError("a masked array would lose its mask; pass its `filled()` data")
+    array = np.asarray(data, None if dtype is None else to_numpy_dtype(dtype))
+    name = _names_by_dtype.get(array.dtype) or _names_by_dtype.setdefault(array.dtype, dtype_name(array.dtype))
+    if array.nbytes > max_tensor_bytes():
+        raise ValueError(f"an array of shape {array.shape} takes more than the {max_tensor_bytes()} bytes of a tensor")
+    if name == "bool":
+        # A view can hold bytes other than 0 and 1, which are no bools in Rust.
+        array = np.asarray(array.view(np.uint8) != 0)
+    elif not (array.dtype.isnative and array.flags.aligned):
+        array = array.astype(NUMPY_NAMES[name], order="C")
+    return Value.from_flat(array.ravel(), name, array.shape)
+
+
+# Asking a dtype for its name takes longer than copying a small array.
+_names_by_dtype: dict[object, str] = {}
+
+
+def to_array(value: Value) -> NDArray[Any]:
+    """A copy of the data."""
+    return value.to_flat().reshape(value.shape)
+
+
+def to_attribute(name: str, item: Any) -> object:
+    """An attribute in terms of None, bools, numbers, strings and tuples."""
+    if "dtype" in name and item is not None:
+        return dtype_name(item)
+    if item is None or isinstance(item, bool | int | float | str):
+        return item
+    if isinstance(item, tuple | list | range):
+        return tuple(to_attribute(name, member) for member in item)
+    if is_array(item):
+        return to_attribute(name, item.__array__().tolist())
+    if hasattr(item, "__index__"):
+        return operator.index(item)
+    raise TypeError(f"the attribute `{name}` cannot be a {type(item).__name__}")

@@ -1,0 +1,351 @@
+"""Tensors, and calls of primitives on them."""
+
+from __future__ import annotations
+
+import functools
+import math
+import numbers
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ._arrays import NUMPY_NAMES, from_array, to_array, to_attribute, to_numpy_dtype
+from ._native import Declaration, Value
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Axes = int | Sequence[int] | None
+
+_LARGEST_INDEX = 2**62
+
+
+def _operators(name: str) -> tuple[Callable[[Tensor, Any], Tensor], Callable[[Tensor, Any], Tensor]]:
+    """The method behind a binary operator, and its reflection."""
+
+    def direct(self: Tensor, other: Any) -> Tensor:
+        return call(name, self, other) if _is_operand(other) else NotImplemented
+
+    def reflected(self: Tensor, other: Any) -> Tensor:
+        return call(name, other, self) if _is_operand(other) else NotImplemented
+
+    return direct, reflected
+
+
+def _is_operand(item: object) -> bool:
+    return isinstance(item, Tensor | float | int | list | tuple) or hasattr(item, "__array__")
+
+
+class Tensor:
+    """An immutable array of float32, float64, int32, int64 or bool.
+
+    `Tensor(data, dtype=None)` copies an array, a number or nested lists. In a bprop and under `jit`, a tensor has a
+    shape and a dtype but no data.
+    """
+
+    __slots__ = ("_value",)
+    _value: Value
+
+    def __init__(self, data: Any, dtype: Any = None) -> None:
+        if isinstance(data, Tensor):
+            self._value = (data if dtype is None else data.astype(dtype))._value
+        else:
+            self._value = from_array(data, dtype)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The extent of each axis."""
+        return tuple(self._value.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the elements, as NumPy's."""
+        return to_numpy_dtype(self._value.dtype)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._value.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self._value.shape)
+
+    @property
+    def T(self) -> Tensor:
+        """The axes in reverse order."""
+        return call("Transpose", self, range(self.ndim - 1, -1, -1))
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy of the data, through which no gradient flows."""
+        return to_array(self._value)
+
+    def item(self) -> Any:
+        """The one element as a Python number, through which no gradient flows."""
+        return self.numpy().item()
+
+    def tolist(self) -> Any:
+        """The elements as nested lists, through which no gradient flows."""
+        return self.numpy().tolist()
+
+    def astype(self, dtype: Any) -> Tensor:
+        """The elements in another dtype."""
+        return call("Cast", self, dtype)
+
+    def reshape(self, *shape: int | Sequence[int]) -> Tensor:
+        """The elements under another shape, in which one extent may be -1."""
+        return call("Reshape", self, shape[0] if len(shape) == 1 else shape)
+
+    def sum(self, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: None = None) -> Tensor:
+        """The sum over some axes, or all. `dtype` and `out` are what `np.sum` passes."""
+        return self._reduced("ReduceSum", axis, keepdims, dtype, out)
+
+    def mean(self, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: None = None) -> Tensor:
+        """The mean over some axes, or all. `dtype` and `out` are what `np.mean` passes."""
+        return self._reduced("ReduceMean", axis, keepdims, dtype, out)
+
+    def _reduced(self, name: str, axis: Axes, keepdims: bool, dtype: Any, out: object) -> Tensor:
+        if out is not None:
+            raise TypeError("a tensor cannot be reduced into `out`")
+        x = Tensor(self, dtype)
+        # No axes mean all of them to the primitive, and none to NumPy.
+        return x if isinstance(axis, Sequence) and not axis else call(name, x, () if axis is None else axis, keepdims)
+
+    __add__, __radd__ = _operators("Add")
+    __sub__, __rsub__ = _operators("Sub")
+    __mul__, __rmul__ = _operators("Mul")
+    __truediv__, __rtruediv__ = _operators("Div")
+    __floordiv__, __rfloordiv__ = _operators("FloorDiv")
+    __mod__, __rmod__ = _operators("FloorMod")
+    __pow__, __rpow__ = _operators("Pow")
+    __and__, __rand__ = _operators("LogicalAnd")
+    __or__, __ror__ = _operators("LogicalOr")
+    __lt__, __gt__ = _operators("Less")
+    __le__, __ge__ = _operators("LessEqual")
+    __eq__ = _operators("Equal")[0]  # type: ignore[assignment]
+    __ne__ = _operators("NotEqual")[0]  # type: ignore[assignment]
+
+    def __neg__(self) -> Tensor:
+        return call("Neg", self)
+
+    def __pos__(self) -> Tensor:
+        return self
+
+    def __abs__(self) -> Tensor:
+        return call("Abs", self)
+
+    def __invert__(self) -> Tensor:
+        return call("LogicalNot", self)
+
+    def __matmul__(self, other: Any) -> Tensor:
+        return _matmul(self, other)
+
+    def __rmatmul__(self, other: Any) -> Tensor:
+        return _matmul(other, self)
+
+    def __getitem__(self, index: Any) -> Tensor:
+        """NumPy's basic indexing: integers, slices, None and `...`."""
+        entries = [_index_entry(entry) for entry in (index if isinstance(index, tuple) else (index,))]
+        masks = dict.fromkeys(("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
+        for position, (_, flags) in enumerate(entries):
+            for flag in flags:
+                masks[flag] |= 1 << position
+        begin, end, strides = ([bounds[part] for bounds, _ in entries] for part in range(3))
+        try:
+            return call("StridedSlice", self, begin, end, strides, **masks)
+        except ValueError as error:
+            raise (error if 0 in strides else IndexError(f"cannot index shape {self.shape}: {error}")) from None
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("a tensor of rank 0 has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[row] for row in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        if self.ndim:
+            raise TypeError(f"a tensor of shape {self.shape} is not an index")
+        return operator.index(self.item())
+
+    def __float__(self) -> float:
+        return float(self.__array__().item())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a tensor cannot become an array without a copy")
+        array = self.numpy()
+        if self._value.is_transformed:
+            raise TypeError(
+                "converting a tensor that is being differentiated would lose its gradient; compute with `bprop.ops`,"
+                " or read the data on purpose with `.numpy()` or `.item()`"
+            )
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        """Keep `array * tensor` a tensor. Any other function of NumPy's gets the data, if that loses no gradient."""
+        if method == "__call__" and not options:
+            if ufunc.__name__ == "matmul":
+                return _matmul(*inputs)
+            if ufunc.__name__ in _OPERATOR_UFUNCS:
+                return call(_OPERATOR_UFUNCS[ufunc.__name__], *inputs)
+        if any(isinstance(out, Tensor) for out in options.get("out", inputs[:1] if method == "at" else ())):
+            raise TypeError("a tensor cannot be written to")
+        options = {name: _plain(option) for name, option in options.items()}
+        return getattr(ufunc, method)(*map(_plain, inputs), **options)
+
+    def __reduce__(self) -> tuple[type[Tensor], tuple[NDArray[Any]]]:
+        return Tensor, (self.__array__(),)
+
+    def __copy__(self) -> Tensor:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Tensor:
+        return self
+
+    def __format__(self, spec: str) -> str:
+        return format(self.numpy(), spec) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        try:
+            about = f"shape={self.shape}, dtype={NUMPY_NAMES[self._value.dtype]}"
+            data = self.numpy()
+        except (ValueError, TypeError, RuntimeError, ImportError):
+            return f"Tensor({self._value!r})"
+        import numpy as np
+
+        return f"Tensor({np.array2string(data, separator=', ', prefix='Tensor(')}, {about})"
+
+
+_OPERATOR_UFUNCS = {
+    "add": "Add",
+    "subtract": "Sub",
+    "multiply": "Mul",
+    "divide": "Div",
+    "floor_divide": "FloorDiv",
+    "remainder": "FloorMod",
+    "power": "Pow",
+    "bitwise_and": "LogicalAnd",
+    "bitwise_or": "LogicalOr",
+    "less": "Less",
+    "less_equal": "LessEqual",
+    "greater": "Greater",
+    "greater_equal": "GreaterEqual",
+    "equal": "Equal",
+    "not_equal": "NotEqual",
+}
+
+
+def _plain(item: Any) -> Any:
+    return item.__array__() if isinstance(item, Tensor) else item
+
+
+def _index_entry(entry: Any) -> tuple[tuple[int, int, int], list[str]]:
+    """The start, stop and step of one entry of an index, and the masks in which it has a bit."""
+
+    def clamped(bound: Any, absent: int) -> int:
+        return absent if bound is None else max(-_LARGEST_INDEX, min(operator.index(bound), _LARGEST_INDEX))
+
+    if entry is None or entry is Ellipsis:
+        return (0, 0, 1), ["new_axis_mask" if entry is None else "ellipsis_mask"]
+    if isinstance(entry, slice):
+        masks = [mask for mask, bound in (("begin_mask", entry.start), ("end_mask", entry.stop)) if bound is None]
+        return (clamped(entry.start, 0), clamped(entry.stop, 0), clamped(entry.step, 1)), masks
+    is_traced = isinstance(entry, Tensor) and entry._value.is_transformed
+    if is_traced or isinstance(entry, bool) or not hasattr(entry, "__index__") or getattr(entry, "shape", ()) != ():
+        raise TypeError("an index holds constant integers, slices, None and `...`; use `ops.Gather` for others")
+    return (clamped(entry, 0), 0, 1), ["shrink_axis_mask"]
+
+
+def _matmul(a: Any, b: Any) -> Tensor:
+    """NumPy's `@`: a vector is a row on the left and a column on the right, and leading axes broadcast."""
+    a, b = Tensor(a), Tensor(b)
+    if a.ndim == 0 or b.ndim == 0:
+        raise ValueError(f"`@` needs at least one axis on each side, not shapes {a.shape} and {b.shape}")
+    if a.ndim == 1:
+        return _matmul(a[None], b)[(0,) if b.ndim == 1 else (..., 0, slice(None))]
+    if b.ndim == 1:
+        return _matmul(a, b[:, None])[..., 0]
+    return call("MatMul" if a.ndim == b.ndim == 2 else "BatchMatMul", a, b)
+
+
+def wrap(value: Value) -> Tensor:
+    """A tensor around a native value."""
+    tensor = object.__new__(Tensor)
+    tensor._value = value
+    return tensor
+
+
+def is_number(item: object) -> bool:
+    """Whether this is a Python number, which has no dtype of its own."""
+    return type(item) in (float, int, bool)
+
+
+def unwrap(item: Any, like: Value | None = None) -> Value:
+    """The native value of a tensor, an array or a number. A number takes the dtype of `like`, if it fits that."""
+    if isinstance(item, Tensor):
+        return item._value
+    if like is not None and is_number(item) and (like.dtype[0] == "f" or (like.dtype[0], type(item)) == ("i", int)):
+        return call("ScalarLike", wrap(like), item)._value if like.dtype[0] == "f" else from_array(item, like.dtype)
+    return from_array(item)
+
+
+class Primitive:
+    """Calls one primitive with Python's arguments."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.declaration = Declaration(name)
+        self.inputs = self.declaration.inputs
+        self.attribute_names = [attribute for attribute, _ in self.declaration.attributes]
+        self.has_one_output = self.declaration.has_one_output
+
+    def apply(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        """The arguments are the inputs, and then attributes in their declared order."""
+        inputs, constants = arguments[: len(self.inputs)], arguments[len(self.inputs) :]
+        if keywords:
+            inputs = [*inputs, *(keywords.pop(name, None) for name, _, _ in self.inputs[len(inputs) :])]
+        if len(constants) > len(self.attribute_names):
+            raise TypeError(f"{self.name}: too many arguments for {self.declaration}")
+        try:
+            native = [_input(item, is_tuple) for item, (_, _, is_tuple) in zip(inputs, self.inputs, strict=False)]
+            native += map(_constant, self.attribute_names, constants)
+            attributes = [(name, to_attribute(name, item)) for name, item in keywords.items()]
+        except TypeError as error:
+            raise TypeError(f"{self.name}: {error}") from None
+        results = self.declaration.call(native, attributes)
+        return wrap(results[0]) if self.has_one_output else tuple(map(wrap, results))
+
+
+def _input(item: Any, is_tuple: bool) -> object:
+    if isinstance(item, Tensor):
+        return item._value
+    if item is None or isinstance(item, float | int):
+        return item
+    if is_tuple and isinstance(item, tuple | list):
+        like = next((unwrap(member) for member in item if not is_number(member)), None)
+        return [unwrap(member, like) for member in item]
+    return int(item) if isinstance(item, numbers.Integral) else from_array(item)
+
+
+def _constant(name: str, item: Any) -> object:
+    """A tensor in the place of an attribute goes to the pass that turns constant inputs into attributes."""
+    return item._value if isinstance(item, Tensor) else to_attribute(name, item)
+
+
+primitive = functools.cache(Primitive)
+
+
+def call(name: str, *arguments: Any, **keywords: Any) -> Tensor:
+    """Apply a primitive that has one output."""
+    result: Tensor = primitive(name).apply(arguments, keywords)
+    return result

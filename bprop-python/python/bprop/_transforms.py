@@ -1,0 +1,152 @@
+"""Derivatives and compilation of Python functions."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from . import _native
+from ._arrays import NUMPY_NAMES, is_array
+from ._native import Value
+from ._tensor import is_number, unwrap, wrap
+from ._tree import Results, Structure, flatten, gradients_like, unflatten
+
+Function = Callable[..., Any]
+
+# Structures of arguments that one function keeps compiled, each for up to 64 sets of shapes.
+_MOST_STRUCTURES = 64
+
+
+def _flatten_primals(tree: Any) -> tuple[Structure, list[Value]]:
+    structure, values = flatten(tree)
+    for value in values:
+        if value.dtype[0] != "f":
+            raise TypeError(f"cannot differentiate with respect to {NUMPY_NAMES[value.dtype]}; pass floats")
+    return structure, values
+
+
+def _loss(result: Any) -> Value:
+    if not (is_array(result) or is_number(result)):
+        advice = "; pass `has_aux=True` if it is a pair (number, anything)" if isinstance(result, tuple) else ""
+        raise TypeError(f"a gradient needs a function that returns one number, not a {type(result).__name__}{advice}")
+    return unwrap(result)
+
+
+def _positions(argnums: int | Sequence[int], count: int) -> list[int]:
+    given = list(argnums) if isinstance(argnums, Sequence) else [argnums]
+    if not all(isinstance(position, int) and -count <= position < count for position in given):
+        raise TypeError(f"`argnums` is {argnums!r}, but the call has {count} positional arguments")
+    positions = [position % count for position in given]
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"`argnums` names an argument twice: {argnums!r}")
+    return positions
+
+
+def value_and_grad(f: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
+    """A function that returns the result of `f`, which is one number, and its gradient.
+
+    The gradient has the structure of the argument at `argnums`, or is a tuple if that names several. With `has_aux`,
+    `f` returns `(number, aux)`, of which `aux` is not differentiated, and the result is `((number, aux), gradient)`.
+    """
+
+    @functools.wraps(f)
+    def both(*arguments: Any, **keywords: Any) -> Any:
+        positions = _positions(argnums, len(arguments))
+        structure, primals = _flatten_primals(tuple(arguments[position] for position in positions))
+        aux_structure: Structure = None
+
+        def flat(values: list[Value]) -> list[Value]:
+            nonlocal aux_structure
+            replaced = dict(zip(positions, unflatten(structure, values), strict=True))
+            result = f(*(replaced.get(position, given) for position, given in enumerate(arguments)), **keywords)
+            if not has_aux:
+                return [_loss(result)]
+            if not isinstance(result, tuple | list) or len(result) != 2:
+                raise TypeError("with `has_aux`, the function must return a pair (number, anything)")
+            aux_structure, aux = flatten(result[1], keep_numbers=True)
+            return [_loss(result[0]), *aux]
+
+        (loss, *aux), gradients = _native.value_and_grad(flat, primals)
+        trees = unflatten(structure, gradients)
+        value = (wrap(loss), unflatten(aux_structure, aux)) if has_aux else wrap(loss)
+        return value, trees if isinstance(argnums, Sequence) else trees[0]
+
+    return both
+
+
+def grad(f: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
+    """`value_and_grad` without the value. With `has_aux` the result is `(gradient, aux)`."""
+    both = value_and_grad(f, argnums, has_aux)
+
+    @functools.wraps(f)
+    def gradient(*arguments: Any, **keywords: Any) -> Any:
+        value, gradients = both(*arguments, **keywords)
+        return (gradients, value[1]) if has_aux else gradients
+
+    return gradient
+
+
+def vjp(f: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+    """`f(*primals)`, and a function from a gradient of that result to a tuple with the gradient of each primal."""
+    structure, values = _flatten_primals(primals)
+    results = Results()
+    outputs, native = _native.vjp(lambda values: results.flatten(f(*unflatten(structure, values))), values)
+    output_structure = results.structure
+
+    def pullback(dout: Any) -> tuple[Any, ...]:
+        douts = gradients_like(output_structure, outputs, dout, "the result and its gradient")
+        return tuple(unflatten(structure, native.apply(douts)))
+
+    return results.unflatten(outputs), pullback
+
+
+def _with_tangents(f: Function, primals: Any, tangents: Any) -> tuple[Function, Structure, list[Value], list[Value]]:
+    """`f` on flat values, the structure of the primals, and both sets of values."""
+    structure, values = _flatten_primals(primals)
+
+    def flat(values: list[Value]) -> Any:
+        tree = unflatten(structure, values)
+        return f(*tree) if type(primals) is tuple else f(tree)
+
+    return flat, structure, values, gradients_like(structure, values, tangents, "the primals and the tangents")
+
+
+def jvp(f: Function, primals: Any, tangents: Any) -> tuple[Any, Any]:
+    """The result of `f` at `primals`, and its derivative along `tangents`.
+
+    A plain tuple holds the arguments of `f`. Anything else is its one argument.
+    """
+    flat, _, values, directions = _with_tangents(f, primals, tangents)
+    results = Results()
+    outputs, derivatives = _native.jvp(lambda values: results.flatten(flat(values)), values, directions)
+    return results.unflatten(outputs), results.unflatten(derivatives)
+
+
+def hvp(f: Function, primals: Any, tangents: Any) -> Any:
+    """The product of the Hessian of `f` at `primals` with `tangents`, in their structure.
+
+    A plain tuple holds the arguments of `f`. Anything else is its one argument.
+    """
+    flat, structure, values, vector = _with_tangents(f, primals, tangents)
+    return unflatten(structure, _native.hvp(lambda values: [_loss(flat(values))], values, vector))
+
+
+def jit(f: Function) -> Function:
+    """A function that runs `f` as a compiled, fused program.
+
+    `f` runs once for each signature, on tensors without data: branch and loop on those with `cond`, `while_loop` and
+    `scan`. Python numbers, strings and None are part of the signature, so pass a number that changes often as a NumPy
+    scalar. Whatever `f` captures is a constant of the program.
+    """
+    programs = functools.lru_cache(_MOST_STRUCTURES)(lambda structure: _native.Jit())
+
+    @functools.wraps(f)
+    def compiled(*arguments: Any, **keywords: Any) -> Any:
+        structure, values = flatten((arguments, keywords), keep_numbers=True)
+
+        def flat(values: list[Value]) -> tuple[Structure, list[Value]]:
+            arguments, keywords = unflatten(structure, values)
+            return flatten(f(*arguments, **keywords), keep_numbers=True)
+
+        return unflatten(*programs(structure).call(flat, values))
+
+    return compiled

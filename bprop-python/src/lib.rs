@@ -1,0 +1,37 @@
+//! The native half of the Python package `bprop`, and the interpreter that a Rust program embeds.
+//!
+//! Depend on the `bprop` crate with its `python` feature. The other half, in `python/bprop`, handles trees, signatures
+//! and operators, so that only flat lists of tensors cross the border.
+#![cfg(feature = "interpreter")]
+
+extern crate bprop_core as bprop;
+
+mod border;
+mod call;
+mod custom;
+mod embed;
+mod rules;
+mod transforms;
+mod value;
+
+pub use embed::load;
+use pyo3::prelude::*;
+
+/// Makes `module` into `bprop._native`, over the registry of the program or library that calls this.
+pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    bprop::__bindings::set_interrupt_check(border::check_signals);
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<value::Value>()?;
+    module.add_class::<call::Declaration>()?;
+    module.add_class::<rules::Handle>()?;
+    module.add_class::<transforms::Jit>()?;
+    module.add_class::<transforms::Pullback>()?;
+    macro_rules! add {
+        ($($function:path),*) => { $(module.add_function(wrap_pyfunction!($function, module)?)?;)* };
+    }
+    add!(call::primitive_names, value::max_tensor_bytes, custom::custom_gradient);
+    add!(rules::allow, rules::deny, rules::unregister, rules::resolve, rules::check);
+    add!(transforms::value_and_grad, transforms::vjp, transforms::jvp, transforms::hvp);
+    add!(transforms::cond, transforms::while_loop, transforms::scan);
+    Ok(())
+}

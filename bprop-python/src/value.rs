@@ -1,0 +1,98 @@
+//! A tensor as a Python object, and its way from and to NumPy.
+
+use bprop::{Abstract, DType, Element, Operand, Result, Tensor, error};
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::border::{in_rust, to_exception};
+
+/// What a `bprop.Tensor` holds: data, data that is being differentiated, or a node of a rule or a compiled function.
+#[pyclass(frozen, from_py_object, module = "bprop._native")]
+#[derive(Clone)]
+pub struct Value(pub Tensor);
+
+pub fn values(tensors: &[Tensor]) -> Vec<Value> {
+    tensors.iter().cloned().map(Value).collect()
+}
+
+pub fn tensors(values: Vec<Value>) -> Vec<Tensor> {
+    values.into_iter().map(|value| value.0).collect()
+}
+
+/// Evaluates `$body` with `$T` standing for the Rust type of a dtype's name.
+macro_rules! with_element {
+    ($py:expr, $name:expr, $T:ident => $body:expr) => {
+        with_element!(@each $py, $name, $T, $body, f32 f64 i32 i64 bool)
+    };
+    (@each $py:expr, $name:expr, $T:ident, $body:expr, $($ty:ident)*) => {
+        match $name {
+            $(stringify!($ty) => {
+                type $T = $ty;
+                $body
+            })*
+            other => Err(to_exception($py, &error!(Type, "the dtype {other} has no counterpart in Python"))),
+        }
+    };
+}
+
+/// A tensor is immutable, so it never shares the memory of an array.
+fn copied<T: Element + numpy::Element>(flat: &Bound<'_, PyAny>, shape: Vec<usize>) -> PyResult<Value> {
+    let data = flat.extract::<PyReadonlyArray1<'_, T>>()?.as_slice()?.to_vec();
+    checked(Tensor::from_vec(shape, data)).map_err(|error| to_exception(flat.py(), &error))
+}
+
+/// The tensor, or the error that it carries: Python raises at the call that failed.
+pub fn checked(tensor: Tensor) -> Result<Value> {
+    tensor.error().cloned().map_or(Ok(Value(tensor)), Err)
+}
+
+impl Value {
+    fn meta(&self, py: Python<'_>) -> PyResult<Abstract> {
+        self.0.meta().map_err(|error| to_exception(py, &error))
+    }
+}
+
+#[pymethods]
+impl Value {
+    /// `flat` is a contiguous, aligned vector of `dtype` in the machine's byte order.
+    #[staticmethod]
+    fn from_flat(flat: &Bound<'_, PyAny>, dtype: &str, shape: Vec<usize>) -> PyResult<Self> {
+        with_element!(flat.py(), dtype, T => copied::<T>(flat, shape))
+    }
+
+    #[staticmethod]
+    fn from_float(value: f64) -> Self {
+        Self(Tensor::scalar(value))
+    }
+
+    fn to_flat<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        py.import("numpy")?;
+        with_element!(py, self.meta(py)?.dtype().name(), T => {
+            Ok(PyArray1::from_vec(py, in_rust(py, || self.0.to_vec::<T>())?).into_any())
+        })
+    }
+
+    #[getter]
+    fn dtype(&self, py: Python<'_>) -> PyResult<&'static str> {
+        self.meta(py).map(|meta| meta.dtype()).map(DType::name)
+    }
+
+    #[getter]
+    fn shape(&self, py: Python<'_>) -> PyResult<Vec<usize>> {
+        Ok(self.meta(py)?.shape().to_vec())
+    }
+
+    #[getter]
+    fn is_transformed(&self) -> bool {
+        bprop::__bindings::is_transformed(&self.0)
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:?}", self.0)
+    }
+}
+
+#[pyfunction]
+pub fn max_tensor_bytes() -> usize {
+    bprop::limits::tensor_bytes()
+}
