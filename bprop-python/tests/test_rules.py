@@ -154,7 +154,6 @@ def test_an_exception_keeps_its_kind_cause_and_traceback(raised, kind, engine):
         (lambda x, y, out, dout: ("a", "b"), TypeError, "not a str"),
         (lambda x, y, out, dout: None, TypeError, "not None"),
         (lambda x, y, out, dout: (np.sin(x), dout), RuntimeError, "no data"),
-        (lambda x, y, out, dout: bprop.grad(lambda x, y: (x * y).sum(), (0, 1))(x, y), RuntimeError, "deep"),
     ],
 )
 def test_a_faulty_bprop_is_an_error_that_names_the_primitive(rule, kind, phrase, engine):

@@ -153,6 +153,11 @@ def test_scan(engine):
     assert_allclose([gradient, before], [xs.prod() / xs, xs.cumprod() / xs])
 
 
+def test_a_state_that_starts_as_a_python_float_takes_the_dtype_of_the_data(engine):
+    total = engine(lambda xs: bprop.scan(lambda state, x: (state + x, None), 0.0, xs)[0])(np.float32(X))
+    assert (total.item(), total.dtype) == (3, np.float32)
+
+
 @bprop.custom_gradient
 def clipped(x, bound):
     return x, lambda dout: (ops.Minimum(dout, bound), None)

@@ -104,6 +104,7 @@ impl Machine {
             return Err(error!(General, "the recursion through `{name}` is more than {limit} calls deep; {advice}")
                 .within("Call", None));
         }
+        crate::interrupt::poll()?;
         let base = self.registers.len();
         self.registers.resize(base + registers, Value::Zero);
         let given = params.iter().zip(leaves).filter_map(|(reg, value)| Some(((*reg)?, value)));

@@ -6,7 +6,16 @@ from typing import Any
 from . import _native
 from ._native import Value
 from ._tensor import unwrap
-from ._tree import Results, flatten, flatten_like, unflatten
+from ._tree import Results, Structure, flatten, flatten_like, leaves_like, unflatten
+
+
+def _flatten_state(initial: Any, others: list[Value]) -> tuple[Structure, list[Value]]:
+    """A Python float takes the dtype of the first float tensor beside it, so that a sum can start from 0.0."""
+    structure, values = flatten(initial)
+    leaves = list(zip(leaves_like(structure, initial, "the states"), values, strict=True))
+    typed = [value for leaf, value in leaves if type(leaf) is not float] + others
+    model = next((value for value in typed if value.dtype[0] == "f"), None)
+    return structure, [unwrap(leaf, model) if type(leaf) is float else value for leaf, value in leaves]
 
 
 def cond(condition: Any, then: Callable[..., Any], otherwise: Callable[..., Any], *operands: Any) -> Any:
@@ -27,7 +36,7 @@ def while_loop(goes_on: Callable[[Any], Any], step: Callable[[Any], Any], initia
 
     The state keeps its structure, dtypes and shapes.
     """
-    structure, values = flatten(initial)
+    structure, values = _flatten_state(initial, [])
 
     def advance(state: list[Value]) -> list[Value]:
         return flatten_like(structure, state, step(unflatten(structure, state)), "the states of `while_loop`")
@@ -41,7 +50,8 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], initial: Any, xs: Any) -> 
 
     `step(state, x)` returns `(next state, result)`. Under `jit` it is traced once, whatever the length.
     """
-    (state_structure, states), (x_structure, sequences) = flatten(initial), flatten(xs)
+    x_structure, sequences = flatten(xs)
+    state_structure, states = _flatten_state(initial, sequences)
     results = Results("the results of the steps of `scan`")
 
     def advance(values: list[Value]) -> list[Value]:
