@@ -10,7 +10,7 @@ const PIECE: usize = 128;
 
 /// Like `std::array::from_fn`, but always inlined, so that it takes the caller's instruction set.
 #[inline(always)]
-pub(super) fn array<T: Real, const N: usize>(element: impl Fn(usize) -> T) -> [T; N] {
+pub(crate) fn array<T: Real, const N: usize>(element: impl Fn(usize) -> T) -> [T; N] {
     let mut values = [T::ZERO; N];
     for (i, value) in values.iter_mut().enumerate() {
         *value = element(i);
@@ -60,7 +60,7 @@ impl<T: Real> Mul<f64> for Lanes<T> {
 
 /// Stops the compiler from vectorising the enclosing loop across its iterations, with gathers, instead of across lanes.
 #[inline(always)]
-pub(super) fn keep_loop_scalar() {
+pub(crate) fn keep_loop_scalar() {
     std::hint::black_box(());
 }
 

@@ -14,6 +14,7 @@ mod winograd;
 use bprop_core::Real;
 
 pub(crate) use geometry::Geometry;
+pub(crate) use lanes::{array, keep_loop_scalar};
 
 /// Computes the cross-correlation `y` of the input `x` with the filter `w`.
 pub(crate) fn forward<T: Real>(geometry: &Geometry, y: &mut [T], x: &[T], w: &[T]) {

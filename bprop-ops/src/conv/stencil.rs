@@ -1,0 +1,149 @@
+//! Linear maps of volumes that act on each axis separately: average pooling, resizing, and their adjoints.
+
+use bprop::kernel::vectorize;
+
+use super::spans::{Run, Spans, for_planes};
+use crate::prelude::*;
+
+/// Whether a linear map is applied, or its adjoint.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Direction {
+    Forward,
+    Adjoint,
+}
+
+/// A banded matrix: each output along an axis is a weighted sum of its span of cells.
+pub(super) struct Stencil<T> {
+    spans: Spans,
+    /// Where the weights of each output start. Neighbours share equal weights.
+    offsets: Vec<usize>,
+    weights: Vec<T>,
+    run: Run,
+}
+
+impl<T: Real> Stencil<T> {
+    /// `spans` and `weight(output, cell)` describe the forward map.
+    pub(super) fn new(direction: Direction, spans: Spans, weight: &dyn Fn(usize, usize) -> f64) -> Self {
+        let is_forward = direction == Direction::Forward;
+        let spans = if is_forward { spans } else { spans.transposed() };
+        let (mut offsets, mut weights, mut last) = (Vec::new(), Vec::new(), 0);
+        for (to, cells) in spans.cells.iter().enumerate() {
+            let end = weights.len();
+            weights.extend(cells.clone().map(|from| T::of(if is_forward { weight(to, from) } else { weight(from, to) })));
+            if weights[last..end] == weights[end..] {
+                weights.truncate(end);
+            } else {
+                last = end;
+            }
+            offsets.push(last);
+        }
+        let run = spans.run(|a, b| offsets[a] == offsets[b]);
+        Self { spans, offsets, weights, run }
+    }
+
+    /// The identity on an axis of one cell.
+    pub(super) fn flat() -> Self {
+        Self::new(Direction::Forward, Spans::flat(), &|_, _| 1.0)
+    }
+
+    fn count(&self) -> usize {
+        self.offsets.len()
+    }
+
+    /// The first cell that an output reads, and the weights from there on.
+    #[inline(always)]
+    fn band(&self, output: usize) -> (usize, &[T]) {
+        let cells = &self.spans.cells[output];
+        (cells.start, &self.weights[self.offsets[output]..][..cells.len()])
+    }
+
+    /// Maps each line of `x`.
+    #[inline(always)]
+    fn along_lines(&self, y: &mut [T], x: &[T]) {
+        for (y, x) in y.chunks_exact_mut(self.count()).zip(x.chunks_exact(self.spans.size)) {
+            for output in self.run.others(y.len()) {
+                let (first, weights) = self.band(output);
+                y[output] = weights.iter().zip(&x[first..]).fold(T::ZERO, |sum, (&weight, &x)| sum + weight * x);
+            }
+            if !self.run.outputs.is_empty() {
+                let ((first, weights), y) = (self.band(self.run.outputs.start), &mut y[self.run.outputs.clone()]);
+                y.fill(T::ZERO);
+                for (tap, &weight) in (first..).zip(weights) {
+                    match self.run.step {
+                        1 => add_scaled(y, weight, &x[tap..]),
+                        _ => add_every_other(y, weight, &x[tap..]),
+                    }
+                }
+            }
+        }
+    }
+
+    /// Maps blocks of `x` whose cells are whole lines of `width` elements.
+    #[inline(always)]
+    fn across_lines(&self, y: &mut [T], x: &[T], width: usize) {
+        y.fill(T::ZERO);
+        for (y, x) in y.chunks_exact_mut(self.count() * width).zip(x.chunks_exact(self.spans.size * width)) {
+            for (output, y) in y.chunks_exact_mut(width).enumerate() {
+                let (first, weights) = self.band(output);
+                for (line, &weight) in (first..).zip(weights) {
+                    add_scaled(y, weight, &x[line * width..]);
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_scaled<T: Real>(y: &mut [T], weight: T, x: &[T]) {
+    for (y, &x) in y.iter_mut().zip(x) {
+        *y += weight * x;
+    }
+}
+
+#[inline(always)]
+fn add_every_other<T: Real>(y: &mut [T], weight: T, x: &[T]) {
+    let last = y.len() - 1;
+    for (y, pair) in y[..last].iter_mut().zip(x.as_chunks::<2>().0) {
+        *y += weight * pair[0];
+    }
+    y[last] += weight * x[2 * last];
+}
+
+/// Maps the depth, height and width of each volume in `x`. The stencils are not built unless both sides have elements.
+pub(super) fn apply<T: Real>(y: &mut [T], x: &[T], stencils: impl FnOnce() -> [Stencil<T>; 3]) {
+    if x.is_empty() || y.is_empty() { y.fill(T::ZERO) } else { map_volumes(y, x, &stencils()) }
+}
+
+fn map_volumes<T: Real>(y: &mut [T], x: &[T], stencils: &[Stencil<T>; 3]) {
+    let from = stencils.each_ref().map(|stencil| stencil.spans.size);
+    let to = stencils.each_ref().map(Stencil::count);
+    let (source, target) = (from.iter().product::<usize>(), to.iter().product());
+    // The axes that shrink go first, so no step is larger than both ends. Among those the width goes last, and among
+    // the others first, since that step is the slowest.
+    let mut order: Vec<usize> = (0..3).filter(|&axis| axis > 0 || stencils[0].weights != [T::ONE] || from[0] * to[0] > 1).collect();
+    order.sort_by_key(|&axis| if to[axis] < from[axis] { axis } else { 5 - axis });
+    for_planes(y, target, source, |first, volumes| {
+        let (mut done, mut next) = (Vec::new(), Vec::new());
+        for (y, x) in volumes.chunks_exact_mut(target).zip(x[first * source..].chunks_exact(source)) {
+            let mut extents = from;
+            for (step, &axis) in order.iter().enumerate() {
+                extents[axis] = to[axis];
+                let (input, length) = (if step == 0 { x } else { &done[..] }, extents.iter().product());
+                if step + 1 == order.len() {
+                    map_axis(&stencils[axis], y, input, extents[axis + 1..].iter().product());
+                } else {
+                    next.resize(length.max(next.len()), T::ZERO);
+                    map_axis(&stencils[axis], &mut next[..length], input, extents[axis + 1..].iter().product());
+                    std::mem::swap(&mut done, &mut next);
+                }
+            }
+        }
+    });
+}
+
+fn map_axis<T: Real>(stencil: &Stencil<T>, y: &mut [T], x: &[T], width: usize) {
+    vectorize(
+        #[inline(always)]
+        || if width == 1 { stencil.along_lines(y, x) } else { stencil.across_lines(y, x, width) },
+    );
+}
