@@ -15,7 +15,7 @@ const STRIP: usize = 64;
 
 /// The layout of a block: row-major matrices of `length` by `width`, whose columns are the lines.
 #[derive(Clone, Copy)]
-pub(super) struct Lines {
+pub(crate) struct Lines {
     length: usize,
     width: usize,
 }
@@ -84,21 +84,44 @@ fn in_strips<T: Real, const N: usize>(lines: Lines, inputs: [&[T]; N], out: &mut
 }
 
 impl Lines {
+    /// Lines that lie one after another.
+    pub(crate) fn rows(length: usize) -> Self {
+        Self { length, width: 1 }
+    }
+
+    /// The sum of `term(a, b)` over one row, accumulated in `f64`.
+    #[inline(always)]
+    pub(crate) fn row_sum<T: Real>(a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> T {
+        T::of(fold_row(a, b, &|a, b| term(a, b).to_f64(), 0.0, &|sum, term| sum + term))
+    }
+
+    /// Writes `exp(x - peak)`, and returns the peak of each line.
+    #[inline(always)]
+    pub(crate) fn shifted_exponentials<T: Real>(self, x: &[T], powers: &mut [T]) -> Vec<T> {
+        let peaks = self.peaks(x);
+        self.update(powers, x, x, &peaks, |_, x, _, peak| x - peak);
+        // One loop over all the lines fills the vectors, however short a line is.
+        for power in powers {
+            *power = power.exp();
+        }
+        peaks
+    }
+
     /// The largest value of each line. NaN is passed over.
     #[inline(always)]
-    pub(super) fn peaks<T: Real>(self, x: &[T]) -> Vec<T> {
+    fn peaks<T: Real>(self, x: &[T]) -> Vec<T> {
         self.fold(x, x, |x, _| x, T::NEG_INFINITY, |peak, x| if x > peak { x } else { peak })
     }
 
     /// The sum of `term(a, b)` over each line, accumulated in `f64`.
     #[inline(always)]
-    pub(super) fn sums<T: Real>(self, a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> Vec<T> {
+    pub(crate) fn sums<T: Real>(self, a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> Vec<T> {
         self.fold(a, b, |a, b| term(a, b).to_f64(), 0.0, |sum, term| sum + term).into_iter().map(T::of).collect()
     }
 
     /// Replaces each element of `out` by `function(out, a, b, total)`, where `totals` has an entry for each line.
     #[inline(always)]
-    pub(super) fn update<T: Real, S: Copy>(
+    pub(crate) fn update<T: Real, S: Copy>(
         self,
         out: &mut [T],
         a: &[T],

@@ -2,7 +2,7 @@
 
 mod elu;
 mod gated;
-mod lines;
+pub(crate) mod lines;
 mod logistic;
 mod rectifier;
 mod shrink;

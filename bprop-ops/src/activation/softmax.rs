@@ -1,6 +1,6 @@
 //! Softmax, its logarithm and their gradients.
 
-use super::lines::{Lines, along};
+use super::lines::along;
 use crate::prelude::*;
 
 /// `exp(x) / sum(exp(x))` along one axis, without overflow.
@@ -26,7 +26,7 @@ impl Softmax {
             &mut y,
             #[inline(always)]
             |lines, [x], y| {
-                shifted_exponentials(lines, x, y);
+                lines.shifted_exponentials(x, y);
                 let mut scales = lines.sums(y, y, |power, _| power);
                 scales.iter_mut().for_each(|sum| *sum = sum.recip());
                 lines.update(y, x, x, &scales, |power, _, _, scale| power * scale);
@@ -105,7 +105,7 @@ impl LogSoftmax {
             &mut y,
             #[inline(always)]
             |lines, [x], y| {
-                let peaks = shifted_exponentials(lines, x, y);
+                let peaks = lines.shifted_exponentials(x, y);
                 let sums = lines.sums(y, y, |power, _| power);
                 let mut shifts = vec![(T::ZERO, T::ZERO); sums.len()];
                 for ((shift, &peak), sum) in shifts.iter_mut().zip(&peaks).zip(sums) {
@@ -166,18 +166,6 @@ impl LogSoftmaxGrad {
 fn log_softmax_grad(y: Node, dy: Node, axis: i64, dout: Node) -> Grads {
     let weighted = dout * y.exp();
     Grads { y: weighted * -dy.sum_keeping(axis), dy: dout - weighted.sum_keeping(axis) }
-}
-
-/// Writes `exp(x - peak)`, and returns the peak of each line.
-#[inline(always)]
-fn shifted_exponentials<T: Real>(lines: Lines, x: &[T], powers: &mut [T]) -> Vec<T> {
-    let peaks = lines.peaks(x);
-    lines.update(powers, x, x, &peaks, |_, x, _, peak| x - peak);
-    // One loop over all the lines fills the vectors, however short a line is.
-    for power in powers {
-        *power = power.exp();
-    }
-    peaks
 }
 
 fn infer_gradient(y: &Abstract, dy: &Abstract, axis: i64) -> Result<Abstract> {

@@ -134,7 +134,10 @@ impl AffineGridGrad {
                         row[1..].iter_mut().zip(factors).for_each(|(entry, by)| *entry += sum * by);
                     }
                 }
-                dtheta.iter_mut().zip(rows.iter().flat_map(|row| &row[..=rank])).for_each(|(to, &sum)| *to = T::of(sum));
+                dtheta
+                    .iter_mut()
+                    .zip(rows.iter().flat_map(|row| &row[..=rank]))
+                    .for_each(|(to, &sum)| *to = T::of(sum));
             }
         });
     }

@@ -4,7 +4,8 @@ use super::convolution::{Convolution, convolution};
 use crate::prelude::*;
 
 /// The convolution that is checked, and the shapes in it.
-const SAMPLE: Convolution = Convolution { pad_mode: WindowPadding::Pad, pad: &[1, 0, 0, 1], stride: &[2, 1], dilation: &[1, 2], group: 2 };
+const SAMPLE: Convolution =
+    Convolution { pad_mode: WindowPadding::Pad, pad: &[1, 0, 0, 1], stride: &[2, 1], dilation: &[1, 2], group: 2 };
 const INPUT: [usize; 4] = [1, 2, 4, 3];
 const FILTER: [usize; 4] = [2, 1, 2, 2];
 const OUTPUT: [usize; 4] = [1, 2, 2, 2];

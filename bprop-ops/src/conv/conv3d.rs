@@ -4,7 +4,8 @@ use super::convolution::{Convolution, convolution};
 use crate::prelude::*;
 
 /// The convolution that is checked, and the shapes in it.
-const SAMPLE: Convolution = Convolution { pad_mode: WindowPadding::Same, pad: &[0; 6], stride: &[2, 2, 1], dilation: &[1; 3], group: 1 };
+const SAMPLE: Convolution =
+    Convolution { pad_mode: WindowPadding::Same, pad: &[0; 6], stride: &[2, 2, 1], dilation: &[1; 3], group: 1 };
 const INPUT: [usize; 5] = [1, 1, 3, 2, 2];
 const FILTER: [usize; 5] = [2, 1, 2, 1, 2];
 const OUTPUT: [usize; 5] = [1, 2, 2, 1, 2];

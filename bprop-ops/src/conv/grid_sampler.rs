@@ -4,7 +4,7 @@
 //! images give every order.
 
 use super::sampling::Sampling;
-use super::window::{plane_of, ending_in, require_images, require_result_shape};
+use super::window::{ending_in, plane_of, require_images, require_result_shape};
 use crate::prelude::*;
 
 /// Declares a primitive with the attributes of a sampling, and more.
@@ -40,7 +40,8 @@ impl Sampling {
     }
 
     fn image_gradient(self, x: Node, grid: Node, dy: Node) -> Node {
-        let (Self { interpolation_mode, padding_mode, align_corners, derivative }, input_size) = (self, plane_of(&x.shape()));
+        let (Self { interpolation_mode, padding_mode, align_corners, derivative }, input_size) =
+            (self, plane_of(&x.shape()));
         GridSampler2DGrad { interpolation_mode, padding_mode, align_corners, derivative, input_size }.call((dy, grid))
     }
 

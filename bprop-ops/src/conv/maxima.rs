@@ -24,14 +24,16 @@ pub(super) struct Windows {
 
 impl Windows {
     pub(super) fn new(axes: [Spans; 3]) -> Self {
-        let (cells, count) = (axes.iter().map(|axis| axis.size).product(), axes.iter().map(|axis| axis.cells.len()).product());
+        let (cells, count) =
+            (axes.iter().map(|axis| axis.size).product(), axes.iter().map(|axis| axis.cells.len()).product());
         Self { run: axes[2].run(|_, _| true), axes, cells, count }
     }
 
     /// The height and width of a plane, if the windows are its squares of 2 by 2 cells.
     fn quads(&self) -> Option<[usize; 2]> {
         let [depth, height, width] = &self.axes;
-        let is_halved = |axis: &Spans| axis.cells.iter().cloned().eq((0..axis.size / 2).map(|pair| 2 * pair..2 * pair + 2));
+        let is_halved =
+            |axis: &Spans| axis.cells.iter().cloned().eq((0..axis.size / 2).map(|pair| 2 * pair..2 * pair + 2));
         let is_flat = depth.size == 1 && depth.cells.len() == 1;
         (is_flat && is_halved(height) && is_halved(width)).then_some([height.size, width.size])
     }

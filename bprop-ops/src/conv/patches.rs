@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::spans::for_planes;
-use super::window::{ending_in, plane_of, Sliding, Window, require_images, require_result_shape};
+use super::window::{Sliding, Window, ending_in, plane_of, require_images, require_result_shape};
 use crate::prelude::*;
 
 /// The windows down and across a plane.
@@ -52,7 +52,8 @@ pub struct Im2Col {
 impl Im2Col {
     fn patches(&self, plane: [usize; 2]) -> Result<Patches> {
         let slide = |axis: usize| {
-            let window = Window { kernel: self.ksizes[axis], stride: self.strides[axis], dilation: self.dilations[axis] };
+            let window =
+                Window { kernel: self.ksizes[axis], stride: self.strides[axis], dilation: self.dilations[axis] };
             window.slide(plane[axis], WindowPadding::Pad, [self.pads[axis]; 2])
         };
         Ok(Patches([slide(0)?, slide(1)?]))

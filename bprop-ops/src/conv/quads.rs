@@ -104,7 +104,8 @@ impl<T: Real, const N: usize> Pairs<T, N> {
     #[inline(always)]
     fn route(&self, prizes: &[T]) -> [[T; N]; 2] {
         let prizes = &prizes[..N];
-        let share = |i: usize, is_second| if beats(self.second[i], self.first[i]) == is_second { prizes[i] } else { T::ZERO };
+        let share =
+            |i: usize, is_second| if beats(self.second[i], self.first[i]) == is_second { prizes[i] } else { T::ZERO };
         [array(|i| share(i, false)), array(|i| share(i, true))]
     }
 }

@@ -3,7 +3,7 @@
 use super::spans::{Spans, for_planes};
 use super::stencil::Direction::{self, Adjoint, Forward};
 use super::stencil::{self, Stencil};
-use super::window::{plane_of, ending_in, require_images};
+use super::window::{ending_in, plane_of, require_images};
 use crate::prelude::*;
 
 /// Gives each primitive its `scaling`.
@@ -93,7 +93,8 @@ impl ResizeNearestNeighbor {
             return;
         }
         let ([height, width], [lines, length]) = (plane_of(x.shape()), self.size);
-        let (rows, columns) = (self.scaling().nearest(height, lines).cells, self.scaling().nearest(width, length).cells);
+        let (rows, columns) =
+            (self.scaling().nearest(height, lines).cells, self.scaling().nearest(width, length).cells);
         for_planes(&mut y, lines * length, 0, |first, planes| {
             for (plane, y) in (first..).zip(planes.chunks_exact_mut(lines * length)) {
                 for (line, row) in rows.iter().enumerate() {

@@ -90,7 +90,8 @@ impl Sampling {
 
     #[inline]
     fn taps<T: Real>(self, point: [T; 2], [height, width]: [usize; 2]) -> Taps<T> {
-        let (columns, rows) = (self.neighbours(0, point[0].to_f64(), width), self.neighbours(1, point[1].to_f64(), height));
+        let (columns, rows) =
+            (self.neighbours(0, point[0].to_f64(), width), self.neighbours(1, point[1].to_f64(), height));
         let tap = |(row, down): (Option<usize>, f64), (column, across): (Option<usize>, f64)| {
             row.zip(column).map_or((OUTSIDE, T::ZERO), |(row, column)| (row * width + column, T::of(down * across)))
         };

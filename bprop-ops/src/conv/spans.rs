@@ -52,8 +52,8 @@ impl Spans {
             let is_in_step = spans[output].start + middle * step == spans[middle].start + output * step;
             is_in_step && spans[output].len() == spans[middle].len() && alike(output, middle)
         };
-        let outputs =
-            middle - (0..middle).rev().take_while(fits).count()..middle + (middle..spans.len()).take_while(fits).count();
+        let outputs = middle - (0..middle).rev().take_while(fits).count()
+            ..middle + (middle..spans.len()).take_while(fits).count();
         let pays = matches!(step, 1 | 2) && outputs.len() >= SHORTEST_RUN && !spans[middle].is_empty();
         if pays { Run { outputs, step } } else { Run::default() }
     }
@@ -74,7 +74,12 @@ pub(super) fn planes_a_piece(work: usize) -> usize {
 
 /// Calls `body` on pieces of `target`, whole planes of `plane` elements, with the number of the first. A plane is
 /// computed from `source` elements.
-pub(super) fn for_planes<T: Send>(target: &mut [T], plane: usize, source: usize, body: impl Fn(usize, &mut [T]) + Sync) {
+pub(super) fn for_planes<T: Send>(
+    target: &mut [T],
+    plane: usize,
+    source: usize,
+    body: impl Fn(usize, &mut [T]) + Sync,
+) {
     if !target.is_empty() {
         let count = planes_a_piece(plane + source);
         parallel(target.chunks_mut(count * plane).enumerate(), |(piece, planes)| body(piece * count, planes));

@@ -1,5 +1,7 @@
 //! Linear maps of volumes that act on each axis separately: average pooling, resizing, and their adjoints.
 
+use std::borrow::Cow;
+
 use bprop::kernel::vectorize;
 
 use super::spans::{Run, Spans, for_planes};
@@ -29,7 +31,8 @@ impl<T: Real> Stencil<T> {
         let (mut offsets, mut weights, mut last) = (Vec::new(), Vec::new(), 0);
         for (to, cells) in spans.cells.iter().enumerate() {
             let end = weights.len();
-            weights.extend(cells.clone().map(|from| T::of(if is_forward { weight(to, from) } else { weight(from, to) })));
+            weights
+                .extend(cells.clone().map(|from| T::of(if is_forward { weight(to, from) } else { weight(from, to) })));
             if weights[last..end] == weights[end..] {
                 weights.truncate(end);
             } else {
@@ -117,26 +120,24 @@ pub(super) fn apply<T: Real>(y: &mut [T], x: &[T], stencils: impl FnOnce() -> [S
 fn map_volumes<T: Real>(y: &mut [T], x: &[T], stencils: &[Stencil<T>; 3]) {
     let from = stencils.each_ref().map(|stencil| stencil.spans.size);
     let to = stencils.each_ref().map(Stencil::count);
-    let (source, target) = (from.iter().product::<usize>(), to.iter().product());
-    // The axes that shrink go first, so no step is larger than both ends. Among those the width goes last, and among
-    // the others first, since that step is the slowest.
-    let mut order: Vec<usize> = (0..3).filter(|&axis| axis > 0 || stencils[0].weights != [T::ONE] || from[0] * to[0] > 1).collect();
+    let [source, target] = [from, to].map(|extents| extents.iter().product::<usize>());
+    let is_flat = from[0] == 1 && to[0] == 1 && stencils[0].weights == [T::ONE];
+    let mut order: Vec<usize> = (usize::from(is_flat)..3).collect();
+    // The axes that shrink go first, so no step is larger than both ends. The width is the slowest to map, so it goes
+    // between those and the others, where there are fewest lines.
     order.sort_by_key(|&axis| if to[axis] < from[axis] { axis } else { 5 - axis });
-    for_planes(y, target, source, |first, volumes| {
-        let (mut done, mut next) = (Vec::new(), Vec::new());
-        for (y, x) in volumes.chunks_exact_mut(target).zip(x[first * source..].chunks_exact(source)) {
-            let mut extents = from;
-            for (step, &axis) in order.iter().enumerate() {
-                extents[axis] = to[axis];
-                let (input, length) = (if step == 0 { x } else { &done[..] }, extents.iter().product());
-                if step + 1 == order.len() {
-                    map_axis(&stencils[axis], y, input, extents[axis + 1..].iter().product());
-                } else {
-                    next.resize(length.max(next.len()), T::ZERO);
-                    map_axis(&stencils[axis], &mut next[..length], input, extents[axis + 1..].iter().product());
-                    std::mem::swap(&mut done, &mut next);
-                }
+    for_planes(y, target, source, |first, y| {
+        let (mut length, mut extents) = (y.len() / target * source, from);
+        let mut values = Cow::from(&x[first * source..][..length]);
+        for &axis in &order {
+            (length, extents[axis]) = (length / from[axis] * to[axis], to[axis]);
+            let width = extents[axis + 1..].iter().product();
+            if order.last() == Some(&axis) {
+                return map_axis(&stencils[axis], y, &values, width);
             }
+            let mut next = vec![T::ZERO; length];
+            map_axis(&stencils[axis], &mut next, &values, width);
+            values = next.into();
         }
     });
 }

@@ -1,1 +1,18 @@
 //! Normalisation layers.
+
+mod batch;
+mod channels;
+mod group;
+mod groups;
+mod layer;
+mod local;
+mod moments;
+mod rms;
+mod rows;
+mod standardized;
+
+pub use batch::*;
+pub use group::*;
+pub use layer::*;
+pub use local::*;
+pub use rms::*;
