@@ -11,7 +11,7 @@ use crate::compute::split::task_count;
 
 /// With fewer matrices than this, threads share each product; with more, they share the batch.
 const LONG_BATCH: usize = 8;
-/// The multiply-adds that take as long as one call to the library.
+/// The multiply-adds that take as long as starting one product.
 const CALL_WORK: usize = 4_000;
 
 /// Computes `a · b` over the last two axes into `c`. The leading axes of `a` and `b` broadcast to those of `c`.

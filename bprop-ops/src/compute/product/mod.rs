@@ -1,7 +1,9 @@
-//! Matrix products for any strides, on the library's serial kernels and our own threads.
+//! Matrix products for any strides, on our own threads.
 
 mod batched;
 mod library;
+#[cfg(target_arch = "x86_64")]
+mod packed;
 #[cfg(test)]
 mod tests;
 
@@ -28,7 +30,7 @@ impl Mode {
     }
 }
 
-/// Columns of the result that the library's widest kernel computes at once; the narrower kernels' widths divide it.
+/// Columns of the result that make whole tiles for every kernel.
 pub(super) const PANEL: usize = 96;
 /// Columns that fill whole vectors and cache lines.
 const VECTOR: usize = 16;
@@ -38,17 +40,25 @@ const MOST_TASKS: usize = 64;
 
 /// Computes `a · b` into `c` on this thread. Panics unless the shapes agree.
 pub(crate) fn serial_product<T: Real>(c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode) {
-    library::multiply(c, a, b, mode);
+    in_tasks(c, a, b, mode, 1);
 }
 
 /// Computes `a · b` into `c`, on several threads if that pays. Panics unless the shapes agree.
-pub(crate) fn product<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode) {
-    assert_eq!((c.dim(), a.ncols()), ((a.nrows(), b.ncols()), b.nrows()));
+pub(crate) fn product<T: Real>(c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode) {
     // Reading a matrix takes as long as multiplying it by several vectors.
     let work = (c.len() * a.ncols()).max(4 * (a.len() + b.len() + c.len()));
-    let tasks = task_count(work, MOST_TASKS);
+    in_tasks(c, a, b, mode, task_count(work, MOST_TASKS));
+}
+
+/// Computes `a · b` into `c` in at most `tasks` tasks, with our kernel where there is one, and else the library's.
+fn in_tasks<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode, tasks: usize) {
+    assert_eq!((c.dim(), a.ncols()), ((a.nrows(), b.ncols()), b.nrows()));
+    #[cfg(target_arch = "x86_64")]
+    if let Some(kernel) = packed::Kernel::choose(a, b) {
+        return kernel.product(c, a, b, mode, tasks);
+    }
     if tasks == 1 {
-        return serial_product(c, a, b, mode);
+        return library::multiply(c, a, b, mode);
     }
     // The kernels' vectors run along the destination's closer elements: make those its rows.
     let (mut a, mut b) = (a, b);
@@ -65,7 +75,7 @@ pub(crate) fn product<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: Arr
         let block = block.split_at(Axis(1), columns.end).0.split_at(Axis(1), columns.start).1;
         // SAFETY: `c` is borrowed for the whole call, and the blocks of a grid do not overlap.
         let block = unsafe { block.deref_into_view_mut() };
-        serial_product(block, a.slice_axis(Axis(0), rows.into()), b.slice_axis(Axis(1), columns.into()), mode);
+        library::multiply(block, a.slice_axis(Axis(0), rows.into()), b.slice_axis(Axis(1), columns.into()), mode);
     });
 }
 

@@ -1,6 +1,6 @@
 use bprop_core::Real;
 use fastrand::Rng;
-use ndarray::{Array2, ArrayBase, ArrayD, ArrayView2, Axis, Ix2, RawData, Slice, s};
+use ndarray::{Array2, ArrayBase, ArrayD, ArrayView2, ArrayViewMut2, Axis, Ix2, RawData, Slice, s};
 
 use super::{Mode, batched_product, product};
 
@@ -27,7 +27,11 @@ fn any_layout<S: RawData>(rng: &mut Rng, mut square: ArrayBase<S, Ix2>, shape: [
     square
 }
 
-fn check<T: Real>(rng: &mut Rng, [m, k, n]: [usize; 3]) {
+pub(super) fn check<T: Real>(
+    rng: &mut Rng,
+    [m, k, n]: [usize; 3],
+    product: impl Fn(ArrayViewMut2<T>, ArrayView2<T>, ArrayView2<T>, Mode),
+) {
     let side = 2 * m.max(k).max(n) + 1;
     let values = Array2::from_shape_simple_fn((side, side), || integer::<T>(rng));
     for mode in [Mode::Overwrite, Mode::Accumulate, Mode::Overwrite, Mode::Accumulate] {
@@ -53,8 +57,8 @@ fn small_products_of_any_layout() {
     let rng = &mut Rng::with_seed(1);
     for _ in 0..200 {
         let sizes = [(); 3].map(|()| [0, 1, 1, 2, 3, 7, 16, 17, 33, 50][rng.usize(..10)]);
-        check::<f32>(rng, sizes);
-        check::<f64>(rng, sizes);
+        check::<f32>(rng, sizes, product);
+        check::<f64>(rng, sizes, product);
     }
 }
 
@@ -62,8 +66,10 @@ fn small_products_of_any_layout() {
 fn products_that_are_split() {
     let rng = &mut Rng::with_seed(2);
     for sizes in [[75, 77, 79], [5, 210, 401], [521, 130, 7], [1, 330, 330], [330, 1, 330], [13, 530, 65]] {
-        check::<f32>(rng, sizes);
+        check::<f64>(rng, sizes, product);
     }
+    check::<f32>(rng, [75, 77, 79], product);
+    check::<f32>(rng, [330, 330, 1], product);
 }
 
 #[test]

@@ -1,0 +1,112 @@
+//! Our own `f32` product for AVX2 and AVX-512.
+//!
+//! The library's falls to half of the peak or less on large or transposed operands, which dense layers are made of.
+//! Here the inner extent alone decides the order of each sum, so results repeat to the bit however the work is cut.
+
+mod blocks;
+mod matrix;
+#[cfg(test)]
+mod tests;
+mod tile;
+mod vector;
+
+use std::arch::is_x86_feature_detected as has;
+use std::arch::x86_64::{__m256, __m512};
+
+use bprop_core::kernel::parallel;
+use bprop_core::{DType, Real, threads};
+use ndarray::{ArrayView2, ArrayViewMut2};
+
+use super::Mode;
+use crate::compute::split::{pairs, ranges};
+use matrix::Matrix;
+use tile::TILE_ROWS;
+use vector::Vector;
+
+/// The elements of a part of the result that is large enough to lose nothing by standing alone.
+const LARGE_PART: usize = 256 << 10;
+
+/// The product for an instruction set that this machine has.
+#[derive(Clone, Copy)]
+pub(super) struct Kernel {
+    multiply: unsafe fn(Matrix, Matrix, Matrix, Mode),
+    lanes: usize,
+}
+
+impl Kernel {
+    /// The widest first.
+    pub(super) fn available() -> impl Iterator<Item = Self> {
+        let (avx2, avx512) = (has!("avx2") && has!("fma"), has!("avx512f"));
+        (avx2 && avx512).then(Self::of::<__m512>).into_iter().chain(avx2.then(Self::of::<__m256>))
+    }
+
+    fn of<V: Vector>() -> Self {
+        Self { multiply: blocks::multiply::<V>, lanes: V::LANES }
+    }
+
+    /// The best kernel for `a · b`, unless the library suits it better, as it does a product with a vector.
+    pub(super) fn choose<T: Real>(a: ArrayView2<T>, b: ArrayView2<T>) -> Option<Self> {
+        Self::available().next().filter(|_| T::DTYPE == DType::F32 && a.nrows() > 1 && b.ncols() > 1 && !a.is_empty())
+    }
+
+    /// Computes `a · b` into `c` in at most `most_tasks` tasks. Panics unless they agree, are `f32` and have elements.
+    pub(super) fn product<T: Real>(
+        self,
+        c: ArrayViewMut2<T>,
+        a: ArrayView2<T>,
+        b: ArrayView2<T>,
+        mode: Mode,
+        most_tasks: usize,
+    ) {
+        assert_eq!((T::DTYPE, c.dim(), a.ncols()), (DType::F32, (a.nrows(), b.ncols()), b.nrows()));
+        assert!(!a.is_empty() && !b.is_empty());
+        // SAFETY: the views are borrowed for the call, and were just checked.
+        unsafe { self.share(Matrix::of(&c), Matrix::of(&a), Matrix::of(&b), mode, most_tasks) }
+    }
+
+    unsafe fn share(self, mut c: Matrix, mut a: Matrix, mut b: Matrix, mode: Mode, most_tasks: usize) {
+        if self.cost(c.transposed(), a.transposed()) < self.cost(c, b) {
+            (c, a, b) = (c.transposed(), b.transposed(), a.transposed());
+        }
+        if most_tasks == 1 {
+            // SAFETY: `available` found the instructions, and the caller vouches for the matrices.
+            return unsafe { (self.multiply)(c, a, b, mode) };
+        }
+        let tasks = most_tasks.min(threads() * (c.rows * c.columns / LARGE_PART / threads()).max(1));
+        let (down, across) = self.grid(c, a, b, tasks);
+        let parts = pairs(ranges(c.rows, down, TILE_ROWS), ranges(c.columns, across, self.lanes));
+        let whole = &(c, a, b);
+        parallel(parts, |(rows, columns)| {
+            let (c, a, b) = whole;
+            // SAFETY: as above, and the parts of a grid do not overlap.
+            unsafe {
+                (self.multiply)(c.rows(rows.clone()).columns(columns.clone()), a.rows(rows), b.columns(columns), mode)
+            }
+        });
+    }
+
+    /// Roughly the time, in multiply-adds, with vectors along the rows of `c`.
+    fn cost(self, c: Matrix, b: Matrix) -> usize {
+        let padded = c.columns.next_multiple_of(self.lanes);
+        let rearranging = |matrix: Matrix| match (matrix.down, matrix.across) {
+            (_, 1) => 0,
+            (1, _) => matrix.rows * padded * self.lanes,
+            _ => matrix.rows * padded * self.lanes * 4,
+        };
+        // A tile that is one vector wide waits for its loads.
+        c.rows * b.rows * padded.max(2 * self.lanes) + rearranging(b) + 2 * rearranging(c)
+    }
+
+    /// The parts down and across `c`, `tasks` in all, whose largest takes the least time.
+    fn grid(self, c: Matrix, a: Matrix, b: Matrix, tasks: usize) -> (usize, usize) {
+        let time = |&(down, across): &(usize, usize)| {
+            let rows = c.rows.div_ceil(down).next_multiple_of(TILE_ROWS);
+            let columns = c.columns.div_ceil(across).next_multiple_of(self.lanes);
+            // Each part reads its rows of `a` and its columns of `b`, and rearranging them takes longer.
+            let (of_a, of_b) = (if a.across == 1 { 8 } else { 16 }, if b.across == 1 { 16 } else { 24 });
+            rows * columns + rows * of_a + columns * of_b
+        };
+        let grids = (1..=tasks).rev().map(|down| (down, tasks / down));
+        grids.min_by_key(time).unwrap_or((1, 1))
+    }
+}
