@@ -46,7 +46,7 @@ impl Kernel {
 
     /// The best kernel for `a · b`, unless the library suits it better, as it does a product with a vector.
     pub(super) fn choose<T: Real>(a: ArrayView2<T>, b: ArrayView2<T>) -> Option<Self> {
-        let suits = T::DTYPE == DType::F32 && a.nrows() > 1 && b.ncols() > 1 && !a.is_empty();
+        let suits = T::DTYPE == DType::F32 && a.nrows().min(a.ncols()).min(b.ncols()) > 1;
         // Unoptimised, ours is hundreds of times slower than the library's, which is written in assembly.
         Self::available().next().filter(|_| suits && !cfg!(debug_assertions))
     }
