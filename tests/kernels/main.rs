@@ -2,11 +2,15 @@
 
 mod activation;
 mod binary;
+mod conv;
 mod index;
 mod linalg;
+mod loss;
+mod norm;
 mod random;
 mod rearranged;
 mod reduce;
 mod segment;
 mod shape;
+mod twins;
 mod unary;

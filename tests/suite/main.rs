@@ -6,6 +6,7 @@ mod effects;
 mod expansion;
 mod functions;
 mod named_calls;
+mod passes;
 mod random_programs;
 mod rules;
 mod support;
