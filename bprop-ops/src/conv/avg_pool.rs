@@ -40,7 +40,7 @@ impl Divisor {
 }
 
 pooling_2d! {
-    /// The mean of each window of `x [N, C, H, W]`. Padding does not count: a sum is divided by its number of real cells.
+    /// The mean of each window of `x [N, C, H, W]`. Padding does not count in the divisor.
     #[primitive(inputs(x), linear(x), methods(avg_pool(kernel_size, strides)))]
     pub struct AvgPool {}
 }

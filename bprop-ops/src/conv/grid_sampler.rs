@@ -124,7 +124,7 @@ fn grid_sampler2d_slope(primitive: GridSampler2DSlope, x: Node, grid: Node, dout
 }
 
 sampler! {
-    /// The gradient that [`GridSampler2D`] or [`GridSampler2DSlope`] sends to its images when `dy` is that of its samples.
+    /// The gradient that [`GridSampler2D`] or [`GridSampler2DSlope`] sends to its images, from that of its samples.
     #[primitive(inputs(dy, grid), outputs(dx), linear(dy), methods())]
     pub struct GridSampler2DGrad {
         /// As in [`GridSampler2DSlope`]. Both are false for the samples themselves.

@@ -29,7 +29,8 @@ macro_rules! pooling_2d {
 
             fn like(other: Pooling<'_>, $($field: Shape)?) -> Self {
                 let [kernel_size, strides] = [other.kernel_size, other.strides].map(|sizes| [sizes[0], sizes[1]]);
-                Self { kernel_size, strides, pad_mode: other.pad_mode, $($field: std::array::from_fn(|axis| $field[axis]))? }
+                let pad_mode = other.pad_mode;
+                Self { kernel_size, strides, pad_mode, $($field: std::array::from_fn(|axis| $field[axis]))? }
             }
         }
     };
@@ -49,8 +50,8 @@ macro_rules! pooling_3d {
             /// How the input is padded.
             #[default(WindowPadding::Valid)]
             pub pad_mode: WindowPadding,
-            /// The padding of mode `Pad`: front, back, top, bottom, left and right. Each is smaller than the kernel, and
-            /// each pair is at most the kernel in sum.
+            /// The padding of mode `Pad`: front, back, top, bottom, left and right. Each is smaller than the kernel,
+            /// and each pair is at most the kernel in sum.
             #[default([0; 6])]
             pub $pad: [usize; 6],
             /// Whether a last window that overhangs the padded input is kept, cut short, if it starts on a real cell.

@@ -35,7 +35,7 @@ fn sigmoid_cross_entropy_with_logits(logits: Node, label: Node, dout: Node) -> G
 
 /// The loss whose terms are `weight * (posWeight * target * softplus(-input) + (1 - target) * softplus(input))`.
 ///
-/// `target` has the shape of `input`. The weights broadcast to it, and are 1 when left out. All four are differentiable.
+/// `target` has the shape of `input`. The weights broadcast to it, and are 1 when left out. All are differentiable.
 #[primitive(inputs(input, target, weight?, posWeight?), outputs(loss), methods(bce_with_logits_loss()))]
 pub struct BCEWithLogitsLoss {
     /// What becomes of the terms.
@@ -85,8 +85,8 @@ fn bce_with_logits_loss(ib: &Builder) -> Result<Grads> {
 
 /// The loss whose terms are `-weight * (target * log(input + 1e-12) + (1 - target) * log(1 - input + 1e-12))`.
 ///
-/// The operands have one shape, and an `input` outside 0 to 1 is an error. The derivatives are those of this formula, so
-/// they are finite at both ends.
+/// The operands have one shape, and an `input` outside 0 to 1 is an error. The derivatives are those of this formula,
+/// so they are finite at both ends.
 #[primitive(inputs(input, target, weight?), outputs(loss))]
 pub struct BinaryCrossEntropy {
     /// What becomes of the terms.
@@ -164,8 +164,8 @@ fn binary_cross_entropy_terms(input: Node, target: Node, dout: Node) -> Grads {
     Grads { input: dout * ((1.0 - target) / no - target / yes), target: dout * (no.log() - yes.log()) }
 }
 
-/// The loss whose terms are `log(1 + exp(-target * input))`, without overflow. The operands have one shape, and `target`
-/// is usually 1 or -1.
+/// The loss whose terms are `log(1 + exp(-target * input))`, without overflow. The operands have one shape, and
+/// `target` is usually 1 or -1.
 #[primitive(inputs(input, target), outputs(loss))]
 pub struct SoftMarginLoss {
     /// What becomes of the terms.

@@ -15,7 +15,7 @@ use crate::prelude::*;
     methods(batch_norm(is_training))
 )]
 pub struct BatchNorm {
-    /// Whether `m` and `v` are the mean and the biased variance of the channel, and not the inputs `mean` and `variance`.
+    /// Whether `m` and `v` are the mean and the biased variance of the channel, and not the last two inputs.
     #[default(false)]
     pub is_training: bool,
     /// What is added to the variance under the square root.
@@ -215,7 +215,7 @@ fn batch_norm_grad(
     Grads { dy: scaled + ddbias, x: dx, scale: channel_sums(ddx * dy * rstd), mean: -channel_sums(dx), variance }
 }
 
-/// `dy * scale / sqrt(variance + epsilon)` for each channel: the gradient of `x` in a [`BatchNorm`] that is not training.
+/// `dy * scale / sqrt(variance + epsilon)` for each channel: the gradient of `x` in an inference [`BatchNorm`].
 #[primitive(inputs(dy, scale, variance), outputs(dx), linear(dy), linear(scale), methods())]
 pub struct BNInferGrad {
     /// What is added to the variance under the square root.

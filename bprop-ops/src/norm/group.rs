@@ -10,7 +10,7 @@ use crate::prelude::*;
 /// Standardises each group of neighbouring channels in each image of `x [N, C, ...]`, then multiplies by `weight [C]`
 /// and adds `bias [C]`, where those are given.
 ///
-/// `mean` and `rstd = 1 / sqrt(variance + eps)`, with the biased variance, are `[N, num_groups]` and differentiable too.
+/// `mean` and `rstd = 1 / sqrt(variance + eps)`, with the biased variance, are `[N, num_groups]` and differentiable.
 #[primitive(inputs(x, weight?, bias?), outputs(y, mean, rstd))]
 pub struct GroupNorm {
     /// The number of groups, which divides `C`.
