@@ -25,6 +25,8 @@ const MOST_SIGNATURES: usize = 16;
 const INLINE_BUDGET: usize = 20_000;
 /// Levels of tuples and closures that a signature describes.
 const STRUCTURE_DEPTH: usize = 5;
+/// Levels of tuples and closures in one value. Walking and dropping it recurses, so a taller one goes to the machine.
+const TALLEST: usize = 2 * DEEPEST;
 
 /// A value while specialising.
 #[derive(Clone)]
@@ -141,6 +143,8 @@ pub(super) struct Evaluator<'a> {
     inlined: FxHashSet<Code>,
     /// Structures already put in a register, by address.
     boxed: FxHashMap<usize, (Rc<[Static]>, Reg)>,
+    /// The levels of each structure that has more than one, by address.
+    heights: FxHashMap<usize, (Rc<[Static]>, usize)>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -153,6 +157,7 @@ impl<'a> Evaluator<'a> {
             inlining: Vec::new(),
             inlined: FxHashSet::default(),
             boxed: FxHashMap::default(),
+            heights: FxHashMap::default(),
         }
     }
 
@@ -338,6 +343,26 @@ impl<'a> Evaluator<'a> {
         };
         let types = items.iter().map(|item| self.describe(item, depth - 1, leaves)).collect::<Flow<_>>()?;
         Ok(if let Some(code) = code { Type::Closure(code.clone(), types) } else { Type::Tuple(types) })
+    }
+
+    /// A tuple, or with code a closure.
+    pub(super) fn structure(&mut self, code: Option<&Code>, items: &[Static]) -> Flow<Static> {
+        let height = |item: &Static| match item {
+            Static::Tuple(inner) | Static::Closure(_, inner) | Static::Choice(_, inner) => {
+                self.heights.get(&Rc::as_ptr(inner).addr()).map_or(1, |known| known.1)
+            }
+            _ => 0,
+        };
+        let (height, items) = (1 + items.iter().map(height).max().unwrap_or(0), Rc::<[Static]>::from(items));
+        let value =
+            code.map_or_else(|| Static::Tuple(items.clone()), |code| Static::Closure(code.clone(), items.clone()));
+        if height > TALLEST {
+            return self.in_one_register(&value, &items).map(Static::Any);
+        }
+        if height > 1 {
+            self.heights.insert(Rc::as_ptr(&items).addr(), (items, height));
+        }
+        Ok(value)
     }
 
     fn in_one_register(&mut self, value: &Static, items: &Rc<[Static]>) -> Flow<Reg> {

@@ -51,8 +51,8 @@ impl Evaluator<'_> {
     pub(super) fn structural(&mut self, kind: &Kind, inputs: &[Static]) -> Flow<Static> {
         Ok(match (kind, inputs) {
             (Kind::Constant(array), _) => Static::Tensor(self.emitter.constant(array.clone())),
-            (Kind::MakeTuple, _) => Static::Tuple(inputs.into()),
-            (Kind::Closure(code), _) => Static::Closure(code.clone(), inputs.into()),
+            (Kind::MakeTuple, _) => self.structure(None, inputs)?,
+            (Kind::Closure(code), _) => self.structure(Some(code), inputs)?,
             (Kind::Zero, _) => Static::Zero,
             (_, [failed @ Static::Failed(_), ..]) => failed.clone(),
             (Kind::Switch | Kind::SwitchLayer, _) => self.switch(kind, inputs)?,
@@ -92,10 +92,11 @@ impl Evaluator<'_> {
         let operands = inputs.iter().map(|input| self.pack(input)).collect::<Flow<Vec<_>>>()?;
         // The zero env of a function that was not chosen must take no shapes: it is added to that of another function.
         let any = |is_it: fn(&Static) -> bool| options.iter().any(is_it);
-        let result = match any(|option| matches!(option, Static::Zero)) && any(|option| matches!(option, Static::Tuple(_))) {
-            true => Type::Any,
-            false => operands[1..].iter().try_fold(Type::Never, |ty, option| ty.join(&option.ty))?,
-        };
+        let result =
+            match any(|option| matches!(option, Static::Zero)) && any(|option| matches!(option, Static::Tuple(_))) {
+                true => Type::Any,
+                false => operands[1..].iter().try_fold(Type::Never, |ty, option| ty.join(&option.ty))?,
+            };
         self.instruction(Action::Dynamic(kind.clone()), operands, result)
     }
 
