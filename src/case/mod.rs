@@ -34,7 +34,8 @@ pub fn within(place: impl Display, cause: impl Display) -> Error {
 
 /// The end of a message about an unknown name, which points to the nearest known one.
 fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let distances = known.into_iter().map(|other| (strsim::osa_distance(name, other), other));
-    let nearest = distances.min().filter(|&(distance, _)| distance <= name.len().div_ceil(3));
+    let (name, length) = (name.to_lowercase(), name.chars().count());
+    let distances = known.into_iter().map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other));
+    let nearest = distances.min().filter(|&(distance, _)| distance <= length.div_ceil(3));
     nearest.map_or_else(String::new, |(_, other)| format!("; did you mean `{other}`?"))
 }

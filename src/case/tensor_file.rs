@@ -1,5 +1,6 @@
 //! Safetensors files.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
@@ -9,6 +10,7 @@ use safetensors::tensor::{Metadata, TensorView};
 
 use super::element::with_element;
 use super::{did_you_mean, within};
+use crate::ndarray::IxDyn;
 use crate::{Abstract, DType, Error, Operand, Result, Tensor, ensure, error};
 
 /// The format's own limit on the length of a header.
@@ -91,11 +93,16 @@ fn stored_dtype(dtype: DType) -> Result<Dtype> {
     })
 }
 
+/// The elements in row-major order, copied only if they are not in that order already.
+fn bytes(tensor: &Tensor) -> Result<Cow<'_, [u8]>> {
+    with_element!(tensor.meta()?.dtype(), T => Ok(match tensor.as_ndarray::<T, IxDyn>()?.to_slice() {
+        Some(elements) => bytemuck::cast_slice(elements).into(),
+        None => bytemuck::cast_slice(&tensor.to_vec::<T>()?).to_vec().into(),
+    }))
+}
+
 /// The bytes of a file that holds these tensors.
 pub fn to_safetensors(tensors: &[(String, &Tensor)]) -> Result<Vec<u8>> {
-    let bytes = |tensor: &Tensor| -> Result<Vec<u8>> {
-        with_element!(tensor.meta()?.dtype(), T => Ok(bytemuck::cast_slice(&tensor.to_vec::<T>()?).to_vec()))
-    };
     let data = tensors.iter().map(|(_, tensor)| bytes(tensor)).collect::<Result<Vec<_>>>()?;
     let mut views = Vec::new();
     for ((name, tensor), data) in tensors.iter().zip(&data) {

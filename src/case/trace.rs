@@ -28,10 +28,11 @@ impl Frame {
 
     fn trace(mut self, body: &Body) -> Result<Vec<Value>> {
         for instruction in &body.instructions {
-            let values = self.emit(&instruction.operation, instruction.results.len());
-            for (result, value) in
-                instruction.results.iter().zip(values.map_err(|error| instruction.site.blame(error))?)
-            {
+            let values = self.emit(&instruction.operation, instruction.results.len()).map_err(|error| {
+                let is_placed = matches!(instruction.operation, Operation::Function(_));
+                if is_placed { error } else { instruction.site.blame(error) }
+            })?;
+            for (result, value) in instruction.results.iter().zip(values) {
                 if let Some(slot) = *result {
                     self.0[slot] = Some(value);
                 }

@@ -36,7 +36,7 @@ impl Case {
         let unreadable = |cause| Failure::new(&None, within(&place, cause));
         let json = str::from_utf8(&text.json).map_err(|_| unreadable("this is not UTF-8 text, as a case must be"))?;
         if !json.trim_start().starts_with('{') {
-            return Err(unreadable("expected a case, which is a JSON object"));
+            return Err(unreadable("expected a case, which is one JSON object; for several, write one on each line"));
         }
         let Heading { id, version } = serde_json::from_str(json).map_err(|error| unparsed(&None, error))?;
         let invalid = |error| Failure::new(&id, within(&place, error));

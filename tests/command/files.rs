@@ -72,6 +72,16 @@ fn every_dtype_is_read_and_written() {
 }
 
 #[test]
+fn a_view_is_written_in_row_major_order() {
+    let (folder, attrs) = (folder(&file_of("x")), json!({"shape": [2, 2]}));
+    let mut case = square_with("/nodes", json!([{"op": "BroadcastTo", "args": ["x"], "attrs": attrs, "outs": ["y"]}]));
+    case["wrt"] = json!([]);
+    assert_eq!(grad_in(&folder, case, "out").status, 0);
+    let expected = tensor_file("outputs.0", Dtype::F64, &[2, 2], bytemuck::cast_slice(&[1f64, 2.0, 1.0, 2.0]));
+    assert_eq!(fs::read(folder.path().join("out")).unwrap(), expected);
+}
+
+#[test]
 fn a_bad_tensor_file_is_named_and_clobbers_nothing() {
     let whole = file_of("x");
     let table = [

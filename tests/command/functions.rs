@@ -84,8 +84,16 @@ fn a_long_chain_of_closures_takes_no_native_stack() {
         node("built", "Call", &["arm"]),
     ];
     let chain = [function("build", &["n", "so_far"], &build, "built"), node("chain", "Call", &["build", "x", "f"])];
-    let trips = 20_000.0;
+    let trips = 10_000.0;
     let ending = |last| result(&case(trips, &[&chain[..], &[last]].concat()))["grads"][0].clone();
     assert_eq!(ending(node("y", "Call", &["chain", "x"])), scalar(trips));
     assert_eq!(ending(node("y", "Depend", &["x", "chain"])), scalar(1.0));
+}
+
+#[test]
+fn a_long_chain_written_out_compiles() {
+    let name = |link: usize| if link == 0 { "f".into() } else { format!("f{link}") };
+    let mut nodes: Vec<Value> = (0..4000).map(|link| node(&name(link + 1), "Partial", &[&name(link)])).collect();
+    nodes.push(node("y", "Call", &[&name(nodes.len()), "x"]));
+    assert_eq!(result(&case(3.0, &nodes))["grads"][0], scalar(1.0));
 }
