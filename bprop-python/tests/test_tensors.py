@@ -148,6 +148,11 @@ def test_every_primitive_has_a_signature_and_docs():
         ops.reduceSum  # noqa: B018
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.dtype("int64"), "int64", "i64"])
+def test_a_dtype_attribute_takes_any_spelling(dtype):
+    assert ops.Argmax(CUBE, output_type=dtype).dtype == ops.Cast(CUBE, dtype).dtype == np.int64
+
+
 def test_constant_inputs_become_attributes_and_tuples_are_spliced(engine):
     a = np.ones((2, 1))
     for axis in (0, np.int32(0), Tensor(0)):

@@ -70,9 +70,15 @@ def to_array(value: Value) -> NDArray[Any]:
     return value.to_flat().reshape(value.shape)
 
 
+def _numpy_dtype_classes() -> tuple[type, ...]:
+    """What `np.float32` and `np.dtype("float32")` are instances of."""
+    return (type, sys.modules["numpy"].dtype) if "numpy" in sys.modules else ()
+
+
 def to_attribute(name: str, item: Any) -> object:
     """An attribute in terms of None, bools, numbers, strings and tuples."""
-    if "dtype" in name and item is not None:
+    is_dtype = item in _OWN_NAMES if isinstance(item, str) else isinstance(item, _numpy_dtype_classes())
+    if is_dtype or (name == "dtype" and item is not None):
         return dtype_name(item)
     if item is None or isinstance(item, bool | int | float | str):
         return item
