@@ -85,6 +85,8 @@ pub fn primitive(options: TokenStream, item: TokenStream) -> TokenStream {
 /// - `fn validate(&self, x: &Abstract) -> Result<()>` refuses a call before anything else runs.
 /// - `fn tangent(&self, x: Node, dx: Node) -> Node` is the forward derivative, for a rule that is not linear in
 ///   `dout`. It takes every input, and then a tangent for each.
+/// - `fn contracted_axes(&self) -> [i64; 2]` says that the primitive is a product of its two inputs, summed over this
+///   axis of each. The optimiser may then compute a sum of such calls as one call on joined inputs.
 /// - `fn samples() -> Vec<Sample>` lists the calls on which the checker tests the rule.
 #[proc_macro_attribute]
 pub fn forward(options: TokenStream, item: TokenStream) -> TokenStream {

@@ -5,6 +5,8 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::products::merge_products;
+use super::schedule::with_early_sums;
 use super::steps::Plan;
 use super::{Call, Emitter};
 use crate::error::Caller;
@@ -99,7 +101,12 @@ impl Block {
             let inputs: Vec<Reg> = self.inputs.iter().map(|meta| emitter.unknown(Some(meta.clone()))).collect();
             let mut statements = Vec::new();
             let outputs = self.lower(&mut emitter, &inputs, None, &mut statements);
-            let (lowered, read) = Self::new(&emitter, without_dead_code(&emitter, statements, &outputs), &outputs);
+            statements = without_dead_code(&emitter, statements, &outputs);
+            if self.simplify {
+                statements = merge_products(&mut emitter, statements, &outputs);
+                statements = with_early_sums(&emitter, without_dead_code(&emitter, statements, &outputs));
+            }
+            let (lowered, read) = Self::new(&emitter, statements, &outputs);
             Plan::new(&lowered, &read, self.simplify)
         })
     }

@@ -4,6 +4,7 @@ mod block;
 mod call;
 mod emitter;
 mod fused;
+mod products;
 mod schedule;
 mod steps;
 mod sum;

@@ -1,6 +1,6 @@
 //! Decides which statements run together as one fused group, and in what order the groups run.
 
-use super::{Block, Call};
+use super::{Block, Call, Emitter, Statement};
 use crate::Shape;
 use crate::primitive::Bound;
 
@@ -17,6 +17,20 @@ pub(super) fn domain(call: &Call) -> Option<&Shape> {
         Bound::Sum(_) => Some(&call.inputs[0].shape),
         _ => None,
     }
+}
+
+/// Moves each sum up to just after its input is computed, where it can join that group.
+pub(super) fn with_early_sums(emitter: &Emitter, statements: Vec<Statement>) -> Vec<Statement> {
+    let mut places = vec![0; emitter.register_count()];
+    let place = |(index, statement): (usize, Statement)| {
+        let is_sum = matches!(statement.call.bound, Bound::Sum(_));
+        let place = if is_sum { places[statement.inputs[0] as usize] } else { index + 1 };
+        statement.outputs().for_each(|reg| places[reg as usize] = place);
+        (place, statement)
+    };
+    let mut placed: Vec<_> = statements.into_iter().enumerate().map(place).collect();
+    placed.sort_by_key(|(place, _)| *place);
+    placed.into_iter().map(|(_, statement)| statement).collect()
 }
 
 struct Cluster<'a> {

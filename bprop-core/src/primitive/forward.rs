@@ -31,6 +31,10 @@ pub trait Forward: Sized {
         None
     }
 
+    fn contraction(&self) -> Option<[i64; 2]> {
+        None
+    }
+
     fn sample_calls() -> Vec<Sample> {
         Vec::new()
     }

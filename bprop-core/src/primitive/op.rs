@@ -23,6 +23,7 @@ pub trait Erased: Any + Send + Sync {
     fn equals(&self, other: &dyn Erased) -> bool;
     fn shared(&self) -> Arc<dyn Erased>;
     fn bound(&self, signature: Signature<'_>) -> Result<Binding>;
+    fn contracted(&self) -> Option<[i64; 2]>;
     fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
     fn pushed_forward(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
 }
@@ -47,6 +48,9 @@ impl<P: Primitive> Erased for P {
     }
     fn bound(&self, signature: Signature<'_>) -> Result<Binding> {
         self.forward_pass().bind(signature)
+    }
+    fn contracted(&self) -> Option<[i64; 2]> {
+        self.contraction()
     }
     fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         self.forward_pass().composition(inputs)

@@ -6,14 +6,15 @@ use syn::{Error, FnArg, Ident, ImplItem, ItemImpl, Lifetime, Result, Signature, 
 
 use crate::syntax::{Parameter, edit_distance, is_named, item_type, type_arguments, type_name, ungrouped};
 
-const FUNCTIONS: [&str; 9] =
-    ["element", "compose", "view", "infer", "kernel", "output_dtype", "validate", "tangent", "samples"];
+const FUNCTIONS: [&str; 10] =
+    ["element", "compose", "view", "infer", "kernel", "output_dtype", "validate", "tangent", "contracted_axes", "samples"];
 
 pub struct Forward {
     pub primitive: Type,
     pub pass: Pass,
     pub validate: Option<Function>,
     pub tangent: Option<Function>,
+    pub contracted_axes: Option<Function>,
     pub samples: Option<Function>,
 }
 
@@ -56,7 +57,7 @@ impl Forward {
         }
         let mut functions = Functions::parse(item)?;
         let pass = functions.pass(item)?;
-        let [validate, tangent, samples] = ["validate", "tangent", "samples"].map(|name| functions.take(name));
+        let [validate, tangent, contracted_axes, samples] = ["validate", "tangent", "contracted_axes", "samples"].map(|name| functions.take(name));
         if let Some(Function { signature, .. }) = functions.0.first() {
             let message = match signature.ident.to_string().as_str() {
                 "output_dtype" => "`output_dtype` belongs with `element`; remove it".to_owned(),
@@ -64,7 +65,7 @@ impl Forward {
             };
             return Err(Error::new(signature.ident.span(), message));
         }
-        Ok(Self { primitive: (*item.self_ty).clone(), pass, validate, tangent, samples })
+        Ok(Self { primitive: (*item.self_ty).clone(), pass, validate, tangent, contracted_axes, samples })
     }
 }
 

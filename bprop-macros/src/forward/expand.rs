@@ -209,6 +209,15 @@ fn optional_methods(forward: &Forward) -> TokenStream {
             }
         });
     }
+    if let Some(axes) = &forward.contracted_axes {
+        let axes = call(primitive, axes, Vec::new());
+        methods.extend(quote! {
+            fn contraction(&self) -> ::core::option::Option<[i64; 2]> {
+                let this = self;
+                ::core::option::Option::Some(#axes)
+            }
+        });
+    }
     if let Some(samples) = &forward.samples {
         let samples = call(primitive, samples, Vec::new());
         methods.extend(quote!(fn sample_calls() -> ::std::vec::Vec<::bprop::Sample> { #samples }));
