@@ -2,6 +2,7 @@
 
 mod isa;
 pub(crate) mod math;
+pub(crate) mod memory;
 mod threads;
 
 pub(crate) use isa::Isa;

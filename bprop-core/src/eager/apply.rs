@@ -17,9 +17,13 @@ use crate::{Abstract, Result, Tensor};
 type Inputs<'a> = SmallVec<[&'a Tensor; 6]>;
 
 #[inline]
-fn tensors(arrays: Arrays) -> Tensors {
+fn tensors(mut arrays: Arrays) -> Tensors {
     let mut tensors = Tensors::new();
-    arrays.into_iter().for_each(|array| tensors.push(Tensor::from_concrete(array)));
+    if let [_] = arrays[..] {
+        tensors.push(Tensor::from_concrete(arrays.swap_remove(0)));
+    } else {
+        tensors.extend(arrays.into_iter().map(Tensor::from_concrete));
+    }
     tensors
 }
 
@@ -69,7 +73,8 @@ fn apply_call(call: &Arc<Call>, inputs: &[&Tensor], data: &[&Array], caller: Cal
             _ => inner.push(input.live()),
         }
     }
-    let mut outputs = apply_call(call, &inner, data, caller)?;
+    let is_plain = inner.iter().all(|input| input.plain().is_some());
+    let mut outputs = if is_plain { tensors(call.run(data)?) } else { apply_call(call, &inner, data, caller)? };
     if indexes.is_empty() || !call.outputs.iter().any(Abstract::is_differentiable) {
         return Ok(outputs);
     }

@@ -11,6 +11,7 @@ use crate::expander::{Expansion, expand};
 use crate::graph::Routine;
 use crate::plan::{Call, Mask};
 use crate::registry::{Scope, resolve_declared, stamp};
+use crate::value::Array;
 use crate::{BpropHandle, Result, Tensor};
 
 /// Gradients, with `None` for a symbolic zero.
@@ -135,11 +136,23 @@ impl RuleBackward {
             };
             read.push(value.expect("what the rule reads is saved"));
         }
-        let mut all = routine.run(&read).map_err(|error| error.within(self.name(), Some("in the backward pass")))?;
+        let blame = |error: crate::Error| error.within(self.name(), Some("in the backward pass"));
         let mut gradients = Gradients::new();
-        indexes
-            .iter()
-            .for_each(|&index| gradients.push(all[index].take().filter(|gradient| !gradient.is_symbolic_zero())));
+        // Most rules compute just the wanted gradients, in order, from plain data.
+        if let Some(block) = routine.block().filter(|block| block.outputs.len() == indexes.len())
+            && indexes.is_sorted()
+            && indexes.iter().all(|&index| routine.results()[index].is_computed())
+            && read.iter().all(|value| value.plain().is_some())
+        {
+            let mut data = SmallVec::<[&Array; 6]>::new();
+            read.iter().filter_map(|value| value.plain()).for_each(|array| data.push(array));
+            for array in block.run(&data).map_err(blame)? {
+                gradients.push((!array.is_symbolic_zero()).then(|| Tensor::from_concrete(array)));
+            }
+            return Ok(gradients);
+        }
+        let mut all = routine.run(&read).map_err(blame)?;
+        gradients.extend(indexes.iter().map(|&index| all[index].take().filter(|gradient| !gradient.is_symbolic_zero())));
         Ok(gradients)
     }
 }

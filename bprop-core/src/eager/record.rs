@@ -40,15 +40,18 @@ pub(super) struct NodeState {
 // A tape is a chain as long as the program.
 impl Drop for TapeNode {
     fn drop(&mut self) {
-        let mut pending = SmallVec::<[Edge; 8]>::new();
-        let mut edges = std::mem::take(&mut self.edges);
-        loop {
-            while let Some(edge) = edges.pop() {
-                pending.push(edge);
-            }
-            let Some(edge) = pending.pop() else { return };
-            if let Some(mut last) = Arc::into_inner(edge.node) {
-                edges = std::mem::take(&mut last.edges);
+        if self.edges.is_empty() {
+            return;
+        }
+        let mut pending: Vec<Edge> = self.edges.drain(..).collect();
+        while let Some(mut edge) = pending.pop() {
+            // Another thread may drop the other holder meanwhile. That nests one call, which again loops.
+            if Arc::strong_count(&edge.node) == 1
+                && let Some(last) = Arc::get_mut(&mut edge.node)
+            {
+                while let Some(edge) = last.edges.pop() {
+                    pending.push(edge);
+                }
             }
         }
     }

@@ -22,6 +22,11 @@ pub(crate) enum Slot {
 }
 
 impl Slot {
+    #[inline]
+    pub(crate) fn is_computed(&self) -> bool {
+        matches!(self, Self::Computed)
+    }
+
     pub(crate) fn constant(&self) -> Option<&Array> {
         if let Self::Zero(zeros) = self { zeros.as_ref() } else { None }
     }
@@ -32,6 +37,8 @@ pub(crate) struct Routine {
     /// The arguments whose data is read, counted by leaves.
     reads: Vec<usize>,
     results: Vec<Slot>,
+    /// Whether one instruction takes all that is read and gives all that is computed.
+    is_straight: bool,
 }
 
 impl Routine {
@@ -53,7 +60,9 @@ impl Routine {
         // The registers of a lone block's inputs are numbered in their order.
         let mut reads: Vec<usize> = (0..entry.params.len()).filter(|&leaf| entry.params[leaf].is_some()).collect();
         reads.sort_by_key(|&leaf| entry.params[leaf]);
-        Ok(Self { program: Arc::new(program), reads, results })
+        let is_straight = matches!(&entry.instructions[..], [only]
+            if only.result.leaves == entry.result.leaves && only.operands[0].leaves.len() == reads.len());
+        Ok(Self { program: Arc::new(program), reads, results, is_straight })
     }
 
     pub(crate) fn program(&self) -> &Program {
@@ -71,17 +80,8 @@ impl Routine {
     /// The whole routine as one block, if it has no calls left. That takes `reads` and gives the computed results.
     #[inline]
     pub(crate) fn block(&self) -> Option<&Block> {
-        let entry = &self.program.functions[0];
-        match &entry.instructions[..] {
-            [only]
-                if only.result.leaves == entry.result.leaves && only.operands[0].leaves.len() == self.reads.len() =>
-            {
-                if let Action::Run(block) = &only.action {
-                    Some(block)
-                } else {
-                    None
-                }
-            }
+        match self.is_straight.then(|| &self.program.functions[0].instructions[0].action) {
+            Some(Action::Run(block)) => Some(block),
             _ => None,
         }
     }

@@ -69,6 +69,7 @@ impl<V: Operand> Many<V> {
 impl<V: Operand> Outputs<V> for Many<V> {
     fn from_results(results: Result<Tensors>) -> Self {
         match results {
+            Ok(mut only) if only.len() == 1 => Self { items: vec![V::wrap(only.swap_remove(0))], failed: false },
             Ok(tensors) => Self { items: tensors.into_iter().map(V::wrap).collect(), failed: false },
             Err(error) => Self { items: vec![V::wrap(Tensor::failed(error))], failed: true },
         }

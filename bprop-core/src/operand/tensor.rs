@@ -124,6 +124,12 @@ impl Tensor {
         }
     }
 
+    /// The array of a tensor that has no layers, unless it is a symbolic zero.
+    #[inline]
+    pub(crate) fn plain(&self) -> Option<&Array> {
+        if let Repr::Array(array) = &self.0 { Some(array).filter(|array| !array.is_symbolic_zero()) } else { None }
+    }
+
     /// The array of a tensor that has no layers.
     #[inline]
     pub(crate) fn plain_mut(&mut self) -> Option<&mut Array> {

@@ -181,7 +181,7 @@ impl Call {
             (Bound::View(kernel) | Bound::Kernel(kernel), _) => kernel(inputs),
             (Bound::Alias, _) => Ok(smallvec![inputs[0].clone()]),
             (_, Some(routine)) => routine.run_concrete(inputs),
-            _ => self.alone.get_or_init(|| Fused::of_call(self)).run(inputs),
+            _ => self.alone.get_or_init(|| Fused::of_call(self)).run(inputs, &[]),
         })
         .map_err(|error| error.within(self.declaration.name, None))
     }

@@ -1,44 +1,45 @@
-//! Runs a group of element-wise calls and sums over tiles that stay in the first-level cache.
+//! Lays out a group of element-wise calls and sums, to run over tiles that stay in the first-level cache.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::schedule::domain;
 use super::sum::Sum;
 use super::{Call, Reg, Statement};
-use crate::cpu::parallel;
 use crate::primitive::{Bound, MAX_OPERANDS, TileLoop};
-use crate::value::{Array, Arrays, Buffer, Walk};
-use crate::{Abstract, Result, Shape, ensure};
+use crate::{Abstract, Shape};
 
 /// The bytes that all the live tiles of a group should fit in.
-const CACHE_BYTES: usize = 24 << 10;
-const TILES: std::ops::RangeInclusive<usize> = 256..=2048;
+const CACHE_BYTES: usize = 32 << 10;
+const TILES: std::ops::RangeInclusive<usize> = 512..=2048;
 /// Element operations that repay handing a chunk to another thread.
 const CHUNK_WORK: usize = 48 << 10;
 const MOST_CHUNKS: usize = 64;
+/// Elements that fill the widest vector.
+pub(super) const LANES: usize = 16;
 
-enum Member {
+pub(super) enum Member {
     Map { tiles: Arc<dyn TileLoop>, slots: [u32; MAX_OPERANDS] },
     Sum { slot: u32, sum: usize },
 }
 
 /// A table holds the address of each value's current tile: the inputs, the stored results, then the temporaries.
 pub(super) struct Fused {
-    domain: Shape,
-    size: usize,
-    inputs: Vec<Abstract>,
-    stores: Vec<Abstract>,
-    sums: Vec<Sum>,
-    temporaries: usize,
-    members: Vec<Member>,
-    tile: usize,
+    pub(super) domain: Shape,
+    pub(super) size: usize,
+    pub(super) inputs: Vec<Abstract>,
+    pub(super) stores: Vec<Abstract>,
+    pub(super) sums: Vec<Sum>,
+    pub(super) temporaries: usize,
+    pub(super) members: Vec<Member>,
+    pub(super) tile: usize,
     /// The bytes set aside for one tile of any value.
-    tile_bytes: usize,
+    pub(super) tile_bytes: usize,
     /// Elements in one piece of parallel work. It follows from the sizes alone, so results repeat exactly.
-    chunk: usize,
+    pub(super) chunk: usize,
+    /// Whether the one tile is filled up to a whole vector, which costs less than the scalar end of each loop.
+    pub(super) padded: bool,
 }
 
 /// A member as the calls and registers that it comes from.
@@ -102,107 +103,16 @@ impl Fused {
         let chunks = by_work.min(by_sums.unwrap_or(usize::MAX)).clamp(1, MOST_CHUNKS);
         // An even number of chunks keeps two cores equally busy.
         let chunk = size.div_ceil((chunks & !1).max(1)).next_multiple_of(tile).max(1);
-        let (temporaries, tile_bytes) = ((next - fixed) as usize, (tile * width).next_multiple_of(64));
-        (Self { domain, size, inputs, stores, sums, temporaries, members, tile, tile_bytes, chunk }, reads, writes)
-    }
-
-    /// The stored results, and then the sums.
-    pub(super) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
-        // The loops trust the dtypes and shapes that they were made for.
-        let as_planned =
-            inputs.len() >= self.inputs.len() && self.inputs.iter().zip(inputs).all(|(a, b)| a == b.meta());
-        ensure!(as_planned, General, "the inputs differ from those that were planned for");
-        let inputs = &inputs[..self.inputs.len()];
-        let mut results = Arrays::new();
-        for meta in &self.stores {
-            results.push(Array::unfilled(meta)?);
-        }
-        let chunks = self.size.div_ceil(self.chunk);
-        let mut partials = Arrays::new();
-        for sum in &self.sums {
-            partials.push(sum.partials(chunks)?);
-        }
-        if chunks == 1 {
-            self.run_chunk(0, inputs, &results, &partials)?;
-        } else {
-            let failure = std::sync::OnceLock::new();
-            parallel(0..chunks, |chunk| {
-                if let Err(error) = self.run_chunk(chunk, inputs, &results, &partials) {
-                    failure.get_or_init(|| error);
-                }
-            });
-            failure.into_inner().map_or(Ok(()), Err)?;
-        }
-        for (sum, partials) in self.sums.iter().zip(&partials) {
-            results.push(sum.total(partials)?);
-        }
-        Ok(results)
-    }
-
-    fn run_chunk(&self, chunk: usize, inputs: &[&Array], stores: &[Array], partials: &[Array]) -> Result<()> {
-        let (start, end) = (chunk * self.chunk, self.size.min((chunk + 1) * self.chunk));
-        let mut table = SmallVec::<[*mut u8; 16]>::new();
-        // Inputs that are broadcast or strided, which may have to be gathered into a tile of their own.
-        let mut strided = SmallVec::<[(usize, Walk); 3]>::new();
-        for (slot, input) in inputs.iter().enumerate() {
-            table.push(input.data());
-            if !input.is_contiguous() || input.meta().size() != self.size {
-                strided.push((slot, input.walk(&self.domain)));
-            }
-        }
-        stores.iter().for_each(|store| table.push(store.data()));
-        let tiles = self.temporaries + strided.len();
-        let scratch = if tiles > 0 { Some(Buffer::new(tiles * self.tile_bytes)?) } else { None };
-        let tile_at = |index: usize| {
-            scratch.as_ref().map_or(std::ptr::null_mut(), Buffer::data).wrapping_add(index * self.tile_bytes)
-        };
-        (0..self.temporaries).for_each(|index| table.push(tile_at(index)));
-        self.sums.iter().zip(partials).for_each(|(sum, partials)| sum.clear(partials, chunk));
-
-        let mut at = start;
-        while at < end {
-            let count = self.tile.min(end - at);
-            if at > 0 {
-                for (entry, array) in table.iter_mut().zip(inputs.iter().copied().chain(stores)) {
-                    *entry = array.data().wrapping_add(at * array.meta().dtype.size());
-                }
-            }
-            for (index, (slot, walk)) in strided.iter().enumerate() {
-                let (data, dtype) = (inputs[*slot].data(), self.inputs[*slot].dtype);
-                table[*slot] = match walk.consecutive(at, count) {
-                    Some(offset) => data.wrapping_offset(offset * dtype.size() as isize),
-                    None => {
-                        let tile = tile_at(self.temporaries + index);
-                        let unchanged = at > start && count == self.tile && self.tile.is_multiple_of(walk.period());
-                        if !unchanged {
-                            // SAFETY: the walk is this input's own, and the tile is scratch of `count` elements.
-                            unsafe { walk.gather(dtype, data, at, count, tile) };
-                        }
-                        tile
-                    }
-                };
-            }
-            for member in &self.members {
-                // SAFETY: each entry of the table has `count` elements of the planned dtype; a result's tile is
-                // scratch or this chunk's part of a fresh array, and is never one of its operands'.
-                unsafe {
-                    match member {
-                        Member::Map { tiles, slots } => tiles.run(&table, slots, count),
-                        Member::Sum { slot, sum } => {
-                            self.sums[*sum].add(table[*slot as usize], at, count, &partials[*sum], chunk);
-                        }
-                    }
-                }
-            }
-            at += count;
-        }
-        Ok(())
+        let (temporaries, tile_bytes) = ((next - fixed) as usize, tile.next_multiple_of(LANES) * width);
+        let tile_bytes = tile_bytes.next_multiple_of(64);
+        let padded = (3..4 * LANES).contains(&size) && tile == size && !size.is_multiple_of(LANES) && members.len() > fixed as usize;
+        (Self { domain, size, inputs, stores, sums, temporaries, members, tile, tile_bytes, chunk, padded }, reads, writes)
     }
 }
 
 /// Whole rows where they fit, or an even part of one, so that what is broadcast along them is gathered least.
 fn tile_for(domain: &Shape, bytes_an_element: usize) -> usize {
-    let wanted = (CACHE_BYTES / bytes_an_element.max(1)).clamp(*TILES.start(), *TILES.end());
+    let wanted = (CACHE_BYTES / bytes_an_element.max(1)).clamp(std::env::var("TMIN").map_or(*TILES.start(), |v| v.parse().unwrap()), *TILES.end());
     let row = domain.last().map_or(1, |&row| row.max(1));
     let rows = row * (16 >> row.trailing_zeros().min(4));
     let parts = row.div_ceil(wanted);

@@ -8,6 +8,7 @@ mod products;
 mod schedule;
 mod steps;
 mod sum;
+mod tiles;
 
 pub(crate) use block::{Block, Origin, Reg, Regs, Statement};
 pub(crate) use call::{Call, Mask, Shortcut, carries_gradient};

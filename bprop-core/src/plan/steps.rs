@@ -6,12 +6,13 @@ use smallvec::SmallVec;
 
 use super::fused::Fused;
 use super::schedule::{domain, schedule};
+use super::tiles::Donation;
 use super::{Block, Call, Origin, Reg, Statement};
 use crate::error::contain_panic;
 use crate::value::{Array, Arrays};
 use crate::{Result, error};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Source {
     Input(u32),
     Constant(u32),
@@ -28,6 +29,8 @@ struct Step {
     inputs: Vec<Source>,
     outputs: Vec<u32>,
     released: Vec<u32>,
+    /// Inputs that end here, and the results that may take over their memory.
+    donations: Vec<Donation>,
     origin: Origin,
     /// The primitives that the step computes.
     names: Vec<&'static str>,
@@ -38,6 +41,8 @@ pub(crate) struct Plan {
     steps: Vec<Step>,
     slots: usize,
     outputs: Vec<Source>,
+    /// Whether the results are those of the only step, as for most rules.
+    is_one_step: bool,
 }
 
 impl Plan {
@@ -67,7 +72,9 @@ impl Plan {
                 }
                 None => (Work::Call(first.call.clone()), first.inputs.to_vec(), first.outputs().collect()),
             };
-            let inputs = reads.iter().map(|&reg| sources[reg as usize]).collect();
+            let inputs: Vec<Source> = reads.iter().map(|&reg| sources[reg as usize]).collect();
+            let ends = |input: usize| matches!(inputs[input], Source::Slot(_)) && last_read[reads[input] as usize] <= at;
+            let donations = if let Work::Group(fused) = &work { fused.donations(ends) } else { Vec::new() };
             let mut outputs = Vec::new();
             for &reg in &writes {
                 let slot = free.pop().unwrap_or_else(|| (slots, slots += 1).0);
@@ -82,45 +89,61 @@ impl Plan {
             released.dedup();
             free.extend(&released);
             let names = members.iter().map(|member| member.call.declaration.name).collect();
-            steps.push(Step { work, inputs, outputs, released, origin: first.origin, names });
+            steps.push(Step { work, inputs, outputs, released, donations, origin: first.origin, names });
         }
-        let outputs = block.outputs.iter().map(|&reg| sources[reg as usize]).collect();
-        Self { constants: block.constants.clone(), steps, slots: slots as usize, outputs }
+        let outputs: Vec<Source> = block.outputs.iter().map(|&reg| sources[reg as usize]).collect();
+        let gives_outputs = |step: &Step| step.outputs.iter().map(|&slot| Source::Slot(slot)).eq(outputs.iter().copied());
+        let is_one_step = matches!(&steps[..], [only] if gives_outputs(only));
+        Self { constants: block.constants.clone(), steps, slots: slots as usize, outputs, is_one_step }
     }
 
+    #[inline]
     pub(super) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
+        let mut results = Arrays::new();
+        match &self.steps[..] {
+            [] => self.outputs.iter().for_each(|&source| results.push(self.read(source, inputs, &[]).clone())),
+            [only] if self.is_one_step => return self.run_step(only, inputs, &[], &[]),
+            _ => return self.run_steps(inputs),
+        }
+        Ok(results)
+    }
+
+    fn run_steps(&self, inputs: &[&Array]) -> Result<Arrays> {
         let mut slots: SmallVec<[Option<Array>; 8]> = std::iter::repeat_n(None, self.slots).collect();
         for step in &self.steps {
             crate::interrupt::poll()?;
-            let mut operands = SmallVec::<[&Array; 8]>::new();
-            operands.extend(step.inputs.iter().filter_map(|&source| self.read(source, inputs, &slots)));
-            let results = step.run(&operands).map_err(|error| step.origin.blame(error))?;
-            drop(operands);
+            let is_free = |donation: &&Donation| match step.inputs[donation.input] {
+                Source::Slot(slot) => slots[slot as usize].as_mut().is_some_and(Array::is_exclusive),
+                _ => false,
+            };
+            let donations: SmallVec<[Donation; 2]> = step.donations.iter().filter(is_free).copied().collect();
+            let results = self.run_step(step, inputs, &slots, &donations)?;
             step.outputs.iter().zip(results).for_each(|(&slot, result)| slots[slot as usize] = Some(result));
             step.released.iter().for_each(|&slot| slots[slot as usize] = None);
         }
-        Ok(self.outputs.iter().filter_map(|&source| self.read(source, inputs, &slots).cloned()).collect())
+        Ok(self.outputs.iter().map(|&source| self.read(source, inputs, &slots).clone()).collect())
     }
 
     #[inline]
-    fn read<'a>(&'a self, source: Source, inputs: &[&'a Array], slots: &'a [Option<Array>]) -> Option<&'a Array> {
-        match source {
-            Source::Input(position) => Some(inputs[position as usize]),
-            Source::Constant(index) => Some(&self.constants[index as usize]),
-            Source::Slot(slot) => slots[slot as usize].as_ref(),
-        }
-    }
-}
-
-impl Step {
-    #[inline]
-    fn run(&self, operands: &[&Array]) -> Result<Arrays> {
-        match &self.work {
-            Work::Call(call) => call.run(operands),
-            Work::Group(fused) => contain_panic(|| fused.run(operands)).map_err(|cause| {
-                let names: std::collections::BTreeSet<_> = self.names.iter().collect();
+    fn run_step(&self, step: &Step, inputs: &[&Array], slots: &[Option<Array>], donations: &[Donation]) -> Result<Arrays> {
+        let mut operands = SmallVec::<[&Array; 8]>::new();
+        step.inputs.iter().for_each(|&source| operands.push(self.read(source, inputs, slots)));
+        match &step.work {
+            Work::Call(call) => call.run(&operands),
+            Work::Group(fused) => contain_panic(|| fused.run(&operands, donations)).map_err(|cause| {
+                let names: std::collections::BTreeSet<_> = step.names.iter().collect();
                 error!(General, "in the fused group of {names:?}: {cause}")
             }),
+        }
+        .map_err(|error| step.origin.blame(error))
+    }
+
+    #[inline]
+    fn read<'a>(&'a self, source: Source, inputs: &[&'a Array], slots: &'a [Option<Array>]) -> &'a Array {
+        match source {
+            Source::Input(position) => inputs[position as usize],
+            Source::Constant(index) => &self.constants[index as usize],
+            Source::Slot(slot) => slots[slot as usize].as_ref().expect("a slot is filled until its last read"),
         }
     }
 }

@@ -62,7 +62,7 @@ impl Array {
     }
 
     /// A contiguous array of arbitrary values, for its maker to fill.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn unfilled(meta: &Abstract) -> Result<Self> {
         let bytes = meta.size() * meta.dtype.size();
         let storage = match meta.layout {

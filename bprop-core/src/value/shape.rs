@@ -74,7 +74,11 @@ impl Shape {
 impl Clone for Shape {
     #[inline]
     fn clone(&self) -> Self {
-        Self(SmallVec::from_slice(self))
+        // Shapes are too short to repay a call of `memcpy`.
+        match self.len() {
+            rank @ ..=4 => Self(SmallVec::from_buf_and_len(std::array::from_fn(|axis| *self.get(axis).unwrap_or(&0)), rank)),
+            _ => Self(SmallVec::from_slice(self)),
+        }
     }
 }
 

@@ -27,6 +27,10 @@ impl MatMul {
         Ok(())
     }
 
+    fn contracted_axes(&self) -> [i64; 2] {
+        [i64::from(!self.transpose_a), i64::from(self.transpose_b)]
+    }
+
     fn samples() -> Vec<Sample> {
         product_samples(|transpose_a, transpose_b| Self { transpose_a, transpose_b }, &[], &[])
     }
