@@ -69,7 +69,11 @@ impl Error {
 
     /// Names the primitive in whose `part` this happened. The error of another primitive stays in the message.
     pub(crate) fn within(self, primitive: &'static str, part: Option<&str>) -> Self {
-        let cause = if self.0.primitive.is_some_and(|inner| inner != primitive) { self.to_string() } else { self.0.message.clone() };
+        let cause = if self.0.primitive.is_some_and(|inner| inner != primitive) {
+            self.to_string()
+        } else {
+            self.0.message.clone()
+        };
         self.with(|details| {
             details.message = part.map_or(cause.clone(), |part| format!("{part}: {cause}"));
             details.primitive = Some(primitive);

@@ -64,8 +64,8 @@ pub mod prelude {
     pub use crate::ops::*;
     pub use crate::{
         Abstract, Attribute, Builder, DType, Element, Frozen, Many, Node, Number, Operand, Payload, Primitive, Real,
-        Result, Sample, Shape, Tape, Tensor, Tree, View, cond, ensure, error, forward, grad, hvp, jit, jvp,
-        no_grad, primitive, scan, value_and_grad, value_and_grad_with, vjp, while_loop,
+        Result, Sample, Shape, Tape, Tensor, Tree, View, cond, ensure, error, forward, grad, hvp, jit, jvp, no_grad,
+        primitive, scan, value_and_grad, value_and_grad_with, vjp, while_loop,
     };
 }
 

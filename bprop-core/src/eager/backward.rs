@@ -24,7 +24,7 @@ pub(crate) trait BackwardFunc: Send + Sync {
     /// The positions of the inputs that need a gradient. The node has one edge for each.
     fn gradient_indexes(&self) -> &[usize];
 
-    /// One gradient for each of `indexes`, which are among the gradient indexes.
+    /// One gradient for each of `indexes`, which are among the gradient indexes. The context is spent after this.
     fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients>;
 }
 
@@ -146,13 +146,14 @@ impl RuleBackward {
         {
             let mut data = SmallVec::<[&Array; 6]>::new();
             read.iter().filter_map(|value| value.plain()).for_each(|array| data.push(array));
-            for array in block.run(&data).map_err(blame)? {
+            for array in block.run_consuming(&data).map_err(blame)? {
                 gradients.push((!array.is_symbolic_zero()).then(|| Tensor::from_concrete(array)));
             }
             return Ok(gradients);
         }
         let mut all = routine.run(&read).map_err(blame)?;
-        gradients.extend(indexes.iter().map(|&index| all[index].take().filter(|gradient| !gradient.is_symbolic_zero())));
+        gradients
+            .extend(indexes.iter().map(|&index| all[index].take().filter(|gradient| !gradient.is_symbolic_zero())));
         Ok(gradients)
     }
 }

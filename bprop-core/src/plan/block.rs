@@ -92,7 +92,13 @@ impl Block {
     /// Runs the fused plan, which is made on the first run.
     #[inline]
     pub(crate) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
-        self.plan().run(inputs)
+        self.plan().run(inputs, false)
+    }
+
+    /// Runs the plan on inputs that the caller alone can reach and is about to drop, so that it may overwrite them.
+    #[inline]
+    pub(crate) fn run_consuming(&self, inputs: &[&Array]) -> Result<Arrays> {
+        self.plan().run(inputs, true)
     }
 
     pub(crate) fn plan(&self) -> &Plan {

@@ -16,8 +16,8 @@ const TILES: std::ops::RangeInclusive<usize> = 512..=2048;
 /// Element operations that repay handing a chunk to another thread.
 const CHUNK_WORK: usize = 48 << 10;
 const MOST_CHUNKS: usize = 64;
-/// Elements that fill the widest vector.
-pub(super) const LANES: usize = 16;
+/// Elements in the vectors with which a loop ends.
+pub(super) const LANES: usize = 8;
 
 pub(super) enum Member {
     Map { tiles: Arc<dyn TileLoop>, slots: [u32; MAX_OPERANDS] },
@@ -105,14 +105,21 @@ impl Fused {
         let chunk = size.div_ceil((chunks & !1).max(1)).next_multiple_of(tile).max(1);
         let (temporaries, tile_bytes) = ((next - fixed) as usize, tile.next_multiple_of(LANES) * width);
         let tile_bytes = tile_bytes.next_multiple_of(64);
-        let padded = (3..4 * LANES).contains(&size) && tile == size && !size.is_multiple_of(LANES) && members.len() > fixed as usize;
-        (Self { domain, size, inputs, stores, sums, temporaries, members, tile, tile_bytes, chunk, padded }, reads, writes)
+        let padded = (3..4 * LANES).contains(&size)
+            && tile == size
+            && !size.is_multiple_of(LANES)
+            && members.len() > fixed as usize;
+        (
+            Self { domain, size, inputs, stores, sums, temporaries, members, tile, tile_bytes, chunk, padded },
+            reads,
+            writes,
+        )
     }
 }
 
 /// Whole rows where they fit, or an even part of one, so that what is broadcast along them is gathered least.
 fn tile_for(domain: &Shape, bytes_an_element: usize) -> usize {
-    let wanted = (CACHE_BYTES / bytes_an_element.max(1)).clamp(std::env::var("TMIN").map_or(*TILES.start(), |v| v.parse().unwrap()), *TILES.end());
+    let wanted = (CACHE_BYTES / bytes_an_element.max(1)).clamp(*TILES.start(), *TILES.end());
     let row = domain.last().map_or(1, |&row| row.max(1));
     let rows = row * (16 >> row.trailing_zeros().min(4));
     let parts = row.div_ceil(wanted);

@@ -12,7 +12,9 @@ const MOST_OTHER_TERMS: usize = 4;
 
 /// The axis that a call sums over in each of its two inputs, if writing its result costs more than reading those.
 pub(crate) fn thin_contraction(call: &Call) -> Option<[usize; 2]> {
-    let (axes, [a, b], [out]) = (call.op.primitive.contracted()?, &call.inputs[..], &call.outputs[..]) else { return None };
+    let (axes, [a, b], [out]) = (call.op.primitive.contracted()?, &call.inputs[..], &call.outputs[..]) else {
+        return None;
+    };
     let axes = [a.shape.axis(axes[0]).ok()?, b.shape.axis(axes[1]).ok()?];
     (a.size() + b.size() < out.size()).then_some(axes)
 }
@@ -32,8 +34,14 @@ pub(super) fn merge_products(emitter: &mut Emitter, statements: Vec<Statement>, 
     // The statement behind each value that is used once, and whether that use is as a term.
     let (mut makers, mut is_term) = (vec![None; uses.len()], vec![false; uses.len()]);
     for statement in &statements {
-        statement.outputs().filter(|&reg| uses[reg as usize] == 1).for_each(|reg| makers[reg as usize] = Some(statement));
-        statement.inputs.iter().for_each(|&reg| is_term[reg as usize] = uses[reg as usize] == 1 && is_plain_sum(statement));
+        statement
+            .outputs()
+            .filter(|&reg| uses[reg as usize] == 1)
+            .for_each(|reg| makers[reg as usize] = Some(statement));
+        statement
+            .inputs
+            .iter()
+            .for_each(|&reg| is_term[reg as usize] = uses[reg as usize] == 1 && is_plain_sum(statement));
     }
     let mut merged = Vec::new();
     for statement in &statements {

@@ -73,7 +73,7 @@ impl Plan {
                 None => (Work::Call(first.call.clone()), first.inputs.to_vec(), first.outputs().collect()),
             };
             let inputs: Vec<Source> = reads.iter().map(|&reg| sources[reg as usize]).collect();
-            let ends = |input: usize| matches!(inputs[input], Source::Slot(_)) && last_read[reads[input] as usize] <= at;
+            let ends = |input: usize| last_read[reads[input] as usize] <= at;
             let donations = if let Work::Group(fused) = &work { fused.donations(ends) } else { Vec::new() };
             let mut outputs = Vec::new();
             for &reg in &writes {
@@ -92,29 +92,32 @@ impl Plan {
             steps.push(Step { work, inputs, outputs, released, donations, origin: first.origin, names });
         }
         let outputs: Vec<Source> = block.outputs.iter().map(|&reg| sources[reg as usize]).collect();
-        let gives_outputs = |step: &Step| step.outputs.iter().map(|&slot| Source::Slot(slot)).eq(outputs.iter().copied());
+        let gives_outputs =
+            |step: &Step| step.outputs.iter().map(|&slot| Source::Slot(slot)).eq(outputs.iter().copied());
         let is_one_step = matches!(&steps[..], [only] if gives_outputs(only));
         Self { constants: block.constants.clone(), steps, slots: slots as usize, outputs, is_one_step }
     }
 
+    /// With `consumes`, an input that has no other holder may be overwritten.
     #[inline]
-    pub(super) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
+    pub(super) fn run(&self, inputs: &[&Array], consumes: bool) -> Result<Arrays> {
         let mut results = Arrays::new();
         match &self.steps[..] {
             [] => self.outputs.iter().for_each(|&source| results.push(self.read(source, inputs, &[]).clone())),
-            [only] if self.is_one_step => return self.run_step(only, inputs, &[], &[]),
-            _ => return self.run_steps(inputs),
+            [only] if self.is_one_step && only.donations.is_empty() => return self.run_step(only, inputs, &[], &[]),
+            _ => return self.run_steps(inputs, consumes),
         }
         Ok(results)
     }
 
-    fn run_steps(&self, inputs: &[&Array]) -> Result<Arrays> {
+    fn run_steps(&self, inputs: &[&Array], consumes: bool) -> Result<Arrays> {
         let mut slots: SmallVec<[Option<Array>; 8]> = std::iter::repeat_n(None, self.slots).collect();
         for step in &self.steps {
             crate::interrupt::poll()?;
             let is_free = |donation: &&Donation| match step.inputs[donation.input] {
-                Source::Slot(slot) => slots[slot as usize].as_mut().is_some_and(Array::is_exclusive),
-                _ => false,
+                Source::Slot(slot) => slots[slot as usize].as_ref().is_some_and(Array::is_exclusive),
+                Source::Input(position) => consumes && inputs[position as usize].is_exclusive(),
+                Source::Constant(_) => false,
             };
             let donations: SmallVec<[Donation; 2]> = step.donations.iter().filter(is_free).copied().collect();
             let results = self.run_step(step, inputs, &slots, &donations)?;
@@ -125,7 +128,13 @@ impl Plan {
     }
 
     #[inline]
-    fn run_step(&self, step: &Step, inputs: &[&Array], slots: &[Option<Array>], donations: &[Donation]) -> Result<Arrays> {
+    fn run_step(
+        &self,
+        step: &Step,
+        inputs: &[&Array],
+        slots: &[Option<Array>],
+        donations: &[Donation],
+    ) -> Result<Arrays> {
         let mut operands = SmallVec::<[&Array; 8]>::new();
         step.inputs.iter().for_each(|&source| operands.push(self.read(source, inputs, slots)));
         match &step.work {

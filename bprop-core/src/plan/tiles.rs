@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::fused::{Fused, LANES, Member};
-use crate::cpu::memory::{LINE, finish_streams, prefetch, stream};
+use crate::cpu::memory::{LINE, prefetch};
 use crate::cpu::parallel;
 use crate::value::{Array, Arrays, Buffer, Walk};
 use crate::{Abstract, Result, ensure};
@@ -12,8 +12,6 @@ use crate::{Abstract, Result, ensure};
 const DONATED: usize = 128 << 10;
 /// The bytes from which a value is taken not to be in the nearest caches.
 const PREFETCHED: usize = 512 << 10;
-/// The bytes from which a result would not stay in any cache.
-const STREAMED: usize = 8 << 20;
 
 type Table = SmallVec<[*mut u8; 16]>;
 
@@ -41,6 +39,11 @@ impl Run {
     fn at(&self, position: usize) -> *mut u8 {
         self.first.wrapping_add(position * self.width)
     }
+
+    #[inline]
+    fn prefetch(&self, start: usize, count: usize) {
+        (0..count * self.width / LINE).for_each(|line| prefetch(self.at(start).wrapping_add(line * LINE)));
+    }
 }
 
 fn bytes_of(meta: &Abstract) -> usize {
@@ -52,7 +55,9 @@ impl Fused {
     pub(super) fn donations(&self, ends: impl Fn(usize) -> bool) -> Vec<Donation> {
         let mut donations = Vec::<Donation>::new();
         for (store, meta) in self.stores.iter().enumerate().filter(|(_, meta)| bytes_of(meta) >= DONATED) {
-            let fits = |&input: &usize| self.inputs[input] == *meta && ends(input) && donations.iter().all(|other| other.input != input);
+            let fits = |&input: &usize| {
+                self.inputs[input] == *meta && ends(input) && donations.iter().all(|other| other.input != input)
+            };
             donations.extend((0..self.inputs.len()).find(fits).map(|input| Donation { input, store }));
         }
         donations
@@ -62,7 +67,8 @@ impl Fused {
     #[inline]
     pub(super) fn run(&self, inputs: &[&Array], donations: &[Donation]) -> Result<Arrays> {
         // The loops trust the dtypes and shapes that they were made for.
-        let as_planned = inputs.len() >= self.inputs.len() && self.inputs.iter().zip(inputs).all(|(a, b)| a == b.meta());
+        let as_planned =
+            inputs.len() >= self.inputs.len() && self.inputs.iter().zip(inputs).all(|(a, b)| a == b.meta());
         ensure!(as_planned, General, "the inputs differ from those that were planned for");
         let inputs = &inputs[..self.inputs.len()];
         let mut results = Arrays::new();
@@ -72,13 +78,16 @@ impl Fused {
                 None => Array::unfilled(meta)?,
             });
         }
-        let needs_no_scratch = self.size <= self.tile && self.temporaries == 0 && self.sums.is_empty() && donations.is_empty();
+        let needs_no_scratch =
+            self.size <= self.tile && self.temporaries == 0 && self.sums.is_empty() && donations.is_empty();
         if needs_no_scratch && inputs.iter().all(|input| self.is_dense(input)) {
             let mut table = Table::new();
             inputs.iter().for_each(|input| table.push(input.data()));
             results.iter().for_each(|result| table.push(result.data()));
             // SAFETY: each value is one whole tile, and the results are fresh.
-            self.members.iter().for_each(|member| unsafe { self.run_member(member, &table, (0, self.size), self.size, (&[], 0)) });
+            self.members
+                .iter()
+                .for_each(|member| unsafe { self.run_member(member, &table, (0, self.size), self.size, (&[], 0)) });
         } else {
             self.run_chunks(inputs, donations, &mut results)?;
         }
@@ -119,28 +128,46 @@ impl Fused {
     /// Each entry of the table has `padded` elements of the planned dtype. A result's tile is scratch or this chunk's
     /// part of a fresh array, and is never one of its operands'.
     #[inline(always)]
-    unsafe fn run_member(&self, member: &Member, table: &[*mut u8], (start, count): (usize, usize), padded: usize, (partials, chunk): (&[Array], usize)) {
+    unsafe fn run_member(
+        &self,
+        member: &Member,
+        table: &[*mut u8],
+        (start, count): (usize, usize),
+        padded: usize,
+        (partials, chunk): (&[Array], usize),
+    ) {
         // SAFETY: the caller's promise.
         unsafe {
             match member {
                 Member::Map { tiles, slots } => tiles.run(table, slots, padded),
-                Member::Sum { slot, sum } => self.sums[*sum].add(table[*slot as usize], start, count, &partials[*sum], chunk),
+                Member::Sum { slot, sum } => {
+                    self.sums[*sum].add(table[*slot as usize], start, count, &partials[*sum], chunk)
+                }
             }
         }
     }
 
-    fn run_chunk(&self, chunk: usize, inputs: &[&Array], donations: &[Donation], stores: &[Array], partials: &[Array]) -> Result<()> {
+    fn run_chunk(
+        &self,
+        chunk: usize,
+        inputs: &[&Array],
+        donations: &[Donation],
+        stores: &[Array],
+        partials: &[Array],
+    ) -> Result<()> {
         let (start, end) = (chunk * self.chunk, self.size.min((chunk + 1) * self.chunk));
         let is_donated = |store: usize| donations.iter().any(|donation| donation.store == store);
         // Such a result is computed in a tile of its own, and then copied to its place.
-        let is_staged = |store: usize| self.padded || is_donated(store) || bytes_of(&self.stores[store]) >= STREAMED;
+        let is_staged = |store: usize| self.padded || is_donated(store);
         let is_direct = |input: &Array| !self.padded && self.is_dense(input);
-        let own_tiles = inputs.iter().filter(|input| !is_direct(input)).count() + (0..stores.len()).filter(|&store| is_staged(store)).count();
+        let own_tiles = inputs.iter().filter(|input| !is_direct(input)).count()
+            + (0..stores.len()).filter(|&store| is_staged(store)).count();
         let scratch = Buffer::new((self.temporaries + own_tiles) * self.tile_bytes)?;
         let mut tiles = (0..).map(|index: usize| scratch.data().wrapping_add(index * self.tile_bytes));
         let mut fresh_tile = || tiles.next().unwrap_or_default();
 
-        let (mut table, mut direct, mut staged) = (Table::new(), SmallVec::<[Run; 6]>::new(), SmallVec::<[Run; 6]>::new());
+        let (mut table, mut direct, mut staged) =
+            (Table::new(), SmallVec::<[Run; 6]>::new(), SmallVec::<[Run; 6]>::new());
         let mut gathered = SmallVec::<[(usize, Walk, *mut u8); 3]>::new();
         for (slot, input) in inputs.iter().enumerate() {
             if is_direct(input) {
@@ -164,35 +191,32 @@ impl Fused {
         (0..self.temporaries).for_each(|_| table.push(fresh_tile()));
         self.sums.iter().zip(partials).for_each(|(sum, partials)| sum.clear(partials, chunk));
 
-        // Each member fetches a share of the next tiles, so that memory works while the group computes.
-        let prefetches = self.members.len() > 2 && direct.iter().any(|run| run.width * self.size >= PREFETCHED) && std::env::var_os("NOPF").is_none();
-        let share = self.tile.div_ceil(self.members.len()).next_multiple_of(LANES);
-        let streams = |run: &Run| run.width * self.size >= STREAMED && !is_donated(run.slot - inputs.len());
-        for at in (start..end).step_by(self.tile) {
+        let prefetches = self.members.len() > 2 && direct.iter().any(|run| run.width * self.size >= PREFETCHED);
+        let share = if prefetches { self.tile.div_ceil(self.members.len()).next_multiple_of(2 * LANES) } else { 0 };
+        let prefetching = if prefetches { self.tile.div_ceil(share) } else { 0 };
+        let mut at = start;
+        while at < end {
             let count = self.tile.min(end - at);
             direct.iter().for_each(|run| table[run.slot] = run.at(at));
             for (slot, walk, tile) in &gathered {
                 // SAFETY: as above.
                 table[*slot] = unsafe { self.fetch(inputs[*slot], walk, (at, count), *tile) };
             }
-            let padded = if self.padded { count.next_multiple_of(LANES) } else { count };
+            let (table, padded) = (&table[..], if self.padded { count.next_multiple_of(LANES) } else { count });
             for (index, member) in self.members.iter().enumerate() {
-                for run in direct.iter().filter(|_| prefetches && index * share < self.tile) {
-                    let next = run.at(at + self.tile + index * share);
-                    (0..share * run.width).step_by(LINE).for_each(|offset| prefetch(next.wrapping_add(offset)));
+                // Each member asks for a share of the next tiles, so that memory works while the group computes.
+                if index < prefetching {
+                    direct.iter().for_each(|run| run.prefetch(at + self.tile + index * share, share));
                 }
                 // SAFETY: the table was filled as `run_member` asks.
-                unsafe { self.run_member(member, &table, (at, count), padded, (partials, chunk)) };
+                unsafe { self.run_member(member, table, (at, count), padded, (partials, chunk)) };
             }
             for run in &staged {
-                let copy = if streams(run) { stream } else { std::ptr::copy_nonoverlapping::<u8> };
                 // SAFETY: the target is this chunk's part of a result. If that is a donated input, this tile of it has
                 // been read for the last time.
-                unsafe { copy(table[run.slot], run.at(at), count * run.width) };
+                unsafe { table[run.slot].copy_to_nonoverlapping(run.at(at), count * run.width) };
             }
-        }
-        if staged.iter().any(streams) {
-            finish_streams();
+            at += count;
         }
         Ok(())
     }

@@ -136,10 +136,13 @@ impl Array {
         matches!(self.0.storage, Storage::Zeros { .. }) || is_small_zeros()
     }
 
-    /// Whether the caller holds the only way to reach these contiguous elements, and so may overwrite them.
+    /// Whether this is the only handle to its contiguous elements, so that its owner may overwrite them.
     #[inline]
-    pub(crate) fn is_exclusive(&mut self) -> bool {
-        Arc::get_mut(&mut self.0).is_some_and(|inner| matches!(inner.storage, Storage::Inline(_) | Storage::Pooled(_)))
+    pub(crate) fn is_exclusive(&self) -> bool {
+        let is_only = Arc::strong_count(&self.0) == 1;
+        // What other threads read through handles that they have dropped comes before any write.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        is_only && matches!(self.0.storage, Storage::Inline(_) | Storage::Pooled(_))
     }
 
     #[inline]

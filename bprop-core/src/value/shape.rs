@@ -76,7 +76,9 @@ impl Clone for Shape {
     fn clone(&self) -> Self {
         // Shapes are too short to repay a call of `memcpy`.
         match self.len() {
-            rank @ ..=4 => Self(SmallVec::from_buf_and_len(std::array::from_fn(|axis| *self.get(axis).unwrap_or(&0)), rank)),
+            rank @ ..=4 => {
+                Self(SmallVec::from_buf_and_len(std::array::from_fn(|axis| *self.get(axis).unwrap_or(&0)), rank))
+            }
             _ => Self(SmallVec::from_slice(self)),
         }
     }

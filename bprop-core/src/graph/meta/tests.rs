@@ -6,7 +6,8 @@ use crate::prelude::*;
 
 fn site(primitive: impl Primitive, groups: &[u32], monads: usize) -> Site {
     let op = Op { primitive: Arc::new(primitive), groups: groups.into() };
-    let carries = (0..op.as_ref().input_count() + monads).map(|position| position < op.as_ref().input_count()).collect();
+    let carries =
+        (0..op.as_ref().input_count() + monads).map(|position| position < op.as_ref().input_count()).collect();
     Site { op, carries, scope: Scope::default(), caller: None }
 }
 
