@@ -8,6 +8,7 @@ mod functions;
 mod named_calls;
 mod passes;
 mod random_programs;
+mod reference;
 mod rules;
 mod support;
 mod tape;

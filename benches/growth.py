@@ -1,0 +1,40 @@
+"""Peak memory of each workload, and how time and memory grow with ten times the work: growth.py BPROP"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from workloads import WORKLOADS
+
+MODES = ("eager", "graph")
+
+
+def measure(bprop: str, name: str, scale: int) -> list[tuple[float, float]]:
+    """Milliseconds a step and peak resident MiB, in each mode."""
+    figures = []
+    with tempfile.TemporaryDirectory() as folder:
+        export = [sys.executable, str(Path(__file__).with_name("export.py")), name, folder]
+        files = subprocess.check_output(export, env=os.environ | {"SCALE": str(scale)}, text=True).split()
+        for mode in MODES:
+            job = [bprop, "bench", files[0], "--inputs", files[1], "--mode", mode, "--json"]
+            done = subprocess.run(["time", "-f", "%M", *job], capture_output=True, text=True, check=True)
+            figures.append((json.loads(done.stdout)["median_ms"], int(done.stderr.split()[-1]) / 1024))
+    return figures
+
+
+def main(bprop: str) -> None:
+    for name in WORKLOADS:
+        base = measure(bprop, name, 1)
+        print(name, *(f"{mode} {memory:.0f} MiB" for mode, (_, memory) in zip(MODES, base, strict=True)), sep=", ")
+        if name in ("chain", "elementwise"):
+            for mode, small, large in zip(MODES, base, measure(bprop, name, 10), strict=True):
+                print(f"  SCALE=10, {mode}: time {large[0] / small[0]:.1f}x, memory {large[1] / small[1]:.1f}x")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
