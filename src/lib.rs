@@ -27,6 +27,17 @@ pub mod prelude {
     pub use bprop_ops::*;
 }
 
+/// The Rust blocks of the manual are tests.
 #[cfg(doctest)]
-#[doc = include_str!("../docs/writing-a-rule.md")]
-struct WritingARule;
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/checking.md")]
+    struct Checking;
+    #[doc = include_str!("../docs/derivatives.md")]
+    struct Derivatives;
+    #[doc = include_str!("../docs/graphs.md")]
+    struct Graphs;
+    #[doc = include_str!("../docs/writing-a-rule.md")]
+    struct WritingARule;
+}
