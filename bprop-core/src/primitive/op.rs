@@ -50,7 +50,7 @@ impl<P: Primitive> Erased for P {
         self.forward_pass().bind(signature)
     }
     fn contracted(&self) -> Option<[i64; 2]> {
-        self.contraction()
+        self.forward_pass().contraction()
     }
     fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         self.forward_pass().composition(inputs)
