@@ -67,7 +67,8 @@ fn main() -> Result<()> {
     println!("first call: 10,000 nodes {small:.1} ms, 100,000 nodes {large:.1} ms, ratio {:.1}", large / small);
 
     type Activation = fn(&Tensor) -> Tensor;
-    let pairs: [(&str, Activation, Activation); 2] = [("ReLU6", |x| ReLU6.call(x), |x| x.capped()), ("SiLU", |x| SiLU.call(x), |x| x.swish())];
+    let pairs: [(&str, Activation, Activation); 2] =
+        [("ReLU6", |x| ReLU6.call(x), |x| x.capped()), ("SiLU", |x| SiLU.call(x), |x| x.swish())];
     for (name, built_in, own) in pairs {
         let [built_in, own] = race(300, [&layer_step(built_in), &layer_step(own)])?;
         println!("{name}: built in {built_in:.3} ms, from a user's crate {own:.3} ms, ratio {:.2}", own / built_in);

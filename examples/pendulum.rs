@@ -34,14 +34,20 @@ impl Pendulum {
             let heun = moved(&first.zip_tensors(&self.rate(&euler), |a, b| (a + b) / 2.0));
             let error = no_grad(|| (&heun[0] - &euler[0]).abs() + (&heun[1] - &euler[1]).abs());
             let next = &step * (0.9 * (TOLERANCE / &error).sqrt()).minimum(2.0);
-            cond(&error.less(TOLERANCE), || (heun, left - &step, next.clone()), || (state.clone(), left.clone(), next.clone()))
+            cond(
+                &error.less(TOLERANCE),
+                || (heun, left - &step, next.clone()),
+                || (state.clone(), left.clone(), next.clone()),
+            )
         };
         Ok(while_loop(&(start.clone(), duration.clone(), Tensor::scalar(0.01)), unfinished, attempt)?.0)
     }
 
     /// The angle after each of `intervals`, when it is let go at 1 radian.
     fn angles(&self, intervals: &Tensor) -> Result<Tensor> {
-        let observe = |state: &State, interval: &Tensor| self.advance(state, interval).map(|next| (next.clone(), next[0].clone()));
+        let observe = |state: &State, interval: &Tensor| {
+            self.advance(state, interval).map(|next| (next.clone(), next[0].clone()))
+        };
         Ok(scan(&[1.0, 0.0].map(Tensor::scalar), intervals, observe)?.1)
     }
 }

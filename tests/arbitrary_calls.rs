@@ -31,7 +31,9 @@ struct Call {
 fn attribute(value: &Value) -> AttributeValue {
     match value {
         Value::Bool(flag) => AttributeValue::Bool(*flag),
-        Value::Number(number) => number.as_i64().map_or(AttributeValue::Float(number.as_f64().unwrap()), AttributeValue::Int),
+        Value::Number(number) => {
+            number.as_i64().map_or(AttributeValue::Float(number.as_f64().unwrap()), AttributeValue::Int)
+        }
         Value::String(text) => AttributeValue::Text(text.clone()),
         Value::Array(items) => AttributeValue::List(items.iter().map(attribute).collect()),
         _ => AttributeValue::Null,
@@ -41,9 +43,13 @@ fn attribute(value: &Value) -> AttributeValue {
 /// The reference cases of one node, by primitive.
 fn reference_calls() -> BTreeMap<String, Vec<Call>> {
     let mut calls = BTreeMap::<_, Vec<_>>::new();
-    let families = ["activation", "binary", "conv", "index", "linalg", "loss", "norm", "reduce", "segment", "shape", "unary"];
-    let read = |family| std::fs::read_to_string(format!("{}/tests/cases/{family}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    for case in families.map(read).iter().flat_map(|text| text.lines()).map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+    let families =
+        ["activation", "binary", "conv", "index", "linalg", "loss", "norm", "reduce", "segment", "shape", "unary"];
+    let read =
+        |family| std::fs::read_to_string(format!("{}/tests/cases/{family}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    for case in
+        families.map(read).iter().flat_map(|text| text.lines()).map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
         let [node] = &case["nodes"].as_array().unwrap()[..] else { continue };
         let input = |name: &Value| {
             let tensor = &case["inputs"][name.as_str()?];
@@ -54,9 +60,15 @@ fn reference_calls() -> BTreeMap<String, Vec<Call>> {
                 values: tensor["data"].as_array()?.iter().map(number).chain([1.0]).collect(),
             })
         };
-        let group = |argument: &Value| argument.as_array().map_or(std::slice::from_ref(argument), Vec::as_slice).iter().filter_map(input).collect();
-        let attributes = node["attrs"].as_object().into_iter().flatten().map(|(name, value)| (name.clone(), attribute(value)));
-        let call = Call { attributes: attributes.collect(), inputs: node["args"].as_array().unwrap().iter().map(group).collect() };
+        let group = |argument: &Value| {
+            argument.as_array().map_or(std::slice::from_ref(argument), Vec::as_slice).iter().filter_map(input).collect()
+        };
+        let attributes =
+            node["attrs"].as_object().into_iter().flatten().map(|(name, value)| (name.clone(), attribute(value)));
+        let call = Call {
+            attributes: attributes.collect(),
+            inputs: node["args"].as_array().unwrap().iter().map(group).collect(),
+        };
         calls.entry(node["op"].as_str().unwrap().to_owned()).or_default().push(call);
     }
     calls
@@ -76,7 +88,11 @@ fn blind_call(rng: &mut Rng, primitive: &Declaration) -> Call {
     let mut call = Call::default();
     for declared in primitive.inputs() {
         let dtype = if declared.is_differentiable() { DType::F64 } else { pick(rng, &DTYPES[1..]) };
-        let input = Input { dtype, shape: if rng.u8(..4) == 0 { any_shape(rng) } else { shape.clone() }, values: vec![1.0, 0.0] };
+        let input = Input {
+            dtype,
+            shape: if rng.u8(..4) == 0 { any_shape(rng) } else { shape.clone() },
+            values: vec![1.0, 0.0],
+        };
         call.inputs.push(vec![input; if declared.arity() == Arity::One { 1 } else { rng.usize(..=1) }]);
     }
     for _ in 0..60 {
@@ -84,7 +100,14 @@ fn blind_call(rng: &mut Rng, primitive: &Declaration) -> Call {
         let (message, small) = (error.to_string(), rng.usize(..4));
         let Some(name) = message.split('`').nth(1) else { break };
         let named = message.split('"').skip(1).step_by(2).next().unwrap_or("f32");
-        let drawn = [json!(small), json!(rng.bool()), json!(named), json!(shape), json!(any_shape(rng)), json!(vec![[small, 1]; shape.len()])];
+        let drawn = [
+            json!(small),
+            json!(rng.bool()),
+            json!(named),
+            json!(shape),
+            json!(any_shape(rng)),
+            json!(vec![[small, 1]; shape.len()]),
+        ];
         call.attributes.insert(name.into(), attribute(&pick(rng, &drawn)));
     }
     call
@@ -126,17 +149,23 @@ impl Call {
             3 => inputs[at].values[0] = pick(rng, &[-1.0, -9.0, 9.0, 3e9, -1e19, f64::INFINITY, f64::NAN]),
             4 => inputs.iter_mut().for_each(|input| input.shape.truncate(extent)),
             // An extent that changes everywhere keeps the call valid.
-            _ => inputs.iter_mut().flat_map(|input| &mut input.shape).filter(|own| Some(**own) == old).for_each(|own| *own = extent),
+            _ => inputs
+                .iter_mut()
+                .flat_map(|input| &mut input.shape)
+                .filter(|own| Some(**own) == old)
+                .for_each(|own| *own = extent),
         }
     }
 
     /// The outputs, and the gradients of the float inputs.
-    fn run(&self, primitive: &Declaration, tensors: &Vec<Vec<Tensor>>) -> Result<(Vec<Tensor>, Vec<Tensor>)> {
+    fn run(&self, primitive: &Declaration, tensors: &[Vec<Tensor>]) -> Result<(Vec<Tensor>, Vec<Tensor>)> {
         let is_float = |tensor: &&Tensor| tensor.dtype().is_float();
         let apply = |floats: &Vec<Tensor>| {
             let mut floats = floats.iter();
-            let mut merged = |tensor: &Tensor| if is_float(&tensor) { floats.next().unwrap().clone() } else { tensor.clone() };
-            let arguments: Vec<_> = tensors.iter().map(|group| Argument::Tuple(group.iter().map(&mut merged).collect())).collect();
+            let mut merged =
+                |tensor: &Tensor| if is_float(&tensor) { floats.next().unwrap().clone() } else { tensor.clone() };
+            let arguments: Vec<_> =
+                tensors.iter().map(|group| Argument::Tuple(group.iter().map(&mut merged).collect())).collect();
             Ok(Vec::from(self.instantiate(primitive)?.call::<Tensor>(&arguments)?))
         };
         let (outputs, pullback) = vjp(apply, &tensors.iter().flatten().filter(is_float).cloned().collect())?;
@@ -150,18 +179,27 @@ impl Input {
         let values = self.values.iter().copied().cycle().take(self.shape.iter().product()).collect();
         let tensor = Tensor::from_vec(&self.shape, values);
         let reversed: Vec<usize> = (0..self.shape.len()).rev().collect();
-        if is_strided { tensor.transpose(&reversed).cast(self.dtype).transpose(&reversed) } else { tensor.cast(self.dtype) }
+        if is_strided {
+            tensor.transpose(&reversed).cast(self.dtype).transpose(&reversed)
+        } else {
+            tensor.cast(self.dtype)
+        }
     }
 }
 
 fn fault(primitive: &Declaration, call: &Call) -> Option<String> {
-    let tensors = |is_strided| call.inputs.iter().map(|group| group.iter().map(|input| input.tensor(is_strided)).collect()).collect();
+    let tensors = |is_strided| -> Vec<Vec<Tensor>> {
+        call.inputs.iter().map(|group| group.iter().map(|input| input.tensor(is_strided)).collect()).collect()
+    };
     let plain = match call.run(primitive, &tensors(false)) {
         Ok(results) => results,
         Err(error) => {
             let is_clean = error.primitive() == Some(primitive.name()) && !error.to_string().contains("panicked");
-            let is_rule_fault = ["in the rule", "in the backward pass"].iter().any(|part| error.to_string().contains(part));
-            let is_stated = ["exceeds the limit", "has no gradient", "singular"].iter().any(|cause| error.to_string().contains(cause));
+            let is_rule_fault =
+                ["in the rule", "in the backward pass"].iter().any(|part| error.to_string().contains(part));
+            let is_stated = ["exceeds the limit", "has no gradient", "singular"]
+                .iter()
+                .any(|cause| error.to_string().contains(cause));
             return (!is_clean || (is_rule_fault && !is_stated)).then(|| error.to_string());
         }
     };
@@ -169,8 +207,12 @@ fn fault(primitive: &Declaration, call: &Call) -> Option<String> {
         results.tensors().into_iter().flat_map(|tensor| tensor.cast(DType::F64).to_vec::<f64>().unwrap()).collect()
     };
     let differs = |(a, b): &(f64, f64)| a.is_finite() && b.is_finite() && (a - b).abs() > 1e-3 * a.abs().max(1.0);
-    match jit(|tensors| call.run(primitive, tensors))(&tensors(true)) {
-        Ok(other) => numbers(&plain).into_iter().zip(numbers(&other)).find(differs).map(|pair| format!("strided and compiled: {pair:?}")),
+    match jit(|tensors: &Vec<Vec<Tensor>>| call.run(primitive, tensors))(&tensors(true)) {
+        Ok(other) => numbers(&plain)
+            .into_iter()
+            .zip(numbers(&other))
+            .find(differs)
+            .map(|pair| format!("strided and compiled: {pair:?}")),
         Err(error) => Some(format!("strided and compiled: {error}")),
     }
 }
@@ -183,12 +225,16 @@ fn no_call_panics_and_layout_and_engine_change_nothing() {
     for primitive in bprop::declarations().iter().filter(|primitive| primitive.name() != "Print") {
         let draw = |seed| {
             let rng = &mut Rng::with_seed(seed);
-            let mut call = references.get(primitive.name()).map_or_else(|| blind_call(&mut rng.clone(), primitive), |calls| pick(&mut rng.clone(), calls));
+            let mut call = references
+                .get(primitive.name())
+                .map_or_else(|| blind_call(&mut rng.clone(), primitive), |calls| pick(&mut rng.clone(), calls));
             (0..rng.usize(..=3)).for_each(|_| call.damage(rng, primitive));
             call
         };
         let count = if primitive.attributes().is_empty() && primitive.inputs().len() == 1 { 15 } else { 60 };
-        let found = (0..count * rounds).map(draw).filter_map(|call| Some(format!("{}: {}\n  {call:?}", primitive.name(), fault(primitive, &call)?)));
+        let found = (0..count * rounds)
+            .map(draw)
+            .filter_map(|call| Some(format!("{}: {}\n  {call:?}", primitive.name(), fault(primitive, &call)?)));
         faults.extend(found.take(2));
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));

@@ -1,7 +1,9 @@
 //! The five steps of resolution. The policy belongs to the process, so each test keeps to its own primitives.
 
 use bprop::prelude::*;
-use bprop::{BpropHandle, Source, allow, can_expand, deny, register_python_bprop, remove_python_bprop, resolve, with_override};
+use bprop::{
+    BpropHandle, Source, allow, can_expand, deny, register_python_bprop, remove_python_bprop, resolve, with_override,
+};
 
 fn source(name: &str) -> Source {
     resolve(name).unwrap().source()
@@ -16,7 +18,9 @@ fn scaling(name: &str, factor: f64) -> BpropHandle {
 fn the_first_step_that_applies_wins() {
     let both = || [source("Mul"), source("MatrixSolve")];
     assert_eq!(both(), [Source::Native, Source::Fallback]);
-    ["Mul", "MatrixSolve"].map(|name| register_python_bprop(scaling(name, 1.0)).unwrap());
+    for name in ["Mul", "MatrixSolve"] {
+        register_python_bprop(scaling(name, 1.0)).unwrap();
+    }
     assert_eq!(both(), [Source::Native, Source::Python]);
     allow("MatrixSolve").unwrap();
     assert_eq!(both(), [Source::Native, Source::Native]);

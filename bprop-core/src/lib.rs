@@ -92,7 +92,7 @@ pub mod __bindings {
 pub mod __private {
     pub use inventory;
 
-    pub use crate::expander::{Gradients, Parameters, PassedAs, Pass, RuleResult};
+    pub use crate::expander::{Gradients, Parameters, Pass, PassedAs, RuleResult};
     pub use crate::operand::from_argument;
     pub use crate::primitive::{
         AttributeDeclaration, Attributes, Binding, Erased, Forward, Grouped, InputDeclaration, KernelCall, Returned,

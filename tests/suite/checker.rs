@@ -17,7 +17,11 @@ fn checked_with<P: Primitive>(primitive: P, formula: Formula) -> Result<()> {
 fn wrong_rules_are_caught() {
     checked_with(Mul, |x, y, dout| [dout * y, dout * x]).unwrap();
     let caught = |formula: Formula, words: &[&str]| {
-        assert_refused(checked_with(Mul, formula), Value, &[words, &["Mul", "checker.rs:", "element 0", "finite differences"]].concat());
+        assert_refused(
+            checked_with(Mul, formula),
+            Value,
+            &[words, &["Mul", "checker.rs:", "element 0", "finite differences"]].concat(),
+        );
     };
     caught(|x, y, dout| [dout * y, -dout * x], &["order 1", "`y`"]);
     caught(|x, y, dout| [dout * y * 1.001, dout * x], &["order 1", "`x`"]);
@@ -46,7 +50,8 @@ fn product(a: Node, b: Node) -> Node {
 
 #[test]
 fn a_forgotten_transpose_is_caught() {
-    checked_with(SquareProduct, |a, b, dout| [product(dout, b.transpose([1, 0])), product(a.transpose([1, 0]), dout)]).unwrap();
+    checked_with(SquareProduct, |a, b, dout| [product(dout, b.transpose([1, 0])), product(a.transpose([1, 0]), dout)])
+        .unwrap();
     let forgetful: Formula = |a, b, dout| [product(dout, b.transpose([1, 0])), product(a, dout)];
     assert_refused(checked_with(SquareProduct, forgetful), Value, &["SquareProduct", "`b`"]);
 }

@@ -80,6 +80,7 @@ fn effects_are_never_merged_dropped_or_reordered() {
 #[test]
 fn print_has_a_backward_form() {
     let plan = plan_text(grad(|x: &Tensor| (x * x).print("square")), &scalar(3.0)).unwrap();
-    let [forward, backward] = ["label=\"square\"", "label=\"gradient of square\""].map(|label| plan.find(label).unwrap());
+    let [forward, backward] =
+        ["label=\"square\"", "label=\"gradient of square\""].map(|label| plan.find(label).unwrap());
     assert!(forward < backward, "{plan}");
 }

@@ -37,7 +37,10 @@ fn a_rule_runs_once_for_each_signature_in_either_engine() {
 fn a_fault_in_a_rule_keeps_its_kind_and_names_the_primitive() {
     let x = Tensor::from([1.0, 2.0]);
     let fails = |rule: fn(Node) -> Result<Vec<Argument<Node>>>, kind, words: &[&str]| {
-        with_rule(move |ib| rule(ib.douts()[0]), || assert_fails(through_foo, &x, kind, &[words, &["Foo", "expansion.rs"]].concat()));
+        with_rule(
+            move |ib| rule(ib.douts()[0]),
+            || assert_fails(through_foo, &x, kind, &[words, &["Foo", "expansion.rs"]].concat()),
+        );
     };
     fails(|_| Err(error!(Value, "bad axis")), Value, &["bad axis"]);
     fails(|_| Err(error!(Type, "bad dtype")), Type, &["bad dtype"]);
@@ -65,8 +68,13 @@ fn a_node_kept_past_its_rule_is_an_error() {
 fn only_a_rule_that_is_linear_in_dout_is_transposed() {
     let forward = |x: &Tensor| jvp(|x| x.foo(), x, x);
     let clipped = |dout: Node| dout.greater(1.0).select(1.0, dout);
-    for (rule, culprit) in [(clipped as fn(Node) -> Node, "Greater"), (|dout| dout + 1.0, "Add"), (|dout| dout * dout, "Mul")] {
-        with_rule(move |ib| Ok(vec![rule(ib.douts()[0]).into()]), || assert_fails(forward, &scalar(3.0), General, &["Foo", "not linear", culprit]));
+    for (rule, culprit) in
+        [(clipped as fn(Node) -> Node, "Greater"), (|dout| dout + 1.0, "Add"), (|dout| dout * dout, "Mul")]
+    {
+        with_rule(
+            move |ib| Ok(vec![rule(ib.douts()[0]).into()]),
+            || assert_fails(forward, &scalar(3.0), General, &["Foo", "not linear", culprit]),
+        );
     }
     let branching = |ib: &Builder| {
         let (x, dout) = (ib.inputs()[0], ib.douts()[0]);
@@ -87,7 +95,10 @@ fn the_rule_of_a_call_is_the_one_in_force_when_it_is_made() {
     let compiled = jit(grad(|x: &Tensor| x.sin()));
     let slope = || values(&compiled(&scalar(0.0)).unwrap())[0];
     let elsewhere = || std::thread::scope(|scope| scope.spawn(slope).join().unwrap());
-    assert_eq!([slope(), with_override(&doubling, slope), with_override(&doubling, elsewhere), slope()], [1.0, 2.0, 1.0, 1.0]);
+    assert_eq!(
+        [slope(), with_override(&doubling, slope), with_override(&doubling, elsewhere), slope()],
+        [1.0, 2.0, 1.0, 1.0]
+    );
 }
 
 /// A composition that never ends.

@@ -24,7 +24,11 @@ fn plus(a: Value, b: Value) -> Result<Value> {
     Ok((a.tensor() + b.tensor()).into())
 }
 
-fn branch(condition: Tensor, then: impl FnOnce() -> Result<Value>, otherwise: impl FnOnce() -> Result<Value>) -> Result<Value> {
+fn branch(
+    condition: Tensor,
+    then: impl FnOnce() -> Result<Value>,
+    otherwise: impl FnOnce() -> Result<Value>,
+) -> Result<Value> {
     call(&Value::from(condition).switch(&function(0, |_, _| then())?, &function(0, |_, _| otherwise())?)?, &[])
 }
 
@@ -51,7 +55,11 @@ const CAPTURING: Program = |x, y| {
 #[test]
 fn gradients_climb_out_of_closures() {
     assert_gradient(CAPTURING, [2.0, 3.0], [7.0, 2.0]);
-    assert_gradient(|x, _| call(&function(0, |_, _| call(&function(0, |_, _| times(x, x))?, &[]))?, &[]), [3.0, 0.0], [6.0, 0.0]);
+    assert_gradient(
+        |x, _| call(&function(0, |_, _| call(&function(0, |_, _| times(x, x))?, &[]))?, &[]),
+        [3.0, 0.0],
+        [6.0, 0.0],
+    );
     let made: Program = |x, y| {
         let make = function(1, |_, a| function(1, |_, z| times(&a[0], &z[0])))?;
         plus(call(&call(&make, &[x])?, &[&scalar(2.0).into()])?, call(&call(&make, &[y])?, &[&scalar(5.0).into()])?)
@@ -93,7 +101,11 @@ fn only_the_chosen_arm_runs() {
     let bent: Program = |x, _| branch(x.tensor().greater(0.0), || times(x, x), || Ok((-x.tensor()).into()));
     assert_gradient(bent, [3.0, 0.0], [6.0, 0.0]);
     assert_gradient(bent, [-2.0, 0.0], [-1.0, 0.0]);
-    assert_gradient(|x, _| branch(x.tensor().greater(0.0), || Ok(x.tensor().sqrt().into()), || Ok(x.clone())), [-4.0, 0.0], [1.0, 0.0]);
+    assert_gradient(
+        |x, _| branch(x.tensor().greater(0.0), || Ok(x.tensor().sqrt().into()), || Ok(x.clone())),
+        [-4.0, 0.0],
+        [1.0, 0.0],
+    );
     assert_gradient(|x, y| Value::from(x.tensor().less(y.tensor())).switch(x, y), [5.0, 2.0], [0.0, 1.0]);
     let layered: Program = |x, y| {
         let layers = [function(1, |_, z| times(&z[0], x))?, function(1, |_, z| times(&z[0], y))?];
@@ -113,7 +125,8 @@ fn partials_tuples_and_stops() {
     let chosen: Program = |a, b| call(&Value::from(a.tensor().greater(0.0)).switch(&partial(a)?, &partial(b)?)?, &[b]);
     assert_gradient(chosen, [2.0, 3.0], [9.0, 12.0]);
     assert_gradient(chosen, [-2.0, 3.0], [0.0, 27.0]);
-    let first_squared: Program = |x, y| Value::tuple(&[x.clone(), y.clone()]).and_then(|t| times(&t.item(0)?, &t.item(0)?));
+    let first_squared: Program =
+        |x, y| Value::tuple(&[x.clone(), y.clone()]).and_then(|t| times(&t.item(0)?, &t.item(0)?));
     assert_gradient(first_squared, [3.0, 5.0], [6.0, 0.0]);
     assert_gradient(|x, _| times(x, &x.tensor().stop_gradient().into()), [3.0, 0.0], [3.0, 0.0]);
     assert_gradient(|x, z| times(x, x)?.depend(&times(z, z)?), [3.0, 4.0], [6.0, 0.0]);
@@ -122,8 +135,14 @@ fn partials_tuples_and_stops() {
 #[test]
 fn a_recursion_that_never_ends_is_stopped() {
     let run = |program: Program| jit(of_pair(program))(&(Tensor::from([1.0]), scalar(1.0)));
-    assert_refused(run(|x, _| call(&function(1, |g, z| call(g, &[&z[0]]))?, &[x])), General, &["`g`", "calls deep", "set_call_depth"]);
-    let growing: Program = |x, _| call(&function(1, |g, z| call(g, &[&Concat { axis: 0 }.call([z[0].tensor(), x.tensor()]).into()]))?, &[x]);
+    assert_refused(
+        run(|x, _| call(&function(1, |g, z| call(g, &[&z[0]]))?, &[x])),
+        General,
+        &["`g`", "calls deep", "set_call_depth"],
+    );
+    let growing: Program = |x, _| {
+        call(&function(1, |g, z| call(g, &[&Concat { axis: 0 }.call([z[0].tensor(), x.tensor()]).into()]))?, &[x])
+    };
     assert_refused(run(growing), Wrong, &["`g`", "keeps changing shape"]);
     assert_refused(run(|x, y| call(x, &[y])), Type, &["not a function"]);
     assert_refused(run(|x, _| call(&function(2, |_, z| Ok(z[0].clone()))?, &[x])), Type, &["takes 2 arguments, not 1"]);

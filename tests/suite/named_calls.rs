@@ -17,7 +17,9 @@ fn a_constant_input_becomes_an_attribute() {
         assert_eq!(expand(&x).unwrap().shape(), [1, 2]);
         assert!(traced_text(expand, &x).unwrap().contains("ExpandDims{axis=0}(%0)"));
     }
-    let late = jit(|(x, axis): &(Tensor, Tensor)| Ok(call_named("ExpandDims", &[One(x.clone()), One(axis.clone())], &[])?.to_vec()));
+    let late = jit(|(x, axis): &(Tensor, Tensor)| {
+        Ok(call_named("ExpandDims", &[One(x.clone()), One(axis.clone())], &[])?.to_vec())
+    });
     assert_refused(late(&(x.clone(), Tensor::scalar(0i64))), Value, &["ExpandDims", "`axis`", "run time"]);
     assert_refused(call_named("ExpandDims", &[One(x), Constant(Int(0)), Constant(Int(0))], &[]), Type, &["too many"]);
 }
@@ -40,7 +42,9 @@ fn tuples_are_spliced_in() {
     };
     let middle = text("Middle", |x| vec![Tuple(vec![x.clone(); 3]), One(x), Tuple(vec![])]);
     assert!(middle.contains("Middle{dyn_input_sizes=[3, -1, 0]}(%0, %0, %0, %0)"), "{middle}");
-    assert!(text("Concat", |x| vec![Tuple(vec![x; 2]), Constant(Int(1))]).contains("Concat{axis=1, dyn_input_sizes=[2]}"));
+    assert!(
+        text("Concat", |x| vec![Tuple(vec![x; 2]), Constant(Int(1))]).contains("Concat{axis=1, dyn_input_sizes=[2]}")
+    );
     assert!(text("Mul", |x| vec![One(x); 2]).contains("Mul(%0, %0)"));
     assert!(text("Depend", |x| vec![One(x.clone()), Tuple(vec![x; 2])]).contains("Depend(%0, %0, %0)"));
 }

@@ -20,9 +20,14 @@ fn prose(doc: &str) -> String {
 
 fn entry(primitive: &Declaration) -> String {
     assert!(!primitive.doc().trim().is_empty(), "{primitive} has no doc comment");
-    let constants: Vec<String> =
-        primitive.inputs().iter().filter(|input| !input.is_differentiable()).map(|input| format!("`{}`", input.name())).collect();
-    let mut notes: Vec<String> = primitive.attributes().iter().map(|one| format!("- `{}`: {}\n", one.name(), prose(one.doc()))).collect();
+    let constants: Vec<String> = primitive
+        .inputs()
+        .iter()
+        .filter(|input| !input.is_differentiable())
+        .map(|input| format!("`{}`", input.name()))
+        .collect();
+    let mut notes: Vec<String> =
+        primitive.attributes().iter().map(|one| format!("- `{}`: {}\n", one.name(), prose(one.doc()))).collect();
     notes.extend((!constants.is_empty()).then(|| format!("- No gradient: {}.\n", constants.join(", "))));
     let gap = if notes.is_empty() { "" } else { "\n" };
     format!("\n### {}\n\n`{primitive}`\n\n{}\n{gap}{}", primitive.name(), prose(primitive.doc()), notes.concat())
@@ -38,7 +43,8 @@ fn the_reference_is_current() {
             _ => {}
         }
     }
-    let contents: Vec<String> = families.iter().map(|(name, all)| format!("[{name}](#{name}) ({})", all.len())).collect();
+    let contents: Vec<String> =
+        families.iter().map(|(name, all)| format!("[{name}](#{name}) ({})", all.len())).collect();
     let mut page = format!("{INTRODUCTION}\nFamilies: {}.\n", contents.join(", "));
     for (name, primitives) in families {
         page += &format!("\n## {name}\n");
@@ -48,5 +54,8 @@ fn the_reference_is_current() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &page).unwrap();
     }
-    assert!(std::fs::read_to_string(path).unwrap().lines().eq(page.lines()), "{path} is out of date; set UPDATE_DOCS=1");
+    assert!(
+        std::fs::read_to_string(path).unwrap().lines().eq(page.lines()),
+        "{path} is out of date; set UPDATE_DOCS=1"
+    );
 }

@@ -13,7 +13,8 @@ pub fn values(tree: &impl Tree) -> Vec<f64> {
 
 #[track_caller]
 pub fn assert_close(found: &[f64], expected: &[f64]) {
-    let close = |(a, b): (&f64, &f64)| a == b || (a - b).abs() <= 1e-11 * b.abs().max(1.0) || (a.is_nan() && b.is_nan());
+    let close =
+        |(a, b): (&f64, &f64)| a == b || (a - b).abs() <= 1e-11 * b.abs().max(1.0) || (a.is_nan() && b.is_nan());
     assert!(found.len() == expected.len() && found.iter().zip(expected).all(close), "{found:?} is not {expected:?}");
 }
 

@@ -90,7 +90,11 @@ fn a_missing_rule_fails_only_the_gradients_that_need_it() {
     let (a, b) = tape.watch(&(scalar(1.0), scalar(3.0)));
     let y = a.foo() + &b * &b;
     assert_eq!(values(&tape.backward(&y).retain().grads(&b).unwrap()), [6.0]);
-    assert_refused(tape.backward(&y).grads(&a), General, &["Foo", "no gradient rule", "use that_crate as _", "tape.rs"]);
+    assert_refused(
+        tape.backward(&y).grads(&a),
+        General,
+        &["Foo", "no gradient rule", "use that_crate as _", "tape.rs"],
+    );
 
     let at = (scalar(1.0), scalar(3.0));
     assert_gives(|(a, b): &(Tensor, Tensor)| grad(|b: &Tensor| a.foo() + b * b)(b), &at, &[6.0]);

@@ -12,7 +12,7 @@ use crate::{DType, Declaration, Input, Primitive, Result, Shape, Tensor};
 const DEFAULT_DOMAIN: Range<f64> = -2.0..2.0;
 const SEED: u64 = 7;
 
-thread_local!(static RANDOM: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(SEED)));
+thread_local!(static RANDOM: RefCell<fastrand::Rng> = const { RefCell::new(fastrand::Rng::with_seed(SEED)) });
 
 /// One call of a primitive, for the checker. Keep it to a few dozen elements, in `f64`, and away from kinks.
 pub struct Sample(pub(super) Result<(Op, Vec<Tensor>)>);

@@ -51,7 +51,9 @@ struct Key {
     stamp: u64,
 }
 
-thread_local!(static EXPANSIONS: RefCell<Cache<Arc<(Key, Arc<Expansion>)>>> = const { RefCell::new(Cache::new(4096)) });
+type Entry = Arc<(Key, Arc<Expansion>)>;
+
+thread_local!(static EXPANSIONS: RefCell<Cache<Entry>> = const { RefCell::new(Cache::new(4096)) });
 
 /// `flags` says which gradients are needed and which are given.
 pub(super) fn cached(

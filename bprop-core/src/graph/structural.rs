@@ -21,7 +21,10 @@ impl Evaluator<'_> {
             match input {
                 Static::Tensor(reg) => regs.push(*reg),
                 Static::Any(_) => {}
-                Static::Failed(_) => return Ok(outputs.fill(input.clone())),
+                Static::Failed(_) => {
+                    outputs.fill(input.clone());
+                    return Ok(());
+                }
                 other => return Err(blame(error!(Type, "takes tensors, not {}", self.outline(other))).into()),
             }
         }

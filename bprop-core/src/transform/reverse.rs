@@ -58,7 +58,10 @@ pub fn hvp<P: Tree, O: Outcome<Value = Tensor>>(f: impl FnOnce(&P) -> O, primals
 }
 
 /// Runs `f`, and returns its result with the function from gradients of that result to gradients of `primals`.
-pub fn vjp<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P) -> Result<(O::Value, Pullback<P, O::Value>)> {
+pub fn vjp<P: Tree, R: Tree, O: Outcome<Value = R>>(
+    f: impl FnOnce(&P) -> O,
+    primals: &P,
+) -> Result<(R, Pullback<P, R>)> {
     require_floats(primals)?;
     if trace::is_active() {
         let function = TracedFunction::to_differentiate(f, primals)?;

@@ -6,8 +6,18 @@ use syn::{Error, FnArg, Ident, ImplItem, ItemImpl, Lifetime, Result, Signature, 
 
 use crate::syntax::{Parameter, edit_distance, is_named, item_type, type_arguments, type_name, ungrouped};
 
-const FUNCTIONS: [&str; 10] =
-    ["element", "compose", "view", "infer", "kernel", "output_dtype", "validate", "tangent", "contracted_axes", "samples"];
+const FUNCTIONS: [&str; 10] = [
+    "element",
+    "compose",
+    "view",
+    "infer",
+    "kernel",
+    "output_dtype",
+    "validate",
+    "tangent",
+    "contracted_axes",
+    "samples",
+];
 
 pub struct Forward {
     pub primitive: Type,
@@ -57,7 +67,8 @@ impl Forward {
         }
         let mut functions = Functions::parse(item)?;
         let pass = functions.pass(item)?;
-        let [validate, tangent, contracted_axes, samples] = ["validate", "tangent", "contracted_axes", "samples"].map(|name| functions.take(name));
+        let [validate, tangent, contracted_axes, samples] =
+            ["validate", "tangent", "contracted_axes", "samples"].map(|name| functions.take(name));
         if let Some(Function { signature, .. }) = functions.0.first() {
             let message = match signature.ident.to_string().as_str() {
                 "output_dtype" => "`output_dtype` belongs with `element`; remove it".to_owned(),

@@ -42,7 +42,7 @@ fn the_wrapper_has_n_plus_two_parameters() {
 #[test]
 fn only_backward_effects_ask_for_a_new_order() {
     let flags = |site: Site| graph_of(&wrapper(&site).unwrap()).flags;
-    let (plain, printing) = (flags(site(Mul, &[1, 1], 0)), flags(site(Print::new("x".into()), &[1], 0)));
+    let (plain, printing) = (flags(site(Mul, &[1, 1], 0)), flags(site(Print::new("x"), &[1], 0)));
     assert!(plain.wraps_bprop && !plain.re_auto_monad && printing.wraps_bprop && printing.re_auto_monad);
 }
 
