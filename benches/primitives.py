@@ -103,7 +103,7 @@ def calls() -> list[Call]:
         Call(
             "SparseSegmentSum",
             lambda x, i, s: torch.zeros(int(s[-1]) + 1, N).index_add(0, s, x.index_select(0, i)),
-            [x, rows, np.sort(rows) // 4],
+            [x, rows, np.arange(N) // 4],
         ),
         Call("Dense", F.linear, [x, y, row]),
         Call("BatchMatMul", torch.bmm, [stack, small]),
@@ -181,6 +181,7 @@ def main(bprop: str, *names: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             own = time_bprop(bprop, call, dout, Path(folder))
         rows.append((own / peer, call.name, own, peer))
+        print(f"{call.name}: {own / peer:.2f}", file=sys.stderr)
     print("| primitive | bprop, ms | PyTorch, ms | ratio |\n| --- | --- | --- | --- |")
     for ratio, name, own, peer in sorted(rows):
         print(f"| `{name}` | {own:.3g} | {peer:.3g} | {ratio:.2f} |")

@@ -32,6 +32,13 @@ pub(crate) use for_x86;
 #[cfg(target_arch = "x86_64")]
 for_x86!(fn with_avx2, with_avx512<R>(body: impl FnOnce() -> R) -> R { body() });
 
+// Few x86-64 machines lack AVX2, so this copy is compiled for size, which shortens the build.
+#[cfg_attr(target_arch = "x86_64", cold)]
+#[inline(never)]
+fn with_baseline<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
 impl Isa {
     /// The sets that this machine has, the widest last. Nothing else makes an `Isa`.
     pub(crate) fn available() -> Vec<Self> {
@@ -59,7 +66,7 @@ impl Isa {
     #[inline(always)]
     pub(crate) fn run<R>(self, body: impl FnOnce() -> R) -> R {
         match self {
-            Self::Baseline => body(),
+            Self::Baseline => with_baseline(body),
             // SAFETY: `available` found these instructions on this machine.
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => unsafe { with_avx2(body) },

@@ -26,7 +26,9 @@ static POOL: Pool = Pool::new();
 /// The calling thread does all the work if there is at most one item, or if the workers are taken: by an enclosing
 /// call, or by another thread. If `body` panics, the items not yet started are skipped and the panic resumes here.
 pub fn parallel<I: Send>(items: impl IntoIterator<Item = I, IntoIter: Send>, body: impl Fn(I) + Sync) {
-    POOL.for_each(threads(), items.into_iter(), body);
+    // Behind `dyn`, the body is compiled once, and so is the pool's code for each type of item.
+    let (mut items, body): (_, &(dyn Fn(I) + Sync)) = (items.into_iter(), &body);
+    POOL.for_each(threads(), &mut items as &mut (dyn Iterator<Item = I> + Send), body);
 }
 
 /// The number of threads that share large work, the calling one included.

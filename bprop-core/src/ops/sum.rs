@@ -1,8 +1,8 @@
 //! The sum over axes, which fused groups compute on their way out.
 
-use super::{BroadcastToExt, ReshapeExt};
-use crate::primitive::{Binding, Bound, Forward, Signature, unsupported};
-use crate::{DType, Node, Operand, Result, Sample, Shape, View, bprop, primitive};
+use super::{BroadcastToExt, ReshapeExt, SplitV};
+use crate::primitive::{Binding, Bound, Forward, Grouped, Signature, unsupported};
+use crate::{DType, Node, Operand, Primitive, Result, Sample, Shape, View, bprop, primitive};
 
 /// The sum of floats or integers over some axes, in the dtype of `x`. The sum of no elements is 0.
 #[primitive(inputs(x), linear(x), methods(sum(), sum_over(axis), sum_keeping(axis, keep_dims = true)))]
@@ -28,6 +28,12 @@ impl ReduceSum {
     }
 }
 
+/// The only summed axis, if it is so short and the result so large that adding its slices beats keeping partial sums.
+fn short_axis(shape: &Shape, kept: &Shape) -> Option<usize> {
+    let axis = (0..shape.len()).find(|&axis| shape[axis] != kept[axis])?;
+    ((2..=4).contains(&shape[axis]) && kept.size() >= 4096 && shape.with(axis, 1) == kept).then_some(axis)
+}
+
 #[diagnostic::do_not_recommend]
 impl Forward for ReduceSum {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
@@ -41,7 +47,25 @@ impl Forward for ReduceSum {
         if kept == x.shape {
             return Binding::view(&signature, Box::new(move |x: View| Ok(vec![x.reshape(&shape)?])));
         }
+        if short_axis(&x.shape, &kept).is_some() {
+            return Ok(Binding::composition());
+        }
         Ok(Binding::new(x.with_shape(shape), Bound::Sum(kept)))
+    }
+
+    fn composition(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+        let x: Node = inputs.get(0);
+        let (kept, dropped) = self.shapes(&x.shape()).ok()?;
+        let axis = short_axis(&x.shape(), &kept)?;
+        let count = x.shape()[axis];
+        let terms = SplitV { size_splits: vec![1; count], split_dim: axis as i64, num_split: count }.call(x);
+        let shape = if self.keep_dims { kept } else { dropped };
+        Some(Ok(terms
+            .into_iter()
+            .map(|term| term.reshape(&shape))
+            .reduce(|sum, term| sum + term)
+            .into_iter()
+            .collect()))
     }
 
     fn sample_calls() -> Vec<Sample> {

@@ -71,6 +71,7 @@ crate::cpu::for_x86!(
     }
 );
 
+#[cfg_attr(target_arch = "x86_64", cold)]
 #[inline(never)]
 unsafe fn fill_baseline<A: Operands, R>(function: &impl Fn(A) -> R, tiles: A::Tiles, out: &mut [MaybeUninit<R>]) {
     // SAFETY: the promise that `fill` asks for is passed on.

@@ -44,10 +44,10 @@ impl<'a> Elements<'a> {
         Ok(Self { indices: resolve(name, indices, table[axis])?, stride, axes })
     }
 
-    /// Calls `visit` with each of the `items`, which belong to the indices from `first` on, and its place in the table.
-    #[inline]
-    fn zip<I>(&self, first: usize, mut items: impl ExactSizeIterator<Item = I>, mut visit: impl FnMut(I, usize)) {
-        let ((width, step), end) = (self.axes[0], first + items.len());
+    /// Calls `visit` on `count` indices from `first`, with the number of those before it and its place in the table.
+    #[inline(always)]
+    fn each(&self, first: usize, count: usize, mut visit: impl FnMut(usize, usize)) {
+        let ((width, step), stride, end) = (self.axes[0], self.stride, first + count);
         let mut start = first;
         while start < end {
             let (mut rest, mut base) = (start, 0);
@@ -55,8 +55,8 @@ impl<'a> Elements<'a> {
                 (rest, base) = (rest / extent, base + rest % extent * step);
             }
             let line = &self.indices[start..end.min(start - start % width + width)];
-            for ((column, &index), item) in line.iter().enumerate().zip(&mut items) {
-                visit(item, base + column * step + index as usize * self.stride);
+            for (column, &index) in line.iter().enumerate() {
+                visit(start - first + column, base + column * step + index as usize * stride);
             }
             start += line.len();
         }
@@ -64,26 +64,26 @@ impl<'a> Elements<'a> {
 
     pub(super) fn gather<T: Element>(&self, table: &[T], picked: &mut [T]) {
         parallel(picked.chunks_mut(PIECE).enumerate(), |(piece, slots)| {
-            self.zip(piece * PIECE, slots.iter_mut(), |slot, place| *slot = table[place]);
+            self.each(piece * PIECE, slots.len(), move |at, place| slots[at] = table[place]);
         });
     }
 
     pub(super) fn assign<T: Element>(&self, picked: &[T], table: &mut [T]) {
-        self.zip(0, picked.iter(), |&value, place| table[place] = value);
+        self.each(0, picked.len(), |at, place| table[place] = picked[at]);
     }
 
     pub(super) fn add<T: Element>(&self, picked: &[T], table: &mut [T]) {
         if has_long_sums(picked, table) {
-            in_f64(table, |sums| self.zip(0, picked.iter(), |term, place| sums[place] += term.to_f64()));
+            in_f64(table, |sums| self.each(0, picked.len(), |at, place| sums[place] += picked[at].to_f64()));
         } else {
-            self.zip(0, picked.iter(), |&term, place| table[place] = sum_of(table[place], term));
+            self.each(0, picked.len(), |at, place| table[place] = sum_of(table[place], picked[at]));
         }
     }
 
     /// The place in the table of each index.
     pub(super) fn places(&self) -> Vec<i64> {
         let mut places = vec![0; self.indices.len()];
-        self.zip(0, places.iter_mut(), |slot, place| *slot = place as i64);
+        self.each(0, places.len(), |at, place| places[at] = place as i64);
         places
     }
 }

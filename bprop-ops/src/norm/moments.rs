@@ -20,9 +20,10 @@ pub(super) fn sums<T: Real, const K: usize>([a, b, c]: [&[T]; 3], terms: impl Fn
         for at in first..vectors.len().min(first + BLOCK) {
             keep_loop_scalar();
             let (a, b, c) = (&vectors[at], &b_vectors[at], &c_vectors[at]);
-            for (sum, lanes) in lanes.iter_mut().enumerate() {
-                for lane in 0..LANES {
-                    lanes[lane] += terms(a[lane], b[lane], c[lane])[sum];
+            for lane in 0..LANES {
+                let terms = terms(a[lane], b[lane], c[lane]);
+                for sum in 0..K {
+                    lanes[sum][lane] += terms[sum];
                 }
             }
         }
