@@ -11,7 +11,7 @@ use crate::graph::require_output_count;
 use crate::ir::trace::{self, Known};
 use crate::ir::{Kind, Site};
 use crate::plan::{Call, Mask, Shortcut, carries_gradient};
-use crate::primitive::{Erased, OpRef};
+use crate::primitive::{Erased, Op, OpRef};
 use crate::registry::Scope;
 use crate::{Result, eager, error};
 
@@ -59,13 +59,14 @@ pub(crate) fn trace_call(op: OpRef<'_>, inputs: &[&Tensor], outputs: Option<usiz
         return Ok(rewritten);
     }
     let metas: Option<SmallVec<[_; 6]>> = inputs.iter().map(|input| input.known_meta()).collect();
-    let (carries, known): (Mask, Vec<Known>) = match metas.filter(|_| !declaration.shape_depends_on_data) {
+    let (op, carries, known): (Op, Mask, Vec<Known>) = match metas.filter(|_| !declaration.shape_depends_on_data) {
         Some(metas) => {
             let call = Call::of(op, &metas).map_err(|error| error.at(caller))?;
             if let Some(results) = shortcut(&call, inputs) {
                 return Ok(results);
             }
-            (call.carries.clone(), call.outputs.iter().cloned().map(Known::Tensor).collect())
+            // Equal calls then share one primitive, and the k-transform makes one wrapper for them all.
+            (call.op.clone(), call.carries.clone(), call.outputs.iter().cloned().map(Known::Tensor).collect())
         }
         None => {
             let unknown = || blame(error!(Value, "the number of outputs depends on a shape known only at run time"));
@@ -76,10 +77,10 @@ pub(crate) fn trace_call(op: OpRef<'_>, inputs: &[&Tensor], outputs: Option<usiz
                 .map(|(owner, input)| carries_gradient(declaration, owner, input.known_meta()))
                 .collect();
             carries.resize(inputs.len(), false);
-            (carries, vec![Known::SomeTensor; count])
+            (op.to_owned(), carries, vec![Known::SomeTensor; count])
         }
     };
-    let site = Site { op: op.to_owned(), carries, scope: Scope::current(), caller };
+    let site = Site { op, carries, scope: Scope::current(), caller };
     trace::push_many(Kind::Primitive(Arc::new(site)), inputs.iter().copied(), known.into_iter()).map_err(blame)
 }
 

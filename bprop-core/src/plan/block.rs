@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::products::merge_products;
+use super::registers::RegMap;
 use super::schedule::with_early_sums;
 use super::steps::Plan;
 use super::{Call, Emitter};
@@ -60,24 +60,30 @@ pub(crate) struct Block {
 impl Block {
     /// Makes a block of statements in an emitter's registers, and says which of those are its inputs.
     pub(crate) fn new(emitter: &Emitter, mut statements: Vec<Statement>, outputs: &[Reg]) -> (Self, Vec<Reg>) {
-        let mut names: FxHashMap<Reg, Reg> =
-            statements.iter().flat_map(Statement::outputs).map(|reg| (reg, 0)).collect();
+        let mut names = RegMap::new(statements.len(), emitter.register_count());
+        statements.iter().flat_map(Statement::outputs).for_each(|reg| _ = names.set(reg, Some(0)));
         let read = statements.iter().flat_map(|statement| &statement.inputs).chain(outputs);
         let (constants, inputs): (Vec<Reg>, Vec<Reg>) = read
             .copied()
-            .filter(|&reg| names.insert(reg, 0).is_none())
+            .filter(|&reg| names.set(reg, Some(0)).is_none())
             .partition(|&reg| emitter.constant_in(reg).is_some());
         let defined = statements.iter().flat_map(Statement::outputs);
-        names.extend(inputs.iter().chain(&constants).copied().chain(defined).zip(0..));
+        inputs
+            .iter()
+            .chain(&constants)
+            .copied()
+            .chain(defined)
+            .zip(0..)
+            .for_each(|(reg, name)| _ = names.set(reg, Some(name)));
         for statement in &mut statements {
-            statement.inputs.iter_mut().for_each(|reg| *reg = names[reg]);
-            statement.first = if statement.call.outputs.is_empty() { 0 } else { names[&statement.first] };
+            statement.inputs.iter_mut().for_each(|reg| *reg = names.at(*reg));
+            statement.first = if statement.call.outputs.is_empty() { 0 } else { names.at(statement.first) };
         }
         let block = Self {
             inputs: inputs.iter().filter_map(|&reg| emitter.meta(reg).cloned()).collect(),
             constants: constants.iter().filter_map(|&reg| emitter.constant_in(reg).cloned()).collect(),
             statements,
-            outputs: outputs.iter().map(|reg| names[reg]).collect(),
+            outputs: outputs.iter().map(|&reg| names.at(reg)).collect(),
             simplify: emitter.simplifies(),
             plan: OnceLock::new(),
         };

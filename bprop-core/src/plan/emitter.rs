@@ -25,18 +25,38 @@ enum Identity {
     Address(usize),
 }
 
+/// The calls made so far. Each is filed under its newest input, which keeps the search in recently used memory.
+#[derive(Default)]
+struct Computed {
+    /// For each register, the first call filed under it.
+    first: Vec<Option<(u64, Regs, Reg)>>,
+    others: FxHashMap<(u64, Regs), Reg>,
+}
+
+impl Computed {
+    /// Where the results of a call are: at `fresh`, unless it was made before.
+    fn first_output(&mut self, call: u64, inputs: &Regs, fresh: Reg) -> Reg {
+        let newest = inputs.iter().max().map_or(0, |&reg| reg as usize);
+        self.first.resize(self.first.len().max(newest + 1), None);
+        match self.first[newest].get_or_insert_with(|| (call, inputs.clone(), fresh)) {
+            (same, same_inputs, output) if *same == call && same_inputs == inputs => *output,
+            _ => *self.others.entry((call, inputs.clone())).or_insert(fresh),
+        }
+    }
+}
+
 /// Propagates symbolic zeros, folds constants and shares common subexpressions. It rewrites no arithmetic, so NaN
 /// and infinity come out as they would without it.
 pub(crate) struct Emitter {
     facts: Vec<Fact>,
     constants: FxHashMap<Identity, Reg>,
-    computed: FxHashMap<(u64, Regs), Reg>,
+    computed: Computed,
     simplify: bool,
 }
 
 impl Emitter {
     pub(crate) fn new(simplify: bool) -> Self {
-        Self { facts: Vec::new(), constants: FxHashMap::default(), computed: FxHashMap::default(), simplify }
+        Self { facts: Vec::new(), constants: FxHashMap::default(), computed: Computed::default(), simplify }
     }
 
     pub(crate) fn simplifies(&self) -> bool {
@@ -101,7 +121,7 @@ impl Emitter {
             if let Some(folded) = self.fold(call, &inputs) {
                 return folded;
             }
-            let first = *self.computed.entry((call.id, inputs.clone())).or_insert(fresh);
+            let first = self.computed.first_output(call.id, &inputs, fresh);
             if first != fresh {
                 return (first..first + count).collect();
             }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
+use super::registers::RegMap;
 use super::schedule::domain;
 use super::sum::Sum;
 use super::{Call, Reg, Statement};
@@ -59,15 +58,20 @@ impl Fused {
 
     fn new(sources: &[Source<'_>], escapes: impl Fn(Reg) -> bool) -> (Self, Vec<Reg>, Vec<Reg>) {
         let (mut reads, mut inputs, mut writes, mut stores) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let mut last_read = FxHashMap::default();
-        for (at, &(call, operands, result)) in sources.iter().enumerate() {
+        let end = sources
+            .iter()
+            .flat_map(|(_, operands, result)| operands.iter().chain([result]))
+            .max()
+            .map_or(0, |&last| last as usize + 1);
+        let [mut last_read, mut slot_of] = [(); 2].map(|()| RegMap::new(sources.len(), end));
+        for (at, &(call, operands, result)) in (0..).zip(sources) {
             for (&reg, meta) in operands.iter().zip(&call.inputs) {
-                if last_read.insert(reg, at).is_none() {
+                if last_read.set(reg, Some(at)).is_none() {
                     reads.push(reg);
                     inputs.push(meta.clone());
                 }
             }
-            last_read.insert(result, at);
+            last_read.set(result, Some(at));
             if matches!(call.bound, Bound::Map(_)) && escapes(result) {
                 writes.push(result);
                 stores.push(call.outputs[0].clone());
@@ -75,23 +79,25 @@ impl Fused {
         }
 
         let domain = domain(sources[0].0).cloned().unwrap_or_default();
-        let mut slot_of: FxHashMap<Reg, u32> = reads.iter().chain(&writes).copied().zip(0..).collect();
-        let fixed = slot_of.len() as u32;
+        reads.iter().chain(&writes).zip(0..).for_each(|(&reg, slot)| _ = slot_of.set(reg, Some(slot)));
+        let fixed = (reads.len() + writes.len()) as u32;
         let (mut members, mut sums, mut free, mut next) = (Vec::new(), Vec::new(), Vec::new(), fixed);
-        for (at, &(call, operands, result)) in sources.iter().enumerate() {
+        for (at, &(call, operands, result)) in (0..).zip(sources) {
             let mut slots = [0; MAX_OPERANDS];
-            slots.iter_mut().zip(operands).for_each(|(slot, reg)| *slot = slot_of[reg]);
+            slots.iter_mut().zip(operands).for_each(|(slot, &reg)| *slot = slot_of.at(reg));
             if let Bound::Map(tiles) = &call.bound {
                 // The result takes its tile before the operands give theirs up: a loop must not work in place.
                 let temporary = || free.pop().unwrap_or_else(|| (next, next += 1).0);
-                slots[operands.len()] = *slot_of.entry(result).or_insert_with(temporary);
+                slots[operands.len()] = slot_of.get(result).unwrap_or_else(temporary);
+                slot_of.set(result, Some(slots[operands.len()]));
                 members.push(Member::Map { tiles: tiles.clone(), slots });
             } else if let Bound::Sum(kept) = &call.bound {
                 members.push(Member::Sum { slot: slots[0], sum: sums.len() });
                 sums.push(Sum::new(&domain, kept, call.outputs[0].clone()));
                 writes.push(result);
             }
-            let ended = operands.iter().filter(|reg| last_read[reg] == at).filter_map(|reg| slot_of.remove(reg));
+            let ended =
+                operands.iter().filter(|&&reg| last_read.at(reg) == at).filter_map(|&reg| slot_of.set(reg, None));
             free.extend(ended.filter(|&slot| slot >= fixed));
         }
 

@@ -5,6 +5,7 @@ mod call;
 mod emitter;
 mod fused;
 mod products;
+mod registers;
 mod schedule;
 mod steps;
 mod sum;
