@@ -9,6 +9,7 @@ mod eager;
 mod error;
 mod expander;
 mod graph;
+pub mod inspect;
 mod interrupt;
 mod ir;
 pub mod limits;

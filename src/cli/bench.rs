@@ -9,6 +9,7 @@ use super::cases::Cases;
 use super::output::{Status, print, print_json};
 use crate::Result;
 use crate::case::{Case, Mode, Wanted};
+use crate::inspect::{Profile, profile};
 
 const FEWEST_STEPS: usize = 7;
 const SHORTEST_RUN_MS: f64 = 1000.0;
@@ -20,25 +21,33 @@ pub struct Bench {
     /// Print {"first_ms": ..., "median_ms": ...}
     #[arg(long)]
     json: bool,
+    /// Then show the time, calls and bytes of each primitive and fused group, in a step of median length
+    #[arg(long, conflicts_with = "json")]
+    profile: bool,
 }
 
 #[derive(Serialize)]
 struct Timing {
     first_ms: f32,
     median_ms: f32,
+    #[serde(skip)]
+    profile: Option<Profile>,
 }
 
 impl Bench {
     pub fn run(self) -> Status {
-        let run = |case: Case| time(&case, self.cases.mode).map_err(|error| case.failure(error));
+        let run = |case: Case| time(&case, self.cases.mode, self.profile).map_err(|error| case.failure(error));
         self.cases.each(self.cases.open()?, run, |timing| match timing {
             _ if self.json => print_json(&timing),
-            Timing { first_ms, median_ms } => print(format!("first step {first_ms:.3} ms, median {median_ms:.4} ms")),
+            Timing { first_ms, median_ms, profile } => {
+                print(format!("first step {first_ms:.3} ms, median {median_ms:.4} ms"))?;
+                profile.map_or(Ok(()), print)
+            }
         })
     }
 }
 
-fn time(case: &Case, mode: Mode) -> Result<Timing> {
+fn time(case: &Case, mode: Mode, with_profile: bool) -> Result<Timing> {
     let step = case.stepper(mode, Wanted::AllButJvp);
     // Freeing its results is part of a step.
     let timed = || {
@@ -53,5 +62,16 @@ fn time(case: &Case, mode: Mode) -> Result<Timing> {
         later.push(milliseconds);
     }
     later.sort_unstable_by(f32::total_cmp);
-    Ok(Timing { first_ms, median_ms: later[(later.len() - 1) / 2].midpoint(later[later.len() / 2]) })
+    let median_ms = later[(later.len() - 1) / 2].midpoint(later[later.len() / 2]);
+    Ok(Timing { first_ms, median_ms, profile: with_profile.then(|| median_profile(|| step().map(drop))).transpose()? })
+}
+
+fn median_profile(step: impl Fn() -> Result<()>) -> Result<Profile> {
+    let profiled = |_| {
+        let (outcome, profile) = profile(&step);
+        outcome.map(|()| profile)
+    };
+    let mut profiles = (0..FEWEST_STEPS).map(profiled).collect::<Result<Vec<_>>>()?;
+    profiles.sort_by_key(Profile::elapsed);
+    Ok(profiles.swap_remove(FEWEST_STEPS / 2))
 }

@@ -51,6 +51,15 @@ fn bench_prints_two_times() {
 }
 
 #[test]
+fn bench_prints_a_profile() {
+    for mode in MODES {
+        let run = bprop(&["bench", "--example", "--profile", "--mode", mode]);
+        assert_eq!(run.status, 0, "{run:?}");
+        assert!(["median", "calls", "Mul", "(total)"].iter().all(|word| run.stdout.contains(word)), "{run:?}");
+    }
+}
+
+#[test]
 fn list_points_to_each_rule() {
     let list = bprop(&["list", "--json"]);
     let mul = entry(&list, "Mul");

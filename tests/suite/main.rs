@@ -7,6 +7,7 @@ mod expansion;
 mod functions;
 mod named_calls;
 mod passes;
+mod profile;
 mod random_programs;
 mod reference;
 mod rules;

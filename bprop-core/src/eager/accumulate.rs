@@ -1,6 +1,7 @@
 //! Adds two gradients, in place if nothing else holds one of them.
 
 use crate::cpu::{parallel, vectorize};
+use crate::inspect::profile;
 use crate::operand::{State, dispatch};
 use crate::ops::Add;
 use crate::primitive::OpRef;
@@ -36,6 +37,7 @@ fn add_into(sum: &mut Tensor, other: &Tensor) -> bool {
 #[inline]
 fn add_elements<T: Real>(sum: &mut Array, other: &Array) -> Option<()> {
     let (other, sum) = (other.as_slice::<T>()?, sum.as_exclusive_slice::<T>()?);
+    let _span = profile::span(&["Add"], || 3 * size_of_val(other) as u64);
     let add = |(sum, other): (&mut [T], &[T])| {
         vectorize(
             #[inline(always)]

@@ -53,7 +53,7 @@ pub(crate) struct Block {
     pub(crate) constants: Vec<Array>,
     pub(crate) statements: Vec<Statement>,
     pub(crate) outputs: Vec<Reg>,
-    simplify: bool,
+    pub(super) simplify: bool,
     plan: OnceLock<Plan>,
 }
 
@@ -109,18 +109,23 @@ impl Block {
 
     pub(crate) fn plan(&self) -> &Plan {
         self.plan.get_or_init(|| {
-            let mut emitter = Emitter::new(self.simplify);
-            let inputs: Vec<Reg> = self.inputs.iter().map(|meta| emitter.unknown(Some(meta.clone()))).collect();
-            let mut statements = Vec::new();
-            let outputs = self.lower(&mut emitter, &inputs, None, &mut statements);
-            statements = without_dead_code(&emitter, statements, &outputs);
-            if self.simplify {
-                statements = merge_products(&mut emitter, statements, &outputs);
-                statements = with_early_sums(&emitter, without_dead_code(&emitter, statements, &outputs));
-            }
-            let (lowered, read) = Self::new(&emitter, statements, &outputs);
+            let (lowered, read) = self.lowered();
             Plan::new(&lowered, &read, self.simplify)
         })
+    }
+
+    /// The statements that the plan is made of, and where each of their inputs stands among this block's.
+    pub(super) fn lowered(&self) -> (Self, Vec<Reg>) {
+        let mut emitter = Emitter::new(self.simplify);
+        let inputs: Vec<Reg> = self.inputs.iter().map(|meta| emitter.unknown(Some(meta.clone()))).collect();
+        let mut statements = Vec::new();
+        let outputs = self.lower(&mut emitter, &inputs, None, &mut statements);
+        statements = without_dead_code(&emitter, statements, &outputs);
+        if self.simplify {
+            statements = merge_products(&mut emitter, statements, &outputs);
+            statements = with_early_sums(&emitter, without_dead_code(&emitter, statements, &outputs));
+        }
+        Self::new(&emitter, statements, &outputs)
     }
 
     /// Emits the statements with what matters only to derivatives gone: compositions are opened, aliases dropped.

@@ -11,6 +11,7 @@ use super::fused::Fused;
 use crate::cache::{Cache, fresh_id};
 use crate::error::contain_panic;
 use crate::graph::Routine;
+use crate::inspect::profile;
 use crate::ops::{Add, StopGradient, Sub};
 use crate::primitive::{Binding, Bound, Grouped, InputDeclaration, Op, OpRef, Signature};
 use crate::value::{Abstracts, Array, Arrays, Layout};
@@ -177,6 +178,7 @@ impl Call {
     #[inline]
     pub(crate) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
         let inputs = if self.declaration.effects { &inputs[..self.tensors().len()] } else { inputs };
+        let _span = profile::span(std::slice::from_ref(&self.declaration.name), || self.bytes_moved());
         contain_panic(|| match (&self.bound, &self.composition) {
             (Bound::View(kernel) | Bound::Kernel(kernel), _) => kernel(inputs),
             (Bound::Alias, _) => Ok(smallvec![inputs[0].clone()]),

@@ -2,6 +2,7 @@
 
 mod block;
 mod call;
+mod describe;
 mod emitter;
 mod fused;
 mod products;

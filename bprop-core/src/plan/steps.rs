@@ -9,6 +9,7 @@ use super::schedule::{domain, schedule};
 use super::tiles::Donation;
 use super::{Block, Call, Origin, Reg, Statement};
 use crate::error::contain_panic;
+use crate::inspect::profile;
 use crate::value::{Array, Arrays};
 use crate::{Result, error};
 
@@ -139,7 +140,11 @@ impl Plan {
         step.inputs.iter().for_each(|&source| operands.push(self.read(source, inputs, slots)));
         match &step.work {
             Work::Call(call) => call.run(&operands),
-            Work::Group(fused) => contain_panic(|| fused.run(&operands, donations)).map_err(|cause| {
+            Work::Group(fused) => contain_panic(|| {
+                let _span = profile::span(&step.names, || fused.bytes_moved());
+                fused.run(&operands, donations)
+            })
+            .map_err(|cause| {
                 let names: std::collections::BTreeSet<_> = step.names.iter().collect();
                 error!(General, "in the fused group of {names:?}: {cause}")
             }),

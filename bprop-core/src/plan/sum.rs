@@ -12,7 +12,7 @@ const LANES: usize = 16;
 pub(super) struct Sum {
     /// From the group's elements to the places that they are added to.
     walk: Walk,
-    output: Abstract,
+    pub(super) output: Abstract,
 }
 
 macro_rules! with_accumulator {

@@ -1,0 +1,205 @@
+//! Where the time of a step goes, by primitive and by fused group.
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::fmt::{self, Display};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+
+use super::bytes_text;
+use crate::Abstract;
+
+/// The distinct primitives that the name of a fused group lists.
+const MOST_NAMED: usize = 8;
+
+/// The profiles being taken on all threads. While there is none, a kernel pays for one load.
+static RUNNING: AtomicUsize = AtomicUsize::new(0);
+
+// The profiles being taken on this thread, the innermost last.
+thread_local!(static RECORDERS: RefCell<Vec<Recorder>> = const { RefCell::new(Vec::new()) });
+
+#[derive(Default)]
+struct Recorder {
+    entries: FxHashMap<Vec<&'static str>, ProfileEntry>,
+    /// The time given to entries so far, from which a kernel learns how long those inside it took.
+    counted: Duration,
+}
+
+/// The time, calls and bytes of each primitive and fused group that ran in [`profile`]. It displays as a table.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    entries: Vec<ProfileEntry>,
+    elapsed: Duration,
+}
+
+/// One primitive, or all the fused groups that have the same members.
+#[derive(Clone, Debug, Default)]
+pub struct ProfileEntry {
+    primitives: Vec<&'static str>,
+    time: Duration,
+    calls: u64,
+    bytes: u64,
+}
+
+/// Runs `step`, and measures every kernel that it runs on this thread, in either engine.
+///
+/// ```
+/// # use bprop_core::{Tensor, grad, inspect::profile, jit};
+/// let (step, x) = (jit(grad(|x: &Tensor| x * x * x)), Tensor::scalar(2.0));
+/// step(&x)?; // The first call compiles.
+/// let (slope, profile) = profile(|| step(&x));
+/// assert_eq!(slope?.item::<f64>()?, 12.0);
+/// assert!(profile.entries()[0].primitives().contains(&"Mul"));
+/// println!("{profile}");
+/// # Ok::<(), bprop_core::Error>(())
+/// ```
+pub fn profile<R>(step: impl FnOnce() -> R) -> (R, Profile) {
+    let session = Session::start();
+    let result = step();
+    (result, session.profile())
+}
+
+struct Session(Instant);
+
+impl Session {
+    fn start() -> Self {
+        RECORDERS.with_borrow_mut(|recorders| recorders.push(Recorder::default()));
+        RUNNING.fetch_add(1, Relaxed);
+        Self(Instant::now())
+    }
+
+    fn profile(self) -> Profile {
+        let elapsed = self.0.elapsed();
+        let recorder = RECORDERS.with_borrow_mut(|recorders| recorders.last_mut().map(std::mem::take));
+        let named = |(primitives, entry)| ProfileEntry { primitives, ..entry };
+        let mut entries: Vec<_> = recorder.unwrap_or_default().entries.into_iter().map(named).collect();
+        entries.sort_by_key(|entry| Reverse(entry.time));
+        Profile { entries, elapsed }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        RUNNING.fetch_sub(1, Relaxed);
+        RECORDERS.with_borrow_mut(Vec::pop);
+    }
+}
+
+/// One run of a kernel, which is counted when this is dropped.
+pub(crate) struct Span<'a> {
+    primitives: &'a [&'static str],
+    bytes: u64,
+    counted: Duration,
+    start: Instant,
+}
+
+/// Starts to measure a kernel that computes these primitives, if a profile is being taken.
+#[inline(always)]
+pub(crate) fn span<'a>(primitives: &'a [&'static str], bytes: impl FnOnce() -> u64) -> Option<Span<'a>> {
+    if RUNNING.load(Relaxed) == 0 { None } else { start_span(primitives, bytes) }
+}
+
+#[cold]
+#[inline(never)]
+fn start_span<'a>(primitives: &'a [&'static str], bytes: impl FnOnce() -> u64) -> Option<Span<'a>> {
+    let counted = RECORDERS.with_borrow(|recorders| recorders.first().map(|outermost| outermost.counted))?;
+    Some(Span { primitives, bytes: bytes(), counted, start: Instant::now() })
+}
+
+impl Drop for Span<'_> {
+    #[cold]
+    fn drop(&mut self) {
+        let elapsed = self.start.elapsed();
+        RECORDERS.with_borrow_mut(|recorders| {
+            let inner = recorders.first().map(|outermost| outermost.counted.saturating_sub(self.counted));
+            let time = elapsed.saturating_sub(inner.unwrap_or_default());
+            for Recorder { entries, counted } in recorders {
+                let entry = match entries.get_mut(self.primitives) {
+                    Some(known) => known,
+                    None => entries.entry(self.primitives.to_vec()).or_default(),
+                };
+                entry.time += time;
+                entry.calls += 1;
+                entry.bytes = entry.bytes.saturating_add(self.bytes);
+                *counted += time;
+            }
+        });
+    }
+}
+
+/// The bytes of the elements of these tensors.
+pub(crate) fn bytes_of<'a>(metas: impl IntoIterator<Item = &'a Abstract>) -> u64 {
+    let bytes = |meta: &Abstract| meta.size().saturating_mul(meta.dtype.size()) as u64;
+    metas.into_iter().map(bytes).fold(0, u64::saturating_add)
+}
+
+impl Profile {
+    /// What ran, the slowest first.
+    pub fn entries(&self) -> &[ProfileEntry] {
+        &self.entries
+    }
+
+    /// The time of the whole step. What no entry has went to tracing, the tape, and the step's own code.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+}
+
+impl ProfileEntry {
+    /// The one primitive, or the members of the fused group in their order.
+    pub fn primitives(&self) -> &[&'static str] {
+        &self.primitives
+    }
+
+    /// The time of all its calls. That of a composition goes to the primitives in it.
+    pub fn time(&self) -> Duration {
+        self.time
+    }
+
+    /// How often it ran.
+    pub fn calls(&self) -> u64 {
+        self.calls
+    }
+
+    /// The bytes of the inputs and results of all its calls. A view has none, nor has what stays inside a group.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+}
+
+/// A primitive's name, or `fused: Mul*2 Add`.
+pub(super) fn group_name(primitives: &[&str]) -> String {
+    if let [only] = primitives {
+        return (*only).into();
+    }
+    let mut counts = Vec::<(&str, usize)>::new();
+    for &name in primitives {
+        match counts.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((name, 1)),
+        }
+    }
+    let text =
+        |&(name, count): &(&str, usize)| if count == 1 { format!(" {name}") } else { format!(" {name}*{count}") };
+    let others: usize = counts.iter().skip(MOST_NAMED).map(|(_, count)| count).sum();
+    let rest = if others == 0 { String::new() } else { format!(" and {others} more") };
+    format!("fused:{}{rest}", counts.iter().take(MOST_NAMED).map(text).collect::<String>())
+}
+
+impl Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let row = |time: Duration, calls: &dyn Display, bytes: &str, name: &str| {
+            let share = 100.0 * time.div_duration_f64(self.elapsed.max(Duration::from_nanos(1)));
+            format!("{:>10.3} {share:>5.1}% {calls:>8} {bytes:>10}  {name}", time.as_secs_f64() * 1e3)
+        };
+        writeln!(f, "{:>10} {:>6} {:>8} {:>10}  what", "ms", "share", "calls", "bytes")?;
+        for ProfileEntry { primitives, time, calls, bytes } in &self.entries {
+            writeln!(f, "{}", row(*time, calls, &bytes_text(*bytes), &group_name(primitives)))?;
+        }
+        let outside = self.elapsed.saturating_sub(self.entries.iter().map(ProfileEntry::time).sum());
+        writeln!(f, "{}", row(outside, &"", "", "(outside kernels)"))?;
+        write!(f, "{}", row(self.elapsed, &"", "", "(total)"))
+    }
+}
