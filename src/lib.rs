@@ -6,8 +6,13 @@ extern crate self as bprop;
 mod case;
 #[cfg(feature = "cli")]
 pub mod cli;
+mod jacobian;
+#[cfg(feature = "safetensors")]
+mod message;
+pub mod train;
 
 pub use bprop_core::*;
+pub use jacobian::{hessian, jacobian};
 
 /// The built-in primitives, and the traits that make them methods of tensors and nodes.
 pub mod ops {
@@ -25,6 +30,8 @@ pub mod python {
 pub mod prelude {
     pub use bprop_core::prelude::*;
     pub use bprop_ops::*;
+
+    pub use crate::{hessian, jacobian};
 }
 
 /// The Rust blocks of the manual are tests.

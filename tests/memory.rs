@@ -1,4 +1,4 @@
-//! Training leaves memory flat. This program counts its own allocations, so it holds one test.
+//! Training leaves memory flat, and checkpoints save it. This program counts its own allocations, so it holds one test.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -8,11 +8,12 @@ use bprop::prelude::*;
 struct Counting;
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
 
 // SAFETY: every request goes to the system allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LIVE.fetch_add(layout.size(), Relaxed);
+        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
@@ -36,6 +37,30 @@ fn growth(warm_up: usize, rounds: usize, mut step: impl FnMut(usize)) -> usize {
 }
 
 #[test]
+fn memory_follows_the_job() {
+    checkpoints_save_only_their_inputs();
+    neither_steps_nor_new_shapes_pile_up();
+}
+
+/// The most bytes that `step` adds at any moment.
+fn peak(step: impl FnOnce() -> Result<Tensor>) -> usize {
+    bprop::release_memory();
+    let before = LIVE.load(Relaxed);
+    PEAK.store(before, Relaxed);
+    step().unwrap();
+    PEAK.load(Relaxed) - before
+}
+
+fn checkpoints_save_only_their_inputs() {
+    let x = random_key(0).random_normal(DType::F32, [32, 1024]);
+    let group = |x: &Tensor| (0..8).fold(x.clone(), |x, _| x.softmax(-1).sin());
+    let plain = grad(|x: &Tensor| (0..8).fold(x.clone(), |x, _| group(&x)).sum());
+    let checkpointed = grad(|x: &Tensor| Ok((0..8).try_fold(x.clone(), |x, _| checkpoint(group)(&x))?.sum()));
+    let eager = [peak(|| plain(&x)), peak(|| checkpointed(&x))];
+    let compiled = [peak(|| jit(&plain)(&x)), peak(|| jit(&checkpointed)(&x))];
+    assert!([eager, compiled].iter().all(|[plain, checkpointed]| *plain > 3 * checkpointed), "{eager:?} {compiled:?}");
+}
+
 fn neither_steps_nor_new_shapes_pile_up() {
     let slope = grad(|w: &Tensor| (w * w).sum());
     let mut w = Tensor::from(vec![1.0; 10]);

@@ -40,7 +40,8 @@ pub use registry::{
     register_python_bprop, remove_python_bprop, resolve, with_override, with_target,
 };
 pub use transform::{
-    Loss, Outcome, Pullback, cond, grad, hvp, jit, jvp, scan, value_and_grad, value_and_grad_with, vjp, while_loop,
+    Loss, Outcome, Pullback, checkpoint, cond, grad, hvp, jit, jvp, scan, value_and_grad, value_and_grad_with, vjp,
+    while_loop,
 };
 pub use value::{Abstract, DType, Element, Number, Real, Shape, View, release_memory};
 
@@ -65,8 +66,8 @@ pub mod prelude {
     pub use crate::ops::*;
     pub use crate::{
         Abstract, Attribute, Builder, DType, Element, Frozen, Many, Node, Number, Operand, Payload, Primitive, Real,
-        Result, Sample, Shape, Tape, Tensor, Tree, View, cond, ensure, error, forward, grad, hvp, jit, jvp, no_grad,
-        primitive, scan, value_and_grad, value_and_grad_with, vjp, while_loop,
+        Result, Sample, Shape, Tape, Tensor, Tree, View, checkpoint, cond, ensure, error, forward, grad, hvp, jit, jvp,
+        no_grad, primitive, scan, value_and_grad, value_and_grad_with, vjp, while_loop,
     };
 }
 

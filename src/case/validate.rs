@@ -64,7 +64,7 @@ fn validate(case: &syntax::Case<'_>, file: Option<&TensorFile>) -> Result<(Probl
     let wrt = positions(&case.wrt, &names).map_err(|error| within("`wrt`", error))?;
     let input = |(name, written): &(String, syntax::Tensor<'_>)| {
         let tensor = match (written.data, file) {
-            (None, Some(file)) => meta(written).and_then(|meta| file.read(name, &meta)),
+            (None, Some(file)) => meta(written).and_then(|meta| file.read_as(name, &meta)),
             (None, None) => Err(error!(Value, "it has no `data`, so it needs a safetensors file from `--inputs`")),
             (Some(_), _) => inline(written),
         };

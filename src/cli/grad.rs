@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::cases::Cases;
-use super::output::{Status, print_json, replace_file};
-use crate::case::{Report, to_safetensors, within};
+use super::output::{Status, print_json};
+use crate::case::Report;
+use crate::train::save;
 use crate::{Result, ensure, error};
 
 #[derive(Args)]
@@ -25,10 +26,7 @@ impl Grad {
         let Some(path) = &self.out else { return self.cases.each(source, run, |report| print_json(&report)) };
         self.refuse_overwriting_input(path)?;
         let source = source.single()?.ok_or_else(|| error!(Value, "`--out` takes one case, and there are several"))?;
-        self.cases.each(source, run, |report| {
-            let bytes = to_safetensors(&report.named_tensors())?;
-            Ok(replace_file(path, &bytes).map_err(|error| within(path.display(), error))?)
-        })
+        self.cases.each(source, run, |report| Ok(save(path, report.named_tensors())?))
     }
 
     fn refuse_overwriting_input(&self, out: &Path) -> Result<()> {

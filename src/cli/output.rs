@@ -1,9 +1,7 @@
 //! Writing to standard output, standard error and files.
 
 use std::fmt::Display;
-use std::fs;
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use serde::Serialize;
@@ -49,22 +47,4 @@ pub fn print_json(value: &impl Serialize) -> Result<(), Stop> {
 pub fn complain(error: impl Display) {
     // There is nowhere left to report a failure of standard error.
     _ = writeln!(io::stderr(), "bprop: error: {error}");
-}
-
-/// Replaces a file in one step, so that a failure leaves what was there.
-pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|status| !status.is_file()) {
-        // A device or a pipe must not be replaced.
-        return fs::write(path, bytes);
-    }
-    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let create = |path: &Path| fs::File::create_new(path);
-    let mut draft = tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), create)?;
-    if let Some(status) = existing {
-        draft.as_file().set_permissions(status.permissions())?;
-    }
-    draft.write_all(bytes)?;
-    draft.as_file().sync_all()?;
-    draft.persist(&target).map(drop).map_err(|failure| failure.error)
 }

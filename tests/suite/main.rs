@@ -1,10 +1,12 @@
 //! The tests that share one process. Those that change its policy have programs of their own.
 
 mod checker;
+mod checkpoints;
 mod control_flow;
 mod effects;
 mod expansion;
 mod functions;
+mod jacobians;
 mod named_calls;
 mod passes;
 mod profile;
@@ -13,4 +15,5 @@ mod reference;
 mod rules;
 mod support;
 mod tape;
+mod training;
 mod transforms;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::backward::RuleBackward;
+use super::replay::{is_checkpointed, log_call};
 use super::{Level, record};
 use crate::error::Caller;
 use crate::expander::expand_tangent;
@@ -42,6 +43,15 @@ pub(crate) fn apply(op: OpRef<'_>, inputs: &[&Tensor], caller: Caller) -> Result
     Call::on(op, &data).and_then(|call| apply_call(&call, inputs, &data, caller)).map_err(|error| error.at(caller))
 }
 
+#[inline]
+fn run(call: &Arc<Call>, data: &[&Array]) -> Result<Tensors> {
+    let results = call.run(data)?;
+    if is_checkpointed() {
+        log_call(call, data, &results);
+    }
+    Ok(tensors(results))
+}
+
 fn apply_call(call: &Arc<Call>, inputs: &[&Tensor], data: &[&Array], caller: Caller) -> Result<Tensors> {
     if let Some(results) = shortcut(call, inputs) {
         return Ok(results);
@@ -54,7 +64,7 @@ fn apply_call(call: &Arc<Call>, inputs: &[&Tensor], data: &[&Array], caller: Cal
             newest = Some(&layer.level);
         }
     }
-    let Some(level) = newest else { return call.run(data).map(tensors) };
+    let Some(level) = newest else { return run(call, data) };
 
     let (mut inner, mut indexes) = (Inputs::new(), SmallVec::<[usize; 4]>::new());
     let (mut edges, mut tangents) = (SmallVec::new(), Inputs::new());
@@ -74,7 +84,7 @@ fn apply_call(call: &Arc<Call>, inputs: &[&Tensor], data: &[&Array], caller: Cal
         }
     }
     let is_plain = inner.iter().all(|input| input.plain().is_some());
-    let mut outputs = if is_plain { tensors(call.run(data)?) } else { apply_call(call, &inner, data, caller)? };
+    let mut outputs = if is_plain { run(call, data)? } else { apply_call(call, &inner, data, caller)? };
     if indexes.is_empty() || !call.outputs.iter().any(Abstract::is_differentiable) {
         return Ok(outputs);
     }

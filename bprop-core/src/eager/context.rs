@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::BackwardFunc;
+use super::replay::Discarded;
 use crate::{Result, Tensor, error};
 
 /// MindSpore's `FunctionContext`. An input or output whose data the backward function does not read is `None`.
@@ -14,6 +15,7 @@ pub(crate) struct FunctionContext {
     pub(super) function: Option<Arc<dyn BackwardFunc>>,
     pub(super) inputs: SmallVec<[Option<Tensor>; 2]>,
     pub(super) outputs: SmallVec<[Option<Tensor>; 1]>,
+    pub(super) discarded: Option<Arc<Discarded>>,
     douts: SmallVec<[Option<Tensor>; 1]>,
 }
 
@@ -22,7 +24,7 @@ impl FunctionContext {
     #[inline]
     pub(crate) fn new(function: Option<Arc<dyn BackwardFunc>>, outputs: usize) -> Self {
         let empty = || if outputs == 1 { SmallVec::from_buf([None]) } else { smallvec![None; outputs] };
-        Self { function, inputs: SmallVec::new(), outputs: empty(), douts: empty() }
+        Self { function, inputs: SmallVec::new(), outputs: empty(), discarded: None, douts: empty() }
     }
 
     #[inline]

@@ -70,7 +70,7 @@ impl Drop for Recording {
     }
 }
 
-struct OnExit<F: FnMut()>(F);
+pub(super) struct OnExit<F: FnMut()>(pub(super) F);
 
 impl<F: FnMut()> Drop for OnExit<F> {
     fn drop(&mut self) {

@@ -6,6 +6,7 @@ mod backward;
 mod context;
 mod level;
 mod record;
+mod replay;
 mod tape;
 mod walk;
 
@@ -16,5 +17,6 @@ pub(crate) use context::FunctionContext;
 pub use level::no_grad;
 pub(crate) use level::{Level, Recording, without_suspension};
 pub(crate) use record::{Edge, record};
+pub(crate) use replay::{checkpointed, is_checkpointed};
 pub use tape::{Backward, Tape};
 pub(crate) use walk::Walk;

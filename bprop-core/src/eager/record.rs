@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
+use super::replay::{is_checkpointed, log_node};
 use super::{FunctionContext, Level};
 use crate::cache::lock;
 use crate::error::Caller;
@@ -69,6 +70,9 @@ pub(crate) fn record(
     let is_opaque = edges.is_empty() && context.function.is_some();
     let state = Mutex::new(NodeState { context: Some(context), hooks: Vec::new() });
     let node = Arc::new(TapeNode { order: level.next_order(), slots: outputs.len(), edges, is_opaque, caller, state });
+    if is_checkpointed() {
+        log_node(&node);
+    }
     if let [_] = outputs[..] {
         let only = outputs.swap_remove(0);
         return outputs.push(only.layered(level, Link::Taped(Edge { node, slot: 0 })));

@@ -113,6 +113,7 @@ impl Walk<'_> {
                 )
             };
             let mut context = context.ok_or_else(|| released().at(node.caller))?;
+            context.restore()?;
             for (slot, sum) in sums.iter_mut().enumerate() {
                 sum.take().map_or(Ok(()), |sum| context.set_grad(slot, sum))?;
             }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::adjoint::{Adjoint, Draft, Side};
 use super::meta::{bprop_wrapper, lazily};
+use super::recompute::recomputing;
 use crate::Result;
 use crate::ir::{Body, Code, Graph, Kind, Site, Stmt, Transform, Var, Vars};
 use crate::plan::Mask;
@@ -21,7 +22,10 @@ pub(crate) fn k_transform(code: &Code, active: Vec<bool>, own_rules: bool) -> Re
         let name = format!("K({})", code.name());
         let body = match code.body() {
             Body::Meta(meta) => lazily(meta, 1, move |made| k_transform(made, active.clone(), own_rules)),
-            Body::Graph(primal) => Body::Graph(Mapper::new(primal, &active, own_rules).finish(code.name())?),
+            Body::Graph(primal) => {
+                let k = Body::Graph(Mapper::new(primal, &active, own_rules).finish(code.name())?);
+                if primal.flags.recomputed { Body::Graph(recomputing(primal, &Code::new(&*name, k))?) } else { k }
+            }
         };
         Ok(Code::new(name, body))
     })
@@ -254,7 +258,7 @@ impl<'a> Mapper<'a> {
         let tape_output = self.tape(Kind::MakeTuple, &gradients);
 
         let mut k = Graph { flags: primal.flags, ..Graph::default() };
-        k.flags.wraps_bprop = false;
+        (k.flags.wraps_bprop, k.flags.recomputed) = (false, false);
         for stmt in primal.body.iter().filter(|stmt| matches!(stmt.kind, Kind::This)) {
             let (adjoint, draft) = self.adjoint(stmt.outputs.start);
             let this = draft.graph.fresh(1);

@@ -7,6 +7,7 @@ mod layout;
 mod machine;
 mod meta;
 mod program;
+mod recompute;
 mod routine;
 mod specialize;
 mod structural;

@@ -7,7 +7,7 @@ use super::program::Action;
 use super::specialize::{Evaluator, Flow, Static};
 use super::value::{check_gradient, check_selector, item_position, selected};
 use crate::ir::{Kind, Site, Type};
-use crate::ops::Add;
+use crate::ops::{Add, Depend};
 use crate::plan::{Call, Origin, Reg, Regs};
 use crate::primitive::OpRef;
 use crate::value::Array;
@@ -61,6 +61,10 @@ impl Evaluator<'_> {
             (Kind::Switch | Kind::SwitchLayer, _) => self.switch(kind, inputs)?,
             (Kind::Accumulate, [a, b]) => self.accumulate(a, b)?,
             (Kind::Like, [gradient, primal]) => self.like(gradient, primal)?,
+            (Kind::Anew, &[Static::Tensor(reg)]) => Static::Tensor(
+                self.emit(OpRef { primitive: &Depend, groups: &[1, 0] }, [reg][..].into(), Origin::default())?[0],
+            ),
+            (Kind::Anew, [other]) => other.clone(),
             (Kind::Assume(meta), [value]) => self.typed(value, meta.clone())?,
             (Kind::Depend, [value, other]) => {
                 self.dynamic(Kind::Depend, &[Static::Zero, other.clone()], Type::Zero)?;

@@ -53,6 +53,8 @@ pub(crate) enum Kind {
     SwitchLayer,
     /// The first input, once the second is computed.
     Depend,
+    /// The input, but what is computed from it is not shared with what was computed from the input.
+    Anew,
     /// The input, which is a tensor of this abstract even where inference cannot tell.
     Assume(Abstract),
     /// The symbolic zero gradient of the input, if there is one, or of anything: a tensor, a tuple or a function.
@@ -82,6 +84,8 @@ pub(crate) struct Flags {
     pub(crate) re_auto_monad: bool,
     /// Stays a call, so that a loop is not unrolled.
     pub(crate) never_inline: bool,
+    /// A checkpoint: its tape saves its inputs, and runs it again.
+    pub(crate) recomputed: bool,
 }
 
 #[derive(Default)]

@@ -35,6 +35,7 @@ impl Display for Kind {
             Self::Switch => f.write_str("Switch"),
             Self::SwitchLayer => f.write_str("SwitchLayer"),
             Self::Depend => f.write_str("Depend"),
+            Self::Anew => f.write_str("Anew"),
             Self::Zero => f.write_str("Zero"),
             Self::Accumulate => f.write_str("Accumulate"),
             Self::Like => f.write_str("Like"),

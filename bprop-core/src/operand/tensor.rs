@@ -33,6 +33,7 @@ pub(crate) struct Layer {
     pub(crate) link: Link,
 }
 
+#[derive(Clone)]
 pub(crate) enum Link {
     Taped(Edge),
     Tangent(Tensor),
@@ -72,6 +73,14 @@ impl Tensor {
     #[inline]
     pub(crate) fn layered(self, level: &Level, link: Link) -> Self {
         Self(Repr::Layer(Arc::new(Layer { inner: self, level: level.clone(), link })))
+    }
+
+    /// The same layers around other data.
+    pub(crate) fn around(&self, data: Array) -> Self {
+        match &self.0 {
+            Repr::Layer(layer) => layer.inner.around(data).layered(&layer.level, layer.link.clone()),
+            _ => Self::from_concrete(data),
+        }
     }
 
     /// This value without the layers of levels that have ended or are suspended.

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Call, Origin, Reg, Regs, Shortcut, Statement};
+use crate::ops::Depend;
 use crate::value::{Array, Layout};
 use crate::{Abstract, DType};
 
@@ -121,7 +122,9 @@ impl Emitter {
             if let Some(folded) = self.fold(call, &inputs) {
                 return folded;
             }
-            let first = self.computed.first_output(call.id, &inputs, fresh);
+            // A checkpoint relies on `Depend` to keep its second run apart from its first.
+            let is_shared = !call.declaration.is::<Depend>();
+            let first = if is_shared { self.computed.first_output(call.id, &inputs, fresh) } else { fresh };
             if first != fresh {
                 return (first..first + count).collect();
             }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Outcome;
 use super::outcome::{TracedFunction, parameters_like};
 use crate::cache::lock;
-use crate::eager::{BackwardFunc, FunctionContext, Gradients, Level, record, without_suspension};
+use crate::eager::{BackwardFunc, FunctionContext, Gradients, Level, is_checkpointed, record, without_suspension};
 use crate::graph::{Routine, Value, call_value, k_transform};
 use crate::ir::trace::{self, Role};
 use crate::ir::{Code, Flags, Kind, Type};
@@ -53,7 +53,9 @@ pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Re
     let cache = Mutex::new(Vec::<Arc<Compiled<P, O::Value>>>::new());
     move |arguments| {
         let inputs: Vec<&Tensor> = leaves(arguments).into_iter().map(|(leaf, _)| leaf).collect();
-        let (false, Some(level)) = (trace::is_active(), sole_tape(&inputs)?) else { return f(arguments).into_result() };
+        // A checkpoint must see each call, to make it again.
+        let runs_inline = trace::is_active() || is_checkpointed();
+        let (false, Some(level)) = (runs_inline, sole_tape(&inputs)?) else { return f(arguments).into_result() };
         let found = {
             let mut cache = lock(&cache);
             let position = cache.iter().rposition(|compiled| compiled.fits(arguments, &inputs));

@@ -1,5 +1,6 @@
 //! Functions from functions to functions. Each works at once on data, and builds a graph inside [`jit`].
 
+mod checkpoint;
 mod control;
 mod forward;
 pub(crate) mod function;
@@ -9,6 +10,7 @@ mod reverse;
 mod scan;
 mod snapshot;
 
+pub use checkpoint::checkpoint;
 pub use control::{cond, while_loop};
 pub use forward::jvp;
 pub use jit::{compilations, jit, plan_text, traced_text};

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::UnsafeCell;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use ndarray::{ArrayView, Axis, Dimension, ShapeBuilder};
 use smallvec::SmallVec;
@@ -24,6 +24,9 @@ pub struct Array(Arc<Inner>);
 
 /// The results of one call.
 pub type Arrays = SmallVec<[Array; 3]>;
+
+/// Keeps an array's address from passing to another, and its elements from changing, but not its memory in use.
+pub(crate) struct Witness(#[expect(dead_code, reason = "it only has to exist")] Weak<Inner>);
 
 struct Inner {
     meta: Abstract,
@@ -139,7 +142,7 @@ impl Array {
     /// Whether this is the only handle to its contiguous elements, so that its owner may overwrite them.
     #[inline]
     pub(crate) fn is_exclusive(&self) -> bool {
-        let is_only = Arc::strong_count(&self.0) == 1;
+        let is_only = Arc::strong_count(&self.0) == 1 && Arc::weak_count(&self.0) == 0;
         // What other threads read through handles that they have dropped comes before any write.
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
         is_only && matches!(self.0.storage, Storage::Inline(_) | Storage::Pooled(_))
@@ -154,6 +157,10 @@ impl Array {
 
     pub(crate) fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
+    }
+
+    pub(crate) fn witness(&self) -> Witness {
+        Witness(Arc::downgrade(&self.0))
     }
 
     /// The first element of a dense array.

@@ -8,6 +8,7 @@ mod shape;
 mod view;
 mod walk;
 
+pub(crate) use array::Witness;
 pub(crate) use array::dimension;
 pub use array::{Array, Arrays};
 pub(crate) use buffer::Buffer;

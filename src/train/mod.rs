@@ -1,0 +1,9 @@
+//! What a training loop needs besides gradients: optimisers over a parameter tree, and safetensors files.
+
+mod optimizers;
+#[cfg(feature = "safetensors")]
+pub(crate) mod tensor_file;
+
+pub use optimizers::{Adam, Sgd};
+#[cfg(feature = "safetensors")]
+pub use tensor_file::{load, save};
