@@ -166,7 +166,8 @@ impl Call {
                 |tensor: &Tensor| if is_float(&tensor) { floats.next().unwrap().clone() } else { tensor.clone() };
             let arguments: Vec<_> =
                 tensors.iter().map(|group| Argument::Tuple(group.iter().map(&mut merged).collect())).collect();
-            Ok(Vec::from(self.instantiate(primitive)?.call::<Tensor>(&arguments)?))
+            let outputs = Vec::from(self.instantiate(primitive)?.call::<Tensor>(&arguments)?);
+            Ok(outputs.map_tensors(stored_values))
         };
         let (outputs, pullback) = vjp(apply, &tensors.iter().flatten().filter(is_float).cloned().collect())?;
         Ok((outputs.clone(), pullback.apply_once(&outputs.map_tensors(|output| output.ones_like()))?))
@@ -184,6 +185,16 @@ impl Input {
         } else {
             tensor.cast(self.dtype)
         }
+    }
+}
+
+/// What a sparse tensor stores, and any other tensor itself.
+fn stored_values(tensor: &Tensor) -> Tensor {
+    match tensor.meta().ok().and_then(|meta| meta.sparse_format()) {
+        Some(bprop::SparseFormat::Csr) => tensor.csr_values(),
+        Some(bprop::SparseFormat::Coo) => tensor.coo_values(),
+        Some(_) => tensor.row_values().stop_gradient(),
+        None => tensor.clone(),
     }
 }
 

@@ -40,10 +40,10 @@ pub use registry::{
     register_python_bprop, remove_python_bprop, resolve, with_override, with_target,
 };
 pub use transform::{
-    Loss, Outcome, Pullback, checkpoint, cond, grad, hvp, jit, jvp, scan, value_and_grad, value_and_grad_with, vjp,
-    while_loop,
+    Loss, Outcome, Pullback, checkpoint, cond, grad, hvp, jit, jvp, scan, value_and_grad, value_and_grad_with,
+    value_and_sparse_grad, vjp, while_loop,
 };
-pub use value::{Abstract, DType, Element, Number, Real, Shape, View, release_memory};
+pub use value::{Abstract, DType, Element, Number, Real, Shape, SparseFormat, View, release_memory};
 
 /// What a kernel works with.
 pub mod kernel {
@@ -67,7 +67,7 @@ pub mod prelude {
     pub use crate::{
         Abstract, Attribute, Builder, DType, Element, Frozen, Many, Node, Number, Operand, Payload, Primitive, Real,
         Result, Sample, Shape, Tape, Tensor, Tree, View, checkpoint, cond, ensure, error, forward, grad, hvp, jit, jvp,
-        no_grad, primitive, scan, value_and_grad, value_and_grad_with, vjp, while_loop,
+        no_grad, primitive, scan, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp, while_loop,
     };
 }
 

@@ -14,6 +14,7 @@ mod random;
 mod reduce;
 mod segment;
 mod shape;
+mod sparse;
 mod unary;
 
 pub use activation::*;
@@ -27,6 +28,7 @@ pub use random::*;
 pub use reduce::*;
 pub use segment::*;
 pub use shape::*;
+pub use sparse::*;
 pub use unary::*;
 
 /// What the file of a primitive needs: the same names that a user gets from the prelude.

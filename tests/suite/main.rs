@@ -13,6 +13,7 @@ mod profile;
 mod random_programs;
 mod reference;
 mod rules;
+mod sparse;
 mod support;
 mod tape;
 mod training;

@@ -4,6 +4,7 @@
 //! the next order.
 
 use super::Sample;
+use super::sparse::{comparable, rebuilt, variables};
 use crate::operand::dispatch;
 use crate::registry::StandIn;
 use crate::value::{Layout, with_element};
@@ -34,13 +35,13 @@ pub(super) fn derivatives(sample: &Sample, stand_in: Option<StandIn>, order: usi
         .unzip();
     let with = |varied: &[Tensor]| {
         let mut all = inputs.clone();
-        positions.iter().zip(varied).for_each(|(&at, value)| all[at] = value.clone());
+        positions.iter().zip(varied).for_each(|(&at, value)| all[at] = rebuilt(&inputs[at], value));
         all
     };
     let call = |inputs: Vec<Tensor>| dispatch(op.as_ref(), &inputs.iter().collect::<Vec<_>>(), None, None);
     let outputs = call(inputs.clone())?;
     let floats = |all: &[Tensor]| {
-        all.iter().zip(&outputs).filter(|(_, model)| is_float(model)).map(|(own, _)| own.clone()).collect()
+        all.iter().zip(&outputs).filter(|(_, model)| is_float(model)).map(|(own, _)| comparable(own)).collect()
     };
     let actual = |varied: &[Tensor]| Ok(floats(&call(with(varied))?));
     let reference =
@@ -48,7 +49,7 @@ pub(super) fn derivatives(sample: &Sample, stand_in: Option<StandIn>, order: usi
     let is_single =
         inputs.iter().chain(&outputs).any(|tensor| tensor.known_meta().is_some_and(|meta| meta.dtype == DType::F32));
     let point = Point {
-        inputs: positions.iter().map(|&at| inputs[at].clone()).collect(),
+        inputs: positions.iter().map(|&at| variables(&inputs[at])).collect(),
         names,
         order: 1,
         last_order: order,

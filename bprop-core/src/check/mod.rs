@@ -2,6 +2,7 @@
 
 mod compare;
 mod sample;
+mod sparse;
 
 pub use sample::Sample;
 

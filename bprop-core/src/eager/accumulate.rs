@@ -3,10 +3,10 @@
 use crate::cpu::{parallel, vectorize};
 use crate::inspect::profile;
 use crate::operand::{State, dispatch};
-use crate::ops::Add;
+use crate::ops::{Add, RowTensorAdd};
 use crate::primitive::OpRef;
 use crate::value::Array;
-use crate::{DType, Real, Result, Tensor};
+use crate::{DType, Primitive, Real, Result, Tensor};
 
 /// Elements in one piece of threaded work.
 const PIECE: usize = 1 << 15;
@@ -17,8 +17,25 @@ pub(crate) fn add_gradients(mut a: Tensor, mut b: Tensor) -> Result<Tensor> {
         Ok(a)
     } else if add_into(&mut b, &a) {
         Ok(b)
+    } else if b.holds_rows() {
+        add_rows(a, b)
+    } else if a.holds_rows() {
+        add_rows(b, a)
     } else {
         Ok(dispatch(OpRef { primitive: &Add, groups: &[1, 1] }, &[&a, &b], None, None)?.swap_remove(0))
+    }
+}
+
+#[cold]
+fn add_rows(mut sum: Tensor, rows: Tensor) -> Result<Tensor> {
+    if sum.is_symbolic_zero() {
+        return Ok(rows);
+    }
+    match (sum.plain_mut().filter(|sum| !sum.meta().is_row_sparse()), rows.state()) {
+        (Some(dense), State::Concrete(rows)) if *dense.meta() == rows.meta().without_rows() => {
+            dense.add_scaled(rows, 1.0).map(|()| sum)
+        }
+        _ => RowTensorAdd.call::<Tensor>((&sum, &rows)).checked(),
     }
 }
 

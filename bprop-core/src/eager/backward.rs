@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::FunctionContext;
 use crate::cache::{Cache, hash_of};
-use crate::expander::{Expansion, expand};
+use crate::expander::{Expansion, expand, expand_for};
 use crate::graph::Routine;
 use crate::plan::{Call, Mask};
 use crate::registry::{Scope, resolve_declared, stamp};
@@ -23,6 +23,11 @@ pub(crate) trait BackwardFunc: Send + Sync {
 
     /// The positions of the inputs that need a gradient. The node has one edge for each.
     fn gradient_indexes(&self) -> &[usize];
+
+    /// Whether a row-sparse `dout` reaches `run` as it is.
+    fn takes_rows(&self) -> bool {
+        false
+    }
 
     /// One gradient for each of `indexes`, which are among the gradient indexes. The context is spent after this.
     fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients>;
@@ -107,12 +112,13 @@ impl RuleBackward {
         context
     }
 
-    /// The expansion for fewer gradients or fewer douts, unless it reads something that was not saved.
+    /// The expansion for fewer gradients, or fewer or row-sparse douts, unless it reads something that was not saved.
     fn narrowed(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Option<Arc<Expansion>>> {
         let (handle, needs) = (self.handle.as_ref().map_err(Clone::clone)?, needs_of(&self.call, indexes));
         let present: Mask = context.douts().iter().map(Option::is_some).collect();
         self.scope.enter(|| {
-            let expansion = expand(&self.call, handle, &needs, &present)?;
+            let douts = context.douts().iter().map(|dout| dout.as_ref()?.known_meta());
+            let expansion = expand_for(&self.call, handle, &needs, &present, douts)?;
             let is_saved = expansion.routine()?.reads().iter().all(|&leaf| self.saves.get(leaf) != Some(&false));
             Ok(is_saved.then_some(expansion))
         })
@@ -167,19 +173,25 @@ impl BackwardFunc for RuleBackward {
         &self.indexes
     }
 
+    fn takes_rows(&self) -> bool {
+        self.call.declaration.row_sparse_dout
+    }
+
     fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients> {
         let mut douts = SmallVec::<[&Tensor; 4]>::new();
         context.douts().iter().flatten().for_each(|dout| douts.push(dout));
         let floats = || context.douts().iter().zip(&self.call.outputs).filter(|(_, meta)| meta.dtype.is_float());
         let full = || self.full.as_ref().map_err(Clone::clone)?.routine();
-        if indexes.len() == self.indexes.len() && floats().all(|(dout, _)| dout.is_some()) {
+        let has_rows = self.takes_rows() && douts.iter().any(|dout| dout.holds_rows());
+        if !has_rows && indexes.len() == self.indexes.len() && floats().all(|(dout, _)| dout.is_some()) {
             return self.evaluate(full()?, context, &douts, indexes);
         }
         if let Some(narrow) = self.narrowed(context, indexes)? {
             return self.evaluate(narrow.routine()?, context, &douts, indexes);
         }
-        let filled: Vec<Tensor> =
-            floats().map(|(dout, meta)| dout.clone().unwrap_or_else(|| Tensor::symbolic_zeros(meta.clone()))).collect();
+        let filled =
+            floats().map(|(dout, meta)| dout.clone().unwrap_or_else(|| Tensor::symbolic_zeros(meta.gradient())));
+        let filled = filled.map(Tensor::without_rows).collect::<Result<Vec<_>>>()?;
         self.evaluate(full()?, context, &filled.iter().collect::<Vec<_>>(), indexes)
     }
 }

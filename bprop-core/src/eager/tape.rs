@@ -4,7 +4,7 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use super::{BackwardFunc, FunctionContext, Gradients, Level, Recording, Walk};
-use crate::operand::{State, leaves, with_leaves};
+use crate::operand::{Report, State, leaves, with_leaves};
 use crate::{Operand, Result, Tensor, Tree, ensure, error};
 
 /// Records the operations on the tensors that it watches, until it is dropped.
@@ -62,7 +62,7 @@ impl Tape {
 
     /// Prepares a backward pass from a tensor or a tree of them.
     pub fn backward<'a, R: Tree>(&'a self, outputs: &'a R) -> Backward<'a, R> {
-        Backward { level: &self.0, outputs, seeds: None, retain: false }
+        Backward { level: &self.0, outputs, seeds: None, retain: false, report: Report::Dense }
     }
 }
 
@@ -73,6 +73,7 @@ pub struct Backward<'a, R> {
     outputs: &'a R,
     seeds: Option<&'a R>,
     retain: bool,
+    report: Report,
 }
 
 impl<'a, R: Tree> Backward<'a, R> {
@@ -86,6 +87,11 @@ impl<'a, R: Tree> Backward<'a, R> {
         Self { retain: true, ..self }
     }
 
+    /// Leaves a row-sparse gradient so, as [`value_and_sparse_grad`](crate::value_and_sparse_grad) does.
+    pub fn row_sparse(self) -> Self {
+        Self { report: Report::RowSparse, ..self }
+    }
+
     /// The gradients of watched tensors, or of any values computed from them, in the structure of `targets`.
     pub fn grads<P: Tree>(self, targets: &P) -> Result<P> {
         let (outputs, given) = (self.outputs.tensors(), self.seeds.map(Tree::tensors));
@@ -96,7 +102,7 @@ impl<'a, R: Tree> Backward<'a, R> {
         );
         let mut seeds = Vec::new();
         for (index, &output) in outputs.iter().enumerate() {
-            let meta = output.meta()?;
+            let meta = output.meta()?.gradient();
             if meta.dtype.is_float() {
                 seeds.push((
                     output,
@@ -112,9 +118,9 @@ impl<'a, R: Tree> Backward<'a, R> {
                 General,
                 "this tape does not watch the target {meta}, or anything it came from"
             );
-            wanted.push(if frozen { Tensor::zeros(meta.dtype, meta.shape) } else { target.clone() });
+            wanted.push(if frozen { target.zero_derivative() } else { target.clone() });
         }
-        let walk = Walk { level: self.level, retain: self.retain, prune: true };
+        let walk = Walk { level: self.level, retain: self.retain, prune: true, report: self.report };
         let gradients = walk.gradients(&seeds, &wanted.iter().collect::<Vec<_>>())?;
 
         let layers =

@@ -11,6 +11,7 @@ use super::{Edge, Level, add_gradients};
 use crate::cache::lock;
 use crate::error::contain_panic;
 use crate::graph::check_gradient;
+use crate::operand::Report;
 use crate::{Operand, Result, Tensor, error};
 
 /// How a tape is walked.
@@ -20,6 +21,7 @@ pub(crate) struct Walk<'a> {
     pub(crate) retain: bool,
     /// False if the targets are all the leaves, so that every node reaches one.
     pub(crate) prune: bool,
+    pub(crate) report: Report,
 }
 
 type Sums = SmallVec<[Option<Tensor>; 1]>;
@@ -79,9 +81,10 @@ impl Walk<'_> {
     pub(crate) fn gradients(&self, seeds: &[(&Tensor, Tensor)], targets: &[&Tensor]) -> Result<Vec<Tensor>> {
         let mut roots = Vec::new();
         for (output, seed) in seeds {
-            check_gradient(&seed.meta()?, &output.meta()?)?;
+            let seed = seed.entering(output)?;
+            check_gradient(&seed.meta()?.without_rows(), &output.meta()?.gradient())?;
             roots.extend(
-                self.level.edge_of(output).filter(|_| !seed.is_symbolic_zero()).map(|edge| (edge, seed.live())),
+                self.level.edge_of(output).filter(|_| !seed.is_symbolic_zero()).map(|edge| (edge, seed.live().clone())),
             );
         }
         let mut waiting: Vec<(&Edge, usize)> = targets
@@ -94,7 +97,7 @@ impl Walk<'_> {
         let wants = |edge: &Edge| reach.as_ref().is_none_or(|reach| reach.wants(edge));
 
         let (mut frontier, mut found) = (Frontier::default(), vec![None; targets.len()]);
-        roots.into_iter().filter(|root| wants(root.0)).try_for_each(|(edge, seed)| frontier.add(edge, seed.clone()))?;
+        roots.into_iter().filter(|root| wants(root.0)).try_for_each(|(edge, seed)| frontier.add(edge, seed))?;
         while let Some((order, (node, mut sums))) = frontier.0.pop_last() {
             let runs = node.is_opaque || node.edges.iter().any(wants);
             let mut state = lock(&node.state);
@@ -115,7 +118,11 @@ impl Walk<'_> {
             let mut context = context.ok_or_else(|| released().at(node.caller))?;
             context.restore()?;
             for (slot, sum) in sums.iter_mut().enumerate() {
-                sum.take().map_or(Ok(()), |sum| context.set_grad(slot, sum))?;
+                let Some(sum) = sum.take() else { continue };
+                // The entries of a repeated row have no derivatives of their own, so only plain data stays sparse.
+                let stays = || sum.live().plain().is_some() && context.function.iter().all(|next| next.takes_rows());
+                let sum = if sum.holds_rows() && !stays() { sum.without_rows()? } else { sum };
+                context.set_grad(slot, sum)?;
             }
             let Some(function) = &context.function else { continue };
             let (mut indexes, mut edges) = (SmallVec::<[usize; 4]>::new(), SmallVec::<[&Edge; 4]>::new());
@@ -131,8 +138,9 @@ impl Walk<'_> {
             }
         }
         let or_zeros = |(gradient, target): (Option<Tensor>, &&Tensor)| match gradient {
-            Some(gradient) => Ok(gradient.for_user()),
-            None => target.meta().map(|meta| Tensor::zeros(meta.dtype, meta.shape)),
+            Some(gradient) if self.report == Report::RowSparse => gradient.for_user().leaving(target).checked(),
+            Some(gradient) => gradient.without_rows()?.for_user().leaving(target).checked(),
+            None => target.zero_derivative().checked(),
         };
         found.into_iter().zip(targets).map(or_zeros).collect()
     }
@@ -142,6 +150,7 @@ fn run_hooks(hooks: &[(usize, Hook)], sums: &mut Sums) -> Result<()> {
     for (slot, hook) in hooks {
         let Some(sum) = &mut sums[*slot] else { continue };
         let replace = || {
+            *sum = sum.clone().without_rows()?;
             let Some(replacement) = hook(sum) else { return Ok(()) };
             check_gradient(&replacement.meta()?, &sum.meta()?)?;
             *sum = replacement;

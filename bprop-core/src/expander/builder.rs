@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::operand::{Input, Outputs, Tensors};
+use crate::operand::{Input, Outputs, Report, Tensors};
 use crate::plan::Mask;
 use crate::primitive::{Grouped, Op};
 use crate::registry::Scope;
@@ -62,7 +62,7 @@ impl Builder {
                 composed.ok_or_else(|| error!(General, "`through_composition` needs a `compose` function"))??;
             Ok(values(&outputs).into_vec())
         };
-        let gradients = vjp(compose, &needed)?.1.apply(&values(&self.douts).into_vec())?;
+        let gradients = vjp(compose, &needed)?.1.reporting(Report::AsInRules).apply(&values(&self.douts).into_vec())?;
         let gradients = self.replacing_needed(&gradients, Node::out_zeros);
         Ok(G::from_arguments((0..self.op.groups.len()).map(|input| self.argument(&gradients, input)).collect()))
     }

@@ -11,7 +11,7 @@ use crate::ir::{Code, Flags, Type};
 use crate::operand::with_arena;
 use crate::plan::{Call, Mask};
 use crate::registry::stamp;
-use crate::{Result, Tensor};
+use crate::{Abstract, Result, Tensor};
 
 pub(crate) struct Expansion {
     pub(crate) code: Code,
@@ -42,12 +42,16 @@ impl Expansion {
     }
 }
 
+/// The douts that are row-sparse, by output.
+pub(super) type RowDouts = Vec<(usize, Abstract)>;
+
 #[derive(PartialEq, Hash)]
 struct Key {
     call: u64,
     /// None for a forward derivative, whose rule follows from the settings.
     handle: Option<u64>,
     flags: Mask,
+    rows: RowDouts,
     stamp: u64,
 }
 
@@ -60,9 +64,10 @@ pub(super) fn cached(
     call: &Call,
     handle: Option<u64>,
     flags: Mask,
+    rows: RowDouts,
     make: impl FnOnce() -> Result<Expansion>,
 ) -> Result<Arc<Expansion>> {
-    let key = Key { call: call.id, handle, flags, stamp: stamp() };
+    let key = Key { call: call.id, handle, flags, rows, stamp: stamp() };
     let hash = hash_of(&key);
     if let Some(entry) = EXPANSIONS.with_borrow_mut(|cache| cache.get(hash, |entry| entry.0 == key)) {
         return Ok(entry.1.clone());

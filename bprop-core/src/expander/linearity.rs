@@ -81,7 +81,8 @@ fn of_function(program: &Program, function: &Function, leaves: Vec<Degree>, dept
                     degree => degree,
                 }
             }
-            Action::Convert | Action::Dynamic(Kind::Like | Kind::Part(_) | Kind::TupleGetItem { .. }) => {
+            Action::Convert
+            | Action::Dynamic(Kind::Like | Kind::LikeOrRows | Kind::Part(_) | Kind::TupleGetItem { .. }) => {
                 whole(&operands[0])
             }
             Action::Dynamic(Kind::Accumulate) => worst(operands.iter().map(whole)),

@@ -13,5 +13,5 @@ pub(crate) use composition::compile_composition;
 pub(crate) use expansion::Expansion;
 pub use pass::Pass;
 pub(crate) use pass::apply_passes;
-pub(crate) use reverse::expand;
+pub(crate) use reverse::{expand, expand_for};
 pub(crate) use tangent::expand_tangent;

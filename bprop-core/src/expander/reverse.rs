@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Builder;
-use super::expansion::{Expansion, cached};
+use super::expansion::{Expansion, RowDouts, cached};
 use crate::ir::Type;
 use crate::ir::trace::{self, Known, Role};
 use crate::plan::{Call, Mask};
@@ -13,9 +13,23 @@ use crate::{Abstract, Argument, Arity, BpropHandle, Error, ErrorKind, Node, Oper
 
 /// `needs` says which inputs need gradients, and `present` which outputs have one.
 pub(crate) fn expand(call: &Call, handle: &BpropHandle, needs: &[bool], present: &[bool]) -> Result<Arc<Expansion>> {
+    expand_for(call, handle, needs, present, std::iter::empty())
+}
+
+/// [`expand`], given the abstracts of the douts, some of which may be row-sparse.
+pub(crate) fn expand_for<'a>(
+    call: &Call,
+    handle: &BpropHandle,
+    needs: &[bool],
+    present: &[bool],
+    douts: impl Iterator<Item = Option<&'a Abstract>>,
+) -> Result<Arc<Expansion>> {
     let needs = &needs[..call.tensors().len()];
-    cached(call, Some(handle.id()), needs.iter().chain(present).copied().collect(), || {
-        let arguments = signature(call, present);
+    let of_rows =
+        |(at, meta): (usize, Option<&Abstract>)| Some((at, meta.filter(|meta| meta.is_row_sparse())?.clone()));
+    let rows: RowDouts = douts.enumerate().filter_map(of_rows).collect();
+    cached(call, Some(handle.id()), needs.iter().chain(present).copied().collect(), rows.clone(), || {
+        let arguments = signature(call, present, &rows);
         let expansion = Expansion::trace(call.declaration.name, Role::Rule, arguments.clone(), || {
             run(call, handle, needs, &arguments)
         });
@@ -35,7 +49,7 @@ pub(super) fn refuse_residuals(call: &Call, needs: &[bool]) -> Result<()> {
     }
 }
 
-fn signature(call: &Call, present: &[bool]) -> Vec<Type> {
+fn signature(call: &Call, present: &[bool], rows: &RowDouts) -> Vec<Type> {
     let tensors = |metas: &[Abstract]| metas.iter().cloned().map(Type::Tensor).collect::<Vec<_>>();
     let one_or_tuple = |mut types: Vec<Type>, is_tuple: bool| {
         if is_tuple { Type::Tuple(types.into()) } else { types.pop().unwrap_or(Type::Zero) }
@@ -45,10 +59,11 @@ fn signature(call: &Call, present: &[bool]) -> Vec<Type> {
         .as_ref()
         .inputs()
         .map(|(input, at)| one_or_tuple(tensors(&call.inputs[at]), input.arity == Arity::Tuple));
-    let dout = |(meta, &present): (&Abstract, &bool)| {
-        if present { Type::Tensor(meta.clone()) } else { Type::Zeros(meta.clone()) }
+    let dout = |(at, (out, &present)): (usize, (&Abstract, &bool))| {
+        let meta = rows.iter().find(|dout| dout.0 == at).map_or_else(|| out.gradient(), |dout| dout.1.clone());
+        if present { Type::Tensor(meta) } else { Type::Zeros(meta) }
     };
-    let outputs = [tensors(&call.outputs), call.outputs.iter().zip(present).map(dout).collect()];
+    let outputs = [tensors(&call.outputs), call.outputs.iter().zip(present).enumerate().map(dout).collect()];
     inputs.chain(outputs.map(|types| one_or_tuple(types, call.declaration.output_count() != Some(1)))).collect()
 }
 
@@ -68,6 +83,9 @@ fn run(call: &Call, handle: &BpropHandle, needs: &[bool], arguments: &[Type]) ->
     refuse_residuals(call, needs)?;
     let mut parameters = arguments.iter().map(parameter).collect::<Result<Vec<_>>>()?;
     let (douts, outs) = (parameters.pop().unwrap_or_default(), parameters.pop().unwrap_or_default());
+    // An untyped rule, such as a Python bprop, is written for dense tensors.
+    let seen = |dout: Node| if handle.is_typed() { Ok(dout) } else { dout.value().without_rows().map(Node::new) };
+    let douts = douts.into_iter().map(seen).collect::<Result<_>>()?;
     let builder = Builder { op: call.op.clone(), inputs: parameters.concat(), outs, douts, needs: Mask::from(needs) };
     let gradients = handle.run(&builder)?;
     let (found, expected) = (gradients.len(), call.declaration.inputs.len());
@@ -103,7 +121,7 @@ fn fitted(call: &Call, declared: &InputDeclaration, gradient: Node, input: Node)
     let stretched =
         call.declaration.broadcasts && expected.shape.broadcast(&found.shape).is_ok_and(|common| common == found.shape);
     let fits = stretched || found.shape == expected.shape;
-    if !fits || found.dtype != expected.dtype {
+    if !fits || found.dtype != expected.dtype || found.has_pattern() {
         let (kind, name) = (if fits { ErrorKind::Type } else { ErrorKind::Value }, declared.name);
         return Err(Error::new(kind, format_args!("the gradient of `{name}` is {found}, but `{name}` is {expected}")));
     }

@@ -18,7 +18,7 @@ use crate::{Abstract, Arity, Node, Operand, Result, Tensor, ensure};
 /// inputs have a tangent.
 pub(crate) fn expand_tangent(call: &Call, moving: &[bool]) -> Result<Arc<Expansion>> {
     let moving = &moving[..call.tensors().len()];
-    cached(call, None, moving.into(), || {
+    cached(call, None, moving.into(), Vec::new(), || {
         let tangent = |(meta, &moves): (&Abstract, &bool)| {
             if moves { Type::Tensor(meta.gradient()) } else { Type::Zeros(meta.gradient()) }
         };
@@ -95,7 +95,7 @@ fn transposed(
     let is_single = call.declaration.output_count() == Some(1);
     let by_output = |values: &[Tensor]| if is_single { Ok(values[0].clone()) } else { trace::tuple(values) };
     let douts: Vec<Tensor> =
-        call.outputs.iter().map(|meta| Tensor::from_concrete(Array::zeros(meta.clone()))).collect();
+        call.outputs.iter().map(|meta| Tensor::from_concrete(Array::zeros(meta.gradient()))).collect();
     let mut arguments = by_input(inputs)?;
     arguments.extend([by_output(outs)?, by_output(&douts)?]);
 

@@ -35,6 +35,9 @@ fn map_graph(primal: &Graph) -> Result<Graph> {
         let mut moving = Vars::from_elem(zero, stmt.inputs.len());
         stmt.carriers().for_each(|(position, var)| moving[position] = tangents[var as usize]);
         let (out, mut mapped) = (stmt.outputs.start, stmt.clone());
+        if matches!(stmt.kind, Kind::LikeOrRows) && moving[0] != zero {
+            mapped.kind = Kind::Like;
+        }
         let tangent = match &stmt.kind {
             Kind::Closure(code) => {
                 mapped.kind = Kind::Closure(forward_transform(code)?);
@@ -67,7 +70,7 @@ fn map_graph(primal: &Graph) -> Result<Graph> {
                 moving[0] = stmt.inputs[0];
                 graph.push(stmt.kind.clone(), moving)
             }
-            Kind::Depend | Kind::Like | Kind::Assume(_) => moving[0],
+            Kind::Depend | Kind::Like | Kind::LikeOrRows | Kind::Assume(_) => moving[0],
             linear => graph.push(linear.clone(), moving),
         };
         tangents[out as usize] = tangent;

@@ -150,6 +150,7 @@ impl<'a> Mapper<'a> {
                 let captures = stmt.inputs.iter().map(|&var| self.active[var as usize]).collect();
                 kind = Kind::Closure(k_transform(code, captures, self.own_rules)?);
             }
+            Kind::LikeOrRows if active => kind = Kind::Like,
             _ => {}
         }
         let mut ks = self.push_on_ks(Side::K, (kind, stmt.outputs.len(), stmt.stopped), &stmt.inputs, &[]);
@@ -211,7 +212,8 @@ impl<'a> Mapper<'a> {
         self.backward_has_effects |= op.declaration().side_effect_backprop;
 
         let outs: Vars = stmt.outputs.clone().collect();
-        let douts: Vars = outs.iter().map(|&out| self.dout_like_out(out)).collect();
+        let like = if op.declaration().row_sparse_dout { Kind::LikeOrRows } else { Kind::Like };
+        let douts: Vars = outs.iter().map(|&out| self.dout_like_out(like.clone(), out)).collect();
         let mut arguments = Vars::from_elem(self.tape(Kind::Closure(wrapper), &[]), 1);
         for (input, positions) in op.inputs() {
             arguments.push(match (input.arity, &inputs[positions]) {
@@ -237,9 +239,9 @@ impl<'a> Mapper<'a> {
         }
     }
 
-    fn dout_like_out(&mut self, out: Var) -> Var {
+    fn dout_like_out(&mut self, like: Kind, out: Var) -> Var {
         let k = self.adjoint(out).0.k();
-        self.tape_on_dout(out, 0, |this, hole| this.tape(Kind::Like, &[hole, k]))
+        self.tape_on_dout(out, 0, |this, hole| this.tape(like, &[hole, k]))
     }
 
     fn finish(mut self, name: &str) -> Result<Graph> {

@@ -193,7 +193,10 @@ fn evaluate(kind: &Kind, inputs: &[Value], result: &Type) -> Result<Value> {
         Kind::Switch | Kind::SwitchLayer => Ok(inputs[1 + choose(kind, &inputs[0], inputs.len() - 1)?].clone()),
         Kind::TupleGetItem { .. } | Kind::Part(_) => inputs[0].item(kind),
         Kind::Accumulate => inputs[0].accumulate(&inputs[1]),
-        Kind::Like => inputs[0].like(&inputs[1]),
+        Kind::LikeOrRows if matches!(&inputs[0], Value::Tensor(gradient) if gradient.holds_rows()) => {
+            Ok(inputs[0].clone())
+        }
+        Kind::Like | Kind::LikeOrRows => inputs[0].like(&inputs[1]),
         _ => Ok(inputs[0].clone()),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::expander::{expand, expand_tangent};
+use crate::expander::{expand_for, expand_tangent};
 use crate::ir::{Body, Code, Graph, Kind, Meta, Site, Type};
 use crate::plan::{Call, Mask};
 use crate::primitive::Op;
@@ -55,7 +55,8 @@ impl Meta for BpropMeta {
             if !needs.contains(&true) || !present.contains(&true) {
                 return Ok(nothing_flows(arguments.len()));
             }
-            Ok(expand(&call, self.handle.as_ref().map_err(Clone::clone)?, &needs, &present)?.code.clone())
+            let handle = self.handle.as_ref().map_err(Clone::clone)?;
+            Ok(expand_for(&call, handle, &needs, &present, dout.elements().into_iter().map(Type::meta))?.code.clone())
         })
     }
 }

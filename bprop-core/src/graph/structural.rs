@@ -7,9 +7,9 @@ use super::program::Action;
 use super::specialize::{Evaluator, Flow, Static};
 use super::value::{check_gradient, check_selector, item_position, selected};
 use crate::ir::{Kind, Site, Type};
-use crate::ops::{Add, Depend};
+use crate::ops::{Add, Depend, RowTensorAdd, RowTensorToDense};
 use crate::plan::{Call, Origin, Reg, Regs};
-use crate::primitive::OpRef;
+use crate::primitive::{Erased, OpRef};
 use crate::value::Array;
 use crate::{Abstract, Result, ensure, error};
 
@@ -61,6 +61,7 @@ impl Evaluator<'_> {
             (Kind::Switch | Kind::SwitchLayer, _) => self.switch(kind, inputs)?,
             (Kind::Accumulate, [a, b]) => self.accumulate(a, b)?,
             (Kind::Like, [gradient, primal]) => self.like(gradient, primal)?,
+            (Kind::LikeOrRows, [gradient, primal]) => self.like_or_rows(gradient, primal)?,
             (Kind::Anew, &[Static::Tensor(reg)]) => Static::Tensor(
                 self.emit(OpRef { primitive: &Depend, groups: &[1, 0] }, [reg][..].into(), Origin::default())?[0],
             ),
@@ -122,10 +123,29 @@ impl Evaluator<'_> {
         };
         match gradient {
             Static::Zero => return Ok(Static::Tensor(self.emitter.constant(Array::symbolic_zeros(meta)))),
+            &Static::Tensor(reg) if self.holds_rows(gradient) => {
+                let op = OpRef { primitive: &RowTensorToDense, groups: &[1] };
+                let dense = self.emit(op, [reg][..].into(), Origin::default())?[0];
+                return self.like(&Static::Tensor(dense), primal);
+            }
             &Static::Tensor(reg) => check_gradient(self.meta(reg), &meta)?,
             _ => {}
         }
         self.typed(gradient, meta)
+    }
+
+    fn holds_rows(&self, value: &Static) -> bool {
+        matches!(value, &Static::Tensor(reg) if self.meta(reg).is_row_sparse())
+    }
+
+    fn like_or_rows(&mut self, gradient: &Static, primal: &Static) -> Flow<Static> {
+        match (gradient, primal) {
+            _ if self.holds_rows(gradient) => Ok(gradient.clone()),
+            (Static::Any(_), Static::Tensor(_) | Static::Any(_)) => {
+                self.dynamic(Kind::LikeOrRows, &[gradient.clone(), primal.clone()], Type::Any)
+            }
+            _ => self.like(gradient, primal),
+        }
     }
 
     fn accumulate(&mut self, a: &Static, b: &Static) -> Flow<Static> {
@@ -135,11 +155,17 @@ impl Evaluator<'_> {
         Ok(match (a, b) {
             (failed @ Static::Failed(_), _) | (_, failed @ Static::Failed(_)) => failed.clone(),
             (zero, other) | (other, zero) if is_zero(zero) => other.clone(),
-            (&Static::Tensor(a), &Static::Tensor(b)) => Static::Tensor(
-                self.emit(OpRef { primitive: &Add, groups: &[1, 1] }, [a, b][..].into(), Origin::default())?[0],
-            ),
+            (&Static::Tensor(x), &Static::Tensor(y)) => {
+                let primitive: &dyn Erased =
+                    if self.holds_rows(a) || self.holds_rows(b) { &RowTensorAdd } else { &Add };
+                Static::Tensor(
+                    self.emit(OpRef { primitive, groups: &[1, 1] }, [x, y][..].into(), Origin::default())?[0],
+                )
+            }
             (known @ &Static::Tensor(reg), unknown @ Static::Any(_))
-            | (unknown @ Static::Any(_), known @ &Static::Tensor(reg)) => {
+            | (unknown @ Static::Any(_), known @ &Static::Tensor(reg))
+                if !self.holds_rows(known) =>
+            {
                 let typed = self.typed(unknown, self.meta(reg).clone())?;
                 self.accumulate(known, &typed)?
             }

@@ -78,6 +78,9 @@ impl Value {
         match (ty, self) {
             (Type::Any, _) => leaf(self.clone()),
             (Type::Tensor(meta), Self::Zero) => leaf(Self::Tensor(Tensor::symbolic_zeros(meta.clone()))),
+            (Type::Tensor(meta), Self::Tensor(rows)) if rows.holds_rows() && !meta.is_row_sparse() => {
+                Self::Tensor(rows.clone().without_rows()?).scatter(ty, leaf)?;
+            }
             (Type::Tensor(meta), _) => {
                 self.tensor()?.concrete().map_or(Ok(()), |array| check_gradient(array.meta(), meta))?;
                 leaf(self.clone());

@@ -65,6 +65,9 @@ pub(crate) enum Kind {
     Part(usize),
     /// The first input as the gradient of the second: a zero gets its dtype and shape, and a tensor must have them.
     Like,
+    /// `Like`, except that a row-sparse gradient stays so. Where it is differentiated it becomes `Like`, because the
+    /// entries of a repeated row have no derivatives of their own.
+    LikeOrRows,
 }
 
 #[derive(Clone)]
@@ -138,7 +141,7 @@ impl Stmt {
                 && match &self.kind {
                     Kind::Primitive(site) => site.carries[position],
                     Kind::Switch | Kind::SwitchLayer => position > 0,
-                    Kind::Depend | Kind::Like => position == 0,
+                    Kind::Depend | Kind::Like | Kind::LikeOrRows => position == 0,
                     Kind::Zero => false,
                     _ => true,
                 }

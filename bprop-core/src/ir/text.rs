@@ -39,6 +39,7 @@ impl Display for Kind {
             Self::Zero => f.write_str("Zero"),
             Self::Accumulate => f.write_str("Accumulate"),
             Self::Like => f.write_str("Like"),
+            Self::LikeOrRows => f.write_str("LikeOrRows"),
         }
     }
 }

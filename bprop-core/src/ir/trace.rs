@@ -230,6 +230,12 @@ pub(crate) fn like(gradient: &Tensor, primal: &Tensor) -> Result<Tensor> {
     }
 }
 
+/// [`like`], for a gradient that may stay row-sparse. How many rows it has is known only once the rules are expanded.
+pub(crate) fn like_or_rows(gradient: &Tensor, primal: &Tensor) -> Result<Tensor> {
+    let model = primal.known_meta().map(|meta| Tensor::symbolic_zeros(meta.gradient()));
+    push(Kind::LikeOrRows, [gradient, model.as_ref().unwrap_or(primal)], Known::SomeTensor)
+}
+
 pub(crate) fn part(gradient: &Tensor, index: usize) -> Result<Tensor> {
     push(Kind::Part(index), [gradient], Known::Anything)
 }

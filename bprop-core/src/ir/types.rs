@@ -76,6 +76,7 @@ impl Type {
             (Self::Closure(..), Self::Closure(..)) => Self::Any,
             _ => match (self.meta(), other.meta()) {
                 (Some(a), Some(b)) if a == b => Self::Tensor(a.clone()),
+                (Some(a), Some(b)) if a.without_rows() == b.without_rows() => Self::Any,
                 _ => return Err(error!(Value, "one side gives {self} and the other {other}").within("Switch", None)),
             },
         })

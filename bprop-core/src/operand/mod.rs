@@ -8,6 +8,7 @@ mod named;
 mod node;
 mod operators;
 mod outputs;
+mod sparse;
 mod tensor;
 mod tree;
 
@@ -19,6 +20,7 @@ pub use node::Node;
 pub(crate) use node::with_arena;
 pub use operators::Operand;
 pub use outputs::{Many, Outputs};
+pub(crate) use sparse::Report;
 pub use tensor::Tensor;
 pub(crate) use tensor::{Link, State, Tensors};
 pub use tree::{Frozen, Static, Tree};

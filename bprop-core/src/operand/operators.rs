@@ -83,6 +83,12 @@ pub trait Operand:
         self.shape().size()
     }
 
+    /// Whether this is a row-sparse tensor. Where [`meta`](Self::meta) fails it is not, and a rule or `jit` around it
+    /// fails.
+    fn is_row_sparse(&self) -> bool {
+        meta_or_fail(self).is_row_sparse()
+    }
+
     /// A constant of rank 0 with this value's dtype.
     fn scalar_like(&self, value: f64) -> Self {
         match self.unwrapped().known_meta() {

@@ -8,12 +8,12 @@ use crate::transform::function::memory_monad;
 use crate::value::{Array, Layout};
 use crate::{Abstract, Node, Primitive, Result, Sample, Tensor, bprop, ensure, primitive};
 
-fn kernel(output: Abstract, run: impl Fn(&[&Array]) -> Result<Array> + Send + Sync + 'static) -> Binding {
+pub(super) fn kernel(output: Abstract, run: impl Fn(&[&Array]) -> Result<Array> + Send + Sync + 'static) -> Binding {
     Binding::new(output, Bound::Kernel(Box::new(move |inputs| Ok(smallvec![run(inputs)?]))))
 }
 
 /// The abstract of what the first input, a parameter, holds.
-fn contents(signature: &Signature<'_>) -> Result<Abstract> {
+pub(super) fn contents(signature: &Signature<'_>) -> Result<Abstract> {
     let parameter = &signature.inputs.group(0)[0];
     ensure!(
         parameter.layout == Layout::Parameter,
@@ -24,7 +24,7 @@ fn contents(signature: &Signature<'_>) -> Result<Abstract> {
 }
 
 /// The present value of a parameter. The gradients of all its loads add up.
-#[primitive(inputs(parameter), effects)]
+#[primitive(inputs(parameter), effects, row_sparse_dout)]
 pub struct Load;
 
 #[diagnostic::do_not_recommend]

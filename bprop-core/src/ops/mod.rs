@@ -5,6 +5,7 @@ mod constants;
 mod effects;
 mod join;
 mod reshape;
+mod sparse;
 mod sum;
 
 pub use arithmetic::*;
@@ -12,4 +13,5 @@ pub use constants::*;
 pub use effects::*;
 pub use join::*;
 pub use reshape::*;
+pub use sparse::*;
 pub use sum::*;

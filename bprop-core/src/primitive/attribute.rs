@@ -294,6 +294,10 @@ into_attribute! {
     [] i32 => i64, |this| this.into();
     [] usize => i64, |this| signed(this);
     [] &str => String, |this| this.into();
+    [] Shape => Vec<usize>, |this| this.to_vec();
+    [] &Shape => Vec<usize>, |this| this.to_vec();
+    [] &[usize] => Vec<usize>, |this| this.into();
+    [const N: usize] [usize; N] => Vec<usize>, |this| this.into();
     [] i32 => Vec<i64>, |this| vec![this.into()];
     [] i64 => Vec<i64>, |this| vec![this];
     [] usize => Vec<i64>, |this| vec![signed(this)];

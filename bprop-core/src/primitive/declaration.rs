@@ -161,6 +161,9 @@ pub struct Declaration {
     pub effects: bool,
     #[doc(hidden)]
     pub side_effect_backprop: bool,
+    /// Whether the rule takes a row-sparse `dout` as it is.
+    #[doc(hidden)]
+    pub row_sparse_dout: bool,
     #[doc(hidden)]
     pub holds_payload: bool,
     #[doc(hidden)]

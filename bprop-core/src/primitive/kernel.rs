@@ -33,6 +33,12 @@ impl<T: Element> Deref for In<T> {
 /// An `i32` or `i64` input, as an [`In<i64>`].
 pub struct Indices(In<i64>);
 
+impl Indices {
+    pub(crate) fn into_array(self) -> Array {
+        self.0.0.into_ordinary()
+    }
+}
+
 impl Deref for Indices {
     type Target = In<i64>;
 

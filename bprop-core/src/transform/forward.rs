@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::outcome::{TracedFunction, require_floats, unpacked};
-use super::reverse::{typed_like, zeros_for};
+use super::reverse::typed_like;
 use crate::eager::Recording;
 use crate::graph::{check_gradient, forward_transform};
 use crate::ir::Kind;
@@ -16,6 +16,8 @@ use crate::{Operand, Result, Tensor, Tree, ensure};
 pub fn jvp<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &P) -> Result<(O::Value, O::Value)> {
     require_floats(primals)?;
     ensure!(primals.same_structure(tangents), Value, "the tangents and the primals differ in structure");
+    let entering = |primal: &Tensor, tangent: &Tensor| tangent.entering(primal).and_then(Tensor::without_rows);
+    let tangents = &primals.zip_tensors(tangents, |primal, tangent| Tensor::or_failed(entering(primal, tangent)));
     if trace::is_active() { traced(f, primals, tangents) } else { eager(f, primals, tangents) }
 }
 
@@ -31,8 +33,8 @@ fn eager<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &P
     let level = recording.clone();
     drop(recording);
     let derivatives = outputs.rebuild(false, &mut |output, frozen| match output.link_at(&level) {
-        Some(Link::Tangent(tangent)) if !frozen => tangent.for_user(),
-        _ => zeros_for(output),
+        Some(Link::Tangent(tangent)) if !frozen => tangent.for_user().leaving(output),
+        _ => output.zero_derivative(),
     });
     Ok((outputs.rebuild(false, &mut |output, _| output.for_user()), derivatives.into_result()?))
 }
@@ -47,8 +49,12 @@ fn traced<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &
     let pair = trace::call(&forward, primals.into_iter().chain(&tangents))?;
     let result = unpacked(&trace::item(&pair, 0, Known::Anything)?, &function.result)?;
     let all = trace::item(&pair, 1, Known::Anything)?;
-    let derivative = |(index, (output, frozen))| {
-        if frozen { Ok(zeros_for(output)) } else { trace::like(&trace::part(&all, index)?, output) }
+    let derivative = |(index, (output, frozen)): (usize, (&Tensor, bool))| {
+        Ok(if frozen {
+            output.zero_derivative()
+        } else {
+            trace::like(&trace::part(&all, index)?, output)?.leaving(output)
+        })
     };
     let derivatives =
         with_leaves(&result, leaves(&result).into_iter().enumerate().map(derivative).collect::<Result<Vec<_>>>()?);

@@ -171,6 +171,10 @@ impl BackwardFunc for CompiledBackward {
         &self.indexes
     }
 
+    fn takes_rows(&self) -> bool {
+        true
+    }
+
     fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients> {
         let douts = context.douts().iter().map(|dout| dout.clone().map_or(Value::Zero, Value::Tensor));
         let gradients = call_value(&[self.tape.clone(), Value::tuple(douts.collect())])?;

@@ -15,6 +15,6 @@ pub use control::{cond, while_loop};
 pub use forward::jvp;
 pub use jit::{compilations, jit, plan_text, traced_text};
 pub use outcome::{Loss, Outcome};
-pub use reverse::{Pullback, grad, hvp, value_and_grad, value_and_grad_with, vjp};
+pub use reverse::{Pullback, grad, hvp, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp};
 pub use scan::scan;
 pub use snapshot::Snapshot;

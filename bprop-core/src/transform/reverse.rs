@@ -6,8 +6,8 @@ use crate::eager::{Level, Recording, Walk};
 use crate::graph::{check_gradient, k_transform};
 use crate::ir::Kind;
 use crate::ir::trace::{self, Known};
-use crate::operand::{leaves, with_leaves};
-use crate::ops::{OnesLikeExt, ZerosLikeExt};
+use crate::operand::{Report, leaves, with_leaves};
+use crate::ops::OnesLikeExt;
 use crate::{Result, Tensor, Tree, ensure};
 
 /// The gradient of a function that returns one number. It has the structure of the parameters.
@@ -35,7 +35,25 @@ pub fn value_and_grad_with<P: Tree, D: ?Sized, O: Outcome<Value: Loss>>(
     move |parameters, data| differentiate(|parameters| f(parameters, data), parameters)
 }
 
+/// [`value_and_grad_with`], except that a gradient that only lookups add to is a row-sparse tensor.
+///
+/// [`AssignAddScaled`](crate::ops::AssignAddScaled) applies either kind to a parameter, in place. Inside
+/// [`jit`](crate::jit) the gradients' layouts and shapes cannot be read while tracing.
+pub fn value_and_sparse_grad<P: Tree, D: ?Sized, O: Outcome<Value: Loss>>(
+    f: impl Fn(&P, &D) -> O,
+) -> impl Fn(&P, &D) -> Result<(O::Value, P)> {
+    move |parameters, data| differentiate_as(Report::RowSparse, |parameters| f(parameters, data), parameters)
+}
+
 fn differentiate<P: Tree, O: Outcome<Value: Loss>>(f: impl FnOnce(&P) -> O, parameters: &P) -> Result<(O::Value, P)> {
+    differentiate_as(Report::Dense, f, parameters)
+}
+
+fn differentiate_as<P: Tree, O: Outcome<Value: Loss>>(
+    report: Report,
+    f: impl FnOnce(&P) -> O,
+    parameters: &P,
+) -> Result<(O::Value, P)> {
     let (value, pullback) = vjp(f, parameters)?;
     let seed = match value.loss().known_meta() {
         Some(meta) => {
@@ -49,7 +67,7 @@ fn differentiate<P: Tree, O: Outcome<Value: Loss>>(f: impl FnOnce(&P) -> O, para
         }
         None => value.loss().ones_like(),
     };
-    Ok((value, pullback.pull(vec![Some(seed)], false)?))
+    Ok((value, pullback.reporting(report).pull(vec![Some(seed)], false)?))
 }
 
 /// The product of the Hessian of `f` at `primals` with `vector`.
@@ -63,6 +81,7 @@ pub fn vjp<P: Tree, R: Tree, O: Outcome<Value = R>>(
     primals: &P,
 ) -> Result<(R, Pullback<P, R>)> {
     require_floats(primals)?;
+    let report = Report::Dense;
     if trace::is_active() {
         let function = TracedFunction::to_differentiate(f, primals)?;
         let k = k_transform(&function.code, vec![false; function.captured.len()], false)?;
@@ -73,7 +92,7 @@ pub fn vjp<P: Tree, R: Tree, O: Outcome<Value = R>>(
         let outputs = with_leaves(&result, all_tensors(&result));
         return Ok((
             result,
-            Pullback { primals: primals.map_tensors(Tensor::clone), outputs, record: Record::Traced(tape?) },
+            Pullback { primals: primals.map_tensors(Tensor::clone), outputs, record: Record::Traced(tape?), report },
         ));
     }
     let recording = Recording::start();
@@ -81,7 +100,7 @@ pub fn vjp<P: Tree, R: Tree, O: Outcome<Value = R>>(
     let outputs = f(&primals).into_result()?;
     let record = Record::Eager(recording.clone());
     drop(recording);
-    Ok((outputs.rebuild(false, &mut |output, _| output.for_user()), Pullback { primals, outputs, record }))
+    Ok((outputs.rebuild(false, &mut |output, _| output.for_user()), Pullback { primals, outputs, record, report }))
 }
 
 enum Record {
@@ -95,6 +114,7 @@ pub struct Pullback<P, R> {
     primals: P,
     outputs: R,
     record: Record,
+    report: Report,
 }
 
 impl<P: Tree, R: Tree> Pullback<P, R> {
@@ -106,6 +126,15 @@ impl<P: Tree, R: Tree> Pullback<P, R> {
     /// [`apply`](Self::apply) for the last time, which frees each saved value as soon as it has been used.
     pub fn apply_once(self, douts: &R) -> Result<P> {
         self.pull(self.seeds(douts)?, false)
+    }
+
+    /// Leaves a row-sparse gradient so, as [`value_and_sparse_grad`] does.
+    pub fn row_sparse(self) -> Self {
+        self.reporting(Report::RowSparse)
+    }
+
+    pub(crate) fn reporting(self, report: Report) -> Self {
+        Self { report, ..self }
     }
 
     fn seeds(&self, douts: &R) -> Result<Vec<Option<Tensor>>> {
@@ -123,18 +152,29 @@ impl<P: Tree, R: Tree> Pullback<P, R> {
         let gradients = match &self.record {
             Record::Eager(level) => {
                 let seeds: Vec<_> = seeds.filter_map(|(output, seed)| Some((output, seed?))).collect();
-                Walk { level, retain, prune: false }.gradients(&seeds, &primals)?
+                Walk { level, retain, prune: false, report: self.report }.gradients(&seeds, &primals)?
             }
             Record::Traced(tape) => {
-                let douts = seeds.map(|(output, seed)| seed.map_or_else(trace::zero, |seed| typed_like(&seed, output)));
+                let dout = |seed: Tensor, output| match self.report {
+                    Report::AsInRules => typed_like(&seed, output),
+                    _ => typed_like(&seed.entering(output)?, output),
+                };
+                let douts = seeds.map(|(output, seed)| seed.map_or_else(trace::zero, |seed| dout(seed, output)));
                 let gradients = trace::call(tape, [&trace::tuple(&douts.collect::<Result<Vec<_>>>()?)?])?;
-                let gradient = |(index, primal)| trace::like(&trace::part(&gradients, index + 1)?, primal);
+                let gradient = |(index, primal)| {
+                    let gradient = trace::part(&gradients, index + 1)?;
+                    Ok(match self.report {
+                        Report::Dense => trace::like(&gradient, primal)?.leaving(primal),
+                        Report::RowSparse => trace::like_or_rows(&gradient, primal)?.leaving(primal),
+                        Report::AsInRules => trace::like(&gradient, primal)?,
+                    })
+                };
                 primals.into_iter().enumerate().map(gradient).collect::<Result<_>>()?
             }
         };
         let mut gradients = gradients.into_iter();
         Ok(self.primals.rebuild(false, &mut |primal, frozen| {
-            (!frozen).then(|| gradients.next()).flatten().unwrap_or_else(|| zeros_for(primal))
+            (!frozen).then(|| gradients.next()).flatten().unwrap_or_else(|| primal.zero_derivative())
         }))
     }
 }
@@ -142,12 +182,9 @@ impl<P: Tree, R: Tree> Pullback<P, R> {
 /// A traced seed or tangent, checked against its value now if both are known, and otherwise later.
 pub(super) fn typed_like(seed: &Tensor, value: &Tensor) -> Result<Tensor> {
     match (seed.known_meta(), value.known_meta()) {
-        (Some(given), Some(expected)) => check_gradient(given, &expected.gradient()).map(|()| seed.clone()),
+        (Some(given), Some(expected)) => {
+            check_gradient(&given.without_rows(), &expected.gradient()).map(|()| seed.clone())
+        }
         _ => trace::like(seed, value),
     }
-}
-
-/// The gradient or tangent of a value that has none.
-pub(super) fn zeros_for(value: &Tensor) -> Tensor {
-    value.known_meta().map_or_else(|| value.zeros_like(), |meta| Tensor::zeros(meta.dtype, &meta.shape))
 }

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::UnsafeCell;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
 use ndarray::{ArrayView, Axis, Dimension, ShapeBuilder};
 use smallvec::SmallVec;
@@ -49,6 +49,8 @@ enum Storage {
     },
     Residual(OnceLock<Shared>),
     Parameter(Mutex<Array>),
+    /// The dense arrays that [`Part`](super::Part) lists.
+    Sparse(Vec<Array>),
 }
 
 // SAFETY: the elements are plain data, and are written only while their maker alone holds the array.
@@ -67,9 +69,10 @@ impl Array {
     /// A contiguous array of arbitrary values, for its maker to fill.
     #[inline(always)]
     pub(crate) fn unfilled(meta: &Abstract) -> Result<Self> {
-        let bytes = meta.size() * meta.dtype.size();
+        let bytes = meta.size().saturating_mul(meta.dtype.size());
         let storage = match meta.layout {
             Layout::Residual => Storage::Residual(OnceLock::new()),
+            Layout::Sparse(_) => return Err(error!(Type, "a kernel cannot make {meta}")),
             _ if bytes <= size_of::<[u64; 4]>() => Storage::Inline(UnsafeCell::default()),
             _ => Storage::Pooled(Buffer::new(bytes)?),
         };
@@ -91,26 +94,37 @@ impl Array {
         Self::new(Abstract::new(T::DTYPE, []), Storage::Inline(UnsafeCell::new(words)))
     }
 
-    pub(crate) fn from_vec<T: Element>(shape: Shape, data: Vec<T>) -> Result<Self> {
+    pub(crate) fn from_vec<T: Element>(shape: Shape, mut data: Vec<T>) -> Result<Self> {
         let meta = Abstract::new(T::DTYPE, shape);
         meta.require_within_limit()?;
         ensure!(meta.size() == data.len(), Value, "{} values do not fill shape {:?}", data.len(), meta.shape);
-        let owner = Arc::new(data);
-        Ok(Self::new(meta, Storage::Borrowed { first: owner.as_ptr().cast(), strides: None, owner }))
+        let first = data.as_mut_ptr().cast_const().cast();
+        Ok(Self::new(meta, Storage::Borrowed { first, strides: None, owner: Arc::new(data) }))
     }
 
     /// Takes over the memory of an `ndarray` array, whatever its strides.
-    pub(crate) fn from_ndarray<T: Element, D: Dimension + 'static>(array: ndarray::Array<T, D>) -> Self {
+    pub(crate) fn from_ndarray<T: Element, D: Dimension + 'static>(mut array: ndarray::Array<T, D>) -> Self {
+        let first = array.as_mut_ptr().cast_const().cast();
         let owner = Arc::new(array);
         let strides = (!owner.is_standard_layout()).then(|| owner.strides().into());
-        Self::new(
-            Abstract::new(T::DTYPE, owner.shape()),
-            Storage::Borrowed { first: owner.as_ptr().cast(), strides, owner },
-        )
+        Self::new(Abstract::new(T::DTYPE, owner.shape()), Storage::Borrowed { first, strides, owner })
     }
 
     pub(crate) fn parameter(value: Self) -> Self {
         Self::new(Abstract { layout: Layout::Parameter, ..value.meta().clone() }, Storage::Parameter(Mutex::new(value)))
+    }
+
+    /// The parts must be those that `meta` describes, with indices that are in range.
+    pub(crate) fn sparse(meta: Abstract, parts: Vec<Self>) -> Self {
+        Self::new(meta, Storage::Sparse(parts))
+    }
+
+    pub(super) fn parts(&self) -> &[Self] {
+        if let Storage::Sparse(parts) = &self.0.storage { parts } else { &[] }
+    }
+
+    pub(crate) fn is_stored_as_zeros(&self) -> bool {
+        matches!(self.0.storage, Storage::Zeros { .. })
     }
 
     #[inline]
@@ -136,7 +150,7 @@ impl Array {
     pub(crate) fn is_all_zeros(&self) -> bool {
         let is_small_zeros =
             || self.meta().size() <= 64 && self.to_vec_of::<f64>().is_ok_and(|all| all.iter().all(|&x| x == 0.0));
-        matches!(self.0.storage, Storage::Zeros { .. }) || is_small_zeros()
+        self.is_stored_as_zeros() || is_small_zeros()
     }
 
     /// Whether this is the only handle to its contiguous elements, so that its owner may overwrite them.
@@ -153,6 +167,20 @@ impl Array {
         // SAFETY: the array holds exactly these elements, and nothing else can reach them.
         (self.is_exclusive() && self.meta().dtype == T::DTYPE)
             .then(|| unsafe { std::slice::from_raw_parts_mut(self.data().cast(), self.meta().size()) })
+    }
+
+    /// The elements, to be overwritten. They are copied first if anything else can reach them.
+    pub(super) fn make_mut<T: Element>(&mut self) -> Result<&mut [T]> {
+        self.require::<T>()?;
+        let owns_loan = Arc::get_mut(&mut self.0).is_some_and(|inner| {
+            matches!(&mut inner.storage, Storage::Borrowed { strides: None, owner, .. } if Arc::strong_count(owner) == 1)
+        });
+        // This comes after both counts were read, for its fence.
+        if !self.is_exclusive() && !owns_loan {
+            *self = self.copy()?;
+        }
+        // SAFETY: the array holds exactly these elements, and nothing else can reach them or their owner.
+        Ok(unsafe { std::slice::from_raw_parts_mut(self.data().cast(), self.meta().size()) })
     }
 
     pub(crate) fn address(&self) -> usize {
@@ -283,12 +311,17 @@ impl Array {
         if let Storage::Residual(slot) = &self.0.storage { Some(slot) } else { None }
     }
 
-    /// Reads a parameter, after storing `new` in it if that is given.
-    pub(crate) fn access(&self, new: Option<&Self>) -> Result<Self> {
+    /// What a parameter holds.
+    pub(crate) fn contents(&self) -> Result<MutexGuard<'_, Self>> {
         let Storage::Parameter(cell) = &self.0.storage else {
             return Err(error!(Type, "{} is not a parameter", self.meta()));
         };
-        let mut value = lock(cell);
+        Ok(lock(cell))
+    }
+
+    /// Reads a parameter, after storing `new` in it if that is given.
+    pub(crate) fn access(&self, new: Option<&Self>) -> Result<Self> {
+        let mut value = self.contents()?;
         if let Some(new) = new {
             *value = new.clone().into_ordinary();
         }

@@ -5,6 +5,7 @@ mod buffer;
 mod dtype;
 mod real;
 mod shape;
+mod sparse;
 mod view;
 mod walk;
 
@@ -18,6 +19,7 @@ pub use dtype::{DType, Element, Number};
 pub use real::Real;
 pub use shape::{Abstract, Shape};
 pub(crate) use shape::{Abstracts, Layout};
-
+pub(crate) use sparse::Part;
+pub use sparse::SparseFormat;
 pub use view::View;
 pub(crate) use walk::{Patch, Walk};

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
 
-use super::DType;
+use super::{DType, Part, SparseFormat};
 use crate::{Result, ensure, error, limits};
 
 /// The extent of each axis of a tensor. It dereferences to `[usize]`.
@@ -156,6 +156,7 @@ impl Debug for Shape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Layout {
     Dense,
+    Sparse(SparseFormat),
     /// A Rust value that a kernel hands to its backward kernel.
     Residual,
     /// A cell that `Load` reads and `Assign` writes.
@@ -171,6 +172,8 @@ pub(crate) enum Layout {
 pub struct Abstract {
     pub(crate) dtype: DType,
     pub(crate) layout: Layout,
+    /// How many a sparse tensor stores, and 0 for any other.
+    pub(crate) entries: u32,
     pub(crate) shape: Shape,
 }
 
@@ -179,7 +182,7 @@ pub(crate) type Abstracts = SmallVec<[Abstract; 2]>;
 impl Abstract {
     /// A dense tensor.
     pub fn new(dtype: DType, shape: impl Into<Shape>) -> Self {
-        Self { dtype, layout: Layout::Dense, shape: shape.into() }
+        Self { dtype, layout: Layout::Dense, entries: 0, shape: shape.into() }
     }
 
     /// An opaque output of a kernel: see [`Residual`](crate::kernel::Residual).
@@ -188,7 +191,7 @@ impl Abstract {
     }
 
     pub(crate) fn token(layout: Layout) -> Self {
-        Self { dtype: DType::Bool, layout, shape: Shape::default() }
+        Self { dtype: DType::Bool, layout, entries: 0, shape: Shape::default() }
     }
 
     /// The type of the elements.
@@ -225,9 +228,14 @@ impl Abstract {
         Self::new(dtype, &self.shape)
     }
 
-    /// What a gradient of this value is. That of a parameter is dense; a token stands for its own.
+    /// What a gradient of this value is. That of a parameter or a row-sparse tensor is dense, that of a CSR or COO
+    /// tensor is that of its values, and a token stands for its own.
     pub(crate) fn gradient(&self) -> Self {
-        if self.layout == Layout::Parameter { self.with_dtype(self.dtype) } else { self.clone() }
+        match self.layout {
+            Layout::Parameter | Layout::Sparse(SparseFormat::Rows) => self.with_dtype(self.dtype),
+            Layout::Sparse(_) => self.part(Part::Values),
+            _ => self.clone(),
+        }
     }
 
     /// Whether the value can depend on what is differentiated.
@@ -244,12 +252,16 @@ impl Abstract {
         match self.layout {
             Layout::Dense => Ok(()),
             Layout::Parameter => Err(error!(Type, "`{name}` is a parameter; read it with `load` first")),
+            Layout::Sparse(_) => Err(error!(Type, "`{name}` must be dense, not {self}; convert it with `to_dense`")),
             _ => Err(error!(Type, "`{name}` must be a tensor, not {self}")),
         }
     }
 
     /// Refuses a tensor that is too large. An empty axis excuses nothing, since kernels still walk the others.
     pub(crate) fn require_within_limit(&self) -> Result<()> {
+        if self.sparse_format().is_some() {
+            return self.part(Part::Values).require_within_limit();
+        }
         let bytes = self.shape.iter().try_fold(self.dtype.size(), |bytes, &extent| bytes.checked_mul(extent.max(1)));
         let limit = limits::tensor_bytes().min(isize::MAX as usize / 2);
         ensure!(bytes.is_some_and(|bytes| bytes <= limit), Value, "{self} exceeds the limit of {limit} bytes a tensor");
@@ -261,6 +273,9 @@ impl Display for Abstract {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.layout {
             Layout::Dense => write!(f, "{}{:?}", self.dtype, self.shape),
+            Layout::Sparse(format) => {
+                write!(f, "{} {}{:?} of {} entries", format.name(), self.dtype, self.shape, self.entries)
+            }
             Layout::Parameter => write!(f, "parameter {}{:?}", self.dtype, self.shape),
             Layout::Residual => f.write_str("a residual"),
             Layout::MemoryMonad => f.write_str("the U monad"),

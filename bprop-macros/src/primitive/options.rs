@@ -6,7 +6,7 @@ use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
 
 use crate::syntax::{Arity, unknown};
 
-const OPTIONS: [&str; 10] = [
+const OPTIONS: [&str; 11] = [
     "inputs",
     "outputs",
     "no_grad",
@@ -14,6 +14,7 @@ const OPTIONS: [&str; 10] = [
     "broadcasts",
     "effects",
     "side_effect_backprop",
+    "row_sparse_dout",
     "domain",
     "methods",
     "name",
@@ -28,6 +29,7 @@ pub struct Options {
     pub broadcasts: bool,
     pub effects: bool,
     pub side_effect_backprop: bool,
+    pub row_sparse_dout: bool,
     pub domains: Vec<Setting>,
     pub methods: Option<Vec<Method>>,
     pub name: Option<LitStr>,
@@ -81,6 +83,7 @@ impl Options {
             "broadcasts" => self.broadcasts = true,
             "effects" => self.effects = true,
             "side_effect_backprop" => self.side_effect_backprop = true,
+            "row_sparse_dout" => self.row_sparse_dout = true,
             "domain" => self.domains = filled_list(key, "x = 0.1..3.0", input)?,
             "methods" => self.methods = Some(list(key, "name(attribute)", input)?),
             "name" => {

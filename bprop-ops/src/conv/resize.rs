@@ -20,9 +20,9 @@ scales!(ResizeNearestNeighbor, ResizeNearestNeighborGrad, ResizeBilinearV2, Resi
 
 /// How `count` outputs are laid over `size` cells.
 #[derive(Clone, Copy)]
-struct Scaling {
-    align_corners: bool,
-    half_pixel_centers: bool,
+pub(super) struct Scaling {
+    pub(super) align_corners: bool,
+    pub(super) half_pixel_centers: bool,
 }
 
 impl Scaling {
@@ -54,18 +54,26 @@ impl Scaling {
         })
     }
 
-    fn interpolate<T: Real>(self, direction: Direction, sizes: [usize; 2], counts: [usize; 2], x: &[T], y: &mut [T]) {
-        let along = |size: usize, count: usize| {
-            let place = |output| {
-                let (numerator, denominator) = self.position(size, count, output);
-                (numerator as f64 / denominator as f64).min((size - 1) as f64)
-            };
-            let places: Vec<f64> = (0..count).map(place).collect();
-            let spans = Spans::new(size, count, |output| places[output] as usize..places[output].ceil() as usize + 1);
-            Stencil::new(direction, spans, &|output, cell| 1.0 - (places[output] - cell as f64).abs())
-        };
-        stencil::apply(y, x, || [Stencil::flat(), along(sizes[0], counts[0]), along(sizes[1], counts[1])]);
+    /// The same, as a number that stays inside the cells.
+    pub(super) fn place(self, size: usize, count: usize, output: usize) -> f64 {
+        let (numerator, denominator) = self.position(size, count, output);
+        (numerator as f64 / denominator as f64).min((size - 1) as f64)
     }
+
+    pub(super) fn blending<T: Real>(self, direction: Direction, size: usize, count: usize) -> Stencil<T> {
+        blending_at(direction, size, (0..count).map(|output| self.place(size, count, output)).collect())
+    }
+
+    fn interpolate<T: Real>(self, direction: Direction, sizes: [usize; 2], counts: [usize; 2], x: &[T], y: &mut [T]) {
+        let along = |axis: usize| self.blending(direction, sizes[axis], counts[axis]);
+        stencil::apply(y, x, || [Stencil::flat(), along(0), along(1)]);
+    }
+}
+
+/// Linear interpolation at some places among `size` cells.
+pub(super) fn blending_at<T: Real>(direction: Direction, size: usize, places: Vec<f64>) -> Stencil<T> {
+    let spans = Spans::new(size, places.len(), |output| places[output] as usize..places[output].ceil() as usize + 1);
+    Stencil::new(direction, spans, &|output, cell| 1.0 - (places[output] - cell as f64).abs())
 }
 
 /// Resizes `x [N, C, H, W]`, of any dtype, by copying cells. Row `i` of `OH` is row `floor(i H / OH)`, and columns

@@ -2,6 +2,7 @@
 
 use super::rows::{NOWHERE, Rows};
 use crate::prelude::*;
+use crate::sparse::looked_up;
 
 /// The row of a shard that an index names.
 #[inline(always)]
@@ -35,10 +36,15 @@ impl EmbeddingLookup {
     }
 }
 
-#[bprop("EmbeddingLookup", native, fallback)]
+#[bprop("EmbeddingLookup")]
 fn embedding_lookup(params: Node, indices: Node, offset: i64, dout: Node) -> Grads {
     let rows = params.shape()[0];
     Grads { params: dout.unsorted_segment_sum(ShardRows { offset, rows }.call::<Node>(indices), rows) }
+}
+
+#[bprop("EmbeddingLookup", fallback)]
+fn embedding_lookup_by_rows(params: Node, indices: Node, offset: i64, dout: Node) -> Grads {
+    Grads { params: looked_up(params, ShardRows { offset, rows: params.shape()[0] }.call(indices), dout) }
 }
 
 /// The `i64` row `index - offset` that `EmbeddingLookup` reads for each of the `indices`, or -1 where it reads none.

@@ -2,6 +2,7 @@
 
 use super::rows::{Rows, plain, require_shape, wrapped};
 use crate::prelude::*;
+use crate::sparse::looked_up;
 
 /// The slices of `x` along an axis that `indices` names; the axes of `indices` take the place of that axis.
 ///
@@ -100,7 +101,7 @@ fn gather_grad(primitive: GatherGrad, indices: Node, dout: Node) -> Grads {
     Grads { dy: primitive.transposed().call((dout, indices)) }
 }
 
-/// `Gather` without batch axes, for indices from 0 to the extent - 1.
+/// `Gather` without batch axes, for indices from 0 to the extent - 1. On the first axis its gradient is row-sparse.
 #[primitive(inputs(x, indices), no_grad(indices), linear(x), methods(sparse_gather(axis)))]
 pub struct SparseGatherV2 {
     /// The axis, which may be negative.
@@ -124,7 +125,13 @@ impl SparseGatherV2 {
     }
 }
 
-#[bprop("SparseGatherV2", native, fallback)]
+#[bprop("SparseGatherV2")]
 fn sparse_gather(x: Node, indices: Node, axis: i64, dout: Node) -> Grads {
     Grads { x: GatherGrad::new(x.shape().to_vec(), axis).call((dout, indices)) }
+}
+
+#[bprop("SparseGatherV2", fallback)]
+fn sparse_gather_by_rows(x: Node, indices: Node, axis: i64, dout: Node) -> Result<Grads> {
+    let by_rows = x.shape().axis(axis)? == 0;
+    Ok(if by_rows { Grads { x: looked_up(x, indices, dout) } } else { sparse_gather(x, indices, axis, dout) })
 }

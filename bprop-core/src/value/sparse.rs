@@ -1,0 +1,153 @@
+//! The abstracts of sparse tensors, and what such a tensor is made of.
+
+use super::{Abstract, Array, DType, Layout, Real, Shape, View};
+use crate::cpu::vectorize;
+use crate::{Result, ensure, error};
+
+/// Sums of `f32` with this many terms on average are taken in `f64`.
+const LONG_SUM: usize = 128;
+
+/// How a sparse tensor stores its entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SparseFormat {
+    /// A list of whole rows, as in the gradient of a lookup: see [`MakeRowTensor`](crate::ops::MakeRowTensor).
+    Rows,
+    /// Compressed rows: see [`MakeCSRTensor`](crate::ops::MakeCSRTensor).
+    Csr,
+    /// Coordinates: see [`MakeCOOTensor`](crate::ops::MakeCOOTensor).
+    Coo,
+}
+
+impl SparseFormat {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Rows => "row-sparse",
+            Self::Csr => "CSR",
+            Self::Coo => "COO",
+        }
+    }
+}
+
+/// The dense arrays of a sparse one, in the order in which it holds them.
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    Values,
+    Indices,
+    /// Only CSR has these.
+    RowStarts,
+}
+
+impl Abstract {
+    /// How the tensor is stored, unless it is dense.
+    #[inline]
+    pub fn sparse_format(&self) -> Option<SparseFormat> {
+        if let Layout::Sparse(format) = self.layout { Some(format) } else { None }
+    }
+
+    pub(crate) fn sparse(format: SparseFormat, dtype: DType, shape: &[usize], entries: usize) -> Result<Self> {
+        let least = if format == SparseFormat::Csr { 2 } else { 1 };
+        ensure!(shape.len() >= least, Value, "the dense shape must have rank {least} or more, not {shape:?}");
+        ensure!(shape.iter().all(|&extent| extent < i64::MAX as usize), Value, "the shape {shape:?} is too large");
+        let entries = u32::try_from(entries).map_err(|_| error!(Value, "{entries} entries are too many"))?;
+        Ok(Self { dtype, layout: Layout::Sparse(format), entries, shape: shape.into() })
+    }
+
+    #[inline]
+    pub(crate) fn is_row_sparse(&self) -> bool {
+        self.layout == Layout::Sparse(SparseFormat::Rows)
+    }
+
+    /// Whether only the stored entries are variables, so that a gradient has one number for each of them.
+    #[inline]
+    pub(crate) fn has_pattern(&self) -> bool {
+        matches!(self.layout, Layout::Sparse(SparseFormat::Csr | SparseFormat::Coo))
+    }
+
+    /// The dense tensor that a row-sparse one stands for. Any other stands for itself.
+    pub(crate) fn without_rows(&self) -> Self {
+        if self.is_row_sparse() { self.with_dtype(self.dtype) } else { self.clone() }
+    }
+
+    /// One part of a sparse tensor.
+    pub(crate) fn part(&self, part: Part) -> Self {
+        let entries = self.entries as usize;
+        let values = |indexed: usize| self.with_shape(Shape::from(&self.shape[indexed..]).inserting(0, entries));
+        match (part, self.sparse_format()) {
+            (Part::Values, Some(SparseFormat::Rows)) => values(1),
+            (Part::Values, Some(SparseFormat::Csr)) => values(2),
+            (Part::Values, _) => values(self.rank()),
+            (Part::Indices, Some(SparseFormat::Coo)) => Self::new(DType::I64, [entries, self.rank()]),
+            (Part::Indices, _) => Self::new(DType::I64, [entries]),
+            (Part::RowStarts, _) => Self::new(DType::I64, [self.shape[0] + 1]),
+        }
+    }
+
+    pub(crate) fn require_format(&self, name: &str, format: SparseFormat) -> Result<()> {
+        ensure!(self.sparse_format() == Some(format), Type, "`{name}` must be a {} tensor, not {self}", format.name());
+        Ok(())
+    }
+}
+
+impl Array {
+    /// One part of a sparse array. Zeros have no parts in memory, and their entries name no row.
+    pub(crate) fn part(&self, part: Part) -> Result<Self> {
+        let meta = self.meta().part(part);
+        match (self.parts().get(part as usize), part) {
+            (Some(stored), _) => Ok(stored.clone()),
+            (None, Part::Indices) if self.meta().is_row_sparse() => {
+                let everywhere = View::contiguous(&Shape::default()).broadcast(&meta.shape)?;
+                Self::scalar(-1i64).viewed(everywhere).ok_or_else(|| error!(General, "cannot make {meta}"))
+            }
+            (None, _) => Ok(Self::zeros(meta)),
+        }
+    }
+
+    /// This sparse array around other values, which have the shape of its own.
+    pub(crate) fn with_values(&self, values: &Self) -> Result<Self> {
+        let mut parts = vec![values.clone().into_ordinary(), self.part(Part::Indices)?];
+        if self.meta().sparse_format() == Some(SparseFormat::Csr) {
+            parts.push(self.part(Part::RowStarts)?);
+        }
+        Ok(Self::sparse(self.meta().clone(), parts))
+    }
+
+    /// Adds `scale` times a dense or row-sparse array to this one, a dense array of floats of that dtype and shape.
+    ///
+    /// It writes in place, unless something else holds the elements.
+    pub(crate) fn add_scaled(&mut self, term: &Self, scale: f64) -> Result<()> {
+        let (values, rows) = match term.meta().is_row_sparse() {
+            true => (term.part(Part::Values)?.to_contiguous()?, Some(term.part(Part::Indices)?.to_vec::<i64>()?)),
+            false => (term.to_contiguous()?, None),
+        };
+        let (rows, meta) = (rows.as_deref(), self.meta().clone());
+        let is_long = rows.is_some() && values.meta().size() >= LONG_SUM * meta.size();
+        match meta.dtype {
+            DType::F32 if is_long => {
+                let mut wide = self.to_vec_of::<f64>()?;
+                add_rows(&mut wide, &values.to_vec_of()?, rows, scale);
+                *self = Self::from_vec(meta.shape, wide.into_iter().map(|sum| sum as f32).collect())?;
+            }
+            DType::F32 => add_rows(self.make_mut::<f32>()?, values.as_slice().unwrap_or_default(), rows, scale),
+            _ => add_rows(self.make_mut::<f64>()?, values.as_slice().unwrap_or_default(), rows, scale),
+        }
+        Ok(())
+    }
+}
+
+/// Without `rows`, the values are the whole table's.
+fn add_rows<T: Real>(table: &mut [T], values: &[T], rows: Option<&[i64]>, scale: f64) {
+    if values.is_empty() {
+        return;
+    }
+    let (rows, scale) = (rows.unwrap_or(&[0]), T::of(scale));
+    let width = values.len() / rows.len();
+    vectorize(
+        #[inline(always)]
+        || {
+            for (values, &row) in values.chunks_exact(width).zip(rows).filter(|(_, row)| **row >= 0) {
+                table[row as usize * width..].iter_mut().zip(values).for_each(|(sum, &value)| *sum += scale * value);
+            }
+        },
+    );
+}
