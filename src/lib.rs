@@ -45,6 +45,8 @@ mod manual {
     struct Derivatives;
     #[doc = include_str!("../docs/graphs.md")]
     struct Graphs;
+    #[doc = include_str!("../docs/sparse.md")]
+    struct Sparse;
     #[doc = include_str!("../docs/writing-a-rule.md")]
     struct WritingARule;
 }

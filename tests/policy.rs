@@ -64,3 +64,32 @@ fn some_primitives_need_no_rule_and_unknown_ones_are_refused() {
         assert!(result.unwrap_err().to_string().contains("`Nope`"));
     }
 }
+
+#[test]
+fn the_sparse_primitives_work_in_both_tiers() {
+    let dout = Tensor::from_vec([3, 2], vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    let gradients = |x: &Tensor| {
+        let of = |lookup: &dyn Fn(&Tensor) -> Tensor| vjp(lookup, x)?.1.row_sparse().apply_once(&dout);
+        let gathered = of(&|x| x.sparse_gather(Tensor::from([2i64, 0, 2]), 0))?;
+        Ok([gathered, of(&|x| x.embedding_lookup(Tensor::from([5i64, 3, 4]), 4))?])
+    };
+    let compiled = jit(gradients);
+    let is_sparse = |name: &str| {
+        ["CSR", "COO", "Ragged", "ParallelResize", "SparseGatherV2", "Embedding"].iter().any(|part| name.contains(part))
+    };
+    let listed: Vec<_> =
+        bprop::declarations().iter().filter(|one| is_sparse(one.name()) && !can_expand(one.name())).collect();
+    assert_eq!(listed.len(), 17);
+    for tier in [Source::Fallback, Source::Native] {
+        for both in [gradients(&dout), compiled(&dout)].map(Result::unwrap) {
+            assert!(both.iter().all(|gradient| gradient.is_row_sparse() == (tier == Source::Fallback)));
+            let dense = both.map(|gradient| gradient.to_dense().to_vec::<f64>().unwrap());
+            assert_eq!(dense, [[3.0, 4.0, 0.0, 0.0, 6.0, 8.0], [5.0, 6.0, 1.0, 2.0, 0.0, 0.0]]);
+        }
+        for primitive in &listed {
+            assert_eq!(source(primitive.name()), tier, "{primitive}");
+            primitive.check(1).unwrap();
+            allow(primitive.name()).unwrap();
+        }
+    }
+}

@@ -11,7 +11,7 @@ use crate::value::{Array, Part};
 use crate::{Abstract, Node, Operand, Primitive, Result, Sample, SparseFormat, Tensor, bprop, ensure, primitive};
 
 /// A sum may list this many rows even if its table has fewer.
-const ALWAYS_LISTED: usize = 4096;
+const ALWAYS_LISTED: usize = 256;
 
 /// A row-sparse tensor: zeros of `dense_shape`, with the floats `values[j]` added to row `indices[j]`.
 ///
@@ -97,7 +97,7 @@ fn sum(dense: &Array, term: &Array) -> Result<Array> {
 
 /// The sum of two tensors of one dtype and shape, at least one of them row-sparse. With a dense one it is dense.
 ///
-/// Two row-sparse ones join their lists. A list longer than both the table and 4,096 rows is made dense instead.
+/// Two row-sparse ones join their lists. A list longer than both the table and 256 rows is made dense instead.
 #[primitive(inputs(x, y), outputs(out), linear(x, y), methods())]
 pub struct RowTensorAdd;
 
