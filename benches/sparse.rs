@@ -30,19 +30,17 @@ fn random(rng: &mut Rng, shape: [usize; 2]) -> Tensor {
     Tensor::from_vec(shape, (0..shape[0] * shape[1]).map(|_| (rng.f32() - 0.5) / 4.0).collect())
 }
 
-/// The median time of a step, each on new random rows.
-fn microseconds(step: Step<'_>, table: &Tensor, rng: &mut Rng) -> Result<f64> {
-    let (count, targets) = (table.shape()[0] as i64, random(rng, [LOOKUPS, WIDTH]));
-    let mut times = Vec::new();
-    for _ in 0..STEPS {
-        let rows: Vec<i64> = (0..LOOKUPS).map(|_| rng.i64(0..count)).collect();
-        let batch = (table.clone(), rows.into(), targets.clone());
+/// The median time of a step on new random rows of each table. They take turns, so that noise meets both alike.
+fn microseconds(step: Step<'_>, tables: &[Tensor; 2], rng: &mut Rng) -> Result<[f64; 2]> {
+    let (targets, mut times) = (random(rng, [LOOKUPS, WIDTH]), [Vec::new(), Vec::new()]);
+    for turn in (0..2).cycle().take(2 * STEPS) {
+        let rows: Vec<i64> = (0..LOOKUPS).map(|_| rng.i64(0..TABLES[turn] as i64)).collect();
+        let batch = (tables[turn].clone(), rows.into(), targets.clone());
         let start = Instant::now();
         step(&batch)?;
-        times.push(start.elapsed().as_secs_f64() * 1e6);
+        times[turn].push(start.elapsed().as_secs_f64() * 1e6);
     }
-    times.sort_by(f64::total_cmp);
-    Ok(times[STEPS / 2])
+    Ok(times.map(|mut times| *times.select_nth_unstable_by(STEPS / 2, f64::total_cmp).1))
 }
 
 fn main() -> Result<ExitCode> {
@@ -55,7 +53,7 @@ fn main() -> Result<ExitCode> {
     for (name, model) in [("rows alone", &(|rows| rows) as Model<'_>), ("two layers", &layered)] {
         let eager = |batch: &Batch| train(model, batch);
         for (mode, step) in [("eager", &eager as Step<'_>), ("jit", &jit(eager))] {
-            let (small, large) = (microseconds(step, &tables[0], rng)?, microseconds(step, &tables[1], rng)?);
+            let [small, large] = microseconds(step, &tables, rng)?;
             let ratio = large / small;
             println!("{name}, {mode:>5}: {small:.1} µs and {large:.1} µs a step, ratio {ratio:.2} (at most {BAR})");
             worst = worst.max(ratio);
