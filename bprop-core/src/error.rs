@@ -5,6 +5,8 @@ use std::fmt::{self, Debug, Display};
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
 
+use crate::inspect::place::Place;
+
 /// A result whose error is bprop's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -33,13 +35,25 @@ struct Details {
     message: String,
     primitive: Option<&'static str>,
     caller: Caller,
+    /// Stands for the caller in a program that is not Rust.
+    place: Place,
+    /// Whether it says all that there is to say, so that no primitive around it adds its name.
+    is_settled: bool,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
     /// An error of the given kind. The engine adds the primitive's name and the caller's line.
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Arc::new(Details { kind, message: message.to_string(), primitive: None, caller: None, source: None }))
+        Self(Arc::new(Details {
+            kind,
+            message: message.to_string(),
+            primitive: None,
+            caller: None,
+            place: None,
+            is_settled: false,
+            source: None,
+        }))
     }
 
     /// A general error caused by another one, which [`std::error::Error::source`] returns.
@@ -69,6 +83,9 @@ impl Error {
 
     /// Names the primitive in whose `part` this happened. The error of another primitive stays in the message.
     pub(crate) fn within(self, primitive: &'static str, part: Option<&str>) -> Self {
+        if self.0.is_settled {
+            return self;
+        }
         let cause = if self.0.primitive.is_some_and(|inner| inner != primitive) {
             self.to_string()
         } else {
@@ -77,13 +94,26 @@ impl Error {
         self.with(|details| {
             details.message = part.map_or(cause.clone(), |part| format!("{part}: {cause}"));
             details.primitive = Some(primitive);
-            details.caller = None;
+            (details.caller, details.place) = (None, None);
         })
     }
 
     /// Records the caller's line, unless one is known.
     pub(crate) fn at(self, caller: Caller) -> Self {
         if self.0.caller.is_some() || caller.is_none() { self } else { self.with(|details| details.caller = caller) }
+    }
+
+    /// Records the place of a call in another language, unless one is known.
+    pub(crate) fn at_place(self, place: &Place) -> Self {
+        if self.is_placed() || place.is_none() { self } else { self.with(|details| details.place = place.clone()) }
+    }
+
+    pub(crate) fn is_placed(&self) -> bool {
+        self.0.place.is_some()
+    }
+
+    pub(crate) fn settled(self) -> Self {
+        self.with(|details| details.is_settled = true)
     }
 
     pub(crate) fn address(&self) -> usize {
@@ -102,6 +132,9 @@ impl Display for Error {
             write!(f, "{primitive}: ")?;
         }
         f.write_str(&self.0.message)?;
+        if let Some(place) = &self.0.place {
+            return write!(f, " (called at {place})");
+        }
         self.0.caller.map_or(Ok(()), |caller| write!(f, " (called at {}:{})", caller.file(), caller.line()))
     }
 }
@@ -151,9 +184,18 @@ fn panic_error(payload: &(dyn Any + Send)) -> Error {
 
 /// The end of a message about an unknown name, which points to the nearest known one.
 pub(crate) fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest_names(name, known, 1)
+}
+
+/// [`did_you_mean`] with up to `most` names, the nearest first.
+pub(crate) fn nearest_names<'a>(name: &str, known: impl IntoIterator<Item = &'a str>, most: usize) -> String {
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
-    let nearest = known.into_iter().map(|other| (likeness(other), other)).max_by(|a, b| a.0.total_cmp(&b.0));
-    nearest
-        .filter(|&(score, _)| score > 0.75)
-        .map_or_else(String::new, |(_, other)| format!("; did you mean `{other}`?"))
+    let mut near: Vec<_> = known.into_iter().map(|other| (likeness(other), other)).filter(|one| one.0 > 0.75).collect();
+    near.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let names: Vec<String> = near.iter().take(most).map(|(_, other)| format!("`{other}`")).collect();
+    match names.split_last() {
+        None => String::new(),
+        Some((only, [])) => format!("; did you mean {only}?"),
+        Some((last, others)) => format!("; did you mean {} or {last}?", others.join(", ")),
+    }
 }

@@ -54,8 +54,8 @@ pub mod kernel {
 /// Compiled programs: functions as values, monads, and what the compiler made.
 pub mod program {
     pub use crate::registry::without_simplification;
+    pub use crate::transform::compilations;
     pub use crate::transform::function::{Value, io_monad, memory_monad};
-    pub use crate::transform::{compilations, plan_text, traced_text};
 }
 
 /// Everything that a rule, a primitive or a model needs, but for the primitives of `bprop-ops`.
@@ -71,9 +71,11 @@ pub mod prelude {
     };
 }
 
-/// What `bprop-python` needs beyond the public API. It may change in any release.
+/// What `bprop-python` and the command need beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod __bindings {
+    pub use crate::inspect::anomaly::{is_on as detects_anomalies, set_on as set_anomaly_detection};
+    pub use crate::inspect::place::at_place;
     pub use crate::interrupt::set_interrupt_check;
     pub use crate::registry::{invalidate_plans, pop_override, push_override};
     pub use crate::transform::Snapshot;
@@ -81,6 +83,11 @@ pub mod __bindings {
     /// Whether a tensor is traced, or an eager derivative that is being taken depends on it.
     pub fn is_transformed(tensor: &crate::Tensor) -> bool {
         matches!(tensor.state(), crate::operand::State::Tracked(_) | crate::operand::State::Traced(_))
+    }
+
+    /// Whether an error says at which [place](at_place) its call is written.
+    pub fn is_placed(error: &crate::Error) -> bool {
+        error.is_placed()
     }
 
     /// The traced tensor that a node stands for.

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyTuple};
 
 use crate::border::in_rust;
+use crate::inspect::call_in_rust;
 use crate::value::{Value, checked};
 
 /// A primitive's name, docs, inputs and attributes.
@@ -58,7 +59,7 @@ impl Declaration {
         let arguments = arguments.iter().map(to_argument).collect::<PyResult<Vec<_>>>()?;
         let attributes = attributes.iter().map(|(name, value)| Ok((name.as_str(), to_attribute(value)?)));
         let attributes = attributes.collect::<PyResult<Vec<_>>>()?;
-        in_rust(py, || {
+        call_in_rust(py, || {
             call_named(self.0.name(), &arguments, &attributes)?.iter().cloned().map(checked).collect::<Result<_>>()
         })
     }
@@ -86,7 +87,7 @@ pub fn to_argument(object: &Bound<'_, PyAny>) -> PyResult<Argument<Tensor>> {
     })
 }
 
-fn to_attribute(object: &Bound<'_, PyAny>) -> PyResult<AttributeValue> {
+pub fn to_attribute(object: &Bound<'_, PyAny>) -> PyResult<AttributeValue> {
     Ok(if object.is_none() {
         AttributeValue::Null
     } else if object.is_instance_of::<PyBool>() {

@@ -4,7 +4,7 @@ use bprop::__bindings::Snapshot;
 use bprop::prelude::*;
 use pyo3::{Py, PyAny, PyResult, Python, pyfunction};
 
-use crate::border::in_rust;
+use crate::inspect::call_in_rust;
 use crate::transforms::apply;
 use crate::value::{Value, checked, tensors};
 
@@ -61,7 +61,7 @@ pub fn custom_gradient(
     inputs: Vec<Value>,
 ) -> PyResult<Vec<Value>> {
     let inputs = tensors(inputs);
-    in_rust(py, || {
+    call_in_rust(py, || {
         let passes = Passes::trace(|xs| apply(&forward, xs), |both| apply(&backward, both), &inputs)?;
         CustomGradient { passes }.call(&inputs).iter().cloned().map(checked).collect()
     })

@@ -16,8 +16,18 @@ macro_rules! sources {
 }
 
 /// The modules of the package, but for the wheel's command.
-const SOURCES: [(&str, &str); 9] =
-    sources!("__init__", "_arrays", "_control", "_custom", "_rules", "_tensor", "_transforms", "_tree", "ops");
+const SOURCES: [(&str, &str); 10] = sources!(
+    "__init__",
+    "_arrays",
+    "_control",
+    "_custom",
+    "_inspect",
+    "_rules",
+    "_tensor",
+    "_transforms",
+    "_tree",
+    "ops"
+);
 
 /// Runs a Python file, so that the bprops it registers with `@bprop.register` are this program's.
 ///

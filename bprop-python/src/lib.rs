@@ -10,6 +10,7 @@ mod border;
 mod call;
 mod custom;
 mod embed;
+mod inspect;
 mod rules;
 mod transforms;
 mod value;
@@ -31,6 +32,7 @@ pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
     }
     add!(call::primitive_names, value::max_tensor_bytes, custom::custom_gradient);
     add!(rules::allow, rules::deny, rules::unregister, rules::resolve, rules::check);
+    add!(inspect::explain, inspect::set_anomaly_detection);
     add!(transforms::value_and_grad, transforms::vjp, transforms::jvp, transforms::hvp);
     add!(transforms::cond, transforms::while_loop, transforms::scan);
     Ok(())

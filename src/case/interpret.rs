@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::kind::{Kind, Signature, not_a_function, not_a_tensor};
 use super::program::{Body, ITSELF, Instruction, Operation, Slot};
 use super::within;
+use crate::__bindings::detects_anomalies;
 use crate::{DType, Error, Operand, Result, Tensor, ensure, limits};
 
 #[derive(Clone)]
@@ -92,10 +93,13 @@ pub fn run(program: &Body, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
     stack.extend(inputs.into_iter().map(|input| Some(Value::Tensor(input))));
     stack.resize(program.slots, None);
     let mut machine = Machine { stack, frame: Frame { body: program, started: 0, base: 0 }, callers: Vec::new() };
+    let is_watched = detects_anomalies();
     loop {
         if let Some(instruction) = machine.frame.body.instructions.get(machine.frame.started) {
             machine.frame.started += 1;
-            machine.execute(instruction).map_err(|error| instruction.site.blame(error))?;
+            let mut execute = || machine.execute(instruction);
+            let outcome = if is_watched { instruction.site.enter(execute) } else { execute() };
+            outcome.map_err(|error| instruction.site.blame(error))?;
         } else if let Some(caller) = machine.callers.pop() {
             machine.return_to(caller);
         } else {

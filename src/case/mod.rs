@@ -16,9 +16,10 @@ mod syntax;
 mod trace;
 mod validate;
 
+pub use operation::attribute;
 pub use report::{Failure, Report};
 pub use source::{Source, Text};
-pub use step::{Mode, Wanted};
+pub use step::{Mode, Shown, Wanted};
 pub use validate::Case;
 
 use crate::message::did_you_mean;

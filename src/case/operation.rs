@@ -72,7 +72,7 @@ fn application(node: &Node, arguments: Vec<Argument<Slot>>) -> Result<Applicatio
     Ok(Application { primitive, arguments })
 }
 
-fn attribute(value: &Value) -> Result<AttributeValue> {
+pub fn attribute(value: &Value) -> Result<AttributeValue> {
     Ok(match value {
         Value::Null => AttributeValue::Null,
         Value::Bool(flag) => AttributeValue::Bool(*flag),

@@ -1,8 +1,11 @@
 //! The program of a case, with its names resolved to slots.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::within;
+use crate::__bindings::{at_place, is_placed};
 use crate::{Argument, DynPrimitive, Error, Input, Many, Result, Tensor};
 
 /// The position of a value in the frame of one call.
@@ -16,6 +19,8 @@ pub struct Body {
     pub name: String,
     pub parameters: usize,
     pub slots: usize,
+    /// The name of each slot.
+    pub names: Vec<String>,
     pub captures: Vec<Capture>,
     pub instructions: Vec<Instruction>,
     pub outputs: Vec<Slot>,
@@ -39,18 +44,26 @@ pub struct Instruction {
 /// How errors refer to a node.
 pub struct Site {
     op: String,
-    place: String,
+    place: Arc<str>,
 }
 
 impl Site {
     pub fn new(op: &str, first_result: Option<&String>, function: Option<&str>) -> Self {
         let node = first_result.map_or_else(|| "a node without `outs`".into(), |name| format!("node `{name}`"));
         let around = function.map(|name| format!(" in Function `{name}`")).unwrap_or_default();
-        Self { op: op.into(), place: node + &around }
+        Self { op: op.into(), place: (node + &around).into() }
+    }
+
+    /// Makes this node's calls, so that what goes wrong with them later can name it.
+    pub fn enter<R>(&self, calls: impl FnOnce() -> R) -> R {
+        at_place(self.place.clone(), calls)
     }
 
     #[cold]
     pub fn blame(&self, error: Error) -> Error {
+        if is_placed(&error) {
+            return error;
+        }
         within(&self.place, if error.primitive().is_some() { error } else { within(&self.op, error) })
     }
 }

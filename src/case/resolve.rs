@@ -57,10 +57,12 @@ impl<'a> Resolver<'a> {
     }
 
     fn finish(&mut self, parameters: usize, mut instructions: Vec<Instruction>, outputs: Vec<Slot>) -> Body {
-        let Scope { function, kinds, captures, .. } = self.scopes.pop().expect("inside a body");
+        let Scope { function, kinds, captures, slots } = self.scopes.pop().expect("inside a body");
         mark_lifetimes(&mut instructions, &outputs, kinds.len());
         let name = function.unwrap_or_default().into();
-        Body { name, parameters, slots: kinds.len(), captures, instructions, outputs }
+        let mut names = vec![String::new(); kinds.len()];
+        slots.into_iter().for_each(|(name, slot)| names[slot] = name.into());
+        Body { name, parameters, slots: kinds.len(), names, captures, instructions, outputs }
     }
 
     fn define(&mut self, name: &'a str, kind: Kind<'a>) -> Result<Slot> {

@@ -2,6 +2,7 @@
 
 use super::program::Body;
 use super::{Case, interpret, trace};
+use crate::inspect::{Drawing, Stage, draw};
 use crate::ops::{OnesLikeExt, ZerosLikeExt};
 use crate::{Frozen, Operand, Result, Tensor, Tree, ensure, jit, jvp, vjp};
 
@@ -19,6 +20,17 @@ pub enum Mode {
 pub enum Wanted {
     Everything,
     AllButJvp,
+}
+
+/// What is drawn of a case.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Shown {
+    /// The program that computes the outputs
+    Program,
+    /// The program that also computes the gradients, with every rule expanded
+    Gradient,
+    /// That program as graph mode runs it, in fused groups
+    Plan,
 }
 
 /// The data of a case, none of which is a constant of the compiled step.
@@ -65,6 +77,18 @@ impl Case {
                 let compiled = jit(move |arguments| Step { problem, arguments, run: trace::run }.results(wanted));
                 Box::new(move || compiled(arguments))
             }
+        }
+    }
+
+    /// One of the programs that graph mode makes of this case, with the case's names in it.
+    pub fn drawing(&self, shown: Shown) -> Result<Drawing> {
+        let Self { problem, arguments, .. } = self;
+        let step = |arguments: &_| Step { problem, arguments, run: trace::run_named }.results(Wanted::AllButJvp);
+        let program = |inputs: &Vec<Tensor>| trace::run_named(&problem.program, inputs.clone());
+        match shown {
+            Shown::Program => draw(program, &arguments.inputs, Stage::Expanded),
+            Shown::Gradient => draw(step, arguments, Stage::Expanded),
+            Shown::Plan => draw(step, arguments, Stage::Fused),
         }
     }
 }

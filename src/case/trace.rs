@@ -1,25 +1,41 @@
 //! Writes a program into the graph that `jit` is tracing. Each body is traced once, however often it is called.
 
 use super::program::{Body, ITSELF, Operation, Slot};
+use crate::inspect::named;
 use crate::program::Value;
 use crate::{Result, Tensor};
 
-struct Frame(Vec<Option<Value>>);
+struct Frame {
+    slots: Vec<Option<Value>>,
+    /// Whether tensors carry their names into the graph, to be drawn.
+    is_named: bool,
+}
 
 pub fn run(program: &Body, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
-    let outputs = Frame::new(program, inputs.into_iter().map(Value::from)).trace(program)?;
+    let outputs = Frame::new(program, inputs.into_iter().map(Value::from), false).trace(program)?;
     Ok(outputs.iter().map(Value::tensor).collect())
 }
 
+/// [`run`], with names on the inputs, the outputs and the results of primitives.
+pub fn run_named(program: &Body, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+    let inputs = inputs.iter().zip(&program.names[ITSELF + 1..]).map(|(input, name)| named(input, name).into());
+    let outputs = Frame::new(program, inputs, true).trace(program)?;
+    Ok(outputs
+        .iter()
+        .zip(&program.outputs)
+        .map(|(value, &slot)| named(&value.tensor(), &program.names[slot]))
+        .collect())
+}
+
 impl Frame {
-    fn new(body: &Body, parameters: impl Iterator<Item = Value>) -> Self {
+    fn new(body: &Body, parameters: impl Iterator<Item = Value>, is_named: bool) -> Self {
         let mut slots = vec![None; body.slots];
         slots[ITSELF + 1..].iter_mut().zip(parameters).for_each(|(slot, parameter)| *slot = Some(parameter));
-        Self(slots)
+        Self { slots, is_named }
     }
 
     fn value(&self, slot: Slot) -> &Value {
-        self.0[slot].as_ref().expect("a slot is filled before it is read")
+        self.slots[slot].as_ref().expect("a slot is filled before it is read")
     }
 
     fn values(&self, slots: &[Slot]) -> Vec<Value> {
@@ -28,13 +44,16 @@ impl Frame {
 
     fn trace(mut self, body: &Body) -> Result<Vec<Value>> {
         for instruction in &body.instructions {
-            let values = self.emit(&instruction.operation, instruction.results.len()).map_err(|error| {
+            let emit = || self.emit(&instruction.operation, instruction.results.len());
+            let values = instruction.site.enter(emit).map_err(|error| {
                 let is_placed = matches!(instruction.operation, Operation::Function(_));
                 if is_placed { error } else { instruction.site.blame(error) }
             })?;
+            let has_names = self.is_named && matches!(instruction.operation, Operation::Primitive(_));
             for (result, value) in instruction.results.iter().zip(values) {
                 if let Some(slot) = *result {
-                    self.0[slot] = Some(value);
+                    self.slots[slot] =
+                        Some(if has_names { named(&value.tensor(), &body.names[slot]).into() } else { value });
                 }
             }
         }
@@ -62,10 +81,10 @@ impl Frame {
 
     fn function(&self, body: &Body) -> Result<Value> {
         Value::function(&body.name, body.parameters, |itself, parameters| {
-            let mut inner = Self::new(body, parameters.iter().cloned());
-            inner.0[ITSELF] = Some(itself.clone());
+            let mut inner = Self::new(body, parameters.iter().cloned(), self.is_named);
+            inner.slots[ITSELF] = Some(itself.clone());
             for capture in &body.captures {
-                inner.0[capture.inner] = Some(self.value(capture.outer).clone());
+                inner.slots[capture.inner] = Some(self.value(capture.outer).clone());
             }
             inner.trace(body)
         })

@@ -18,6 +18,9 @@ const SHORTEST_RUN_MS: f64 = 1000.0;
 pub struct Bench {
     #[command(flatten)]
     cases: Cases,
+    /// Which engine runs the cases
+    #[arg(long, value_enum, default_value_t = Mode::Eager)]
+    mode: Mode,
     /// Print {"first_ms": ..., "median_ms": ...}
     #[arg(long)]
     json: bool,
@@ -36,7 +39,7 @@ struct Timing {
 
 impl Bench {
     pub fn run(self) -> Status {
-        let run = |case: Case| time(&case, self.cases.mode, self.profile).map_err(|error| case.failure(error));
+        let run = |case: Case| time(&case, self.mode, self.profile).map_err(|error| case.failure(error));
         self.cases.each(self.cases.open()?, run, |timing| match timing {
             _ if self.json => print_json(&timing),
             Timing { first_ms, median_ms, profile } => {

@@ -1,4 +1,4 @@
-//! What `grad` and `bench` share: going through the cases of a file.
+//! What `grad`, `bench` and `graph` share: going through the cases of a file.
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::output::{Status, Stop, complain, print_json, status};
 use crate::Result;
-use crate::case::{Case, Failure, Mode, Source, TensorFile};
+use crate::case::{Case, Failure, Source, TensorFile};
 
 const EXAMPLE: &[u8] = include_bytes!("example.json");
 
@@ -20,9 +20,6 @@ pub struct Cases {
     /// Use a small built-in case in place of a file
     #[arg(long, conflicts_with = "file")]
     example: bool,
-    /// Which engine runs the cases
-    #[arg(long, value_enum, default_value_t = Mode::Eager)]
-    pub mode: Mode,
     /// A safetensors file with the inputs that have no `data`
     #[arg(long, value_name = "FILE")]
     pub inputs: Option<PathBuf>,

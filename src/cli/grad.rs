@@ -7,7 +7,8 @@ use clap::Args;
 
 use super::cases::Cases;
 use super::output::{Status, print_json};
-use crate::case::Report;
+use crate::case::{Mode, Report};
+use crate::inspect::detect_anomalies;
 use crate::train::save;
 use crate::{Result, ensure, error};
 
@@ -15,14 +16,24 @@ use crate::{Result, ensure, error};
 pub struct Grad {
     #[command(flatten)]
     cases: Cases,
+    /// Which engine runs the cases
+    #[arg(long, value_enum, default_value_t = Mode::Eager)]
+    mode: Mode,
     /// Write the tensors of the one case into this safetensors file, and print nothing
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Stop a case at its first NaN or infinity, and say where that arose
+    #[arg(long)]
+    detect_anomalies: bool,
 }
 
 impl Grad {
     pub fn run(self) -> Status {
-        let (source, run) = (self.cases.open()?, |case| Report::of(case, self.cases.mode));
+        if self.detect_anomalies { detect_anomalies(|| self.report()) } else { self.report() }
+    }
+
+    fn report(&self) -> Status {
+        let (source, run) = (self.cases.open()?, |case| Report::of(case, self.mode));
         let Some(path) = &self.out else { return self.cases.each(source, run, |report| print_json(&report)) };
         self.refuse_overwriting_input(path)?;
         let source = source.single()?.ok_or_else(|| error!(Value, "`--out` takes one case, and there are several"))?;

@@ -3,7 +3,9 @@
 mod bench;
 mod cases;
 mod check;
+mod explain;
 mod grad;
+mod graph;
 mod list;
 mod output;
 mod settings;
@@ -16,7 +18,7 @@ use clap::{Args, Parser, Subcommand};
 use self::output::{Status, Stop};
 use self::settings::Settings;
 
-/// Differentiates and times small programs, and lists and checks gradient rules.
+/// Differentiates, times and draws small programs, and lists, explains and checks gradient rules.
 #[derive(Parser)]
 #[command(name = "bprop", version)]
 struct Arguments {
@@ -32,6 +34,10 @@ enum Command {
     Grad(WithSettings<grad::Grad>),
     /// Time one step of each case in a file
     Bench(WithSettings<bench::Bench>),
+    /// Print the program of each case in a file, its gradient program or its plan
+    Graph(WithSettings<graph::Graph>),
+    /// Show what a primitive's rule computes, what the tape saves for it, and what fuses
+    Explain(WithSettings<explain::Explain>),
     /// Show which rule each primitive has, and why
     List(WithSettings<list::List>),
     /// Check rules against finite differences, forward mode and graph mode
@@ -81,6 +87,8 @@ pub fn main_with(arguments: impl IntoIterator<Item: Into<OsString>>) -> ExitCode
     let status = settings.apply(|| match command {
         Command::Grad(command) => command.run(grad::Grad::run),
         Command::Bench(command) => command.run(bench::Bench::run),
+        Command::Graph(command) => command.run(graph::Graph::run),
+        Command::Explain(command) => command.run(explain::Explain::run),
         Command::List(command) => command.run(list::List::run),
         Command::Check(command) => command.run(check::Check::run),
     });

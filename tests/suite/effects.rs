@@ -3,8 +3,9 @@
 use std::sync::Mutex;
 
 use bprop::ErrorKind::Type;
+use bprop::inspect::{Stage, draw};
 use bprop::prelude::*;
-use bprop::program::{io_monad, memory_monad, plan_text};
+use bprop::program::{io_monad, memory_monad};
 
 use crate::support::*;
 
@@ -79,7 +80,7 @@ fn effects_are_never_merged_dropped_or_reordered() {
 
 #[test]
 fn print_has_a_backward_form() {
-    let plan = plan_text(grad(|x: &Tensor| (x * x).print("square")), &scalar(3.0)).unwrap();
+    let plan = draw(grad(|x: &Tensor| (x * x).print("square")), &scalar(3.0), Stage::Expanded).unwrap().to_string();
     let [forward, backward] =
         ["label=\"square\"", "label=\"gradient of square\""].map(|label| plan.find(label).unwrap());
     assert!(forward < backward, "{plan}");

@@ -1,8 +1,9 @@
 //! The k-transform on closures, recursion, switches, partial applications and tuples.
 
 use bprop::ErrorKind::{General, Type, Value as Wrong};
+use bprop::inspect::{Stage, draw};
 use bprop::prelude::*;
-use bprop::program::{Value, compilations, plan_text, without_simplification};
+use bprop::program::{Value, compilations, without_simplification};
 
 use crate::support::*;
 
@@ -69,9 +70,12 @@ fn gradients_climb_out_of_closures() {
 
 #[test]
 fn a_straight_line_program_leaves_no_closure() {
-    let plan = plan_text(grad(of_pair(CAPTURING)), &(scalar(2.0), scalar(3.0))).unwrap();
-    assert_eq!((plan.matches("function @").count(), plan.matches("= Block(").count()), (1, 1), "{plan}");
-    assert!(!["Call", "Convert", "Closure"].iter().any(|word| plan.contains(word)), "{plan}");
+    let plan = draw(grad(of_pair(CAPTURING)), &(scalar(2.0), scalar(3.0)), Stage::Expanded).unwrap().to_string();
+    assert_eq!(plan.matches("function @").count(), 1, "{plan}");
+    assert!(
+        !["Call", "Convert", "Closure", "Part", "Tuple", "Accumulate"].iter().any(|word| plan.contains(word)),
+        "{plan}"
+    );
 }
 
 fn power(x: &Tensor, n: &Tensor) -> Result<Tensor> {

@@ -4,8 +4,8 @@ use bprop::Argument::{Constant, One, Tuple};
 use bprop::AttributeValue::Int;
 use bprop::ErrorKind::{Type, Value};
 use bprop::call_named;
+use bprop::inspect::{Stage, draw};
 use bprop::prelude::*;
-use bprop::program::traced_text;
 
 use crate::support::*;
 
@@ -15,7 +15,7 @@ fn a_constant_input_becomes_an_attribute() {
     for axis in [Constant(Int(0)), One(Tensor::scalar(0i64))] {
         let expand = |x: &Tensor| Ok(call_named("ExpandDims", &[One(x.clone()), axis.clone()], &[])?[0].clone());
         assert_eq!(expand(&x).unwrap().shape(), [1, 2]);
-        assert!(traced_text(expand, &x).unwrap().contains("ExpandDims{axis=0}(%0)"));
+        assert!(draw(expand, &x, Stage::Traced).unwrap().to_string().contains("ExpandDims{axis=0}(%0)"));
     }
     let late = jit(|(x, axis): &(Tensor, Tensor)| {
         Ok(call_named("ExpandDims", &[One(x.clone()), One(axis.clone())], &[])?.to_vec())
@@ -38,7 +38,9 @@ impl Middle {
 fn tuples_are_spliced_in() {
     let x = Tensor::from_vec([1, 1], vec![1.0]);
     let text = |name: &str, arguments: fn(Tensor) -> Vec<bprop::Argument<Tensor>>| {
-        traced_text(|x: &Tensor| Ok(call_named(name, &arguments(x.clone()), &[])?.to_vec()), &x).unwrap()
+        draw(|x: &Tensor| Ok(call_named(name, &arguments(x.clone()), &[])?.to_vec()), &x, Stage::Traced)
+            .unwrap()
+            .to_string()
     };
     let middle = text("Middle", |x| vec![Tuple(vec![x.clone(); 3]), One(x), Tuple(vec![])]);
     assert!(middle.contains("Middle{dyn_input_sizes=[3, -1, 0]}(%0, %0, %0, %0)"), "{middle}");

@@ -1,7 +1,8 @@
 //! The passes of the `ascend` target change which primitives a rule emits, and not its numbers.
 
+use bprop::inspect::{Stage, draw};
 use bprop::prelude::*;
-use bprop::program::{plan_text, without_simplification};
+use bprop::program::without_simplification;
 use bprop::{Outcome, Target, with_target};
 
 use crate::support::assert_gives;
@@ -10,7 +11,7 @@ const TARGETS: [Target; 2] = [Target::Cpu, Target::Ascend];
 
 /// Simplification would fold constant calls away, and inline compositions.
 fn emits<P: Tree, O: Outcome>(f: impl Fn(&P) -> O, at: &P, primitive: &str) -> bool {
-    without_simplification(|| plan_text(f, at)).unwrap().contains(&format!("= {primitive}"))
+    without_simplification(|| draw(f, at, Stage::Expanded)).unwrap().to_string().contains(&format!("= {primitive}"))
 }
 
 /// `x`, `scale`, `bias`, `mean` and `variance`.
@@ -78,7 +79,10 @@ fn only_ascend_emits_the_dense_cross_entropy() {
             assert_gives(&gradient, &at, &[-0.5, 0.5, 0.5, -0.5]);
             assert_eq!(emits(&gradient, &at, "SoftmaxCrossEntropyWithLogits"), target == Target::Ascend);
             assert_eq!(emits(&gradient, &at, "Tile"), target == Target::Ascend);
-            assert_eq!(plan_text(&gradient, &at).unwrap().contains("is_grad=true"), target == Target::Cpu);
+            assert_eq!(
+                draw(&gradient, &at, Stage::Expanded).unwrap().to_string().contains("is_grad=true"),
+                target == Target::Cpu
+            );
         });
     }
 }

@@ -5,6 +5,7 @@ mod sample;
 mod sparse;
 
 pub use sample::Sample;
+pub(crate) use sample::sample_calls;
 
 use crate::registry::resolve_declared;
 use crate::{Declaration, Primitive, Result, error};

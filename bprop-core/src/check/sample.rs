@@ -57,6 +57,11 @@ pub(super) fn all(declaration: &Declaration, instance: Option<Arc<dyn Erased>>) 
     samples
 }
 
+/// The primitive and the inputs of each sample that is well formed.
+pub(crate) fn sample_calls(declaration: &Declaration, instance: Option<Arc<dyn Erased>>) -> Vec<(Op, Vec<Tensor>)> {
+    all(declaration, instance).into_iter().filter_map(|sample| sample.0.ok()).collect()
+}
+
 /// A sample from the stated domains, if the primitive takes these shapes, and these dtypes for the inputs with and
 /// without a gradient.
 fn drawn(primitive: &Arc<dyn Erased>, [first, rest]: [&[usize]; 2], (float, other): (DType, DType)) -> Option<Sample> {

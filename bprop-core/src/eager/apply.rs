@@ -9,6 +9,7 @@ use super::replay::{is_checkpointed, log_call};
 use super::{Level, record};
 use crate::error::Caller;
 use crate::expander::expand_tangent;
+use crate::inspect::anomaly;
 use crate::operand::{Link, State, Tensors, shortcut, trace_call};
 use crate::plan::{Block, Call, Mask};
 use crate::primitive::OpRef;
@@ -111,7 +112,8 @@ fn with_tangents(
         inputs[..call.tensors().len()].iter().copied().chain(&outputs).chain(tangents.iter().copied()).collect();
     let pushed = expand_tangent(call, &moving).and_then(|expansion| {
         let routine = expansion.routine()?;
-        routine.run(&routine.reads().iter().map(|&leaf| leaves[leaf]).collect::<Inputs<'_>>())
+        let read: Inputs<'_> = routine.reads().iter().map(|&leaf| leaves[leaf]).collect();
+        anomaly::inside(call.declaration.name, || routine.run(&read))
     });
     let attach = |(index, (output, meta)): (usize, (&Tensor, &Abstract))| {
         let tangent = pushed

@@ -9,6 +9,7 @@ use super::FunctionContext;
 use crate::cache::{Cache, hash_of};
 use crate::expander::{Expansion, expand, expand_for};
 use crate::graph::Routine;
+use crate::inspect::anomaly;
 use crate::plan::{Call, Mask};
 use crate::registry::{Scope, resolve_declared, stamp};
 use crate::value::Array;
@@ -183,16 +184,20 @@ impl BackwardFunc for RuleBackward {
         let floats = || context.douts().iter().zip(&self.call.outputs).filter(|(_, meta)| meta.dtype.is_float());
         let full = || self.full.as_ref().map_err(Clone::clone)?.routine();
         let has_rows = self.takes_rows() && douts.iter().any(|dout| dout.holds_rows());
-        if !has_rows && indexes.len() == self.indexes.len() && floats().all(|(dout, _)| dout.is_some()) {
+        // The call may have been recorded before anomalies were being detected, so the rule is then expanded anew.
+        let is_watched = anomaly::is_on();
+        if !has_rows && !is_watched && indexes.len() == self.indexes.len() && floats().all(|(dout, _)| dout.is_some()) {
             return self.evaluate(full()?, context, &douts, indexes);
         }
+        let inside = if is_watched { anomaly::scope_inside(self.name(), &self.scope) } else { Scope::default() };
         if let Some(narrow) = self.narrowed(context, indexes)? {
-            return self.evaluate(narrow.routine()?, context, &douts, indexes);
+            let routine = narrow.routine()?;
+            return inside.enter(|| self.evaluate(routine, context, &douts, indexes));
         }
         let filled =
             floats().map(|(dout, meta)| dout.clone().unwrap_or_else(|| Tensor::symbolic_zeros(meta.gradient())));
         let filled = filled.map(Tensor::without_rows).collect::<Result<Vec<_>>>()?;
-        self.evaluate(full()?, context, &filled.iter().collect::<Vec<_>>(), indexes)
+        inside.enter(|| self.evaluate(full()?, context, &filled.iter().collect::<Vec<_>>(), indexes))
     }
 }
 

@@ -11,6 +11,7 @@ use super::{Edge, Level, add_gradients};
 use crate::cache::lock;
 use crate::error::contain_panic;
 use crate::graph::check_gradient;
+use crate::inspect::anomaly::guard_sum;
 use crate::operand::Report;
 use crate::{Operand, Result, Tensor, error};
 
@@ -137,7 +138,7 @@ impl Walk<'_> {
                 gradient.take().map_or(Ok(()), |gradient| frontier.add(edge, gradient.checked()?))?;
             }
         }
-        let or_zeros = |(gradient, target): (Option<Tensor>, &&Tensor)| match gradient {
+        let or_zeros = |(gradient, target): (Option<Tensor>, &&Tensor)| match gradient.map(guard_sum).transpose()? {
             Some(gradient) if self.report == Report::RowSparse => gradient.for_user().leaving(target).checked(),
             Some(gradient) => gradient.without_rows()?.for_user().leaving(target).checked(),
             None => target.zero_derivative().checked(),

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use crate::cache::{Cache, hash_of};
 use crate::error::contain_panic;
 use crate::graph::Routine;
+use crate::inspect::anomaly;
 use crate::ir::trace::{self, Role};
 use crate::ir::{Code, Flags, Type};
 use crate::operand::with_arena;
@@ -22,12 +23,13 @@ pub(crate) struct Expansion {
 impl Expansion {
     /// Traces `body`, which declares one parameter for each of `arguments`.
     pub(super) fn trace(
-        name: &str,
+        name: &'static str,
         role: Role,
         arguments: Vec<Type>,
         body: impl FnOnce() -> Result<Tensor>,
     ) -> Result<Self> {
-        let (code, _) = trace::graph(name, role, Flags::default(), || with_arena(|| contain_panic(body)))?;
+        let body = || anomaly::inside(name, || with_arena(|| contain_panic(body)));
+        let (code, _) = trace::graph(name, role, Flags::default(), body)?;
         Ok(Self { code, arguments, routine: OnceLock::new() })
     }
 

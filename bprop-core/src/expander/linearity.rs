@@ -1,6 +1,7 @@
 //! Proves from the primitives' declarations that a rule is linear in `dout`, which transposing it relies on.
 
 use crate::graph::{Action, Function, Program};
+use crate::inspect::marks::is_mark;
 use crate::ir::Kind;
 use crate::ops::{OnesLike, ScalarLike, ZerosLike};
 use crate::plan::Block;
@@ -109,6 +110,8 @@ fn of_call(op: OpRef<'_>, inputs: &[Degree]) -> Degree {
         return Zero;
     } else if declaration.is::<OnesLike>() || declaration.is::<ScalarLike>() {
         return Constant;
+    } else if is_mark(declaration) {
+        return inputs[0];
     } else if let other @ Other(_) = worst(inputs.iter().copied()) {
         return other;
     }

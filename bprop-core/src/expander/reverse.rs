@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::Builder;
 use super::expansion::{Expansion, RowDouts, cached};
+use crate::inspect::anomaly::Checks;
 use crate::ir::Type;
 use crate::ir::trace::{self, Known, Role};
+use crate::operand::Tensors;
 use crate::plan::{Call, Mask};
 use crate::primitive::InputDeclaration;
 use crate::value::Layout;
@@ -29,9 +31,9 @@ pub(crate) fn expand_for<'a>(
         |(at, meta): (usize, Option<&Abstract>)| Some((at, meta.filter(|meta| meta.is_row_sparse())?.clone()));
     let rows: RowDouts = douts.enumerate().filter_map(of_rows).collect();
     cached(call, Some(handle.id()), needs.iter().chain(present).copied().collect(), rows.clone(), || {
-        let arguments = signature(call, present, &rows);
+        let (arguments, checks) = (signature(call, present, &rows), Checks::of_gradients(call, handle));
         let expansion = Expansion::trace(call.declaration.name, Role::Rule, arguments.clone(), || {
-            run(call, handle, needs, &arguments)
+            run(call, handle, needs, &arguments, &checks)
         });
         expansion.map_err(|error| {
             error.within(call.declaration.name, Some(&format!("in the rule at {}", handle.location())))
@@ -79,7 +81,7 @@ fn parameter(ty: &Type) -> Result<Vec<Node>> {
     ty.elements().into_iter().filter(|element| element.meta().is_some()).enumerate().map(node).collect()
 }
 
-fn run(call: &Call, handle: &BpropHandle, needs: &[bool], arguments: &[Type]) -> Result<Tensor> {
+fn run(call: &Call, handle: &BpropHandle, needs: &[bool], arguments: &[Type], checks: &Checks) -> Result<Tensor> {
     refuse_residuals(call, needs)?;
     let mut parameters = arguments.iter().map(parameter).collect::<Result<Vec<_>>>()?;
     let (douts, outs) = (parameters.pop().unwrap_or_default(), parameters.pop().unwrap_or_default());
@@ -91,7 +93,7 @@ fn run(call: &Call, handle: &BpropHandle, needs: &[bool], arguments: &[Type]) ->
     let (found, expected) = (gradients.len(), call.declaration.inputs.len());
     ensure!(found == expected, General, "returned {found} gradients for {expected} inputs");
 
-    let mut results = Vec::new();
+    let (mut results, douts) = (Vec::new(), builder.douts.iter().map(|dout| dout.value()).collect::<Tensors>());
     for ((input, at), gradient) in call.op.as_ref().inputs().zip(&gradients) {
         let is_zero = !needs[at.clone()].contains(&true) || (matches!(gradient, Argument::None) && !handle.is_typed());
         let (name, found, expected) = (input.name, gradient.as_slice().len(), at.len());
@@ -101,7 +103,8 @@ fn run(call: &Call, handle: &BpropHandle, needs: &[bool], arguments: &[Type]) ->
             "returned {found} gradients for the {expected} tensors of `{name}`"
         );
         let one = |(index, position): (usize, usize)| match !is_zero && needs[position] {
-            true => fitted(call, input, gradient.as_slice()[index], builder.inputs[position]),
+            true => fitted(call, input, gradient.as_slice()[index], builder.inputs[position])?
+                .map_or_else(trace::zero, |gradient| checks.guard(position, gradient, &douts)),
             false => trace::zero(),
         };
         let mut each = at.enumerate().map(one).collect::<Result<Vec<_>>>()?;
@@ -114,10 +117,10 @@ fn run(call: &Call, handle: &BpropHandle, needs: &[bool], arguments: &[Type]) ->
     trace::tuple(&results)
 }
 
-/// Sums a broadcast gradient back to its input's shape, and checks that it is like the input.
-fn fitted(call: &Call, declared: &InputDeclaration, gradient: Node, input: Node) -> Result<Tensor> {
+/// Sums a broadcast gradient back to its input's shape, and checks that it is like the input. A zero is `None`.
+fn fitted(call: &Call, declared: &InputDeclaration, gradient: Node, input: Node) -> Result<Option<Tensor>> {
     let (gradient, expected) = (gradient.value().checked()?, input.meta()?.gradient());
-    let Some(found) = gradient.known_meta() else { return trace::like(&gradient, &input.value()) };
+    let Some(found) = gradient.known_meta() else { return trace::like(&gradient, &input.value()).map(Some) };
     let stretched =
         call.declaration.broadcasts && expected.shape.broadcast(&found.shape).is_ok_and(|common| common == found.shape);
     let fits = stretched || found.shape == expected.shape;
@@ -126,8 +129,8 @@ fn fitted(call: &Call, declared: &InputDeclaration, gradient: Node, input: Node)
         return Err(Error::new(kind, format_args!("the gradient of `{name}` is {found}, but `{name}` is {expected}")));
     }
     if gradient.is_symbolic_zero() {
-        trace::zero()
+        Ok(None)
     } else {
-        Node::new(gradient).sum_to(expected.shape).value().checked()
+        Node::new(gradient).sum_to(expected.shape).value().checked().map(Some)
     }
 }

@@ -6,11 +6,12 @@ use super::expansion::{Expansion, cached};
 use super::linearity::require_linear;
 use super::reverse::{expand, refuse_residuals};
 use crate::graph::k_transform;
+use crate::inspect::anomaly::{self, Checks};
 use crate::ir::trace::{self, Known, Role};
 use crate::ir::{Kind, Type};
 use crate::plan::{Call, Mask};
 use crate::primitive::Grouped;
-use crate::registry::{resolve_declared, with_simplification};
+use crate::registry::{Scope, resolve_declared, with_simplification};
 use crate::value::{Array, Layout};
 use crate::{Abstract, Arity, Node, Operand, Result, Tensor, ensure};
 
@@ -24,15 +25,16 @@ pub(crate) fn expand_tangent(call: &Call, moving: &[bool]) -> Result<Arc<Expansi
         };
         let values = call.tensors().iter().chain(&call.outputs).cloned().map(Type::Tensor);
         let arguments: Vec<Type> = values.chain(call.tensors().iter().zip(moving).map(tangent)).collect();
-        let name = call.declaration.name;
-        let expansion = Expansion::trace(name, Role::Composition, arguments.clone(), || run(call, moving, &arguments));
+        let (name, checks) = (call.declaration.name, Checks::of_tangents(call));
+        let expansion =
+            Expansion::trace(name, Role::Composition, arguments.clone(), || run(call, moving, &arguments, &checks));
         expansion.map_err(|error| {
             if error.primitive() == Some(name) { error } else { error.within(name, Some("in the forward derivative")) }
         })
     })
 }
 
-fn run(call: &Call, moving: &[bool], arguments: &[Type]) -> Result<Tensor> {
+fn run(call: &Call, moving: &[bool], arguments: &[Type], checks: &Checks) -> Result<Tensor> {
     refuse_residuals(call, moving)?;
     let parameter = |ty: &Type| {
         let value = trace::param(ty.meta().cloned().map_or(Known::Anything, Known::Tensor))?;
@@ -49,13 +51,13 @@ fn run(call: &Call, moving: &[bool], arguments: &[Type]) -> Result<Tensor> {
         Some(given) => stretched(call, given?)?,
         None => transposed(call, moving, inputs, outs, tangents)?,
     };
-    let typed = |((result, out), meta): ((&Tensor, &Tensor), &Abstract)| match meta.layout {
+    let typed = |(index, (result, meta)): (usize, (&Tensor, &Abstract))| match meta.layout {
         // A residual stands for its own tangent, so that a derivative through it is noticed and refused.
-        Layout::Residual => Ok(out.clone()),
-        _ if meta.dtype.is_float() => trace::like(result, out),
+        Layout::Residual => Ok(outs[index].clone()),
+        _ if meta.dtype.is_float() => checks.guard(index, trace::like(result, &outs[index])?, tangents),
         _ => trace::zero(),
     };
-    trace::tuple(&results.iter().zip(outs).zip(&call.outputs).map(typed).collect::<Result<Vec<_>>>()?)
+    trace::tuple(&results.iter().zip(&call.outputs).enumerate().map(typed).collect::<Result<Vec<_>>>()?)
 }
 
 fn stretched(call: &Call, tangents: Vec<Node>) -> Result<Vec<Tensor>> {
@@ -79,7 +81,7 @@ fn transposed(
 ) -> Result<Vec<Tensor>> {
     let handle = resolve_declared(call.declaration)?.into_handle()?;
     let present: Mask = call.outputs.iter().map(|meta| meta.dtype.is_float()).collect();
-    let rule = expand(call, &handle, moving, &present)?;
+    let rule = anomaly::transposing(&Scope::current()).enter(|| expand(call, &handle, moving, &present))?;
     require_linear(with_simplification(|| rule.compile())?.program(), inputs.len() + outs.len())?;
 
     let by_input = |values: &[Tensor]| -> Result<Vec<Tensor>> {

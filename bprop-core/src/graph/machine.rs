@@ -10,7 +10,8 @@ use super::require_output_count;
 use super::specialize::{Signature, not_a_function, specialize};
 use super::value::{Value, selected};
 use crate::cache::{Cache, hash_of};
-use crate::ir::{Kind, Type};
+use crate::inspect::anomaly::checked_outputs;
+use crate::ir::{Kind, Type, source_name};
 use crate::{Result, Tensor, eager, error, limits};
 
 struct Specialized {
@@ -100,6 +101,7 @@ impl Machine {
         let (Function { name, registers, params, constants, .. }, limit) =
             (&program.functions[index], limits::call_depth());
         if self.frames.len() > limit {
+            let name = source_name(name);
             let advice = "if it does end, raise the limit with `limits::set_call_depth`";
             return Err(error!(General, "the recursion through `{name}` is more than {limit} calls deep; {advice}")
                 .within("Call", None));
@@ -181,12 +183,14 @@ fn evaluate(kind: &Kind, inputs: &[Value], result: &Type) -> Result<Value> {
     match kind {
         Kind::Primitive(site) => {
             let op = site.op.as_ref();
-            let blame = |error: crate::Error| error.within(op.declaration().name, None).at(site.caller);
+            let blame =
+                |error: crate::Error| error.within(op.declaration().name, None).at(site.caller).at_place(&site.place);
             if let Some(failed) = inputs.iter().find(|input| input.is_failed()) {
                 return Ok(failed.clone());
             }
             let tensors = inputs.iter().map(Value::tensor).collect::<Result<Vec<_>>>().map_err(blame)?;
-            let outputs = site.scope.enter(|| eager::apply(op, &tensors, site.caller))?;
+            let outputs = site.scope.enter(|| checked_outputs(op, &tensors, eager::apply(op, &tensors, site.caller)?));
+            let outputs = outputs.map_err(|error| error.at_place(&site.place))?;
             require_output_count(outputs.len(), result.elements().len()).map_err(blame)?;
             Ok(Value::tuple(outputs.into_iter().map(Value::Tensor).collect()))
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::expander::{expand_for, expand_tangent};
+use crate::inspect::anomaly;
 use crate::ir::{Body, Code, Graph, Kind, Meta, Site, Type};
 use crate::plan::{Call, Mask};
 use crate::primitive::Op;
@@ -70,8 +71,12 @@ fn nothing_flows(params: usize) -> Code {
 
 /// A graph of n + 2 parameters that calls a rule on them all. The rule does not run yet.
 fn wrap(site: &Site, needs: Mask, handle: Result<BpropHandle>) -> Code {
+    wrap_in(site.scope.clone(), site, needs, handle)
+}
+
+fn wrap_in(scope: Scope, site: &Site, needs: Mask, handle: Result<BpropHandle>) -> Code {
     let declaration = site.op.as_ref().declaration();
-    let meta = BpropMeta { op: site.op.clone(), handle, needs, scope: site.scope.clone() };
+    let meta = BpropMeta { op: site.op.clone(), handle, needs, scope };
     let mut graph = Graph::default();
     graph.flags.wraps_bprop = true;
     graph.flags.re_auto_monad = declaration.side_effect_backprop;
@@ -92,7 +97,7 @@ fn native_wrapper(site: &Site, needs: &Mask) -> Option<Code> {
 pub(super) fn bprop_wrapper(site: &Site, needs: Mask, own_rules: bool) -> Code {
     let declaration = site.op.as_ref().declaration();
     site.scope.enter(|| match own_rules {
-        true => wrap(site, needs, own_rule(declaration)),
+        true => wrap_in(anomaly::transposing(&site.scope), site, needs, own_rule(declaration)),
         false => native_wrapper(site, &needs)
             .unwrap_or_else(|| wrap(site, needs, resolve_declared(declaration).and_then(|found| found.into_handle()))),
     })

@@ -16,7 +16,7 @@ mod value;
 pub(crate) use forward::forward_transform;
 pub(crate) use k_transform::k_transform;
 pub(crate) use machine::call_value;
-pub(crate) use program::{Action, Function, Program};
+pub(crate) use program::{Action, Function, Instruction, Packed, Program};
 pub(crate) use routine::Routine;
 pub(crate) use structural::require_output_count;
 pub(crate) use value::{Value, check_gradient, selected};

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::layout::{Emitted, lay_out};
 use super::program::{Action, Function, Instruction, Packed, Program};
-use crate::ir::{Body, Code, Graph, Kind, Poison, Type};
+use crate::ir::{Body, Code, Graph, Kind, Poison, Type, source_name};
 use crate::plan::{Emitter, Reg};
 use crate::registry::Scope;
 use crate::value::Array;
@@ -120,7 +120,7 @@ impl Table {
         Err(error!(
             Value,
             "the recursion through `{}` keeps changing shape, and has reached {shapes}; {advice}",
-            code.name()
+            source_name(code.name())
         )
         .within("Call", None))
     }
@@ -225,7 +225,7 @@ impl<'a> Evaluator<'a> {
         arguments: &[Static],
     ) -> Flow<Static> {
         if graph.params.len() != arguments.len() {
-            let (name, takes, given) = (code.name(), graph.params.len(), arguments.len());
+            let (name, takes, given) = (source_name(code.name()), graph.params.len(), arguments.len());
             return Err(error!(Type, "`{name}` takes {takes} arguments, not {given}").within("Call", None).into());
         }
         let mut values = vec![Static::Zero; graph.vars as usize];

@@ -6,6 +6,7 @@ use super::layout::Emitted;
 use super::program::Action;
 use super::specialize::{Evaluator, Flow, Static};
 use super::value::{check_gradient, check_selector, item_position, selected};
+use crate::inspect::anomaly::{self, Check};
 use crate::ir::{Kind, Site, Type};
 use crate::ops::{Add, Depend, RowTensorAdd, RowTensorToDense};
 use crate::plan::{Call, Origin, Reg, Regs};
@@ -16,7 +17,8 @@ use crate::{Abstract, Result, ensure, error};
 impl Evaluator<'_> {
     pub(super) fn primitive(&mut self, site: &Arc<Site>, inputs: &[Static], outputs: &mut [Static]) -> Flow<()> {
         let (op, mut regs) = (site.op.as_ref(), Regs::new());
-        let blame = |error: crate::Error| error.within(op.declaration().name, None).at(site.caller);
+        let blame =
+            |error: crate::Error| error.within(op.declaration().name, None).at(site.caller).at_place(&site.place);
         for input in inputs {
             match input {
                 Static::Tensor(reg) => regs.push(*reg),
@@ -36,7 +38,11 @@ impl Evaluator<'_> {
             return Ok(());
         }
         let origin = Origin { caller: site.caller, composite: None };
-        let results = site.scope.enter(|| self.emit(op, regs, origin)).map_err(|error| error.at(site.caller))?;
+        let results = site.scope.enter(|| match anomaly::is_on() {
+            true => self.emit_checked(op, regs, origin),
+            false => self.emit(op, regs, origin),
+        });
+        let results = results.map_err(|error| error.at(site.caller).at_place(&site.place))?;
         require_output_count(results.len(), outputs.len()).map_err(blame)?;
         outputs.iter_mut().zip(results).for_each(|(output, reg)| *output = Static::Tensor(reg));
         Ok(())
@@ -45,6 +51,20 @@ impl Evaluator<'_> {
     fn emit(&mut self, op: OpRef<'_>, inputs: Regs, origin: Origin) -> Result<Regs> {
         let call = Call::of(op, &inputs.iter().map(|&reg| self.meta(reg)).collect::<Vec<_>>())?;
         Ok(self.emitter.emit(&call, inputs, origin, |statement| self.emitted.push(Emitted::Statement(statement))))
+    }
+
+    /// [`emit`](Self::emit), with a check for anomalies on each output that needs one.
+    #[cold]
+    fn emit_checked(&mut self, op: OpRef<'_>, inputs: Regs, origin: Origin) -> Result<Regs> {
+        let mut outputs = self.emit(op, inputs.clone(), origin)?;
+        let sources = &inputs[..op.input_count()];
+        for (index, output) in outputs.iter_mut().enumerate() {
+            if let Some(check) = Check::of_output(op, index, self.meta(*output)) {
+                let operands = std::iter::once(*output).chain(sources.iter().copied()).collect();
+                *output = self.emit(check.into_op(sources.len()).as_ref(), operands, Origin::default())?[0];
+            }
+        }
+        Ok(outputs)
     }
 
     fn meta(&self, tensor: Reg) -> &Abstract {

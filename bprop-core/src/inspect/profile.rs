@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::bytes_text;
-use crate::Abstract;
+use crate::value::Part;
+use crate::{Abstract, SparseFormat};
 
 /// The distinct primitives that the name of a fused group lists.
 const MOST_NAMED: usize = 8;
@@ -131,7 +132,13 @@ impl Drop for Span<'_> {
 
 /// The bytes of the elements of these tensors.
 pub(crate) fn bytes_of<'a>(metas: impl IntoIterator<Item = &'a Abstract>) -> u64 {
-    let bytes = |meta: &Abstract| meta.size().saturating_mul(meta.dtype.size()) as u64;
+    let bytes = |meta: &Abstract| match meta.sparse_format() {
+        None => meta.size().saturating_mul(meta.dtype.size()) as u64,
+        Some(format) => {
+            let parts = [Part::Values, Part::Indices, Part::RowStarts].map(|part| meta.part(part));
+            bytes_of(&parts[..if format == SparseFormat::Csr { 3 } else { 2 }])
+        }
+    };
     metas.into_iter().map(bytes).fold(0, u64::saturating_add)
 }
 

@@ -81,6 +81,12 @@ impl Code {
     }
 }
 
+/// The name of a function as its author wrote it, without what the transforms put around it.
+pub(crate) fn source_name(name: &str) -> &str {
+    let inner = ["K(", "F(", "tape("].iter().find_map(|wrapper| name.strip_prefix(wrapper)?.strip_suffix(')'));
+    inner.map_or(name, source_name)
+}
+
 impl PartialEq for Code {
     fn eq(&self, other: &Self) -> bool {
         self.0.id == other.0.id

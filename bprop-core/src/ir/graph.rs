@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::Code;
 use crate::Abstract;
 use crate::error::Caller;
+use crate::inspect::place::Place;
 use crate::plan::Mask;
 use crate::primitive::Op;
 use crate::registry::Scope;
@@ -28,6 +29,7 @@ pub(crate) struct Site {
     /// The overrides and target under which the call was made.
     pub(crate) scope: Scope,
     pub(crate) caller: Caller,
+    pub(crate) place: Place,
 }
 
 #[derive(Clone)]

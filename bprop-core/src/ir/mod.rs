@@ -7,6 +7,6 @@ pub(crate) mod trace;
 mod types;
 mod validate;
 
-pub(crate) use code::{Body, Code, Meta, Transform};
+pub(crate) use code::{Body, Code, Meta, Transform, source_name};
 pub(crate) use graph::{Flags, Graph, Kind, Site, Stmt, Var, Vars};
 pub(crate) use types::{Poison, Type};

@@ -1,8 +1,8 @@
-//! The text form of the IR.
+//! The text form of a statement.
 
 use std::fmt::{self, Display};
 
-use super::{Body, Code, Kind, Stmt, Var};
+use super::{Kind, Stmt, Var};
 use crate::value::Array;
 
 fn names(vars: impl IntoIterator<Item = Var>) -> String {
@@ -48,25 +48,5 @@ impl Display for Stmt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} = {}{}", names(self.outputs.clone()), if self.stopped { "stopped " } else { "" }, self.kind)?;
         if self.inputs.is_empty() { Ok(()) } else { write!(f, "({})", names(self.inputs.iter().copied())) }
-    }
-}
-
-/// A graph, with each graph that it makes a closure of indented below that statement.
-impl Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Body::Graph(graph) = self.body() else { return writeln!(f, "meta {}", self.name()) };
-        write!(f, "graph {}({})", self.name(), names(graph.params.iter().copied()))?;
-        if !graph.captures.is_empty() {
-            write!(f, " captures {}", names(graph.captures.iter().copied()))?;
-        }
-        let flags = [(graph.flags.wraps_bprop, " MetaFuncGraphBprop"), (graph.flags.re_auto_monad, " ReAutoMonad")];
-        writeln!(f, "{}", flags.iter().filter(|flag| flag.0).map(|flag| flag.1).collect::<String>())?;
-        for stmt in &graph.body {
-            writeln!(f, "  {stmt}")?;
-            if let Kind::Closure(nested) = &stmt.kind {
-                nested.to_string().lines().try_for_each(|line| writeln!(f, "    {line}"))?;
-            }
-        }
-        writeln!(f, "  return %{}", graph.output)
     }
 }

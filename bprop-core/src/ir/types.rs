@@ -92,7 +92,7 @@ impl Display for Type {
             Self::Zero => f.write_str("zero"),
             Self::Failed(_) => f.write_str("an error"),
             Self::Tuple(items) => write!(f, "({})", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")),
-            Self::Closure(code, _) => write!(f, "function `{}`", code.name()),
+            Self::Closure(code, _) => write!(f, "function `{}`", super::source_name(code.name())),
             Self::Never => f.write_str("nothing"),
         }
     }

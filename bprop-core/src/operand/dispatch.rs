@@ -8,6 +8,7 @@ use super::{InputList, State, Tensor, Tensors};
 use crate::error::Caller;
 use crate::expander::apply_passes;
 use crate::graph::require_output_count;
+use crate::inspect::{anomaly, place};
 use crate::ir::trace::{self, Known};
 use crate::ir::{Kind, Site};
 use crate::plan::{Call, Mask, Shortcut, carries_gradient};
@@ -32,8 +33,10 @@ pub(crate) fn call(
     let mut inputs = SmallVec::<[&Tensor; 6]>::new();
     list.tensors().for_each(|tensor| inputs.push(tensor));
     let op = OpRef { primitive, groups: &list.groups };
-    let results =
-        if always_traced { trace_call(op, &inputs, outputs, caller) } else { dispatch(op, &inputs, outputs, caller) }?;
+    let run = || {
+        if always_traced { trace_call(op, &inputs, outputs, caller) } else { dispatch(op, &inputs, outputs, caller) }
+    };
+    let results = if anomaly::is_on() { anomaly::watched(op, &inputs, caller, &run) } else { run() }?;
     outputs.map_or(Ok(()), |expected| require_output_count(results.len(), expected)).map_err(blame)?;
     Ok(results)
 }
@@ -80,7 +83,7 @@ pub(crate) fn trace_call(op: OpRef<'_>, inputs: &[&Tensor], outputs: Option<usiz
             (op.to_owned(), carries, vec![Known::SomeTensor; count])
         }
     };
-    let site = Site { op, carries, scope: Scope::current(), caller };
+    let site = Site { op, carries, scope: Scope::current(), caller, place: place::current() };
     trace::push_many(Kind::Primitive(Arc::new(site)), inputs.iter().copied(), known.into_iter()).map_err(blame)
 }
 

@@ -9,7 +9,6 @@ use crate::primitive::Bound;
 impl Block {
     /// The statements that the plan runs, where each of their inputs stands among this block's, and the indexes of the
     /// statements in each step.
-    #[expect(dead_code)]
     pub(crate) fn steps(&self) -> (Self, Vec<Reg>, Vec<Vec<usize>>) {
         let (lowered, read) = self.lowered();
         let steps = schedule(&lowered, self.simplify);

@@ -5,7 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 use rustc_hash::FxHashMap;
 
 use super::{BpropHandle, SourceLocation};
-use crate::error::did_you_mean;
+use crate::error::nearest_names;
 use crate::{Argument, Builder, Declaration, Node, Result, error};
 
 /// The place of a linked rule in the order of resolution.
@@ -49,6 +49,7 @@ fn key(declaration: &Declaration) -> usize {
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
     let mut declarations: Vec<_> = inventory::iter::<&Declaration>().copied().collect();
+    declarations.retain(|declaration| !crate::inspect::marks::is_mark(declaration));
     declarations.sort_by_key(|declaration| (declaration.name, declaration.is_built_in(), &declaration.location));
     let mut rules = FxHashMap::<_, Vec<_>>::default();
     for &registration in inventory::iter::<&Registration> {
@@ -72,7 +73,9 @@ pub fn declaration(name: &str) -> Result<&'static Declaration> {
             Err(error!(General, "two primitives are named `{name}`, at {} and {}", first.location, second.location))
         }
         (Some(first), _) => Ok(first),
-        (None, _) => Err(error!(Value, "unknown primitive `{name}`{}", did_you_mean(name, all.iter().map(|d| d.name)))),
+        (None, _) => {
+            Err(error!(Value, "unknown primitive `{name}`{}", nearest_names(name, all.iter().map(|d| d.name), 3)))
+        }
     }
 }
 

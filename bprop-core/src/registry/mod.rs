@@ -12,4 +12,4 @@ pub use policy::{allow, can_expand, deny, invalidate_plans, register_python_bpro
 pub use resolve::{Resolution, Source, resolve};
 pub(crate) use resolve::{own_rule, resolve_declared};
 pub(crate) use scope::{Scope, stamp, with_simplification};
-pub use scope::{Target, pop_override, push_override, with_override, with_target, without_simplification};
+pub use scope::{Target, is_watching, pop_override, push_override, with_override, with_target, without_simplification};

@@ -1,4 +1,4 @@
-//! The settings of a thread: overrides, the target and simplification.
+//! The settings of a thread: overrides, the target, simplification and anomaly detection.
 
 use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::BpropHandle;
 use super::policy::epoch;
+use crate::inspect::anomaly::Watch;
 use crate::primitive::choose;
 use crate::{AttributeValue, Declaration, Error, Result};
 
@@ -41,7 +42,8 @@ struct Settings {
     overrides: Vec<BpropHandle>,
     target: Target,
     unsimplified: bool,
-    /// Equal for equal settings, so that entering a scope again finds its cached plans.
+    watch: Option<Watch>,
+    /// Equal for equal settings, so that entering a scope again finds its cached plans. Odd if there is a watch.
     stamp: u64,
 }
 
@@ -58,6 +60,12 @@ thread_local! {
 #[inline]
 pub(crate) fn stamp() -> u64 {
     STAMP.get() ^ epoch()
+}
+
+/// Whether anomalies are being detected on this thread.
+#[inline]
+pub fn is_watching() -> bool {
+    STAMP.get() & 1 == 1
 }
 
 impl Scope {
@@ -82,13 +90,31 @@ impl Scope {
         CURRENT.replace(self)
     }
 
+    /// Puts these settings in force until others are. The default ones leave no scope behind.
+    pub(crate) fn install_if_needed(self) {
+        let is_needed = |own: &Arc<Settings>| {
+            !own.overrides.is_empty() || own.target != Target::Cpu || own.unsimplified || own.watch.is_some()
+        };
+        Self(self.0.filter(is_needed)).install();
+    }
+
+    /// The present settings with another watch.
+    pub(crate) fn watching(watch: Option<Watch>) -> Self {
+        Self::changed(|settings| settings.watch = watch)
+    }
+
+    pub(crate) fn watch(&self) -> Option<&Watch> {
+        self.0.as_ref()?.watch.as_ref()
+    }
+
     fn changed(change: impl FnOnce(&mut Settings)) -> Self {
         use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
         let mut settings = Self::current().0.as_deref().cloned().unwrap_or_default();
         change(&mut settings);
         let overrides: Vec<_> = settings.overrides.iter().map(BpropHandle::id).collect();
-        let identity = (overrides, settings.target, settings.unsimplified);
-        settings.stamp = BuildHasherDefault::<DefaultHasher>::new().hash_one(identity);
+        let identity = (overrides, settings.target, settings.unsimplified, &settings.watch);
+        settings.stamp = BuildHasherDefault::<DefaultHasher>::new().hash_one(identity) << 1;
+        settings.stamp |= u64::from(settings.watch.is_some());
         Self(Some(Arc::new(settings)))
     }
 
@@ -127,8 +153,7 @@ pub fn pop_override(handle: &BpropHandle) {
         let position = settings.overrides.iter().rposition(|other| other.id() == handle.id());
         position.map(|position| settings.overrides.remove(position));
     });
-    let is_needed = |own: &Arc<Settings>| !own.overrides.is_empty() || own.target != Target::Cpu || own.unsimplified;
-    Scope(scope.0.filter(is_needed)).install();
+    scope.install_if_needed();
 }
 
 /// Runs `body` with the passes of `target`, on this thread.

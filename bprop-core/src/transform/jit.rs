@@ -85,14 +85,9 @@ pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Re
     }
 }
 
-/// The graph that `f` is traced into for these arguments, as text.
-pub fn traced_text<P: Tree, O: Outcome>(f: impl Fn(&P) -> O, arguments: &P) -> Result<String> {
-    Ok(Compiled::new(&f, arguments)?.code.to_string())
-}
-
-/// The program that [`jit`] runs for these arguments, with rules expanded and after simplification, as text.
-pub fn plan_text<P: Tree, O: Outcome>(f: impl Fn(&P) -> O, arguments: &P) -> Result<String> {
-    Ok(Compiled::new(&f, arguments)?.routine.program().to_string())
+/// The graph that `f` is traced into for these arguments, and what [`jit`] runs.
+pub(crate) fn compile<P: Tree, O: Outcome>(f: &impl Fn(&P) -> O, arguments: &P) -> Result<(Code, Routine)> {
+    Compiled::new(f, arguments).map(|compiled| (compiled.code, compiled.routine))
 }
 
 /// The tape that is differentiating the inputs, if any. Nothing if they need more than one tape can give.

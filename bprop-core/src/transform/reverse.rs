@@ -4,6 +4,7 @@ use super::outcome::{TracedFunction, all_tensors, require_floats, unpacked};
 use super::{Loss, Outcome};
 use crate::eager::{Level, Recording, Walk};
 use crate::graph::{check_gradient, k_transform};
+use crate::inspect::anomaly::guard_sum;
 use crate::ir::Kind;
 use crate::ir::trace::{self, Known};
 use crate::operand::{Report, leaves, with_leaves};
@@ -164,8 +165,8 @@ impl<P: Tree, R: Tree> Pullback<P, R> {
                 let gradient = |(index, primal)| {
                     let gradient = trace::part(&gradients, index + 1)?;
                     Ok(match self.report {
-                        Report::Dense => trace::like(&gradient, primal)?.leaving(primal),
-                        Report::RowSparse => trace::like_or_rows(&gradient, primal)?.leaving(primal),
+                        Report::Dense => guard_sum(trace::like(&gradient, primal)?)?.leaving(primal),
+                        Report::RowSparse => guard_sum(trace::like_or_rows(&gradient, primal)?)?.leaving(primal),
                         Report::AsInRules => trace::like(&gradient, primal)?,
                     })
                 };

@@ -3,6 +3,7 @@
 from . import ops
 from ._control import cond, scan, while_loop
 from ._custom import custom_gradient
+from ._inspect import detect_anomalies, explain
 from ._native import __version__
 from ._rules import Resolution, allow, check, deny, override, register, resolve, unregister
 from ._tensor import Tensor
@@ -17,6 +18,8 @@ __all__ = [
     "cond",
     "custom_gradient",
     "deny",
+    "detect_anomalies",
+    "explain",
     "grad",
     "hvp",
     "jit",

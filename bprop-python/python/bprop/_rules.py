@@ -25,7 +25,7 @@ class Resolution(NamedTuple):
     line: int | None
 
 
-def _name(name: Name) -> str:
+def name_of(name: Name) -> str:
     if isinstance(name, str):
         return name
     if getattr(name, "__module__", None) != "bprop.ops":
@@ -86,7 +86,7 @@ def _gradient(gradient: Any, given: Input) -> object:
 
 
 def _handle(name: Name, function: Callable[..., Any]) -> Handle:
-    declared = primitive(_name(name))
+    declared = primitive(name_of(name))
     call = _binder(function, declared)
 
     def expand(inputs: list[Input], outs: list[Value], douts: list[Value], attributes: list[object]) -> list[object]:
@@ -113,7 +113,7 @@ def register(name: Name) -> Callable[[Bprop], Bprop]:
     It runs when the native rule does not: the primitive is opted out (see `deny`), blacklisted, or has none. It is
     called once for each signature, on tensors without data, and gets the attributes that it names.
     """
-    primitive(_name(name))
+    primitive(name_of(name))
 
     def decorate(function: Bprop) -> Bprop:
         _handle(name, function).register()
@@ -124,7 +124,7 @@ def register(name: Name) -> Callable[[Bprop], Bprop]:
 
 def unregister(name: Name) -> None:
     """Remove the Python bprop of a primitive, if it has one."""
-    _native.unregister(_name(name))
+    _native.unregister(name_of(name))
 
 
 class override:
@@ -145,17 +145,17 @@ class override:
 
 def allow(name: Name) -> None:
     """Lift a primitive off the blacklist for the whole process, so that its native rule runs. `deny` beats this."""
-    _native.allow(_name(name))
+    _native.allow(name_of(name))
 
 
 def deny(name: Name) -> None:
     """Opt a primitive out of its native rule for the rest of the process, as `BPROP_USE_PY_BPROP` does."""
-    _native.deny(_name(name))
+    _native.deny(name_of(name))
 
 
 def resolve(name: Name) -> Resolution:
     """Which rule a primitive has now, on this thread, and why."""
-    return Resolution(*_native.resolve(_name(name)))
+    return Resolution(*_native.resolve(name_of(name)))
 
 
 def check(name: Name, order: int = 2) -> Resolution:
@@ -165,5 +165,5 @@ def check(name: Name, order: int = 2) -> Resolution:
     """
     if not 1 <= order <= 10:
         raise ValueError(f"`order` must be from 1 to 10, not {order}")
-    _native.check(_name(name), order)
+    _native.check(name_of(name), order)
     return resolve(name)

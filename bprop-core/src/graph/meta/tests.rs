@@ -8,7 +8,7 @@ fn site(primitive: impl Primitive, groups: &[u32], monads: usize) -> Site {
     let op = Op { primitive: Arc::new(primitive), groups: groups.into() };
     let carries =
         (0..op.as_ref().input_count() + monads).map(|position| position < op.as_ref().input_count()).collect();
-    Site { op, carries, scope: Scope::default(), caller: None }
+    Site { op, carries, scope: Scope::default(), caller: None, place: None }
 }
 
 fn wrapper(site: &Site) -> Option<Code> {
@@ -16,13 +16,13 @@ fn wrapper(site: &Site) -> Option<Code> {
 }
 
 fn graph_of(code: &Code) -> &Graph {
-    let Body::Graph(graph) = code.body() else { panic!("{code}") };
+    let Body::Graph(graph) = code.body() else { panic!("{}", code.name()) };
     graph
 }
 
 /// Generates the graph of the meta graph inside a wrapper, for arguments of one shape.
 fn generate(wrapper: &Code, shape: &[usize]) -> Result<Code> {
-    let Kind::Closure(rule) = &graph_of(wrapper).body[0].kind else { panic!("{wrapper}") };
+    let Kind::Closure(rule) = &graph_of(wrapper).body[0].kind else { panic!("{}", wrapper.name()) };
     let Body::Meta(meta) = rule.body() else { panic!("{rule}") };
     meta.generate(&vec![Type::Tensor(Abstract::new(DType::F32, shape)); graph_of(wrapper).params.len()])
 }

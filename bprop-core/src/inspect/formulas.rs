@@ -1,0 +1,113 @@
+//! A list of calls as formulas: a value that is used once is written where it is used.
+
+use super::drawing::constant_text;
+use super::joined;
+use super::listing::{Content, Function, Id, Node, Work};
+use crate::Arity;
+use crate::primitive::OpRef;
+
+/// The characters beyond which a part of a formula gets a line of its own.
+const LONGEST_PART: usize = 56;
+
+/// How tightly an expression holds together.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Binding {
+    Comparison,
+    Sum,
+    Product,
+    Sign,
+    Atom,
+}
+
+#[derive(Clone)]
+struct Expression(String, Binding);
+
+impl Expression {
+    fn atom(text: impl Into<String>) -> Self {
+        Self(text.into(), Binding::Atom)
+    }
+
+    fn bracketed_if(&self, is_loose: bool) -> String {
+        if is_loose { format!("({})", self.0) } else { self.0.clone() }
+    }
+}
+
+fn operator(op: OpRef<'_>) -> Option<(&'static str, Binding)> {
+    Some(match Some(op.declaration()).filter(|declaration| declaration.is_built_in())?.name {
+        "Add" => ("+", Binding::Sum),
+        "Sub" => ("-", Binding::Sum),
+        "Mul" => ("*", Binding::Product),
+        "Div" => ("/", Binding::Product),
+        "Neg" => ("-", Binding::Sign),
+        "Less" => ("<", Binding::Comparison),
+        "LessEqual" => ("<=", Binding::Comparison),
+        "Greater" => (">", Binding::Comparison),
+        "GreaterEqual" => (">=", Binding::Comparison),
+        "Equal" => ("==", Binding::Comparison),
+        "NotEqual" => ("!=", Binding::Comparison),
+        _ => return None,
+    })
+}
+
+/// The attributes of a call that differ from their defaults, each as `name=value`.
+pub(super) fn attributes(op: OpRef<'_>) -> impl Iterator<Item = String> {
+    let all = op.declaration().attributes.iter().zip(op.primitive.values());
+    all.filter(|(attribute, value)| attribute.default().as_ref() != Some(value))
+        .map(|(attribute, value)| format!("{}={value}", attribute.name))
+}
+
+fn applied(op: OpRef<'_>, operands: &[&Expression]) -> Expression {
+    match (operator(op), operands) {
+        (Some((sign, own)), [x]) => Expression(format!("{sign}{}", x.bracketed_if(x.1 <= own)), own),
+        (Some((sign, own)), [a, b]) => {
+            let left = a.bracketed_if(a.1 < own || a.1 == Binding::Comparison);
+            Expression(format!("{left} {sign} {}", b.bracketed_if(b.1 <= own)), own)
+        }
+        _ => {
+            let arguments =
+                op.inputs().map(|(input, at)| match joined(operands[at].iter().map(|operand| &operand.0)) {
+                    members if input.arity == Arity::Tuple => format!("[{members}]"),
+                    nothing if nothing.is_empty() => "none".into(),
+                    one => one,
+                });
+            Expression::atom(format!("{}({})", op.declaration().name, joined(arguments.chain(attributes(op)))))
+        }
+    }
+}
+
+/// The lines that compute each named result. None if the function is more than calls of primitives.
+pub(super) fn formulas(function: &Function, results: &[(String, Id)]) -> Option<Vec<String>> {
+    let given = |value: &super::listing::Value| match &value.content {
+        Content::Constant(array) => match constant_text(array) {
+            number if number.starts_with('-') => Expression(number, Binding::Sign),
+            several if array.meta().rank() > 0 && !several.starts_with('[') => Expression(several, Binding::Comparison),
+            text => Expression::atom(text),
+        },
+        Content::Zero => Expression::atom("0"),
+        _ => Expression::atom(value.name.clone().unwrap_or_default()),
+    };
+    let mut expressions: Vec<Expression> = function.values.iter().map(given).collect();
+    let mut uses = vec![0; expressions.len()];
+    function.nodes().flat_map(|node| &node.inputs).for_each(|&id| uses[id] += 1);
+    let result_name = |id: Id| results.iter().find(|(_, result)| *result == id).map(|(name, _)| name.clone());
+    let (mut lines, mut temporaries) = (Vec::new(), (1..).map(|number| format!("t{number}")));
+    for Node { work, inputs, outputs } in function.nodes() {
+        let Work::Primitive(op) = work else { return None };
+        let expression = applied(op.as_ref(), &inputs.iter().map(|&id| &expressions[id]).collect::<Vec<_>>());
+        match outputs[..] {
+            [only] if uses[only] == 1 && result_name(only).is_none() && expression.0.len() <= LONGEST_PART => {
+                expressions[only] = expression;
+            }
+            _ => {
+                for &id in outputs {
+                    let name = result_name(id).or_else(|| (uses[id] > 0).then(|| temporaries.next()).flatten());
+                    expressions[id] = Expression::atom(name.unwrap_or_else(|| "_".into()));
+                }
+                lines.push(format!("{} = {}", joined(outputs.iter().map(|&id| &expressions[id].0)), expression.0));
+            }
+        }
+    }
+    let undefined = results.iter().filter(|(name, id)| expressions[*id].0 != *name);
+    lines.extend(undefined.map(|(name, id)| format!("{name} = {}", expressions[*id].0)));
+    Some(lines)
+}

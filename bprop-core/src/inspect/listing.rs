@@ -1,0 +1,222 @@
+//! A graph or a program as plain lists of values and calls, from which it is printed, drawn or handed out.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::marks::Named;
+use crate::graph::{Action, Instruction, Packed, Program};
+use crate::ir::{Body, Code, Kind, Type};
+use crate::plan::{Block, Statement};
+use crate::primitive::Op;
+use crate::value::Array;
+use crate::{Abstract, Error};
+
+/// The position of a value in its function.
+pub(super) type Id = usize;
+
+#[derive(Clone, Default)]
+pub(super) enum Content {
+    #[default]
+    Computed,
+    Constant(Array),
+    /// The zero gradient of anything.
+    Zero,
+    /// A gradient that is an error if it is wanted.
+    Failed(Error),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Value {
+    pub(super) name: Option<String>,
+    pub(super) meta: Option<Abstract>,
+    pub(super) content: Content,
+}
+
+pub(super) enum Work {
+    Primitive(Op),
+    /// A call of a function, or something else of the engine's own.
+    Other(String),
+}
+
+pub(super) struct Node {
+    pub(super) work: Work,
+    pub(super) inputs: Vec<Id>,
+    pub(super) outputs: Vec<Id>,
+}
+
+#[derive(Default)]
+pub(super) struct Function {
+    pub(super) name: Arc<str>,
+    pub(super) values: Vec<Value>,
+    pub(super) parameters: Vec<Id>,
+    /// What runs as one: a single node, or a fused group.
+    pub(super) steps: Vec<Vec<Node>>,
+    pub(super) results: Vec<Id>,
+}
+
+impl Function {
+    pub(super) fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.steps.iter().flatten()
+    }
+
+    fn add(&mut self, meta: Option<&Abstract>, content: Content) -> Id {
+        self.values.push(Value { name: None, meta: meta.cloned(), content });
+        self.values.len() - 1
+    }
+
+    fn constant(&mut self, array: &Array) -> Id {
+        self.add(Some(array.meta()), Content::Constant(array.clone()))
+    }
+
+    /// Gives a value the name in a call of `Named`, and says whether it is one.
+    fn takes_name(&mut self, op: &Op, inputs: &[Id]) -> bool {
+        let named = (&*op.primitive as &dyn Any).downcast_ref::<Named>();
+        named.inspect(|named| _ = self.values[inputs[0]].name.get_or_insert_with(|| named.name.clone())).is_some()
+    }
+
+    /// Lists the statements of a block in these steps, and returns its outputs.
+    fn list_block(&mut self, block: &Block, inputs: &[Id], steps: impl Iterator<Item = Vec<usize>>) -> Vec<Id> {
+        inputs.iter().zip(&block.inputs).for_each(|(&id, meta)| self.values[id].meta = Some(meta.clone()));
+        let mut ids: Vec<Id> = inputs.to_vec();
+        ids.extend(block.constants.iter().map(|constant| self.constant(constant)));
+        ids.resize(block.register_count(), 0);
+        for step in steps {
+            let node = |index: usize| {
+                let statement @ Statement { call, .. } = &block.statements[index];
+                let inputs: Vec<Id> = statement.inputs.iter().map(|&reg| ids[reg as usize]).collect();
+                if self.takes_name(&call.op, &inputs) {
+                    ids[statement.first as usize] = inputs[0];
+                    return None;
+                }
+                let outputs: Vec<Id> =
+                    call.outputs.iter().map(|meta| self.add(Some(meta), Content::Computed)).collect();
+                statement.outputs().zip(&outputs).for_each(|(reg, &id)| ids[reg as usize] = id);
+                Some(Node { work: Work::Primitive(call.op.clone()), inputs, outputs })
+            };
+            let nodes: Vec<Node> = step.into_iter().filter_map(node).collect();
+            self.steps.extend((!nodes.is_empty()).then_some(nodes));
+        }
+        block.outputs.iter().map(|&reg| ids[reg as usize]).collect()
+    }
+
+    fn run_block(&mut self, block: &Block, inputs: &[Id], fused: bool) -> Vec<Id> {
+        let start = self.steps.len();
+        let written = self.list_block(block, inputs, (0..block.statements.len()).map(|index| vec![index]));
+        if !fused {
+            return written;
+        }
+        // A plan has no names in it, but its inputs and outputs keep theirs.
+        self.steps.truncate(start);
+        let (lowered, read, steps) = block.steps();
+        let inputs: Vec<Id> = read.iter().map(|&position| inputs[position as usize]).collect();
+        let outputs = self.list_block(&lowered, &inputs, steps.into_iter());
+        for (&output, &model) in outputs.iter().zip(&written) {
+            self.values[output].name = self.values[output].name.clone().or_else(|| self.values[model].name.clone());
+        }
+        outputs
+    }
+
+    fn run(&mut self, instruction: &Instruction, inputs: Vec<Id>, fused: bool) -> Vec<Id> {
+        let is_one_to_one =
+            instruction.operands.first().is_some_and(|only| only.ty.elements().len() == only.leaves.len())
+                && instruction.result.leaves.len() == 1;
+        let work = match &instruction.action {
+            Action::Run(block) => return self.run_block(block, &inputs, fused),
+            Action::Dynamic(Kind::Primitive(site)) if self.takes_name(&site.op, &inputs) => return inputs,
+            Action::Dynamic(Kind::Primitive(site)) => Work::Primitive(site.op.clone()),
+            // These only assert the abstract of a tensor.
+            Action::Convert | Action::Dynamic(Kind::Like | Kind::LikeOrRows)
+                if is_one_to_one && matches!(instruction.operands[0].ty, Type::Any | Type::Tensor(_)) =>
+            {
+                return vec![inputs[0]];
+            }
+            Action::Convert => Work::Other("Convert".into()),
+            Action::Dynamic(kind) => Work::Other(kind.to_string()),
+            Action::Call { targets, .. } => {
+                Work::Other(format!("Call{{{}}}", super::joined(targets.iter().map(|target| format!("@{target}")))))
+            }
+        };
+        let types = parts(&instruction.result.ty).into_iter().filter(|ty| matches!(ty, Type::Tensor(_) | Type::Any));
+        let outputs: Vec<Id> = types.map(|ty| self.add(ty.meta(), Content::Computed)).collect();
+        self.steps.push(vec![Node { work, inputs, outputs: outputs.clone() }]);
+        outputs
+    }
+
+    fn list_results(&mut self, result: &Packed, ids: &[Id]) {
+        let mut leaves = result.leaves.iter().map(|&reg| ids[reg as usize]);
+        for ty in parts(&result.ty) {
+            let id = match ty {
+                Type::Zeros(_) | Type::Zero => Some(self.add(ty.meta(), Content::Zero)),
+                Type::Failed(poison) => Some(self.add(None, Content::Failed(poison.0.clone()))),
+                _ => leaves.next(),
+            };
+            self.results.extend(id);
+        }
+    }
+}
+
+/// What is left when tuples and closures are opened.
+fn parts(ty: &Type) -> Vec<&Type> {
+    match ty {
+        Type::Tuple(items) | Type::Closure(_, items) => items.iter().flat_map(parts).collect(),
+        other => vec![other],
+    }
+}
+
+/// The functions of a specialised program, as they are written or as their plans run them.
+pub(super) fn of_program(program: &Program, fused: bool) -> Vec<Function> {
+    let list = |source: &crate::graph::Function| {
+        let mut function = Function { name: source.name.clone(), ..Function::default() };
+        let mut ids = vec![0; source.registers];
+        for reg in &source.params {
+            let id = function.add(None, Content::Computed);
+            function.parameters.push(id);
+            reg.iter().for_each(|&reg| ids[reg as usize] = id);
+        }
+        source.constants.iter().for_each(|(reg, array)| ids[*reg as usize] = function.constant(array));
+        for instruction in &source.instructions {
+            let outputs = function.run(instruction, instruction.reads().map(|reg| ids[reg as usize]).collect(), fused);
+            instruction.result.leaves.iter().zip(outputs).for_each(|(&reg, id)| ids[reg as usize] = id);
+        }
+        function.list_results(&source.result, &ids);
+        function
+    };
+    program.functions.iter().map(list).collect()
+}
+
+/// A graph as it was traced, and then each graph that a closure is made of. Captures come before parameters.
+pub(super) fn of_code(code: &Code) -> Vec<Function> {
+    let (mut codes, mut functions) = (vec![code.clone()], Vec::new());
+    while let Some(code) = codes.get(functions.len()).cloned() {
+        let mut function = Function { name: code.name().clone(), ..Function::default() };
+        let Body::Graph(graph) = code.body() else { unreachable!("only graphs are listed") };
+        function.values.resize(graph.vars as usize, Value::default());
+        let mut ids: Vec<Id> = (0..function.values.len()).collect();
+        function.parameters = graph.captures.iter().chain(&graph.params).map(|&var| var as Id).collect();
+        for stmt in &graph.body {
+            let inputs: Vec<Id> = stmt.inputs.iter().map(|&var| ids[var as usize]).collect();
+            let work = match &stmt.kind {
+                Kind::Constant(array) => {
+                    ids[stmt.outputs.start as usize] = function.constant(array);
+                    continue;
+                }
+                Kind::Primitive(site) if function.takes_name(&site.op, &inputs) => {
+                    ids[stmt.outputs.start as usize] = inputs[0];
+                    continue;
+                }
+                Kind::Primitive(site) => Work::Primitive(site.op.clone()),
+                Kind::Closure(nested) if matches!(nested.body(), Body::Graph(_)) => {
+                    let index = codes.iter().position(|known| known == nested).unwrap_or(codes.len());
+                    codes.extend((index == codes.len()).then(|| nested.clone()));
+                    Work::Other(format!("Closure{{@{index}}}"))
+                }
+                other => Work::Other(other.to_string()),
+            };
+            let outputs = stmt.outputs.clone().map(|var| var as Id).collect();
+            function.steps.push(vec![Node { work, inputs, outputs }]);
+        }
+        function.results.push(ids[graph.output as usize]);
+        functions.push(function);
+    }
+    functions
+}

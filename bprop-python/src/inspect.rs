@@ -1,0 +1,45 @@
+//! Explaining a rule, and telling the anomaly mode which line of Python makes a call.
+
+use std::sync::Arc;
+
+use bprop::__bindings::{at_place, detects_anomalies};
+use bprop::inspect::RuleQuery;
+use bprop::{Attribute, AttributeValue, DType, Result};
+use pyo3::prelude::*;
+
+use crate::border::in_rust;
+use crate::call::to_attribute;
+
+#[pyfunction]
+pub fn explain(
+    py: Python<'_>,
+    name: &str,
+    shapes: Option<Vec<Vec<usize>>>,
+    attributes: Vec<(String, Bound<'_, PyAny>)>,
+    wrt: Option<Vec<String>>,
+    dtype: Option<String>,
+) -> PyResult<String> {
+    let mut query = in_rust(py, || RuleQuery::new(name))?;
+    for (name, value) in &attributes {
+        query = query.attribute(name, to_attribute(value)?);
+    }
+    in_rust(py, || {
+        let dtype = dtype.map(|name| DType::from_value(&AttributeValue::Text(name))).transpose()?;
+        let query = wrt.into_iter().fold(shapes.into_iter().fold(query, RuleQuery::shapes), RuleQuery::wrt);
+        dtype.into_iter().fold(query, RuleQuery::dtype).explain()
+    })
+}
+
+#[pyfunction]
+pub fn set_anomaly_detection(on: bool) -> bool {
+    bprop::__bindings::set_anomaly_detection(on)
+}
+
+/// [`in_rust`] for work that calls a primitive on behalf of the user's line.
+pub fn call_in_rust<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    if !detects_anomalies() {
+        return in_rust(py, work);
+    }
+    let line: String = py.import("bprop._inspect")?.call_method0("calling_line")?.extract()?;
+    in_rust(py, || at_place(Arc::from(line), work))
+}
