@@ -4,7 +4,10 @@
 
 mod files;
 mod functions;
+mod inspecting;
 mod reading;
 mod refusals;
+#[path = "../snapshots/mod.rs"]
+mod snapshots;
 mod subcommands;
 mod support;

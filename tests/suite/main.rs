@@ -1,10 +1,12 @@
 //! The tests that share one process. Those that change its policy have programs of their own.
 
+mod anomalies;
 mod checker;
 mod checkpoints;
 mod control_flow;
 mod effects;
 mod expansion;
+mod explaining;
 mod functions;
 mod jacobians;
 mod named_calls;
@@ -13,6 +15,8 @@ mod profile;
 mod random_programs;
 mod reference;
 mod rules;
+#[path = "../snapshots/mod.rs"]
+mod snapshots;
 mod sparse;
 mod support;
 mod tape;
