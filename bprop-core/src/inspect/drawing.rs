@@ -32,7 +32,7 @@ pub struct Drawing(pub(super) Vec<Function>);
 /// What [`jit`](crate::jit) makes of `f` for arguments like these, up to a stage. It runs nothing.
 ///
 /// ```
-/// # use bprop_core::{Tensor, grad, inspect::{Stage, draw, named}};
+/// # use bprop_core::{Tensor, inspect::{Stage, draw, named}};
 /// let square = |x: &Tensor| {
 ///     let x = named(x, "x");
 ///     &x * &x
@@ -120,11 +120,20 @@ impl<'a> Names<'a> {
     }
 
     pub(super) fn statement(&self, node: &Node) -> String {
-        let work = match &node.work {
-            Work::Primitive(op) => op.as_ref().to_string(),
-            Work::Other(text) => text.clone(),
+        let call = match &node.work {
+            Work::Primitive(op) => format!("{}({})", printable(&op.as_ref().to_string()), self.list(&node.inputs)),
+            Work::Other(text) => format!("{}({})", printable(text), self.list(&node.inputs)),
+            Work::Call(switch, targets) => {
+                let mut rest = &node.inputs[..];
+                let arm =
+                    |&(target, count)| format!("@{target}({})", self.list(rest.split_off(..count).unwrap_or(&[])));
+                let arms = joined(targets.iter().map(arm));
+                format!(
+                    "Call({})",
+                    switch.as_ref().map(|kind| format!("{kind}({}, {arms})", self.list(rest))).unwrap_or(arms)
+                )
+            }
         };
-        let call = format!("{}({})", printable(&work), self.list(&node.inputs));
         if node.outputs.is_empty() { call } else { format!("{} = {call}", self.list(&node.outputs)) }
     }
 

@@ -103,7 +103,7 @@ impl Expansion {
             Work::Primitive(op) => {
                 Ok(Operation { op: op.clone(), inputs: variables(&node.inputs), outputs: variables(&node.outputs) })
             }
-            Work::Other(_) => Err(error!(General, "the rule branches or loops on data, so it is no list of calls")
+            _ => Err(error!(General, "the rule branches or loops on data, so it is no list of calls")
                 .within(call.declaration.name, None)),
         };
         let (given, douts) = function.parameters.split_at(call.tensors().len() + call.outputs.len());

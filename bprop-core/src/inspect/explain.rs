@@ -47,7 +47,8 @@ fn computed(expanded: &Expanded) -> Result<Vec<String>> {
     if results.is_empty() {
         return Ok(vec!["nothing: no input of this call has a gradient".into()]);
     }
-    let as_program = |functions| Drawing(functions).to_string().lines().map(String::from).collect();
+    let as_program =
+        |functions| Drawing(functions).to_string().lines().filter(|line| !line.is_empty()).map(String::from).collect();
     Ok(formulas(&functions[0], &results).unwrap_or_else(|| as_program(functions)))
 }
 
@@ -66,6 +67,7 @@ fn steps(expanded: &Expanded) -> Result<Vec<String>> {
     fn name(node: &Node) -> &str {
         match &node.work {
             Work::Primitive(op) => op.as_ref().declaration().name,
+            Work::Call(..) => "Call",
             Work::Other(text) => text,
         }
     }

@@ -34,7 +34,10 @@ pub(super) struct Value {
 
 pub(super) enum Work {
     Primitive(Op),
-    /// A call of a function, or something else of the engine's own.
+    /// A call of one of these functions, each of which takes so many of the inputs. With a `Switch` or a
+    /// `SwitchLayer`, the last input chooses.
+    Call(Option<Kind>, Vec<(usize, usize)>),
+    /// Something else of the engine's own.
     Other(String),
 }
 
@@ -117,26 +120,25 @@ impl Function {
     }
 
     fn run(&mut self, instruction: &Instruction, inputs: Vec<Id>, fused: bool) -> Vec<Id> {
-        let is_one_to_one =
-            instruction.operands.first().is_some_and(|only| only.ty.elements().len() == only.leaves.len())
-                && instruction.result.leaves.len() == 1;
+        let is_leaf = |ty: &Type| matches!(ty, Type::Tensor(_) | Type::Any);
         let work = match &instruction.action {
             Action::Run(block) => return self.run_block(block, &inputs, fused),
             Action::Dynamic(Kind::Primitive(site)) if self.takes_name(&site.op, &inputs) => return inputs,
             Action::Dynamic(Kind::Primitive(site)) => Work::Primitive(site.op.clone()),
             // These only assert the abstract of a tensor.
             Action::Convert | Action::Dynamic(Kind::Like | Kind::LikeOrRows)
-                if is_one_to_one && matches!(instruction.operands[0].ty, Type::Any | Type::Tensor(_)) =>
+                if is_leaf(&instruction.operands[0].ty) && is_leaf(&instruction.result.ty) =>
             {
                 return vec![inputs[0]];
             }
             Action::Convert => Work::Other("Convert".into()),
             Action::Dynamic(kind) => Work::Other(kind.to_string()),
-            Action::Call { targets, .. } => {
-                Work::Other(format!("Call{{{}}}", super::joined(targets.iter().map(|target| format!("@{target}")))))
+            Action::Call { switch, targets } => {
+                let counts = instruction.operands.iter().map(|operand| operand.leaves.len());
+                Work::Call(switch.clone(), targets.iter().copied().zip(counts).collect())
             }
         };
-        let types = parts(&instruction.result.ty).into_iter().filter(|ty| matches!(ty, Type::Tensor(_) | Type::Any));
+        let types = parts(&instruction.result.ty).into_iter().filter(|ty| is_leaf(ty));
         let outputs: Vec<Id> = types.map(|ty| self.add(ty.meta(), Content::Computed)).collect();
         self.steps.push(vec![Node { work, inputs, outputs: outputs.clone() }]);
         outputs
