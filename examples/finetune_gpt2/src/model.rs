@@ -1,0 +1,50 @@
+//! GPT-2 as one function of its weights.
+
+use std::collections::BTreeMap;
+
+use bprop::prelude::*;
+use serde::Deserialize;
+
+/// The tensors of a model, under the names that `transformers` gives them.
+pub type Weights = BTreeMap<String, Tensor>;
+
+/// What is needed of `config.json`.
+#[derive(Deserialize)]
+pub struct Config {
+    pub activation_function: String,
+    pub layer_norm_epsilon: f64,
+    pub n_head: usize,
+    pub n_layer: usize,
+    pub n_positions: usize,
+}
+
+/// The mean cross-entropy of each token of `text [batch, length + 1]` after the first, given those before it.
+pub fn loss(weights: &Weights, config: &Config, text: &Tensor) -> Result<Tensor> {
+    let get = |name: &str| {
+        weights.get(&format!("transformer.{name}")).ok_or_else(|| error!(Value, "the model has no tensor `{name}`"))
+    };
+    let pair = |layer: &str| Result::<_>::Ok((get(&format!("{layer}.weight"))?, get(&format!("{layer}.bias"))?));
+    let linear = |x: &Tensor, layer: &str| pair(layer).map(|(weight, bias)| x.matmul(weight) + bias);
+    let norm =
+        |x: &Tensor, layer: &str| pair(layer).map(|(gain, bias)| x.layer_norm(gain, bias, config.layer_norm_epsilon).0);
+
+    let (batch, length) = (text.shape()[0], text.shape()[1] - 1);
+    let [tokens, targets] = [0, 1].map(|start| text.slice([0, start], [batch, length]));
+    let (embedding, places) = (get("wte.weight")?, get("wpe.weight")?.slice([0, 0], [length as i64, -1]));
+    let future = Tensor::full(DType::F32, [length, length], f64::NEG_INFINITY).triu(1);
+
+    let mut x = (embedding.gather(&tokens, 0) + places).reshape([(batch * length) as i64, -1]);
+    for block in (0..config.n_layer).map(|index| format!("h.{index}")) {
+        let joined = linear(&norm(&x, &format!("{block}.ln_1"))?, &format!("{block}.attn.c_attn"))?;
+        let heads = |part: Tensor| part.reshape([batch as i64, length as i64, config.n_head as i64, -1]);
+        let [query, key, value] = joined.split(1, 3usize).array().map(|part| heads(part).transpose([0, 2, 1, 3]));
+        let scores = query.batch_matmul(key.transpose([0, 1, 3, 2])) / (key.meta()?.shape()[3] as f64).sqrt();
+        let mixed = (scores + &future).softmax(-1).batch_matmul(value).transpose([0, 2, 1, 3]);
+        x += linear(&mixed.reshape(x.shape()), &format!("{block}.attn.c_proj"))?;
+
+        let hidden = linear(&norm(&x, &format!("{block}.ln_2"))?, &format!("{block}.mlp.c_fc"))?.gelu();
+        x += linear(&hidden, &format!("{block}.mlp.c_proj"))?;
+    }
+    let logits = MatMul { transpose_a: false, transpose_b: true }.call((norm(&x, "ln_f")?, embedding));
+    Ok(logits.cross_entropy(targets.reshape([-1])))
+}
