@@ -21,6 +21,9 @@ pub fn jacobian<P: Tree, O: Outcome<Value = Tensor>>(f: impl Fn(&P) -> O + Sync)
         let (result, pullback) = vjp(&f, primals)?;
         let meta = result.meta()?;
         ensure!(meta.dtype().is_float(), Type, "a Jacobian needs a float result, not {meta}");
+        for meta in primals.tensors().into_iter().chain([&result]).flat_map(Tensor::meta) {
+            ensure!(meta.sparse_format().is_none(), Type, "a Jacobian needs dense tensors, not {meta}");
+        }
         let inputs: usize = primals.tensors().into_iter().map(Tensor::size).sum();
         if inputs < meta.size() {
             return by_columns(&f, primals, &meta);

@@ -60,6 +60,7 @@ fn common_length(xs: &impl Tree) -> Result<usize> {
     let mut length = None;
     for (x, _) in leaves(xs) {
         let meta = x.meta()?;
+        meta.require_dense("xs")?;
         let own = *meta.shape.first().ok_or_else(|| error!(Value, "`scan` cannot slice {meta}"))?;
         let first = *length.get_or_insert(own);
         ensure!(own == first, Value, "`scan` got first axes of {first} and of {own}");

@@ -1,11 +1,13 @@
 //! The abstracts of sparse tensors, and what such a tensor is made of.
 
-use super::{Abstract, Array, DType, Layout, Real, Shape, View};
+use super::{Abstract, Array, DType, Element, Layout, Real, Shape, View, with_element};
 use crate::cpu::vectorize;
 use crate::{Result, ensure, error};
 
 /// Sums of `f32` with this many terms on average are taken in `f64`.
 const LONG_SUM: usize = 128;
+/// The arrays that a sum of row-sparse arrays keeps apart, so that adding one more seldom copies the others.
+const MOST_PIECES: usize = 256;
 
 /// How a sparse tensor stores its entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,7 +31,7 @@ impl SparseFormat {
     }
 }
 
-/// The dense arrays of a sparse one, in the order in which it holds them.
+/// The dense arrays of a sparse one, in the order in which it holds them. A row-sparse one may hold several pairs.
 #[derive(Clone, Copy)]
 pub(crate) enum Part {
     Values,
@@ -94,6 +96,10 @@ impl Array {
     pub(crate) fn part(&self, part: Part) -> Result<Self> {
         let meta = self.meta().part(part);
         match (self.parts().get(part as usize), part) {
+            (Some(_), _) if self.meta().is_row_sparse() && self.parts().len() > 2 => {
+                let pieces = self.parts().iter().skip(part as usize).step_by(2);
+                with_element!(meta.dtype, T => concatenated::<T>(pieces, &meta))
+            }
             (Some(stored), _) => Ok(stored.clone()),
             (None, Part::Indices) if self.meta().is_row_sparse() => {
                 let everywhere = View::contiguous(&Shape::default()).broadcast(&meta.shape)?;
@@ -101,6 +107,15 @@ impl Array {
             }
             (None, _) => Ok(Self::zeros(meta)),
         }
+    }
+
+    /// The row-sparse array `whole`, which lists the entries of this one and then those of `other`.
+    pub(crate) fn joined(&self, other: &Self, whole: Abstract) -> Result<Self> {
+        let pair = |rows: &Self| Ok(vec![rows.part(Part::Values)?, rows.part(Part::Indices)?]);
+        let pieces = |rows: &Self| -> Result<_> {
+            if (1..MOST_PIECES).contains(&rows.parts().len()) { Ok(rows.parts().to_vec()) } else { pair(rows) }
+        };
+        Ok(Self::sparse(whole, pieces(self)?.into_iter().chain(pieces(other)?).collect()))
     }
 
     /// This sparse array around other values, which have the shape of its own.
@@ -133,6 +148,17 @@ impl Array {
         }
         Ok(())
     }
+}
+
+fn concatenated<'a, T: Element>(pieces: impl Iterator<Item = &'a Array>, meta: &Abstract) -> Result<Array> {
+    let (mut whole, mut end) = (Array::unfilled(meta)?, 0);
+    let elements = whole.make_mut::<T>()?;
+    for piece in pieces {
+        let start = end;
+        end = start + piece.meta().size();
+        elements[start..end].copy_from_slice(piece.to_contiguous()?.as_slice().unwrap_or_default());
+    }
+    Ok(whole)
 }
 
 /// Without `rows`, the values are the whole table's.

@@ -78,6 +78,25 @@ fn rows_join_and_a_dense_term_makes_them_dense() {
 }
 
 #[test]
+fn a_long_sum_lists_every_row() {
+    let each =
+        |x: &Tensor| (0..300).fold(scalar(0.0), |sum, row| sum + x.sparse_gather(indices(&[row]), 0).square().sum());
+    let x = counting(&[300, 2]);
+    assert_rows(each, &x, 300, &values(&(&x * 2.0)));
+}
+
+#[test]
+fn other_transforms_and_untyped_rules_see_dense_gradients() {
+    let (x, pick) = (counting(&[3]), |x: &Tensor| x.sparse_gather(indices(&[2, 2]), 0).square().sum());
+    assert_rows(|x| checkpoint(pick)(x).unwrap(), &x, 2, &[0.0, 0.0, 12.0]);
+    assert_gives(hessian(pick), &x, &[0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 4.0]);
+    let tripled = bprop::BpropHandle::new("Load", |ib| Ok(vec![(ib.douts()[0] * 3.0).into()]));
+    bprop::with_override(&tripled, || {
+        assert_gives(grad(|w: &Tensor| pick(&w.load())), &x.to_parameter(), &[0.0, 0.0, 36.0])
+    });
+}
+
+#[test]
 fn rows_stay_sparse_through_branches_and_loops() {
     let x = counting(&[4]);
     let pick = |x: &Tensor, rows: &Tensor| x.sparse_gather(rows, 0).square().sum();
@@ -134,7 +153,11 @@ fn random_lookups_agree_with_gather_to_second_order() {
 #[test]
 fn a_step_writes_the_table_in_place() {
     let step = |(table, rows): &(Tensor, Tensor)| {
-        let loss = |table: &Tensor, rows: &Tensor| table.load().embedding_lookup(rows, 0).square().sum();
+        let loss = |table: &Tensor, rows: &Tensor| {
+            let table = table.load();
+            let error = || table.embedding_lookup(rows, 0).square().sum();
+            cond(&rows.sum().greater(0), error, || scalar(0.0))
+        };
         let (loss, gradient) = value_and_sparse_grad(loss)(table, rows)?;
         Result::Ok((loss, table.assign_add_scaled(gradient, -0.125)))
     };

@@ -146,11 +146,16 @@ fn no_primitive_mistakes_a_sparse_tensor_for_a_dense_one() {
     assert_fails(|a| a.coo_values(), &matrix(), Type, &["COOTensorGetValues", "COO"]);
     assert_fails(|a| a.csr_mv(a), &counting(&[2]), Type, &["CSR tensor"]);
     assert_refused(matrix().to_vec::<f64>(), Type, &["to_dense"]);
+    let huge = indices(&[7, 7]).reshape([1, 2]).coo_tensor(counting(&[1]), [1 << 40, 1 << 40]);
+    assert_refused(jacobian(Tensor::clone)(&huge), Type, &["dense"]);
+    assert_refused(scan(&(), &huge, |(), _| ((), ())), Type, &["dense"]);
     for primitive in bprop::declarations().iter().filter(|primitive| primitive.name() != "Print") {
         let Ok(instance) = bprop::DynPrimitive::new(primitive.name(), &[]) else { continue };
-        let arguments = vec![bprop::Argument::Tuple(vec![matrix()]); primitive.inputs().len()];
-        if let Err(error) = instance.call::<Tensor>(&arguments) {
-            assert!(!error.to_string().contains("panicked"), "{error}");
+        for sparse in [&matrix(), &huge] {
+            let arguments = vec![bprop::Argument::Tuple(vec![sparse.clone()]); primitive.inputs().len()];
+            if let Err(error) = instance.call::<Tensor>(&arguments) {
+                assert!(!error.to_string().contains("panicked"), "{error}");
+            }
         }
     }
 }

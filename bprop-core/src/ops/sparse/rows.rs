@@ -3,10 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::{accessor, assembled, bind_constructor, bind_part, handing_on, require_below, sparse_input};
-use crate::ops::Concat;
 use crate::ops::effects::kernel;
-use crate::plan::Call;
-use crate::primitive::{Binding, Forward, OpRef, Signature, unsupported};
+use crate::primitive::{Binding, Forward, Signature, unsupported};
 use crate::value::{Array, Part};
 use crate::{Abstract, Node, Operand, Primitive, Result, Sample, SparseFormat, Tensor, bprop, ensure, primitive};
 
@@ -120,14 +118,7 @@ impl Forward for RowTensorAdd {
             }));
         }
         let whole = Abstract::sparse(SparseFormat::Rows, x.dtype, &x.shape, entries)?;
-        Ok(kernel(whole.clone(), move |inputs| {
-            let joined = |part| {
-                let parts = [&inputs[0].part(part)?, &inputs[1].part(part)?];
-                Ok(Call::on(OpRef { primitive: &Concat { axis: 0 }, groups: &[2] }, &parts)?.run(&parts)?.remove(0))
-            };
-            let parts = [Part::Values, Part::Indices].into_iter().map(joined).collect::<Result<_>>()?;
-            Ok(Array::sparse(whole.clone(), parts))
-        }))
+        Ok(kernel(whole.clone(), move |inputs| inputs[0].joined(inputs[1], whole.clone())))
     }
 
     fn sample_calls() -> Vec<Sample> {
