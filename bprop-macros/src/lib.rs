@@ -38,6 +38,7 @@ use syn::{Error, parse_macro_input};
 /// | `effects` | The forward pass has side effects, so calls are never merged, reordered or dropped. |
 /// | `side_effect_backprop` | The rule has side effects. |
 /// | `row_sparse_dout` | The rule takes a row-sparse `dout` as it is. Other rules get it made dense. |
+/// | `sparse_inputs` | Inputs may be sparse tensors, which `compose` takes apart. Other primitives refuse them. |
 /// | `domain(x = 0.1..3.0)` | Where the checker samples an input of an element-wise primitive. |
 /// | `methods(m(a, b = 1), n())` | Methods of tensors and nodes. `m` takes the attribute `a` and fixes `b`. |
 /// | `name = "Other"` | The name in the registry, if it is not the struct's. |

@@ -4,7 +4,7 @@ use crate::primitive::{Binding, Bound, Forward, Signature};
 use crate::{Node, Operand, Result, Tensor, forward, primitive};
 
 /// `x` as a constant: derivatives of every order through it are zero.
-#[primitive(inputs(x), no_grad(x))]
+#[primitive(inputs(x), no_grad(x), sparse_inputs)]
 pub struct StopGradient;
 
 #[diagnostic::do_not_recommend]
@@ -15,7 +15,7 @@ impl Forward for StopGradient {
 }
 
 /// Zeros with the dtype and shape of `x`, whatever it holds.
-#[primitive(inputs(x), no_grad(x))]
+#[primitive(inputs(x), no_grad(x), sparse_inputs)]
 pub struct ZerosLike;
 
 #[forward]
@@ -37,7 +37,7 @@ impl OnesLike {
 }
 
 /// A constant of rank 0 with the dtype of `x`. A plain number becomes this where that dtype is not known yet.
-#[primitive(inputs(x), no_grad(x), methods())]
+#[primitive(inputs(x), no_grad(x), methods(), sparse_inputs)]
 pub struct ScalarLike {
     /// The constant.
     pub value: f64,

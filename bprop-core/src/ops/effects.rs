@@ -64,7 +64,7 @@ impl Forward for Assign {
 }
 
 /// A monad that is ordered after `monad` and each of `after`. Nothing flows back through it.
-#[primitive(inputs(monad, after..), no_grad(monad), effects)]
+#[primitive(inputs(monad, after..), no_grad(monad), effects, sparse_inputs)]
 pub struct UpdateState;
 
 #[diagnostic::do_not_recommend]
@@ -86,7 +86,7 @@ fn update_state(after: Vec<Node>) -> Grads {
 }
 
 /// `x`, once each of `after` has been computed. Those get no gradient.
-#[primitive(inputs(x, after..), no_grad(after), linear(x))]
+#[primitive(inputs(x, after..), no_grad(after), linear(x), sparse_inputs)]
 pub struct Depend;
 
 #[diagnostic::do_not_recommend]
@@ -107,7 +107,7 @@ fn depend(dout: Node) -> Grads {
 }
 
 /// Writes `x` to standard error, and returns it. The backward pass writes its gradient.
-#[primitive(inputs(x), linear(x), effects, side_effect_backprop)]
+#[primitive(inputs(x), linear(x), effects, side_effect_backprop, sparse_inputs)]
 pub struct Print {
     /// What the line starts with.
     pub label: String,

@@ -116,6 +116,9 @@ impl Call {
             let (tensors, monads) = inputs.split_at(op.input_count());
             let arity = declaration.inputs.len();
             ensure!(monads.iter().all(Abstract::is_monad), Type, "takes {arity} inputs, not {}", arity + monads.len());
+            for (input, meta) in op.owners().zip(tensors).filter(|_| !declaration.sparse_inputs) {
+                meta.sparse_format().map_or(Ok(()), |_| meta.require_dense(input.name))?;
+            }
             let grouped = Grouped { items: tensors, groups: op.groups };
             let Binding { mut outputs, bound } =
                 op.primitive.bound(Signature { inputs: grouped, names: declaration.inputs, data })?;

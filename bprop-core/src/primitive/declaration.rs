@@ -164,6 +164,9 @@ pub struct Declaration {
     /// Whether the rule takes a row-sparse `dout` as it is.
     #[doc(hidden)]
     pub row_sparse_dout: bool,
+    /// Whether an input may be sparse. Shape functions of other primitives never meet one, whose shape has no limit.
+    #[doc(hidden)]
+    pub sparse_inputs: bool,
     #[doc(hidden)]
     pub holds_payload: bool,
     #[doc(hidden)]

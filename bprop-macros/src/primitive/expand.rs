@@ -116,7 +116,7 @@ fn from_attributes(primitive: &Primitive) -> TokenStream {
 }
 
 fn declaration(primitive: &Primitive) -> TokenStream {
-    let Options { broadcasts, effects, side_effect_backprop, row_sparse_dout, .. } = primitive.options;
+    let Options { broadcasts, effects, side_effect_backprop, row_sparse_dout, sparse_inputs, .. } = primitive.options;
     let ident = &primitive.item.ident;
     let (name, doc, location) = (primitive.name(), doc_text(&primitive.item.attrs), source_location());
     let (attributes, from_attributes) = (primitive.fields.iter().map(attribute), from_attributes(primitive));
@@ -145,6 +145,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
             effects: #effects,
             side_effect_backprop: #side_effect_backprop,
             row_sparse_dout: #row_sparse_dout,
+            sparse_inputs: #sparse_inputs,
             holds_payload: false #(| <#types as ::bprop::Attribute>::HOLDS_PAYLOAD)*,
             from_attributes: #from_attributes,
             samples: #forward::sample_calls,

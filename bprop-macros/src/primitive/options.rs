@@ -6,7 +6,7 @@ use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
 
 use crate::syntax::{Arity, unknown};
 
-const OPTIONS: [&str; 11] = [
+const OPTIONS: [&str; 12] = [
     "inputs",
     "outputs",
     "no_grad",
@@ -15,6 +15,7 @@ const OPTIONS: [&str; 11] = [
     "effects",
     "side_effect_backprop",
     "row_sparse_dout",
+    "sparse_inputs",
     "domain",
     "methods",
     "name",
@@ -30,6 +31,7 @@ pub struct Options {
     pub effects: bool,
     pub side_effect_backprop: bool,
     pub row_sparse_dout: bool,
+    pub sparse_inputs: bool,
     pub domains: Vec<Setting>,
     pub methods: Option<Vec<Method>>,
     pub name: Option<LitStr>,
@@ -84,6 +86,7 @@ impl Options {
             "effects" => self.effects = true,
             "side_effect_backprop" => self.side_effect_backprop = true,
             "row_sparse_dout" => self.row_sparse_dout = true,
+            "sparse_inputs" => self.sparse_inputs = true,
             "domain" => self.domains = filled_list(key, "x = 0.1..3.0", input)?,
             "methods" => self.methods = Some(list(key, "name(attribute)", input)?),
             "name" => {

@@ -7,7 +7,7 @@ use crate::prelude::*;
 
 /// The dense tensor that a row-sparse, CSR or COO tensor stands for, in which entries at one place add up. A dense
 /// tensor is itself.
-#[primitive(inputs(x))]
+#[primitive(inputs(x), sparse_inputs)]
 pub struct ToDense;
 
 #[forward]

@@ -45,7 +45,7 @@ pub(super) fn sample() -> Tensor {
 
 accessor! {
     /// The `i64` coordinates of a COO tensor, of shape `[entries, rank]`.
-    #[primitive(inputs(x), methods(coo_indices()))]
+    #[primitive(inputs(x), methods(coo_indices()), sparse_inputs)]
     COOTensorGetIndices, sample(), |signature| bind_part(&signature, Coo, Part::Indices)
 }
 
@@ -56,7 +56,7 @@ fn coo_indices(x: Node) -> Grads {
 
 accessor! {
     /// The value of each entry of a COO tensor.
-    #[primitive(inputs(x), methods(coo_values()))]
+    #[primitive(inputs(x), methods(coo_values()), sparse_inputs)]
     COOTensorGetValues, sample(), |signature| bind_part(&signature, Coo, Part::Values)
 }
 
@@ -67,7 +67,7 @@ fn coo_values(dout: Node) -> Grads {
 
 accessor! {
     /// The shape of a COO tensor, as an `i64` vector.
-    #[primitive(inputs(x), methods(coo_dense_shape()))]
+    #[primitive(inputs(x), methods(coo_dense_shape()), sparse_inputs)]
     COOTensorGetDenseShape, sample(), |signature| bind_dense_shape(&signature, Coo)
 }
 

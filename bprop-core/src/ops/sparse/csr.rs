@@ -86,7 +86,7 @@ impl CSRCoordinates {
 
 accessor! {
     /// The `i64` position at which each row of a CSR tensor starts, and then the number of entries.
-    #[primitive(inputs(x), methods(csr_indptr()))]
+    #[primitive(inputs(x), methods(csr_indptr()), sparse_inputs)]
     CSRTensorGetIndptr, sample(), |signature| bind_part(&signature, Csr, Part::RowStarts)
 }
 
@@ -97,7 +97,7 @@ fn csr_indptr(x: Node) -> Grads {
 
 accessor! {
     /// The `i64` column of each entry of a CSR tensor.
-    #[primitive(inputs(x), methods(csr_indices()))]
+    #[primitive(inputs(x), methods(csr_indices()), sparse_inputs)]
     CSRTensorGetIndices, sample(), |signature| bind_part(&signature, Csr, Part::Indices)
 }
 
@@ -108,7 +108,7 @@ fn csr_indices(x: Node) -> Grads {
 
 accessor! {
     /// The values of a CSR tensor, with a slice for each entry.
-    #[primitive(inputs(x), methods(csr_values()))]
+    #[primitive(inputs(x), methods(csr_values()), sparse_inputs)]
     CSRTensorGetValues, sample(), |signature| bind_part(&signature, Csr, Part::Values)
 }
 
@@ -119,7 +119,7 @@ fn csr_values(dout: Node) -> Grads {
 
 accessor! {
     /// The shape of a CSR tensor, as an `i64` vector.
-    #[primitive(inputs(x), methods(csr_dense_shape()))]
+    #[primitive(inputs(x), methods(csr_dense_shape()), sparse_inputs)]
     CSRTensorGetDenseShape, sample(), |signature| bind_dense_shape(&signature, Csr)
 }
 

@@ -10,7 +10,7 @@ use crate::{Node, Result, Sample, SparseFormat, bprop, ensure, primitive};
 
 /// The CSR or COO tensor with the pattern and dtype of `pattern` and these values. With any other `pattern`, it is
 /// `values`.
-#[primitive(inputs(values, pattern), no_grad(pattern))]
+#[primitive(inputs(values, pattern), no_grad(pattern), sparse_inputs)]
 pub struct WithPatternOf;
 
 #[diagnostic::do_not_recommend]
@@ -37,7 +37,7 @@ fn with_pattern_of(dout: Node) -> Grads {
 }
 
 /// The values of a CSR or COO tensor `x`, which must have the pattern of `pattern`. Any other `x` is itself.
-#[primitive(inputs(x, pattern), no_grad(pattern), methods())]
+#[primitive(inputs(x, pattern), no_grad(pattern), methods(), sparse_inputs)]
 pub struct ValuesInPatternOf;
 
 #[diagnostic::do_not_recommend]

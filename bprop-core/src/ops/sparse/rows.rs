@@ -41,7 +41,7 @@ fn sample(rows: &[i64]) -> Tensor {
 }
 
 /// The `i64` row of each entry of a row-sparse tensor, or -1 for an entry that adds to none.
-#[primitive(inputs(x), no_grad(x), methods(row_indices()))]
+#[primitive(inputs(x), no_grad(x), methods(row_indices()), sparse_inputs)]
 pub struct RowTensorGetIndices {
     /// Whether to refuse a tensor whose entries are not each in a row of their own.
     #[default(false)]
@@ -65,7 +65,7 @@ accessor! {
     /// The values of a row-sparse tensor, with a slice for each entry.
     ///
     /// A derivative through it is refused unless each entry has a row of its own.
-    #[primitive(inputs(x), linear(x), methods(row_values()))]
+    #[primitive(inputs(x), linear(x), methods(row_values()), sparse_inputs)]
     RowTensorGetValues, sample(&[2, 0]), |signature| bind_part(&signature, SparseFormat::Rows, Part::Values)
 }
 
@@ -76,7 +76,7 @@ fn row_values(x: Node, dout: Node) -> Grads {
 
 accessor! {
     /// The dense tensor that a row-sparse one stands for.
-    #[primitive(inputs(x), linear(x), methods())]
+    #[primitive(inputs(x), linear(x), methods(), sparse_inputs)]
     RowTensorToDense, sample(&[2, -1, 2]), |signature| {
         let dense = sparse_input(&signature, SparseFormat::Rows)?.without_rows();
         Ok(kernel(dense.clone(), move |inputs| sum(&Array::zeros(dense.clone()), inputs[0])))
@@ -96,7 +96,7 @@ fn sum(dense: &Array, term: &Array) -> Result<Array> {
 /// The sum of two tensors of one dtype and shape, at least one of them row-sparse. With a dense one it is dense.
 ///
 /// Two row-sparse ones join their lists. A list longer than both the table and 256 rows is made dense instead.
-#[primitive(inputs(x, y), outputs(out), linear(x, y), methods())]
+#[primitive(inputs(x, y), outputs(out), linear(x, y), methods(), sparse_inputs)]
 pub struct RowTensorAdd;
 
 #[diagnostic::do_not_recommend]

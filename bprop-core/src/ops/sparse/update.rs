@@ -8,7 +8,7 @@ use crate::{Result, ensure, primitive};
 ///
 /// `scale` has rank 0. The table is written in place, so a row-sparse `value` costs only its own rows. A table that
 /// something else still holds, such as the result of a `load`, is copied first. No gradient flows through a store.
-#[primitive(inputs(parameter, value, scale), no_grad(parameter, value, scale), effects)]
+#[primitive(inputs(parameter, value, scale), no_grad(parameter, value, scale), effects, sparse_inputs)]
 pub struct AssignAddScaled;
 
 #[diagnostic::do_not_recommend]
