@@ -18,7 +18,7 @@ pub fn named(x: &Tensor, name: &str) -> Tensor {
 }
 
 /// `x`, under a name.
-#[primitive(inputs(x), linear(x), methods(), sparse_inputs)]
+#[primitive(inputs(x), linear(x), methods(), sparse_inputs, row_sparse_dout)]
 pub(crate) struct Named {
     pub(super) name: String,
 }
@@ -40,7 +40,7 @@ fn name_gradient(name: String, dout: Node) -> Grads {
 }
 
 /// `x`, or an error if it has a NaN or an infinity. It was computed from `sources`.
-#[primitive(inputs(x, sources..), no_grad(sources), linear(x), methods(), sparse_inputs)]
+#[primitive(inputs(x, sources..), no_grad(sources), linear(x), methods(), sparse_inputs, row_sparse_dout)]
 pub(crate) struct CheckFinite {
     pub(super) check: Payload<Check>,
 }
