@@ -8,6 +8,7 @@ mod effects;
 mod expansion;
 mod explaining;
 mod functions;
+mod fusion;
 mod jacobians;
 mod named_calls;
 mod passes;

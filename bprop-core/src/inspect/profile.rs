@@ -133,7 +133,7 @@ impl Drop for Span<'_> {
 /// The bytes of the elements of these tensors.
 pub(crate) fn bytes_of<'a>(metas: impl IntoIterator<Item = &'a Abstract>) -> u64 {
     let bytes = |meta: &Abstract| match meta.sparse_format() {
-        None => meta.size().saturating_mul(meta.dtype.size()) as u64,
+        None => meta.bytes() as u64,
         Some(format) => {
             let parts = [Part::Values, Part::Indices, Part::RowStarts].map(|part| meta.part(part));
             bytes_of(&parts[..if format == SparseFormat::Csr { 3 } else { 2 }])

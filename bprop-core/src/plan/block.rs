@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
+use super::cheap::with_cheap_values_recomputed;
 use super::products::merge_products;
 use super::registers::RegMap;
 use super::schedule::with_early_sums;
@@ -124,6 +125,8 @@ impl Block {
         if self.simplify {
             statements = merge_products(&mut emitter, statements, &outputs);
             statements = with_early_sums(&emitter, without_dead_code(&emitter, statements, &outputs));
+            statements = with_cheap_values_recomputed(&mut emitter, statements);
+            statements = without_dead_code(&emitter, statements, &outputs);
         }
         Self::new(&emitter, statements, &outputs)
     }

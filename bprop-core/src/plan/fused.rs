@@ -1,12 +1,9 @@
 //! Lays out a group of element-wise calls and sums, to run over tiles that stay in the first-level cache.
 
-use std::sync::Arc;
-
-use super::registers::RegMap;
+use super::members::{Draft, Member, Source, assign_slots};
 use super::schedule::domain;
 use super::sum::Sum;
 use super::{Call, Reg, Statement};
-use crate::primitive::{Bound, MAX_OPERANDS, TileLoop};
 use crate::{Abstract, Shape};
 
 /// The bytes that all the live tiles of a group should fit in.
@@ -18,11 +15,6 @@ const MOST_CHUNKS: usize = 64;
 /// Elements in the vectors with which a loop ends.
 pub(super) const LANES: usize = 8;
 
-pub(super) enum Member {
-    Map { tiles: Arc<dyn TileLoop>, slots: [u32; MAX_OPERANDS] },
-    Sum { slot: u32, sum: usize },
-}
-
 /// A table holds the address of each value's current tile: the inputs, the stored results, then the temporaries.
 pub(super) struct Fused {
     pub(super) domain: Shape,
@@ -33,6 +25,8 @@ pub(super) struct Fused {
     pub(super) temporaries: usize,
     pub(super) members: Vec<Member>,
     pub(super) tile: usize,
+    /// The elements of a row, if some members work by rows.
+    pub(super) row: Option<usize>,
     /// The bytes set aside for one tile of any value.
     pub(super) tile_bytes: usize,
     /// Elements in one piece of parallel work. It follows from the sizes alone, so results repeat exactly.
@@ -40,9 +34,6 @@ pub(super) struct Fused {
     /// Whether the one tile is filled up to a whole vector, which costs less than the scalar end of each loop.
     pub(super) padded: bool,
 }
-
-/// A member as the calls and registers that it comes from.
-type Source<'a> = (&'a Call, &'a [Reg], Reg);
 
 impl Fused {
     pub(super) fn of_call(call: &Call) -> Self {
@@ -57,53 +48,18 @@ impl Fused {
     }
 
     fn new(sources: &[Source<'_>], escapes: impl Fn(Reg) -> bool) -> (Self, Vec<Reg>, Vec<Reg>) {
-        let (mut reads, mut inputs, mut writes, mut stores) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let end = sources
-            .iter()
-            .flat_map(|(_, operands, result)| operands.iter().chain([result]))
-            .max()
-            .map_or(0, |&last| last as usize + 1);
-        let [mut last_read, mut slot_of] = [(); 2].map(|()| RegMap::new(sources.len(), end));
-        for (at, &(call, operands, result)) in (0..).zip(sources) {
-            for (&reg, meta) in operands.iter().zip(&call.inputs) {
-                if last_read.set(reg, Some(at)).is_none() {
-                    reads.push(reg);
-                    inputs.push(meta.clone());
-                }
-            }
-            last_read.set(result, Some(at));
-            if matches!(call.bound, Bound::Map(_)) && escapes(result) {
-                writes.push(result);
-                stores.push(call.outputs[0].clone());
-            }
-        }
-
         let domain = domain(sources[0].0).cloned().unwrap_or_default();
-        reads.iter().chain(&writes).zip(0..).for_each(|(&reg, slot)| _ = slot_of.set(reg, Some(slot)));
-        let fixed = (reads.len() + writes.len()) as u32;
-        let (mut members, mut sums, mut free, mut next) = (Vec::new(), Vec::new(), Vec::new(), fixed);
-        for (at, &(call, operands, result)) in (0..).zip(sources) {
-            let mut slots = [0; MAX_OPERANDS];
-            slots.iter_mut().zip(operands).for_each(|(slot, &reg)| *slot = slot_of.at(reg));
-            if let Bound::Map(tiles) = &call.bound {
-                // The result takes its tile before the operands give theirs up: a loop must not work in place.
-                let temporary = || free.pop().unwrap_or_else(|| (next, next += 1).0);
-                slots[operands.len()] = slot_of.get(result).unwrap_or_else(temporary);
-                slot_of.set(result, Some(slots[operands.len()]));
-                members.push(Member::Map { tiles: tiles.clone(), slots });
-            } else if let Bound::Sum(kept) = &call.bound {
-                members.push(Member::Sum { slot: slots[0], sum: sums.len() });
-                sums.push(Sum::new(&domain, kept, call.outputs[0].clone()));
-                writes.push(result);
-            }
-            let ended =
-                operands.iter().filter(|&&reg| last_read.at(reg) == at).filter_map(|&reg| slot_of.set(reg, None));
-            free.extend(ended.filter(|&slot| slot >= fixed));
-        }
+        let Draft { mut members, values, reads, stored, summed, row } = Draft::of(sources, &domain, escapes);
+        let fixed = (reads.len() + stored.len()) as u32;
+        let next = assign_slots(&mut members, values, reads.iter().chain(&stored).map(|(reg, _)| *reg));
+        let writes = stored.iter().map(|(reg, _)| *reg).chain(summed.iter().map(|(reg, _)| *reg)).collect();
+        let (reads, inputs) = reads.into_iter().unzip();
+        let stores = stored.into_iter().map(|(_, meta)| meta).collect();
+        let sums: Vec<Sum> = summed.into_iter().map(|(_, sum)| sum).collect();
 
         let values = sources.iter().flat_map(|source| source.0.inputs.iter().chain(&source.0.outputs));
         let width = values.map(|meta| meta.dtype.size()).max().unwrap_or(1);
-        let (size, tile) = (domain.size(), tile_for(&domain, next as usize * width));
+        let (size, tile) = (domain.size(), tile_for(&domain, row, next as usize * width));
         let by_work = size.saturating_mul(members.len() + fixed as usize) / CHUNK_WORK;
         let by_sums = sums.iter().map(|sum| (size / (8 * sum.size()).max(1)).max(2)).min();
         let chunks = by_work.min(by_sums.unwrap_or(usize::MAX)).clamp(1, MOST_CHUNKS);
@@ -113,10 +69,11 @@ impl Fused {
         let tile_bytes = tile_bytes.next_multiple_of(64);
         let padded = (3..4 * LANES).contains(&size)
             && tile == size
+            && row.is_none()
             && !size.is_multiple_of(LANES)
             && members.len() > fixed as usize;
         (
-            Self { domain, size, inputs, stores, sums, temporaries, members, tile, tile_bytes, chunk, padded },
+            Self { domain, size, inputs, stores, sums, temporaries, members, tile, row, tile_bytes, chunk, padded },
             reads,
             writes,
         )
@@ -124,15 +81,15 @@ impl Fused {
 }
 
 /// Whole rows where they fit, or an even part of one, so that what is broadcast along them is gathered least.
-fn tile_for(domain: &Shape, bytes_an_element: usize) -> usize {
+fn tile_for(domain: &Shape, whole_row: Option<usize>, bytes_an_element: usize) -> usize {
     let wanted = (CACHE_BYTES / bytes_an_element.max(1)).clamp(*TILES.start(), *TILES.end());
-    let row = domain.last().map_or(1, |&row| row.max(1));
+    let row = whole_row.or(domain.last().copied()).map_or(1, |row| row.max(1));
     let rows = row * (16 >> row.trailing_zeros().min(4));
     let parts = row.div_ceil(wanted);
     let tile = if rows <= wanted {
         wanted / rows * rows
-    } else if row <= wanted {
-        wanted / row * row
+    } else if row <= wanted || whole_row.is_some() {
+        (wanted / row).max(1) * row
     } else {
         (parts..2 * parts).take(8).find(|&parts| row.is_multiple_of(parts)).map_or(wanted & !15, |parts| row / parts)
     };

@@ -2,11 +2,14 @@
 
 mod block;
 mod call;
+mod cheap;
 mod describe;
 mod emitter;
 mod fused;
+mod members;
 mod products;
 mod registers;
+mod rows;
 mod schedule;
 mod steps;
 mod sum;

@@ -1,7 +1,9 @@
 //! Decides which statements run together as one fused group, and in what order the groups run.
 
+use super::rows::summed_rows;
 use super::{Block, Call, Emitter, Statement};
 use crate::Shape;
+use crate::ops::BroadcastTo;
 use crate::primitive::Bound;
 
 /// Clusters stay open so that later statements can join them; each is a bit of a mask.
@@ -17,6 +19,11 @@ pub(super) fn domain(call: &Call) -> Option<&Shape> {
         Bound::Sum(_) => Some(&call.inputs[0].shape),
         _ => None,
     }
+}
+
+/// Whether a call may be held back, so that later ones can join its group.
+pub(super) fn can_wait(call: &Call) -> bool {
+    matches!(call.bound, Bound::Map(_) | Bound::Sum(_) | Bound::View(_))
 }
 
 /// Moves each sum up to just after its input is computed, where it can join that group.
@@ -36,9 +43,24 @@ pub(super) fn with_early_sums(emitter: &Emitter, statements: Vec<Statement>) -> 
 struct Cluster<'a> {
     /// None for a view, which is held back only so that it closes nothing.
     domain: Option<&'a Shape>,
+    /// The shape of its sums over whole rows, which it can go on with.
+    rows: Option<&'a Shape>,
     members: Vec<usize>,
     /// The open clusters that must run first, directly or not.
     after: u64,
+}
+
+impl Cluster<'_> {
+    /// Whether a call that reads one of this cluster's values belongs among those for each row.
+    fn takes_by_rows(&self, call: &Call) -> bool {
+        let has = |shape: Option<&Shape>, metas: &[crate::Abstract]| shape.is_some_and(|shape| metas[0].shape == shape);
+        match call.bound {
+            Bound::Map(_) => has(self.rows, &call.outputs),
+            _ => {
+                call.declaration.is::<BroadcastTo>() && has(self.rows, &call.inputs) && has(self.domain, &call.outputs)
+            }
+        }
+    }
 }
 
 /// Where a value is computed, while that cluster is open.
@@ -46,7 +68,7 @@ struct Cluster<'a> {
 struct Home {
     generation: usize,
     cluster: usize,
-    /// A sum is complete only when its whole group has run.
+    /// A sum that is not over rows is complete only when its whole group has run.
     readable_inside: bool,
 }
 
@@ -57,7 +79,7 @@ pub(super) fn schedule(block: &Block, fuse: bool) -> Vec<Vec<usize>> {
     let mut homes: Vec<Option<Home>> = vec![None; block.register_count()];
     for (index, statement) in block.statements.iter().enumerate() {
         let domain = domain(&statement.call);
-        let waits = fuse && (domain.is_some() || matches!(statement.call.bound, Bound::View(_)));
+        let waits = fuse && can_wait(&statement.call);
         if !waits || open.len() == MOST_OPEN {
             close(&mut open, &mut groups);
         }
@@ -76,10 +98,12 @@ pub(super) fn schedule(block: &Block, fuse: bool) -> Vec<Vec<usize>> {
             cluster.members.len() < MOST_MEMBERS || domain.is_some_and(|shape| shape.size() <= SMALL_DOMAIN)
         };
         let joinable = (0..open.len()).filter(|&at| {
-            barred & 1 << at == 0 && domain.is_some() && open[at].domain == domain && has_room(&open[at])
+            let fits = domain.is_some() && open[at].domain == domain
+                || direct & 1 << at != 0 && open[at].takes_by_rows(&statement.call);
+            barred & 1 << at == 0 && fits && has_room(&open[at])
         });
         let cluster = joinable.max_by_key(|&at| (direct & 1 << at != 0, at)).unwrap_or_else(|| {
-            open.push(Cluster { domain, members: Vec::new(), after: 0 });
+            open.push(Cluster { domain, rows: None, members: Vec::new(), after: 0 });
             open.len() - 1
         });
         open[cluster].members.push(index);
@@ -89,7 +113,10 @@ pub(super) fn schedule(block: &Block, fuse: bool) -> Vec<Vec<usize>> {
                 other.after |= after;
             }
         }
-        let readable_inside = matches!(statement.call.bound, Bound::Map(_));
+        let readable_inside = match summed_rows(&statement.call) {
+            Some(rows) => *open[cluster].rows.get_or_insert(rows) == rows,
+            None => open[cluster].domain.is_some() && !matches!(statement.call.bound, Bound::Sum(_)),
+        };
         statement.outputs().for_each(|reg| homes[reg as usize] = Some(Home { generation, cluster, readable_inside }));
     }
     close(&mut open, &mut groups);

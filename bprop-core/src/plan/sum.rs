@@ -94,6 +94,29 @@ impl Sum {
     }
 }
 
+/// Writes the sum of each row of a tile.
+///
+/// # Safety
+/// `tile` holds `rows` rows of `length` elements of `dtype`, and `sums` has room for one of each, elsewhere.
+pub(super) unsafe fn sum_rows(dtype: DType, tile: *const u8, sums: *mut u8, rows: usize, length: usize) {
+    unsafe fn typed<T: Number, W: Number>(tile: *const u8, sums: *mut u8, rows: usize, length: usize) {
+        // SAFETY: the promise of `sum_rows`.
+        let (tile, sums): (&[T], &mut [T]) = unsafe {
+            (std::slice::from_raw_parts(tile.cast(), rows * length), std::slice::from_raw_parts_mut(sums.cast(), rows))
+        };
+        vectorize(
+            #[inline(always)]
+            || {
+                for (sum, row) in sums.iter_mut().zip(tile.chunks_exact(length)) {
+                    *sum = line_sum::<T, W>(row).cast();
+                }
+            },
+        );
+    }
+    // SAFETY: the caller's promise.
+    unsafe { with_accumulator!(dtype, typed(tile, sums, rows, length)) }
+}
+
 #[inline(always)]
 fn add_tile<T: Number, W: Number>(walk: &Walk, tile: &[T], start: usize, sums: &mut [W]) {
     for Patch { done, offset, rows, columns } in walk.patches(start, tile.len()) {

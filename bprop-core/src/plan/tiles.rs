@@ -2,11 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::fused::{Fused, LANES, Member};
+use super::fused::{Fused, LANES};
+use super::members::{Member, Work};
 use crate::cpu::memory::{LINE, prefetch};
 use crate::cpu::parallel;
 use crate::value::{Array, Arrays, Buffer, Walk};
-use crate::{Abstract, Result, ensure};
+use crate::{Result, ensure};
 
 /// The bytes from which a result is worth writing over an input.
 const DONATED: usize = 128 << 10;
@@ -46,15 +47,12 @@ impl Run {
     }
 }
 
-fn bytes_of(meta: &Abstract) -> usize {
-    meta.size() * meta.dtype.size()
-}
-
 impl Fused {
     /// Pairs large results with inputs of the same abstract that nothing reads later.
     pub(super) fn donations(&self, ends: impl Fn(usize) -> bool) -> Vec<Donation> {
         let mut donations = Vec::<Donation>::new();
-        for (store, meta) in self.stores.iter().enumerate().filter(|(_, meta)| bytes_of(meta) >= DONATED) {
+        let whole = self.stores.iter().enumerate().filter(|(_, meta)| meta.size() == self.size);
+        for (store, meta) in whole.filter(|(_, meta)| meta.bytes() >= DONATED) {
             let fits = |&input: &usize| {
                 self.inputs[input] == *meta && ends(input) && donations.iter().all(|other| other.input != input)
             };
@@ -138,10 +136,13 @@ impl Fused {
     ) {
         // SAFETY: the caller's promise.
         unsafe {
-            match member {
-                Member::Map { tiles, slots } => tiles.run(table, slots, padded),
-                Member::Sum { slot, sum } => {
-                    self.sums[*sum].add(table[*slot as usize], start, count, &partials[*sum], chunk)
+            match &member.work {
+                Work::Map(tiles) => tiles.run(table, &member.slots, padded),
+                &Work::Sum(sum) => {
+                    self.sums[sum].add(table[member.slots[0] as usize], start, count, &partials[sum], chunk)
+                }
+                Work::Rows(work) => {
+                    self.row.into_iter().for_each(|row| work.run(table, &member.slots, count / row, row))
                 }
             }
         }
@@ -184,7 +185,13 @@ impl Fused {
                 gathered.push((slot, walk, tile));
             }
         }
+        let mut by_rows = Vec::new();
         for (store, array) in stores.iter().enumerate() {
+            if let Some(row) = self.row.filter(|_| array.meta().size() < self.size) {
+                by_rows.push((Run::of(table.len(), array), row));
+                table.push(array.data());
+                continue;
+            }
             if is_staged(store) { &mut staged } else { &mut direct }.push(Run::of(table.len(), array));
             table.push(if is_staged(store) { fresh_tile() } else { array.data() });
         }
@@ -198,6 +205,7 @@ impl Fused {
         while at < end {
             let count = self.tile.min(end - at);
             direct.iter().for_each(|run| table[run.slot] = run.at(at));
+            by_rows.iter().for_each(|(run, row)| table[run.slot] = run.at(at / row));
             for (slot, walk, tile) in &gathered {
                 // SAFETY: as above.
                 table[*slot] = unsafe { self.fetch(inputs[*slot], walk, (at, count), *tile) };

@@ -69,7 +69,7 @@ impl Array {
     /// A contiguous array of arbitrary values, for its maker to fill.
     #[inline(always)]
     pub(crate) fn unfilled(meta: &Abstract) -> Result<Self> {
-        let bytes = meta.size().saturating_mul(meta.dtype.size());
+        let bytes = meta.bytes();
         let storage = match meta.layout {
             Layout::Residual => Storage::Residual(OnceLock::new()),
             Layout::Sparse(_) => return Err(error!(Type, "a kernel cannot make {meta}")),

@@ -218,6 +218,12 @@ impl Abstract {
         self.shape.size()
     }
 
+    /// The bytes of the elements, were they all stored.
+    #[inline]
+    pub(crate) fn bytes(&self) -> usize {
+        self.size().saturating_mul(self.dtype.size())
+    }
+
     /// A dense tensor of this dtype and another shape.
     pub fn with_shape(&self, shape: impl Into<Shape>) -> Self {
         Self::new(self.dtype, shape)

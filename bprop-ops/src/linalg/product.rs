@@ -105,15 +105,10 @@ impl Dense {
 
     fn kernel<T: Real>(x: In<T>, w: In<T>, b: Option<In<T>>, mut y: Unfilled<T>) -> Result<()> {
         let ([rows, depth], [units, _]) = (row_shape(x.shape()), row_shape(w.shape()));
-        match b.as_deref() {
-            None | Some([]) => {}
-            Some(&[shared]) => y.fill(shared),
-            Some(bias) => y.chunks_exact_mut(units).for_each(|row| row.copy_from_slice(bias)),
-        }
         let x = ArrayView2::from_shape((rows, depth), &x).map_err(bprop::Error::caused_by)?;
         let w = ArrayView2::from_shape((units, depth), &w).map_err(bprop::Error::caused_by)?;
         let y = ArrayViewMut2::from_shape((rows, units), &mut y).map_err(bprop::Error::caused_by)?;
-        product(y, x, w.t(), if b.is_some() { Mode::Accumulate } else { Mode::Overwrite });
+        product(y, x, w.t(), b.as_deref().map_or(Mode::Overwrite, Mode::AddToRow));
         Ok(())
     }
 

@@ -17,7 +17,7 @@ const CALL_WORK: usize = 4_000;
 /// Computes `a · b` over the last two axes into `c`. The leading axes of `a` and `b` broadcast to those of `c`.
 ///
 /// Panics unless the shapes agree.
-pub(crate) fn batched_product<T: Real>(mut c: ArrayViewMutD<T>, a: ArrayViewD<T>, b: ArrayViewD<T>, mode: Mode) {
+pub(crate) fn batched_product<T: Real>(mut c: ArrayViewMutD<T>, a: ArrayViewD<T>, b: ArrayViewD<T>, mode: Mode<T>) {
     if c.is_empty() {
         return;
     }

@@ -8,13 +8,14 @@ use ndarray::{ArrayView2, ArrayViewMut2, Ix2, RawArrayView, RawArrayViewMut};
 use super::Mode;
 
 /// Computes `a · b` into `c` on this thread.
-pub(super) fn multiply<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode) {
+pub(super) fn multiply<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode<T>) {
+    let accum = if mode.prepare(c.view_mut()) == Mode::Overwrite { Accum::Replace } else { Accum::Add };
     let (c, a, b) = (c.raw_view_mut(), a.raw_view(), b.raw_view());
     // SAFETY: the views are borrowed for the call, and `DTYPE` names `T`, so the casts change nothing.
     unsafe {
         match T::DTYPE {
-            DType::F32 => multiply_f32(c.cast(), a.cast(), b.cast(), mode),
-            DType::F64 => multiply_f64(c.cast(), a.cast(), b.cast(), mode),
+            DType::F32 => multiply_f32(c.cast(), a.cast(), b.cast(), accum),
+            DType::F64 => multiply_f64(c.cast(), a.cast(), b.cast(), accum),
             other => unreachable!("{other} is not a float"),
         }
     }
@@ -30,9 +31,8 @@ macro_rules! instantiate {
             mut c: RawArrayViewMut<$T, Ix2>,
             a: RawArrayView<$T, Ix2>,
             b: RawArrayView<$T, Ix2>,
-            mode: Mode,
+            accum: Accum,
         ) {
-            let accum = if mode == Mode::Overwrite { Accum::Replace } else { Accum::Add };
             let [a, b] = [a, b].map(|view| {
                 let (rows, columns, down, across) = layout(view.dim(), view.strides());
                 // SAFETY: these are the elements of a valid view.

@@ -15,15 +15,24 @@ use super::split::{pairs, ranges, task_count};
 pub(crate) use batched::batched_product;
 
 /// What becomes of the values that the destination holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Mode<'a, T> {
     /// They are never read, so they may be NaN.
     Overwrite,
     /// The product is added to them.
     Accumulate,
+    /// They are never read, and the product is added to this row, or to this one value.
+    AddToRow(&'a [T]),
 }
 
-impl Mode {
+impl<T: Real> Mode<'_, T> {
+    /// Writes the row to add, if there is one, and returns the mode that is left.
+    fn prepare(self, mut c: ArrayViewMut2<T>) -> Self {
+        let Self::AddToRow(row) = self else { return self };
+        c.assign(&ndarray::aview1(row));
+        Self::Accumulate
+    }
+
     /// The mode for term number `index` of a sum that replaces the destination.
     pub(crate) fn for_term(index: usize) -> Self {
         if index == 0 { Self::Overwrite } else { Self::Accumulate }
@@ -39,19 +48,19 @@ const BLOCK_ROWS: usize = 256;
 const MOST_TASKS: usize = 64;
 
 /// Computes `a · b` into `c` on this thread. Panics unless the shapes agree.
-pub(crate) fn serial_product<T: Real>(c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode) {
+pub(crate) fn serial_product<T: Real>(c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode<T>) {
     in_tasks(c, a, b, mode, 1);
 }
 
 /// Computes `a · b` into `c`, on several threads if that pays. Panics unless the shapes agree.
-pub(crate) fn product<T: Real>(c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode) {
+pub(crate) fn product<T: Real>(c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode<T>) {
     // Reading a matrix takes as long as multiplying it by several vectors.
     let work = (c.len() * a.ncols()).max(4 * (a.len() + b.len() + c.len()));
     in_tasks(c, a, b, mode, task_count(work, MOST_TASKS));
 }
 
 /// Computes `a · b` into `c` in at most `tasks` tasks, with our kernel where there is one, and else the library's.
-fn in_tasks<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode, tasks: usize) {
+fn in_tasks<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode<T>, tasks: usize) {
     assert_eq!((c.dim(), a.ncols()), ((a.nrows(), b.ncols()), b.nrows()));
     #[cfg(target_arch = "x86_64")]
     if let Some(kernel) = packed::Kernel::choose(a, b) {
@@ -60,6 +69,7 @@ fn in_tasks<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>
     if tasks == 1 {
         return library::multiply(c, a, b, mode);
     }
+    let mode = mode.prepare(c.view_mut());
     // The kernels' vectors run along the destination's closer elements: make those its rows.
     let (mut a, mut b) = (a, b);
     if c.strides()[0].unsigned_abs() < c.strides()[1].unsigned_abs() {

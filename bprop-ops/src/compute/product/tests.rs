@@ -30,7 +30,7 @@ fn any_layout<S: RawData>(rng: &mut Rng, mut square: ArrayBase<S, Ix2>, shape: [
 pub(super) fn check<T: Real>(
     rng: &mut Rng,
     [m, k, n]: [usize; 3],
-    product: impl Fn(ArrayViewMut2<T>, ArrayView2<T>, ArrayView2<T>, Mode),
+    product: impl Fn(ArrayViewMut2<T>, ArrayView2<T>, ArrayView2<T>, Mode<T>),
 ) {
     let side = 2 * m.max(k).max(n) + 1;
     let values = Array2::from_shape_simple_fn((side, side), || integer::<T>(rng));

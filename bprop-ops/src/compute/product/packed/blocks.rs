@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::Mode;
 use super::matrix::{Matrix, copy};
-use super::tile::{TILE_ROWS, multiply_tile};
+use super::tile::{Addend, TILE_ROWS, multiply_tile};
 use super::vector::Vector;
 use crate::compute::scratch::with_scratch;
 
@@ -27,22 +26,24 @@ const STAGED_SIDE: usize = 512;
 ///
 /// # Safety
 /// The machine must have `V`, the matrices must be valid, agree and not be empty, and nothing else may use `c`.
-pub(super) unsafe fn multiply<V: Vector>(c: Matrix, a: Matrix, b: Matrix, mode: Mode) {
+/// A row to add must be as long as those of `c`.
+pub(super) unsafe fn multiply<V: Vector>(c: Matrix, a: Matrix, b: Matrix, addend: Addend) {
     if c.across == 1 {
         // SAFETY: the caller's terms are the same.
-        return unsafe { multiply_by_blocks::<V>(c, a, b, mode) };
+        return unsafe { multiply_by_blocks::<V>(c, a, b, addend) };
     }
     for rows in pieces(c.rows, STAGED_SIDE) {
         for columns in pieces(c.columns, STAGED_SIDE) {
+            let addend = addend.starting_at(columns.start);
             let (c, a, b) = (c.rows(rows.clone()).columns(columns.clone()), a.rows(rows.clone()), b.columns(columns));
             with_scratch(c.rows * c.columns, |buffer: &mut [f32]| {
                 let staged = Matrix::dense(buffer.as_mut_ptr(), c.rows, c.columns);
                 // SAFETY: these are parts of the caller's matrices, and the buffer has the size of `c`.
                 unsafe {
-                    if mode == Mode::Accumulate {
+                    if let Addend::Destination = addend {
                         copy::<V>(&staged, &c);
                     }
-                    multiply_by_blocks::<V>(staged, a, b, mode);
+                    multiply_by_blocks::<V>(staged, a, b, addend);
                     copy::<V>(&c.transposed(), &staged.transposed());
                 }
             });
@@ -51,7 +52,7 @@ pub(super) unsafe fn multiply<V: Vector>(c: Matrix, a: Matrix, b: Matrix, mode: 
 }
 
 /// Like `multiply`, for a `c` with contiguous rows.
-unsafe fn multiply_by_blocks<V: Vector>(c: Matrix, a: Matrix, b: Matrix, mode: Mode) {
+unsafe fn multiply_by_blocks<V: Vector>(c: Matrix, a: Matrix, b: Matrix, addend: Addend) {
     let depth = b.rows.div_ceil(b.rows.div_ceil(DEPTH));
     let panel = V::TILE_VECTORS * V::LANES;
     let blocks = b.columns.div_ceil((V::BLOCK_LEN / depth / panel).max(1) * panel);
@@ -60,18 +61,18 @@ unsafe fn multiply_by_blocks<V: Vector>(c: Matrix, a: Matrix, b: Matrix, mode: M
         let (of_b, of_a) = buffer.split_at_mut(width * depth);
         for columns in pieces(b.columns, width) {
             for terms in pieces(b.rows, depth) {
-                let mode = if terms.start == 0 { mode } else { Mode::Accumulate };
+                let addend = if terms.start == 0 { addend.starting_at(columns.start) } else { Addend::Destination };
                 let (c, a) = (c.columns(columns.clone()), a.columns(terms.clone()));
                 let b = b.rows(terms).columns(columns.clone());
                 // SAFETY: these are parts of the caller's matrices, and the buffers have room for them.
-                unsafe { multiply_block::<V>(c, a, b, mode, of_a.as_mut_ptr(), of_b.as_mut_ptr()) }
+                unsafe { multiply_block::<V>(c, a, b, addend, of_a.as_mut_ptr(), of_b.as_mut_ptr()) }
             }
         }
     });
 }
 
 /// Multiplies `a` by one block of `b`. The buffers must hold a band of `a` and the block, with rows of whole vectors.
-unsafe fn multiply_block<V: Vector>(c: Matrix, a: Matrix, b: Matrix, mode: Mode, of_a: *mut f32, of_b: *mut f32) {
+unsafe fn multiply_block<V: Vector>(c: Matrix, a: Matrix, b: Matrix, addend: Addend, of_a: *mut f32, of_b: *mut f32) {
     let vectors = Even::new(b.columns.div_ceil(V::LANES), V::TILE_VECTORS);
     let tile_rows = TILE_ROWS.min(V::SUMS / vectors.range(0).len());
     let packs_a = a.down == 1 && vectors.count > 1 && is_scattered(a.transposed());
@@ -104,8 +105,9 @@ unsafe fn multiply_block<V: Vector>(c: Matrix, a: Matrix, b: Matrix, mode: Mode,
             let (c, a) = (c.rows(rows.clone()), a.rows(rows));
             for (columns, packed) in panels.clone() {
                 let panel = packed.unwrap_or(b.columns(columns.clone()));
+                let addend = addend.starting_at(columns.start);
                 // SAFETY: a panel is either packed or whole vectors of `b`, and the tile is part of `c`.
-                unsafe { multiply_tile::<V>(&c.columns(columns), &a, &panel, mode) }
+                unsafe { multiply_tile::<V>(&c.columns(columns), &a, &panel, addend) }
             }
         }
     }

@@ -20,7 +20,7 @@ use ndarray::{ArrayView2, ArrayViewMut2};
 use super::Mode;
 use crate::compute::split::{pairs, ranges};
 use matrix::Matrix;
-use tile::TILE_ROWS;
+use tile::{Addend, TILE_ROWS};
 use vector::Vector;
 
 /// The elements of a part of the result that is large enough to lose nothing by standing alone.
@@ -29,7 +29,7 @@ const LARGE_PART: usize = 256 << 10;
 /// The product for an instruction set that this machine has.
 #[derive(Clone, Copy)]
 pub(super) struct Kernel {
-    multiply: unsafe fn(Matrix, Matrix, Matrix, Mode),
+    multiply: unsafe fn(Matrix, Matrix, Matrix, Addend),
     lanes: usize,
 }
 
@@ -54,35 +54,46 @@ impl Kernel {
     /// Computes `a · b` into `c` in at most `most_tasks` tasks. Panics unless they agree, are `f32` and have elements.
     pub(super) fn product<T: Real>(
         self,
-        c: ArrayViewMut2<T>,
+        mut c: ArrayViewMut2<T>,
         a: ArrayView2<T>,
         b: ArrayView2<T>,
-        mode: Mode,
+        mode: Mode<T>,
         most_tasks: usize,
     ) {
         assert_eq!((T::DTYPE, c.dim(), a.ncols()), (DType::F32, (a.nrows(), b.ncols()), b.nrows()));
         assert!(!a.is_empty() && !b.is_empty());
-        // SAFETY: the views are borrowed for the call, and were just checked.
-        unsafe { self.share(Matrix::of(&c), Matrix::of(&a), Matrix::of(&b), mode, most_tasks) }
+        let is_turned = {
+            let [c, a, b] = [Matrix::of(&c), Matrix::of(&a), Matrix::of(&b)];
+            self.cost(c.transposed(), a.transposed()) < self.cost(c, b)
+        };
+        let addend = match mode {
+            Mode::Overwrite => Addend::Nothing,
+            Mode::AddToRow(row) if !is_turned && row.len() == c.ncols() => Addend::Row(row.as_ptr().cast()),
+            _ => {
+                mode.prepare(c.view_mut());
+                Addend::Destination
+            }
+        };
+        let (c, a, b) = if is_turned { (c.reversed_axes(), b.t(), a.t()) } else { (c, a.view(), b.view()) };
+        // SAFETY: the views and the row are borrowed for the call, and were just checked.
+        unsafe { self.share(Matrix::of(&c), Matrix::of(&a), Matrix::of(&b), addend, most_tasks) }
     }
 
-    unsafe fn share(self, mut c: Matrix, mut a: Matrix, mut b: Matrix, mode: Mode, most_tasks: usize) {
-        if self.cost(c.transposed(), a.transposed()) < self.cost(c, b) {
-            (c, a, b) = (c.transposed(), b.transposed(), a.transposed());
-        }
+    unsafe fn share(self, c: Matrix, a: Matrix, b: Matrix, addend: Addend, most_tasks: usize) {
         if most_tasks == 1 {
             // SAFETY: `available` found the instructions, and the caller vouches for the matrices.
-            return unsafe { (self.multiply)(c, a, b, mode) };
+            return unsafe { (self.multiply)(c, a, b, addend) };
         }
         let tasks = most_tasks.min(threads() * (c.rows * c.columns / LARGE_PART / threads()).max(1));
         let (down, across) = self.grid(c, a, b, tasks);
         let parts = pairs(ranges(c.rows, down, TILE_ROWS), ranges(c.columns, across, self.lanes));
-        let whole = &(c, a, b);
+        let whole = &(c, a, b, addend);
         parallel(parts, |(rows, columns)| {
-            let (c, a, b) = whole;
+            let (c, a, b, addend) = whole;
+            let addend = addend.starting_at(columns.start);
             // SAFETY: as above, and the parts of a grid do not overlap.
             unsafe {
-                (self.multiply)(c.rows(rows.clone()).columns(columns.clone()), a.rows(rows), b.columns(columns), mode)
+                (self.multiply)(c.rows(rows.clone()).columns(columns.clone()), a.rows(rows), b.columns(columns), addend)
             }
         });
     }

@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use ndarray::{Array2, ShapeBuilder};
+use ndarray::{Array2, Axis, ShapeBuilder, aview1};
 
 use super::{Kernel, Mode};
 use crate::compute::product::tests::check;
@@ -26,9 +26,14 @@ fn several_blocks_in_each_order() {
             let [a, b, mut c] = [(&a, 1), (&b, 2), (&expected, 4)].map(|(values, bit)| {
                 Array2::from_shape_fn(values.dim().set_f(orders & bit != 0), |index| values[index])
             });
-            let (mode, times) = if rng.bool() { (Mode::Overwrite, 1.0) } else { (Mode::Accumulate, 2.0) };
-            kernel.product(c.view_mut(), a.view(), b.view(), mode, 1);
-            assert!(c == &expected * times, "{m}x{k}x{n}, {mode:?}, orders {orders}, {} lanes", kernel.lanes);
+            let row: Vec<f32> = (0..n).map(|column| column as f32).collect();
+            let (mode, added) = match rng.usize(..3) {
+                0 => (Mode::Overwrite, aview1(&[0.0]).insert_axis(Axis(0))),
+                1 => (Mode::Accumulate, expected.view()),
+                _ => (Mode::AddToRow(&row), aview1(&row).insert_axis(Axis(0))),
+            };
+            kernel.product(c.view_mut(), a.view(), b.view(), mode, rng.usize(1..4));
+            assert!(c == &expected + &added, "{m}x{k}x{n}, {mode:?}, orders {orders}, {} lanes", kernel.lanes);
         }
     }
 }

@@ -3,7 +3,6 @@
 use std::array;
 use std::hint::black_box;
 
-use super::Mode;
 use super::matrix::Matrix;
 use super::vector::{Vector, prefetch};
 
@@ -12,19 +11,39 @@ pub(super) const TILE_ROWS: usize = 8;
 /// With this many terms, there is time to fetch the destination while they are summed.
 const LONG_SUM: usize = 32;
 
+/// What a product is added to.
+#[derive(Clone, Copy)]
+pub(super) enum Addend {
+    Nothing,
+    Destination,
+    /// The same contiguous values for every row.
+    Row(*const f32),
+}
+
+// SAFETY: an address gives no access without further unsafe code.
+unsafe impl Sync for Addend {}
+
+impl Addend {
+    /// For the part of the destination that starts at this column.
+    #[inline(always)]
+    pub fn starting_at(self, column: usize) -> Self {
+        if let Self::Row(row) = self { Self::Row(row.wrapping_add(column)) } else { self }
+    }
+}
+
 /// Computes `a · b` into `c`, which is at most a tile and not empty.
 ///
 /// # Safety
 /// The machine must have `V`, the matrices must be valid, and nothing else may use `c`. The rows of `b` and `c` must
 /// be contiguous, and those of `b` readable up to a whole vector.
 #[inline(always)]
-pub(super) unsafe fn multiply_tile<V: Vector>(c: &Matrix, a: &Matrix, b: &Matrix, mode: Mode) {
+pub(super) unsafe fn multiply_tile<V: Vector>(c: &Matrix, a: &Matrix, b: &Matrix, addend: Addend) {
     macro_rules! by_size {
         ($($vectors:literal: $($rows:literal)*;)*) => {
             match (c.rows, c.columns.div_ceil(V::LANES)) {
                 $($(
                     ($rows, $vectors) if const { $vectors <= V::TILE_VECTORS && $rows * $vectors <= V::SUMS } => {
-                        sized::<V, $rows, $vectors>(c, a, b, mode)
+                        sized::<V, $rows, $vectors>(c, a, b, addend)
                     }
                 )*)*
                 _ => unreachable!("a tile fits the registers"),
@@ -36,7 +55,12 @@ pub(super) unsafe fn multiply_tile<V: Vector>(c: &Matrix, a: &Matrix, b: &Matrix
 }
 
 #[inline(always)]
-unsafe fn sized<V: Vector, const ROWS: usize, const VECTORS: usize>(c: &Matrix, a: &Matrix, b: &Matrix, mode: Mode) {
+unsafe fn sized<V: Vector, const ROWS: usize, const VECTORS: usize>(
+    c: &Matrix,
+    a: &Matrix,
+    b: &Matrix,
+    addend: Addend,
+) {
     // SAFETY: the caller's terms are the same.
     unsafe {
         V::enable(
@@ -51,7 +75,7 @@ unsafe fn sized<V: Vector, const ROWS: usize, const VECTORS: usize>(c: &Matrix, 
                         prefetch(c.at(row, c.columns - 1));
                     }
                 }
-                write(c, sum::<V, ROWS, VECTORS>(*a, Matrix { across: 1, ..*b }), mode);
+                write(c, sum::<V, ROWS, VECTORS>(*a, Matrix { across: 1, ..*b }), addend);
             },
         );
     }
@@ -84,16 +108,21 @@ unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(a: Matrix, b: 
 unsafe fn write<V: Vector, const ROWS: usize, const VECTORS: usize>(
     c: Matrix,
     mut sums: [[V; VECTORS]; ROWS],
-    mode: Mode,
+    addend: Addend,
 ) {
     let count = |vector: usize| if vector + 1 < VECTORS { V::LANES } else { c.columns - vector * V::LANES };
     // SAFETY: the counts end where the rows of `c` do.
     unsafe {
         // All loads come first, since one that overlaps an earlier masked store would wait for it.
-        if mode == Mode::Accumulate {
+        let added = match addend {
+            Addend::Nothing => None,
+            Addend::Destination => Some(c),
+            Addend::Row(row) => Some(Matrix { start: row.cast_mut(), down: 0, ..c }),
+        };
+        if let Some(added) = added {
             for (row, sums) in sums.iter_mut().enumerate() {
                 for (vector, sum) in sums.iter_mut().enumerate() {
-                    *sum = sum.add(V::load(c.at(row, vector * V::LANES), count(vector)));
+                    *sum = sum.add(V::load(added.at(row, vector * V::LANES), count(vector)));
                 }
             }
         }

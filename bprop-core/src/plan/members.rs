@@ -1,0 +1,120 @@
+//! Turns the calls of a fused group into its members, and gives each value a slot in the table of tiles.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::registers::RegMap;
+use super::rows::{RowWork, summed_rows};
+use super::sum::Sum;
+use super::{Call, Reg};
+use crate::primitive::{Bound, MAX_OPERANDS, TileLoop};
+use crate::{Abstract, Shape};
+
+pub(super) enum Work {
+    Map(Arc<dyn TileLoop>),
+    /// Adds its one operand to the group's sum of this index. It has no result.
+    Sum(usize),
+    Rows(RowWork),
+}
+
+pub(super) struct Member {
+    pub(super) work: Work,
+    /// The operands and then the result: registers in a draft, and later slots.
+    pub(super) slots: [u32; MAX_OPERANDS],
+    operands: usize,
+}
+
+/// A call with the registers that it reads, and the one that it writes.
+pub(super) type Source<'a> = (&'a Call, &'a [Reg], Reg);
+
+#[derive(Default)]
+pub(super) struct Draft {
+    pub(super) members: Vec<Member>,
+    /// One more than the highest register.
+    pub(super) values: Reg,
+    pub(super) reads: Vec<(Reg, Abstract)>,
+    pub(super) stored: Vec<(Reg, Abstract)>,
+    pub(super) summed: Vec<(Reg, Sum)>,
+    /// The elements of a row, if some members work by rows.
+    pub(super) row: Option<usize>,
+}
+
+/// How a value lies in its tile.
+const WHOLE: u32 = 0;
+const BY_ROWS: u32 = 1;
+
+impl Draft {
+    pub(super) fn of(sources: &[Source<'_>], domain: &Shape, escapes: impl Fn(Reg) -> bool) -> Self {
+        let all = sources.iter().flat_map(|(_, operands, result)| operands.iter().chain([result]));
+        let mut draft = Self { values: all.max().map_or(0, |&last| last + 1), ..Self::default() };
+        let [mut is_read, mut forms] = [(); 2].map(|()| RegMap::new(sources.len(), draft.values as usize));
+        sources.iter().flat_map(|source| source.1).for_each(|&reg| _ = is_read.set(reg, Some(0)));
+        let mut converted = FxHashMap::<Reg, Reg>::default();
+        for &(call, operands, result) in sources {
+            let output = &call.outputs[0];
+            let (work, takes, gives) = match &call.bound {
+                Bound::Map(tiles) if output.shape == domain => (Work::Map(tiles.clone()), WHOLE, WHOLE),
+                Bound::Map(tiles) => (Work::Rows(RowWork::Map(tiles.clone())), BY_ROWS, BY_ROWS),
+                Bound::Sum(_) if is_read.get(result).is_some() => {
+                    draft.row = summed_rows(call).map(|rows| domain.size() / rows.size());
+                    (Work::Rows(RowWork::Sum(output.dtype)), WHOLE, BY_ROWS)
+                }
+                Bound::Sum(kept) => {
+                    draft.summed.push((result, Sum::new(domain, kept, output.clone())));
+                    (Work::Sum(draft.summed.len() - 1), WHOLE, WHOLE)
+                }
+                // The only view that joins a group broadcasts along its rows.
+                _ => (Work::Rows(RowWork::Spread(output.dtype)), BY_ROWS, WHOLE),
+            };
+            let mut slots = [result; MAX_OPERANDS];
+            for ((slot, &reg), meta) in slots.iter_mut().zip(operands).zip(&call.inputs) {
+                let form = forms.get(reg).unwrap_or_else(|| {
+                    draft.reads.push((reg, meta.clone()));
+                    forms.set(reg, Some(WHOLE));
+                    WHOLE
+                });
+                let convert = if takes == WHOLE { RowWork::Spread } else { RowWork::Pick };
+                let other_form = || draft.convert(reg, convert(meta.dtype));
+                *slot = if form == takes { reg } else { *converted.entry(reg).or_insert_with(other_form) };
+            }
+            forms.set(result, Some(gives));
+            if !matches!(work, Work::Sum(_)) && escapes(result) {
+                draft.stored.push((result, output.clone()));
+            }
+            draft.members.push(Member { work, slots, operands: operands.len() });
+        }
+        draft
+    }
+
+    fn convert(&mut self, value: Reg, work: RowWork) -> Reg {
+        let mut slots = [self.values; MAX_OPERANDS];
+        slots[0] = value;
+        self.members.push(Member { work: Work::Rows(work), slots, operands: 1 });
+        self.values += 1;
+        slots[1]
+    }
+}
+
+/// Replaces the members' registers by slots, of which the `fixed` values take the first. Returns the number of slots.
+pub(super) fn assign_slots(members: &mut [Member], values: Reg, fixed: impl Iterator<Item = Reg>) -> u32 {
+    let [mut last_read, mut slot_of] = [(); 2].map(|()| RegMap::new(members.len(), values as usize));
+    for (at, member) in (0..).zip(&*members) {
+        member.slots[..member.operands].iter().for_each(|&reg| _ = last_read.set(reg, Some(at)));
+    }
+    let fixed = fixed.zip(0..).map(|(reg, slot)| slot_of.set(reg, Some(slot))).count() as u32;
+    let (mut free, mut next) = (Vec::new(), fixed);
+    for (at, member) in (0..).zip(members) {
+        let (registers, count) = (member.slots, member.operands);
+        member.slots[..count].iter_mut().for_each(|reg| *reg = slot_of.at(*reg));
+        if !matches!(member.work, Work::Sum(_)) {
+            // The result takes its tile before the operands give theirs up: a loop must not work in place.
+            let temporary = || free.pop().unwrap_or_else(|| (next, next += 1).0);
+            member.slots[count] = slot_of.get(registers[count]).unwrap_or_else(temporary);
+            slot_of.set(registers[count], Some(member.slots[count]));
+        }
+        let ended = registers[..count].iter().filter(|&&reg| last_read.at(reg) == at);
+        free.extend(ended.filter_map(|&reg| slot_of.set(reg, None)).filter(|&slot| slot >= fixed));
+    }
+    next
+}
