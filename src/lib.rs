@@ -43,6 +43,8 @@ mod manual {
     struct Checking;
     #[doc = include_str!("../docs/derivatives.md")]
     struct Derivatives;
+    #[doc = include_str!("../docs/distributed.md")]
+    struct Distributed;
     #[doc = include_str!("../docs/graphs.md")]
     struct Graphs;
     #[doc = include_str!("../docs/sparse.md")]

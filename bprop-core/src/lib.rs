@@ -104,8 +104,8 @@ pub mod __private {
     pub use crate::expander::{Gradients, Parameters, Pass, PassedAs, RuleResult};
     pub use crate::operand::from_argument;
     pub use crate::primitive::{
-        AttributeDeclaration, Attributes, Binding, Erased, Forward, Grouped, InputDeclaration, KernelCall, Returned,
-        Signature, choose, declares, unsupported,
+        AttributeDeclaration, Attributes, Binding, BucketKernel, Erased, Forward, Grouped, InputDeclaration,
+        KernelCall, Returned, Signature, choose, declares, unsupported,
     };
     pub use crate::registry::{Registration, Tier};
 }

@@ -39,6 +39,7 @@ use syn::{Error, parse_macro_input};
 /// | `side_effect_backprop` | The rule has side effects. |
 /// | `row_sparse_dout` | The rule takes a row-sparse `dout` as it is. Other rules get it made dense. |
 /// | `sparse_inputs` | Inputs may be sparse tensors, which `compose` takes apart. Other primitives refuse them. |
+/// | `collective` | Other processes wait for the rule, so it runs on zeros even if no gradient arrives. |
 /// | `domain(x = 0.1..3.0)` | Where the checker samples an input of an element-wise primitive. |
 /// | `methods(m(a, b = 1), n())` | Methods of tensors and nodes. `m` takes the attribute `a` and fixes `b`. |
 /// | `name = "Other"` | The name in the registry, if it is not the struct's. |
@@ -89,6 +90,8 @@ pub fn primitive(options: TokenStream, item: TokenStream) -> TokenStream {
 ///   `dout`. It takes every input, and then a tangent for each.
 /// - `fn contracted_axes(&self) -> [i64; 2]` says that the primitive is a product of its two inputs, summed over this
 ///   axis of each. The optimiser may then compute a sum of such calls as one call on joined inputs.
+/// - `fn bucket(&self, xs: &[Tensor]) -> Result<Vec<Tensor>>` makes several calls of a primitive with `effects`, one
+///   input and one output, in order and at once. A compiled program then hands it runs of small calls of one dtype.
 /// - `fn samples() -> Vec<Sample>` lists the calls on which the checker tests the rule.
 #[proc_macro_attribute]
 pub fn forward(options: TokenStream, item: TokenStream) -> TokenStream {

@@ -4,6 +4,7 @@ extern crate bprop_core as bprop;
 
 mod activation;
 mod binary;
+mod collective;
 mod compute;
 mod conv;
 mod index;
@@ -19,6 +20,7 @@ mod unary;
 
 pub use activation::*;
 pub use binary::*;
+pub use collective::*;
 pub use conv::*;
 pub use index::*;
 pub use linalg::*;

@@ -93,7 +93,11 @@ fn apply_call(call: &Arc<Call>, inputs: &[&Tensor], data: &[&Array], caller: Cal
         return Ok(with_tangents(level, call, &inner, outputs, (&indexes, &tangents), caller));
     }
     let context = RuleBackward::of(call, &indexes).into_context(&inner, &outputs);
-    record(level, context, edges, &mut outputs, caller);
+    if call.declaration.collective {
+        level.record_collective(context, edges, &mut outputs, caller);
+    } else {
+        record(level, context, edges, &mut outputs, caller);
+    }
     Ok(outputs)
 }
 

@@ -179,6 +179,13 @@ impl BackwardFunc for RuleBackward {
     }
 
     fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients> {
+        let completed;
+        let context = if self.call.declaration.collective {
+            completed = context.with_real_douts(&self.call.outputs)?;
+            &completed
+        } else {
+            context
+        };
         let mut douts = SmallVec::<[&Tensor; 4]>::new();
         context.douts().iter().flatten().for_each(|dout| douts.push(dout));
         let floats = || context.douts().iter().zip(&self.call.outputs).filter(|(_, meta)| meta.dtype.is_float());

@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 use std::ops::Deref;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
+use super::Edge;
 use crate::cache::fresh_id;
 use crate::error;
 use crate::ir::trace::{self, Role};
@@ -17,6 +18,8 @@ struct Inner {
     id: u64,
     open: AtomicBool,
     nodes: AtomicU64,
+    /// An edge to each recorded collective.
+    collectives: Mutex<Vec<Edge>>,
 }
 
 // Levels up to this id do not record on this thread.
@@ -38,6 +41,10 @@ impl Level {
     pub(super) fn next_order(&self) -> u64 {
         self.0.nodes.fetch_add(1, Relaxed)
     }
+
+    pub(super) fn collectives(&self) -> &Mutex<Vec<Edge>> {
+        &self.0.collectives
+    }
 }
 
 impl PartialEq for Level {
@@ -52,7 +59,8 @@ pub(crate) struct Recording(Level);
 
 impl Recording {
     pub(crate) fn start() -> Self {
-        Self(Level(Arc::new(Inner { id: fresh_id(), open: AtomicBool::new(true), nodes: AtomicU64::new(0) })))
+        let (open, nodes) = (AtomicBool::new(true), AtomicU64::new(0));
+        Self(Level(Arc::new(Inner { id: fresh_id(), open, nodes, collectives: Mutex::default() })))
     }
 }
 

@@ -3,6 +3,7 @@
 mod accumulate;
 mod apply;
 mod backward;
+mod collective;
 mod context;
 mod level;
 mod record;

@@ -32,10 +32,16 @@ type Sums = SmallVec<[Option<Tensor>; 1]>;
 struct Frontier(BTreeMap<u64, (Arc<TapeNode>, Sums)>);
 
 impl Frontier {
+    /// Makes sure that the node of an edge is visited, and gives what that edge has received.
+    #[inline]
+    fn visit(&mut self, edge: &Edge) -> &mut Option<Tensor> {
+        let empty = || if edge.node.slots == 1 { Sums::from_buf([None]) } else { smallvec![None; edge.node.slots] };
+        &mut self.0.entry(edge.node.order).or_insert_with(|| (edge.node.clone(), empty())).1[edge.slot]
+    }
+
     #[inline]
     fn add(&mut self, edge: &Edge, gradient: Tensor) -> Result<()> {
-        let empty = || if edge.node.slots == 1 { Sums::from_buf([None]) } else { smallvec![None; edge.node.slots] };
-        let sum = &mut self.0.entry(edge.node.order).or_insert_with(|| (edge.node.clone(), empty())).1[edge.slot];
+        let sum = self.visit(edge);
         *sum = Some(match sum.take() {
             Some(earlier) => add_gradients(earlier, gradient)?,
             None => gradient,
@@ -94,11 +100,13 @@ impl Walk<'_> {
             .filter_map(|(index, target)| Some((self.level.edge_of(target)?, index)))
             .collect();
         waiting.sort_unstable_by_key(|(edge, _)| edge.node.order);
-        let reach = self.prune.then(|| Reach::of(roots.iter().map(|root| root.0), &waiting));
+        let awaited = self.level.awaited();
+        let reach = self.prune.then(|| Reach::of(roots.iter().map(|root| root.0).chain(&awaited), &waiting));
         let wants = |edge: &Edge| reach.as_ref().is_none_or(|reach| reach.wants(edge));
 
         let (mut frontier, mut found) = (Frontier::default(), vec![None; targets.len()]);
         roots.into_iter().filter(|root| wants(root.0)).try_for_each(|(edge, seed)| frontier.add(edge, seed))?;
+        awaited.into_iter().filter(wants).for_each(|edge| _ = frontier.visit(&edge));
         while let Some((order, (node, mut sums))) = frontier.0.pop_last() {
             let runs = node.is_opaque || node.edges.iter().any(wants);
             let mut state = lock(&node.state);

@@ -120,7 +120,8 @@ fn run(call: &Call, handle: &BpropHandle, needs: &[bool], arguments: &[Type], ch
 /// Sums a broadcast gradient back to its input's shape, and checks that it is like the input. A zero is `None`.
 fn fitted(call: &Call, declared: &InputDeclaration, gradient: Node, input: Node) -> Result<Option<Tensor>> {
     let (gradient, expected) = (gradient.value().checked()?, input.meta()?.gradient());
-    let Some(found) = gradient.known_meta() else { return trace::like(&gradient, &input.value()).map(Some) };
+    let like = if call.declaration.row_sparse_dout { trace::like_or_rows } else { trace::like };
+    let Some(found) = gradient.known_meta() else { return like(&gradient, &input.value()).map(Some) };
     let stretched =
         call.declaration.broadcasts && expected.shape.broadcast(&found.shape).is_ok_and(|common| common == found.shape);
     let fits = stretched || found.shape == expected.shape;

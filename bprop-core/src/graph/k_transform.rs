@@ -23,7 +23,7 @@ pub(crate) fn k_transform(code: &Code, active: Vec<bool>, own_rules: bool) -> Re
         let body = match code.body() {
             Body::Meta(meta) => lazily(meta, 1, move |made| k_transform(made, active.clone(), own_rules)),
             Body::Graph(primal) => {
-                let k = Body::Graph(Mapper::new(primal, &active, own_rules).finish(code.name())?);
+                let k = Body::Graph(Mapper::new(primal, &active, own_rules).finish(code)?);
                 if primal.flags.recomputed { Body::Graph(recomputing(primal, &Code::new(&*name, k))?) } else { k }
             }
         };
@@ -164,10 +164,20 @@ impl<'a> Mapper<'a> {
         Ok(())
     }
 
+    /// Whether other ranks may wait for this statement's backward pass, which then runs even with no gradient.
+    fn is_awaited(&self, stmt: &Stmt, within: &Code) -> bool {
+        let may_communicate = match &stmt.kind {
+            Kind::Primitive(site) => site.op.as_ref().declaration().collective,
+            Kind::Call => within.has_collectives(),
+            _ => false,
+        };
+        may_communicate && stmt.outputs.clone().any(|var| self.active[var as usize])
+    }
+
     /// Returns the gradient of the running function itself, if this statement is `This`.
-    fn map_backward(&mut self, stmt: &Stmt) -> Option<Var> {
+    fn map_backward(&mut self, stmt: &Stmt, within: &Code) -> Option<Var> {
         stmt.outputs.clone().for_each(|var| self.gather_parts(var));
-        if !stmt.outputs.clone().any(|var| self.adjoint(var).0.has_dout()) {
+        if !stmt.outputs.clone().any(|var| self.adjoint(var).0.has_dout()) && !self.is_awaited(stmt, within) {
             return None;
         }
         if let Kind::Primitive(site) = &stmt.kind {
@@ -244,12 +254,13 @@ impl<'a> Mapper<'a> {
         self.tape_on_dout(out, 0, |this, hole| this.tape(like, &[hole, k]))
     }
 
-    fn finish(mut self, name: &str) -> Result<Graph> {
-        let primal = self.primal;
+    fn finish(mut self, code: &Code) -> Result<Graph> {
+        let (primal, name) = (self.primal, code.name());
         primal.body.iter().try_for_each(|stmt| self.map_forward(stmt))?;
         let seed = self.draft.graph.fresh(1).start;
         self.accumulate(primal.output, |_| seed);
-        let recursive_envs: Vec<Var> = primal.body.iter().rev().filter_map(|stmt| self.map_backward(stmt)).collect();
+        let recursive_envs: Vec<Var> =
+            primal.body.iter().rev().filter_map(|stmt| self.map_backward(stmt, code)).collect();
 
         let mut douts_of =
             |vars: &[Var]| vars.iter().map(|&var| (self.gather_parts(var), self.dout(var)).1).collect::<Vec<_>>();

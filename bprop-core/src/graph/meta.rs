@@ -24,6 +24,9 @@ pub(super) fn lazily(
         fn needs_abstracts(&self) -> bool {
             self.0.needs_abstracts()
         }
+        fn has_collectives(&self) -> bool {
+            self.0.has_collectives()
+        }
     }
     Body::Meta(Arc::new(Transformed(meta.clone(), factor, transform)))
 }
@@ -52,13 +55,19 @@ impl Meta for BpropMeta {
             let needs: Mask =
                 self.needs.iter().zip(&call.carries).map(|(&needed, &carries)| needed && carries).collect();
             let douts = dout.elements().into_iter().zip(&call.outputs);
-            let present: Mask = douts.map(|(dout, meta)| is_present(dout) && meta.dtype.is_float()).collect();
+            let present: Mask = douts
+                .map(|(dout, meta)| (is_present(dout) || self.has_collectives()) && meta.dtype.is_float())
+                .collect();
             if !needs.contains(&true) || !present.contains(&true) {
                 return Ok(nothing_flows(arguments.len()));
             }
             let handle = self.handle.as_ref().map_err(Clone::clone)?;
             Ok(expand_for(&call, handle, &needs, &present, dout.elements().into_iter().map(Type::meta))?.code.clone())
         })
+    }
+
+    fn has_collectives(&self) -> bool {
+        self.op.as_ref().declaration().collective
     }
 }
 
@@ -113,13 +122,19 @@ impl Meta for TangentMeta {
         let (outs, tangents) = rest.split_at(rest.len() - inputs.len());
         self.0.scope.enter(|| {
             let call = Call::with_outputs(op, &abstracts(inputs), &abstracts(outs))?;
+            // A tangent that is zero on this rank may not be on another.
+            let moves = |tangent| is_present(tangent) || self.has_collectives();
             let moving: Mask =
-                tangents.iter().zip(&call.carries).map(|(tangent, &carries)| carries && is_present(tangent)).collect();
+                tangents.iter().zip(&call.carries).map(|(tangent, &carries)| carries && moves(tangent)).collect();
             if !moving.contains(&true) || !call.outputs.iter().any(Abstract::is_differentiable) {
                 return Ok(nothing_flows(arguments.len()));
             }
             Ok(expand_tangent(&call, &moving)?.code.clone())
         })
+    }
+
+    fn has_collectives(&self) -> bool {
+        self.0.op.as_ref().declaration().collective
     }
 }
 

@@ -16,6 +16,11 @@ pub(crate) trait Meta: Send + Sync {
     fn needs_abstracts(&self) -> bool {
         true
     }
+
+    /// Whether the graph that it makes may call a collective.
+    fn has_collectives(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) enum Body {
@@ -42,6 +47,7 @@ struct Inner {
     id: u64,
     name: Arc<str>,
     body: Body,
+    has_collectives: bool,
     /// What the transforms made of it, with the stamp of the settings that they did so under.
     transformed: Mutex<Vec<(Transform, u64, Code)>>,
 }
@@ -51,7 +57,21 @@ impl Code {
         if let (Body::Graph(graph), true) = (&body, cfg!(debug_assertions)) {
             assert_eq!(graph.validate().map_err(|error| error.to_string()), Ok(()));
         }
-        Self(Arc::new(Inner { id: fresh_id(), name: name.into(), body, transformed: Mutex::default() }))
+        let has_collectives = match &body {
+            Body::Meta(meta) => meta.has_collectives(),
+            Body::Graph(graph) => graph.body.iter().any(|stmt| match &stmt.kind {
+                Kind::Primitive(site) => site.op.as_ref().declaration().collective,
+                Kind::Closure(code) => code.has_collectives(),
+                _ => false,
+            }),
+        };
+        Self(Arc::new(Inner {
+            id: fresh_id(),
+            name: name.into(),
+            body,
+            has_collectives,
+            transformed: Mutex::default(),
+        }))
     }
 
     /// A function of the first `bound` arguments of another. Its captures are that function and those arguments.
@@ -65,6 +85,11 @@ impl Code {
 
     pub(crate) fn body(&self) -> &Body {
         &self.0.body
+    }
+
+    /// Whether it calls a collective, or makes a function that does.
+    pub(crate) fn has_collectives(&self) -> bool {
+        self.0.has_collectives
     }
 
     /// The result of a transform, which is made only once.

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
+use super::buckets::with_buckets;
 use super::cheap::with_cheap_values_recomputed;
 use super::products::merge_products;
 use super::registers::RegMap;
@@ -120,13 +121,14 @@ impl Block {
         let mut emitter = Emitter::new(self.simplify);
         let inputs: Vec<Reg> = self.inputs.iter().map(|meta| emitter.unknown(Some(meta.clone()))).collect();
         let mut statements = Vec::new();
-        let outputs = self.lower(&mut emitter, &inputs, None, &mut statements);
+        let mut outputs = self.lower(&mut emitter, &inputs, None, &mut statements);
         statements = without_dead_code(&emitter, statements, &outputs);
         if self.simplify {
             statements = merge_products(&mut emitter, statements, &outputs);
             statements = with_early_sums(&emitter, without_dead_code(&emitter, statements, &outputs));
             statements = with_cheap_values_recomputed(&mut emitter, statements);
             statements = without_dead_code(&emitter, statements, &outputs);
+            statements = with_buckets(&mut emitter, statements, &mut outputs);
         }
         Self::new(&emitter, statements, &outputs)
     }

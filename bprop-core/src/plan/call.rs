@@ -136,7 +136,7 @@ impl Call {
         Ok(Self::new(op, inputs, binding, composition))
     }
 
-    fn new(
+    pub(super) fn new(
         op: OpRef<'_>,
         inputs: Abstracts,
         Binding { outputs, bound }: Binding,

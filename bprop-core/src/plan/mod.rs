@@ -1,6 +1,7 @@
 //! Straight-line code, from one call to a whole fused block, and how it runs on concrete arrays.
 
 mod block;
+mod buckets;
 mod call;
 mod cheap;
 mod describe;

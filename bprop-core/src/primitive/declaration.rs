@@ -167,6 +167,9 @@ pub struct Declaration {
     /// Whether an input may be sparse. Shape functions of other primitives never meet one, whose shape has no limit.
     #[doc(hidden)]
     pub sparse_inputs: bool,
+    /// Whether the rule runs, on zeros, even if no gradient arrives.
+    #[doc(hidden)]
+    pub collective: bool,
     #[doc(hidden)]
     pub holds_payload: bool,
     #[doc(hidden)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::elementwise::{Operands, tile_loop};
 use super::{InputGroup, KernelCall, TileLoop};
 use crate::value::{Abstracts, Array, Arrays};
-use crate::{Abstract, DType, Element, Error, Many, Node, Result, Sample, Shape, View, ensure, error};
+use crate::{Abstract, DType, Element, Error, Many, Node, Result, Sample, Shape, Tensor, View, ensure, error};
 
 /// A primitive's forward pass, implemented by [`#[forward]`](macro@crate::forward).
 #[diagnostic::on_unimplemented(
@@ -35,10 +35,17 @@ pub trait Forward: Sized {
         None
     }
 
+    fn bucket_kernel(&self) -> Option<BucketKernel> {
+        None
+    }
+
     fn sample_calls() -> Vec<Sample> {
         Vec::new()
     }
 }
+
+/// Makes a call for each of its inputs.
+pub type BucketKernel = Box<dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync>;
 
 /// One item for each tensor of a call, found by declared input.
 pub struct Grouped<'a, T> {

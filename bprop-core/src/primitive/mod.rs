@@ -11,7 +11,7 @@ pub use attribute::{Attribute, AttributeValue, IntoAttribute, Payload, choose};
 pub use declaration::{Arity, AttributeDeclaration, Declaration, InputDeclaration, Primitive, declares};
 pub(crate) use elementwise::{MAX_OPERANDS, TileLoop};
 pub(crate) use forward::Bound;
-pub use forward::{Binding, Forward, Grouped, Returned, Signature, unsupported};
+pub use forward::{Binding, BucketKernel, Forward, Grouped, Returned, Signature, unsupported};
 pub use kernel::{In, Indices, InputGroup, KernelCall, Out, Residual, ResidualSlot, Unfilled};
 pub use op::{Attributes, Erased};
 pub(crate) use op::{Groups, Op, OpRef};

@@ -10,7 +10,8 @@ use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
 use super::{
-    Arity, Attribute, AttributeValue, Binding, Declaration, Forward, Grouped, InputDeclaration, Primitive, Signature,
+    Arity, Attribute, AttributeValue, Binding, BucketKernel, Declaration, Forward, Grouped, InputDeclaration,
+    Primitive, Signature,
 };
 use crate::error::did_you_mean;
 use crate::{Node, Result, ensure, error};
@@ -24,6 +25,7 @@ pub trait Erased: Any + Send + Sync {
     fn shared(&self) -> Arc<dyn Erased>;
     fn bound(&self, signature: Signature<'_>) -> Result<Binding>;
     fn contracted(&self) -> Option<[i64; 2]>;
+    fn bucketed(&self) -> Option<BucketKernel>;
     fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
     fn pushed_forward(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
 }
@@ -51,6 +53,9 @@ impl<P: Primitive> Erased for P {
     }
     fn contracted(&self) -> Option<[i64; 2]> {
         self.forward_pass().contraction()
+    }
+    fn bucketed(&self) -> Option<BucketKernel> {
+        self.forward_pass().bucket_kernel()
     }
     fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         self.forward_pass().composition(inputs)

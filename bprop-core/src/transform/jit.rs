@@ -147,6 +147,7 @@ fn run_recorded(code: &Code, level: &Level, inputs: &[&Tensor], outputs: usize) 
     let function = Arc::new(CompiledBackward { tape: pair.item(&Kind::Part(1))?, indexes });
     if results.iter().filter_map(Tensor::known_meta).any(Abstract::is_differentiable) {
         let edges: SmallVec<_> = edges().flatten().cloned().collect();
+        let record = if code.has_collectives() { Level::record_collective } else { record };
         record(level, FunctionContext::new(Some(function), outputs), edges, &mut results, None);
     }
     Ok(results)

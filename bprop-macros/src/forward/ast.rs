@@ -6,7 +6,7 @@ use syn::{Error, FnArg, Ident, ImplItem, ItemImpl, Lifetime, Result, Signature, 
 
 use crate::syntax::{Parameter, edit_distance, is_named, item_type, type_arguments, type_name, ungrouped};
 
-const FUNCTIONS: [&str; 10] = [
+const FUNCTIONS: [&str; 11] = [
     "element",
     "compose",
     "view",
@@ -16,6 +16,7 @@ const FUNCTIONS: [&str; 10] = [
     "validate",
     "tangent",
     "contracted_axes",
+    "bucket",
     "samples",
 ];
 
@@ -25,6 +26,7 @@ pub struct Forward {
     pub validate: Option<Function>,
     pub tangent: Option<Function>,
     pub contracted_axes: Option<Function>,
+    pub bucket: Option<Function>,
     pub samples: Option<Function>,
 }
 
@@ -67,8 +69,8 @@ impl Forward {
         }
         let mut functions = Functions::parse(item)?;
         let pass = functions.pass(item)?;
-        let [validate, tangent, contracted_axes, samples] =
-            ["validate", "tangent", "contracted_axes", "samples"].map(|name| functions.take(name));
+        let [validate, tangent, contracted_axes, bucket, samples] =
+            ["validate", "tangent", "contracted_axes", "bucket", "samples"].map(|name| functions.take(name));
         if let Some(Function { signature, .. }) = functions.0.first() {
             let message = match signature.ident.to_string().as_str() {
                 "output_dtype" => "`output_dtype` belongs with `element`; remove it".to_owned(),
@@ -76,7 +78,7 @@ impl Forward {
             };
             return Err(Error::new(signature.ident.span(), message));
         }
-        Ok(Self { primitive: (*item.self_ty).clone(), pass, validate, tangent, contracted_axes, samples })
+        Ok(Self { primitive: (*item.self_ty).clone(), pass, validate, tangent, contracted_axes, bucket, samples })
     }
 }
 

@@ -218,6 +218,17 @@ fn optional_methods(forward: &Forward) -> TokenStream {
             }
         });
     }
+    if let Some(bucket) = &forward.bucket {
+        let (own_primitive, results) =
+            (own_primitive(primitive, bucket), call(primitive, bucket, vec![quote!(inputs)]));
+        methods.extend(quote! {
+            fn bucket_kernel(&self) -> ::core::option::Option<::bprop::__private::BucketKernel> {
+                let this = self;
+                #own_primitive
+                ::core::option::Option::Some(::std::boxed::Box::new(move |inputs| #results))
+            }
+        });
+    }
     if let Some(samples) = &forward.samples {
         let samples = call(primitive, samples, Vec::new());
         methods.extend(quote!(fn sample_calls() -> ::std::vec::Vec<::bprop::Sample> { #samples }));

@@ -17,6 +17,7 @@ pub fn check(forward: &Forward) -> Result<()> {
     forward.validate.iter().try_for_each(|validate| check_returning(validate, "Result<()>"))?;
     forward.tangent.iter().try_for_each(check_tangent)?;
     forward.contracted_axes.iter().try_for_each(|axes| check_returning(axes, "[i64; 2]"))?;
+    forward.bucket.iter().try_for_each(|bucket| check_returning(bucket, "Result<Vec<Tensor>>"))?;
     forward.samples.iter().try_for_each(|samples| {
         check_returning(samples, "Vec<Sample>")?;
         if samples.signature.inputs.is_empty() {

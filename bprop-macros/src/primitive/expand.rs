@@ -116,7 +116,8 @@ fn from_attributes(primitive: &Primitive) -> TokenStream {
 }
 
 fn declaration(primitive: &Primitive) -> TokenStream {
-    let Options { broadcasts, effects, side_effect_backprop, row_sparse_dout, sparse_inputs, .. } = primitive.options;
+    let Options { broadcasts, effects, side_effect_backprop, row_sparse_dout, sparse_inputs, collective, .. } =
+        primitive.options;
     let ident = &primitive.item.ident;
     let (name, doc, location) = (primitive.name(), doc_text(&primitive.item.attrs), source_location());
     let (attributes, from_attributes) = (primitive.fields.iter().map(attribute), from_attributes(primitive));
@@ -143,7 +144,8 @@ fn declaration(primitive: &Primitive) -> TokenStream {
             broadcasts: #broadcasts | #forward::ELEMENTWISE,
             shape_depends_on_data: #forward::SHAPE_DEPENDS_ON_DATA,
             effects: #effects,
-            side_effect_backprop: #side_effect_backprop,
+            side_effect_backprop: #side_effect_backprop | #collective,
+            collective: #collective,
             row_sparse_dout: #row_sparse_dout,
             sparse_inputs: #sparse_inputs,
             holds_payload: false #(| <#types as ::bprop::Attribute>::HOLDS_PAYLOAD)*,

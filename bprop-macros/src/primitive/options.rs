@@ -6,7 +6,7 @@ use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
 
 use crate::syntax::{Arity, unknown};
 
-const OPTIONS: [&str; 12] = [
+const OPTIONS: [&str; 13] = [
     "inputs",
     "outputs",
     "no_grad",
@@ -16,6 +16,7 @@ const OPTIONS: [&str; 12] = [
     "side_effect_backprop",
     "row_sparse_dout",
     "sparse_inputs",
+    "collective",
     "domain",
     "methods",
     "name",
@@ -32,6 +33,7 @@ pub struct Options {
     pub side_effect_backprop: bool,
     pub row_sparse_dout: bool,
     pub sparse_inputs: bool,
+    pub collective: bool,
     pub domains: Vec<Setting>,
     pub methods: Option<Vec<Method>>,
     pub name: Option<LitStr>,
@@ -87,6 +89,7 @@ impl Options {
             "side_effect_backprop" => self.side_effect_backprop = true,
             "row_sparse_dout" => self.row_sparse_dout = true,
             "sparse_inputs" => self.sparse_inputs = true,
+            "collective" => self.collective = true,
             "domain" => self.domains = filled_list(key, "x = 0.1..3.0", input)?,
             "methods" => self.methods = Some(list(key, "name(attribute)", input)?),
             "name" => {
