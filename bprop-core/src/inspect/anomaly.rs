@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::marks::{CheckFinite, is_mark};
+use super::marks::{CheckFinite, SharedCheck, is_mark};
 use super::place::{self, Place};
 use super::{input_names, output_name};
 use crate::error::Caller;
@@ -185,7 +185,10 @@ impl Check {
 
     /// The identity that makes this check, on a value and then its sources.
     pub(crate) fn into_op(self, sources: usize) -> Op {
-        Op { primitive: Arc::new(CheckFinite { check: Payload::new(self) }), groups: [1, sources as u32][..].into() }
+        Op {
+            primitive: Arc::new(CheckFinite { check: SharedCheck(Payload::new(self)) }),
+            groups: [1, sources as u32][..].into(),
+        }
     }
 
     fn guard(&self, value: Tensor, sources: &[Tensor]) -> Result<Tensor> {

@@ -1,12 +1,14 @@
 //! Two identities that mark a value in a graph. They are not in the registry's list, and cannot be called by name.
 
+use std::hash::Hasher;
+
 use smallvec::smallvec;
 
 use super::anomaly::Check;
 use crate::operand::State;
 use crate::primitive::{Binding, Bound, Forward, Grouped, Signature};
 use crate::value::Array;
-use crate::{Declaration, Node, Payload, Primitive, Result, Tensor, bprop, primitive};
+use crate::{Attribute, AttributeValue, Declaration, Node, Payload, Primitive, Result, Tensor, bprop, primitive};
 
 pub(crate) fn is_mark(declaration: &Declaration) -> bool {
     declaration.is::<Named>() || declaration.is::<CheckFinite>()
@@ -42,13 +44,33 @@ fn name_gradient(name: String, dout: Node) -> Grads {
 /// `x`, or an error if it has a NaN or an infinity. It was computed from `sources`.
 #[primitive(inputs(x, sources..), no_grad(sources), linear(x), methods(), sparse_inputs, row_sparse_dout)]
 pub(crate) struct CheckFinite {
-    pub(super) check: Payload<Check>,
+    pub(super) check: SharedCheck,
+}
+
+/// A payload that holds nothing of the user's, so that calls with it may be cached.
+#[derive(Clone, Debug)]
+pub(crate) struct SharedCheck(pub(super) Payload<Check>);
+
+#[diagnostic::do_not_recommend]
+impl Attribute for SharedCheck {
+    fn to_value(&self) -> AttributeValue {
+        self.0.to_value()
+    }
+    fn from_value(value: &AttributeValue) -> Result<Self> {
+        Payload::from_value(value).map(Self)
+    }
+    fn hash_bits(&self, state: &mut impl Hasher) {
+        self.0.hash_bits(state);
+    }
+    fn same_bits(&self, other: &Self) -> bool {
+        self.0.same_bits(&other.0)
+    }
 }
 
 #[diagnostic::do_not_recommend]
 impl Forward for CheckFinite {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
-        let check = self.check.clone();
+        let check = self.check.0.clone();
         let kernel = move |inputs: &[&Array]| check.run(inputs[0], &inputs[1..]).map(|()| smallvec![inputs[0].clone()]);
         Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Kernel(Box::new(kernel))))
     }
