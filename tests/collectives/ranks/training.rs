@@ -15,8 +15,11 @@ const STEPS: usize = 5;
 #[test]
 fn the_weights_are_those_of_one_process_on_the_whole_batch() {
     let (mut trained, (rank, ranks)) = (Vec::new(), place());
+    let bytes = || World::join().unwrap().traffic().bytes as usize;
+    let before = bytes();
     let sent = messages(|| trained = values(&example::train(STEPS).unwrap()));
     assert_eq!(sent, if ranks > 1 { 1 + STEPS as u64 } else { 0 }, "one for the number of rows, and one in each step");
+    assert_eq!(bytes() - before, if ranks > 1 { 8 + STEPS * 38_440 } else { 0 });
 
     let all = Tensor::from(trained.clone()).all_gather().to_vec::<f64>().unwrap();
     assert!(all.chunks(trained.len()).all(|other| other == trained), "the copies have drifted apart");
