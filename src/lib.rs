@@ -39,6 +39,8 @@ pub mod prelude {
 mod manual {
     #[doc = include_str!("../README.md")]
     struct Readme;
+    #[doc = include_str!("../CONTRIBUTING.md")]
+    struct Contributing;
     #[doc = include_str!("../docs/checking.md")]
     struct Checking;
     #[doc = include_str!("../docs/derivatives.md")]
