@@ -8,8 +8,12 @@ use std::sync::{Arc, OnceLock};
 use ndarray::{ArrayView, ArrayViewMut, Dimension};
 
 use super::Grouped;
+use crate::cpu::parallel;
 use crate::value::{Array, Layout, dimension};
 use crate::{Abstract, DType, Element, Error, Result, Shape, Tensor, ensure, error};
+
+/// The bytes of an output that one thread sets to zero at a time.
+const CLEARED_PIECE: usize = 512 << 10;
 
 /// An input as a row-major slice with a shape. The engine copies a tensor that is not contiguous.
 pub struct In<T>(Array, PhantomData<T>);
@@ -302,7 +306,8 @@ impl<'a> KernelCall<'a> {
         let data = unsafe {
             let first = array.data().cast::<T>();
             if zeroed {
-                first.write_bytes(0, meta.size());
+                let bytes = std::slice::from_raw_parts_mut(array.data(), meta.bytes());
+                parallel(bytes.chunks_mut(CLEARED_PIECE), |piece| piece.fill(0));
             }
             std::slice::from_raw_parts_mut(first, meta.size())
         };

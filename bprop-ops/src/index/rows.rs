@@ -167,15 +167,23 @@ impl<'a> Rows<'a> {
     }
 }
 
+/// The rows that are asked of memory together.
+const ROWS_AHEAD: usize = 32;
+
 fn read_rows<T: Element>(table: &[T], positions: &[i64], width: usize, picked: &mut [T]) {
     if width == 1 {
         let read = |position: i64| table.get(position as usize).copied().unwrap_or(T::ZERO);
         return picked.iter_mut().zip(positions).for_each(|(slot, &position)| *slot = read(position));
     }
-    for (row, &position) in picked.chunks_exact_mut(width).zip(positions) {
-        match usize::try_from(position) {
-            Ok(position) => row.copy_from_slice(&table[position * width..][..width]),
-            Err(_) => row.fill(T::ZERO),
+    let source = |&position: &i64| usize::try_from(position).ok().map(|position| &table[position * width..][..width]);
+    for (picked, positions) in picked.chunks_mut(ROWS_AHEAD * width).zip(positions.chunks(ROWS_AHEAD)) {
+        // In so short a loop the cache misses of a large table overlap, as those of the copies would not.
+        positions.iter().filter_map(source).for_each(|row| _ = std::hint::black_box(row[0]));
+        for (row, position) in picked.chunks_exact_mut(width).zip(positions) {
+            match source(position) {
+                Some(source) => row.copy_from_slice(source),
+                None => row.fill(T::ZERO),
+            }
         }
     }
 }
