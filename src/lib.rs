@@ -1,5 +1,8 @@
 //! Automatic differentiation in which the gradient of an operation is one short annotated function.
 
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
 extern crate self as bprop;
 
 #[cfg(feature = "cli")]

@@ -1,5 +1,7 @@
 //! The values, registry, expander and engines of bprop. Depend on the `bprop` crate, which re-exports them.
 
+#![warn(missing_docs)]
+
 extern crate self as bprop;
 
 mod cache;

@@ -1,5 +1,8 @@
 //! The attribute and derive macros of bprop. Use them through the `bprop` crate.
 
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
 // One mistake gives one error. A refused `#[primitive]` or `#[bprop]` leaves only its `compile_error!`, after which
 // rustc is silent about the names that the module lacks. The other macros leave a stub of their trait's `impl`.
 

@@ -1,5 +1,7 @@
 //! The built-in primitives of bprop and their rules. Depend on the `bprop` crate, which re-exports them.
 
+#![warn(missing_docs)]
+
 extern crate bprop_core as bprop;
 
 mod activation;

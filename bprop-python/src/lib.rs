@@ -3,6 +3,8 @@
 //! Depend on the `bprop` crate with its `python` feature. The other half, in `python/bprop`, handles trees, signatures
 //! and operators, so that only flat lists of tensors cross the border.
 #![cfg(feature = "interpreter")]
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 extern crate bprop_core as bprop;
 

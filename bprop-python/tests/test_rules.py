@@ -174,6 +174,14 @@ def test_a_node_that_escapes_its_bprop_is_an_error():
         kept[0] + 1
 
 
+def test_a_bprop_that_differentiates_its_own_primitive_is_an_error(engine):
+    def rule(x, out, dout):
+        return (dout * bprop.grad(total(ops.Sin))(x),)
+
+    with bprop.override("Sin", rule), pytest.raises(RuntimeError, match=r"Sin.*needs that rule again"):
+        engine(bprop.grad(total(ops.Sin)))(X)
+
+
 def test_an_interrupt_in_a_bprop_comes_through_and_is_not_remembered(engine):
     pending = [KeyboardInterrupt()]
 

@@ -177,3 +177,9 @@ def test_constant_inputs_become_attributes_and_tuples_are_spliced(engine):
 def test_a_wrong_call_is_a_type_error(call, phrase):
     with pytest.raises(TypeError, match=phrase):
         call()
+
+
+@pytest.mark.parametrize("axis", [range(10**30), np.broadcast_to(0, 10**12), np.empty((10**12, 0))])
+def test_a_huge_attribute_is_refused_before_it_is_copied(axis):
+    with pytest.raises(ValueError, match="`axis` has more than"):
+        ops.ReduceSum(CUBE, axis=axis)

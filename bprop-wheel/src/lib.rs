@@ -1,5 +1,6 @@
 //! The extension module `bprop._native`: the bindings, every built-in primitive, and the command.
 #![cfg(feature = "extension")]
+#![forbid(unsafe_code)]
 
 use std::ffi::OsString;
 

@@ -1,5 +1,6 @@
 //! What the author of a primitive or a rule can write, through the public API alone.
 
+mod containment;
 mod declarations;
 mod failures;
 mod forward_passes;

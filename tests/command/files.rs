@@ -86,7 +86,8 @@ fn a_bad_tensor_file_is_named_and_clobbers_nothing() {
     let whole = file_of("x");
     let table = [
         (file_of("xs"), "input `x`: in has no tensor of that name; did you mean `xs`?"),
-        (tensor_file("x", Dtype::F16, &[2], &[0; 4]), "the case says f64[2], but in holds f16[2]"),
+        (tensor_file("x", Dtype::F32, &[2], &[0; 8]), "the case says f64[2], but in holds f32[2]"),
+        (tensor_file("x", Dtype::F16, &[2], &[0; 4]), "in holds `x` as f16; convert it"),
         (tensor_file("x", Dtype::F64, &[1, 2], &[0; 16]), "but in holds f64[1, 2]"),
         (Vec::new(), "in: not a whole safetensors file"),
         (whole[..20].to_vec(), "header's length"),
@@ -109,5 +110,12 @@ fn out_is_written_only_for_one_good_case() {
     grad_in(&folder, square(), "in").assert_fails(1, &["would overwrite an input"]);
     grad_in(&folder, square(), "absent/out").assert_fails(1, &["absent/out"]);
     grad_in(&folder, square(), ".").assert_fails(1, &["error: .:"]);
+    assert_untouched(&folder);
+}
+
+#[test]
+fn a_tensor_in_a_file_is_held_to_the_size_limit() {
+    let (folder, flags) = (folder(&file_of("x")), ["--inputs", "in", "--out", "out", "--max-tensor-bytes", "15"]);
+    Run::of(grad_command(without_data(), &flags).current_dir(&folder)).assert_fails(1, &["input `x`", "limit of 15"]);
     assert_untouched(&folder);
 }

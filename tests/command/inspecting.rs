@@ -51,6 +51,11 @@ fn explain_refuses_what_it_cannot_read() {
         ("explain Sin --dtype f16", 2, "f32"),
         ("explain MatMul --shapes 2x3,2x3", 1, "MatMul"),
         ("explain Reshape --shapes 2x3", 1, "`shape` is required"),
+        ("explain Sin --shapes 99999999999999999999", 2, "a shape is like"),
+        ("explain Sin --shapes 4294967296x4294967296", 1, "limit"),
+        ("explain Softmax --attr axes=0", 1, "did you mean `axis`"),
+        ("explain Softmax --attr axis=0 --attr axis=1", 1, "twice"),
+        ("explain Softmax --attr axis={}", 2, "an attribute is a number"),
         ("explain Mul --wrt z", 1, "no input `z`"),
     ];
     table.iter().for_each(|&(line, status, phrase)| bprop(&words(line)).assert_fails(status, &[phrase]));

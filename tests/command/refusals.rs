@@ -99,3 +99,15 @@ fn nesting_and_messages_are_bounded() {
     run.assert_fails(1, &["is not defined"]);
     assert!(run.stdout.len() < 1000);
 }
+
+#[test]
+fn every_subcommand_names_a_bad_line_and_goes_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let misshapen = square_with("/nodes/0/op", json!("MatMul"));
+    std::fs::write(folder.path().join("a.jsonl"), format!("{{\"inputs\n{misshapen}\n{}", square())).unwrap();
+    for (subcommand, success) in [("grad", "grads"), ("graph", "Mul(x, x)"), ("bench", "median")] {
+        let run = Run::of(command(&[subcommand, "a.jsonl"]).current_dir(&folder));
+        run.assert_fails(1, &["a.jsonl:1:", "a.jsonl:2: node `y`: MatMul"]);
+        assert!(run.stdout.contains(success), "{run:?}");
+    }
+}

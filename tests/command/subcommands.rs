@@ -109,7 +109,7 @@ fn check_reports_each_rule() {
 
 #[test]
 fn wrong_flags_are_usage_errors() {
-    let table: [(&[&str], &str); 10] = [
+    let table: [(&[&str], &str); 13] = [
         (&["grad"], "<FILE>"),
         (&["grade"], "'grad'"),
         (&["grad", "--example", "--mode", "grpah"], "'graph'"),
@@ -117,6 +117,9 @@ fn wrong_flags_are_usage_errors() {
         (&["grad", "--example", "--threads", "0"], "--threads"),
         (&["grad", "--example", "--max-tensor-bytes", "lots"], "--max-tensor-bytes"),
         (&["bench", "--example", "case.json"], "cannot be used with"),
+        (&["graph"], "<FILE>"),
+        (&["graph", "--example", "--show", "plans"], "'plan'"),
+        (&["graph", "--example", "--format", "png"], "dot"),
         (&["list", "--allow", "depend"], "did you mean `Depend`"),
         (&["check", "Tanhh"], "did you mean `Tanh`"),
         (&["check", "--order", "0"], "--order"),
@@ -136,9 +139,17 @@ fn the_size_limit_holds_for_inputs_and_results() {
 
 #[test]
 fn a_closed_pipe_ends_the_command_quietly() {
-    for arguments in [&["list"][..], &["list", "--json"], &["grad", "--example"], &["check", "Neg"], &["--help"]] {
+    for line in ["list", "list --json", "grad --example", "graph --example", "explain Neg", "check Neg", "--help"] {
         let (_, writer) = pipe().unwrap();
-        let run = Run::of(command(arguments).stdout(writer));
-        assert_eq!((run.status, &*run.stderr), (0, ""), "{arguments:?}");
+        let run = Run::of(command(&Vec::from_iter(line.split(' '))).stdout(writer));
+        assert_eq!((run.status, &*run.stderr), (0, ""), "{line}");
     }
+}
+
+#[test]
+fn a_closed_standard_error_costs_only_the_messages() {
+    let print = json!({"op": "Print", "args": ["x"], "attrs": {"label": "x"}, "outs": ["p"]});
+    let case = square_with("/nodes", json!([print, node("y", "Mul", &["p", "p"])]));
+    let (_, writer) = pipe().unwrap();
+    assert_is_square(&Run::of(grad_command(case, &[]).env("BPROP_USE_PY_BPROP", "Nope").stderr(writer)).result());
 }

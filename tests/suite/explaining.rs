@@ -128,3 +128,9 @@ fn a_function_is_drawn_at_each_stage() {
     assert_snapshot("draw.txt", &[Stage::Expanded, Stage::Fused].map(text).join("\n\n"));
     assert_close(&values(&jit(&slope)(&scalar(0.0)).unwrap()), &[2.0]);
 }
+
+#[test]
+fn the_exponential_saves_only_its_result() {
+    let page = query("Exp").shapes([[2, 3]]).dtype(DType::F32).explain().unwrap();
+    assert!(page.contains("saves     out: 24 bytes\n"), "{page}");
+}

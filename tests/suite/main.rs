@@ -4,6 +4,7 @@ mod anomalies;
 mod checker;
 mod checkpoints;
 mod control_flow;
+mod edges;
 mod effects;
 mod expansion;
 mod explaining;

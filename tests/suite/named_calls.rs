@@ -59,3 +59,11 @@ fn wrong_names_and_counts_are_refused() {
     assert_refused(call_named("Mul", &[x(), Tuple(vec![scalar(1.0); 2])], &[]), Type, &["`y` is one tensor"]);
     assert_refused(call_named("ReduceSum", &[x()], &[("axes", Int(0))]), Type, &["`axes`", "did you mean `axis`"]);
 }
+
+#[test]
+fn a_huge_constant_is_refused_before_it_is_copied() {
+    for (shape, phrase) in [(&[1 << 30][..], "over the limit"), (&[1 << 15, 1 << 15], "a scalar or a list")] {
+        let arguments = [One(scalar(1.0)), One(Tensor::ones(DType::I64, shape))];
+        assert_refused(call_named("Reshape", &arguments, &[]), Value, &["Reshape", "`shape`", phrase]);
+    }
+}

@@ -66,3 +66,35 @@ fn saved_tensors_come_back_and_a_failed_save_loses_nothing() {
         assert_eq!((loaded[name].meta().unwrap(), values(&loaded[name])), (tensor.meta().unwrap(), values(tensor)));
     }
 }
+
+#[cfg(feature = "safetensors")]
+#[test]
+fn a_damaged_tensor_file_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.safetensors");
+    let file = |dtype: &str, shape: &str, offsets: &str, bytes: usize| {
+        let header = format!(r#"{{"w": {{"dtype": "{dtype}", "shape": {shape}, "data_offsets": {offsets}}}}}"#);
+        [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &vec![0; bytes]].concat()
+    };
+    let refuses = |bytes: &[u8], phrase: &str| {
+        std::fs::write(&path, bytes).unwrap();
+        let message = bprop::train::load(&path).unwrap_err().to_string();
+        assert!(message.contains("model.safetensors") && message.contains(phrase), "{message}");
+    };
+    let whole = file("F32", "[2]", "[0, 8]", 8);
+    (0..whole.len()).for_each(|length| refuses(&whole[..length], "not a whole safetensors file"));
+    refuses(&file("F32", "[2]", "[0, 8]", 9), "9 follow");
+    refuses(&file("BF16", "[2]", "[0, 4]", 4), "`w` as bf16");
+    refuses(&file("F33", "[2]", "[0, 8]", 8), "F33");
+    refuses(&file("F32", "[3]", "[0, 8]", 8), "its header");
+    refuses(&file("F32", "[2]", "[8, 0]", 8), "its header");
+    refuses(&file("F32", "[-2]", "[0, 8]", 8), "its header");
+    refuses(&file("F32", "[4294967296, 4294967296]", "[0, 0]", 0), "overflow");
+    refuses(&file("F32", "[0, 4294967296, 4294967296]", "[0, 0]", 0), "limit");
+    refuses(&file("F32", "[1099511627776]", "[0, 4398046511104]", 8), "8 follow");
+    refuses(&file("F32", &"[".repeat(100_000), "[0, 8]", 8), "its header");
+    std::fs::remove_file(&path).unwrap();
+    for path in [&*path, folder.path()] {
+        assert!(bprop::train::load(path).unwrap_err().to_string().starts_with(path.to_str().unwrap()));
+    }
+}

@@ -133,6 +133,7 @@ impl Builder {
 }
 
 /// The struct in which a rule returns its gradients, which `#[primitive]` generates.
+#[doc(hidden)]
 pub trait Gradients {
     /// One for each declared input.
     fn into_arguments(self) -> Vec<Argument<Node>>;
@@ -140,12 +141,14 @@ pub trait Gradients {
 }
 
 /// The struct of everything that a rule may ask for, which `#[primitive]` generates.
+#[doc(hidden)]
 pub trait Parameters {
     fn of(ib: &Builder) -> Self;
 }
 
 /// Holds only for `T` itself, so that a parameter of the wrong type is told the right one.
 #[diagnostic::on_unimplemented(message = "this parameter of the rule is `{Self}`, not `{T}`", label = "write `{Self}`")]
+#[doc(hidden)]
 pub trait PassedAs<T> {
     fn pass(self) -> T;
 }
@@ -159,6 +162,7 @@ impl<T> PassedAs<T> for T {
 
 /// What a rule may return.
 #[diagnostic::on_unimplemented(message = "a rule cannot return `{Self}`", label = "return `Grads` or `Result<Grads>`")]
+#[doc(hidden)]
 pub trait RuleResult<G> {
     fn into_result(self) -> Result<Vec<Argument<Node>>>;
 }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
 
+use super::nesting::with_inner_rules;
 use crate::cache::{Cache, hash_of};
 use crate::error::contain_panic;
 use crate::graph::Routine;
@@ -74,7 +75,7 @@ pub(super) fn cached(
     if let Some(entry) = EXPANSIONS.with_borrow_mut(|cache| cache.get(hash, |entry| entry.0 == key)) {
         return Ok(entry.1.clone());
     }
-    let expansion = Arc::new(make()?);
+    let expansion = Arc::new(with_inner_rules(call.declaration.name, make)?);
     if !call.declaration.holds_payload {
         EXPANSIONS.with_borrow_mut(|cache| cache.insert(hash, Arc::new((key, expansion.clone()))));
     }

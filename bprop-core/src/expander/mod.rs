@@ -4,6 +4,7 @@ mod builder;
 mod composition;
 mod expansion;
 mod linearity;
+mod nesting;
 mod pass;
 mod reverse;
 mod tangent;

@@ -11,6 +11,7 @@ use crate::{Node, Primitive, Result, Target, Tensor};
 type Rewrite = fn(&dyn Any, &[Node]) -> Option<Vec<Node>>;
 
 /// What [`register_pass!`](crate::register_pass) leaves for the linker.
+#[doc(hidden)]
 pub struct Pass {
     pub target: Target,
     pub name: &'static str,

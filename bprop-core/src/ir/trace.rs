@@ -13,7 +13,7 @@ use crate::{Abstract, Error, Result, Tensor, ensure, error};
 /// How deep graphs may nest.
 const DEEPEST: usize = 128;
 /// How many of those may be rules and compositions, which take far more stack. It ends one that calls itself.
-const MOST_ROOTS: usize = 24;
+pub(crate) const MOST_ROOTS: usize = 24;
 
 /// What a graph is traced for.
 #[derive(Clone, Copy, PartialEq)]

@@ -75,6 +75,7 @@ impl FromArgument for Vec<Node> {
     }
 }
 
+#[doc(hidden)]
 pub fn from_argument<T: FromArgument>(argument: Argument<Node>) -> T {
     T::from_nodes(argument.as_slice())
 }

@@ -7,6 +7,9 @@ use super::{Argument, Input, InputList, Many, Operand, Outputs, State, Tensor, c
 use crate::primitive::Erased;
 use crate::{AttributeValue, DType, Declaration, Result, declaration, ensure, error};
 
+/// The most elements of a tensor that becomes an attribute. A view of any size is free, and a list is not.
+const LONGEST_CONSTANT: usize = 1 << 20;
+
 /// A primitive with its attributes, found by name.
 #[derive(Clone)]
 pub struct DynPrimitive {
@@ -90,12 +93,14 @@ fn constant<V: Operand>(name: &str, argument: &Argument<V>) -> Result<AttributeV
                 "`{name}` must be a constant, since shapes may depend on it, but is known only at run time"
             ));
         };
+        ensure!(array.meta().rank() <= 1, Value, "`{name}` must be a scalar or a list, not {}", array.meta());
+        let size = array.meta().size();
+        ensure!(size <= LONGEST_CONSTANT, Value, "`{name}` has {size} elements, over the limit of {LONGEST_CONSTANT}");
         let mut values: Vec<_> = match array.meta().dtype {
             DType::Bool => array.to_vec()?.into_iter().map(AttributeValue::Bool).collect(),
             DType::I32 | DType::I64 => array.to_vec_of()?.into_iter().map(AttributeValue::Int).collect(),
             _ => array.to_vec_of()?.into_iter().map(AttributeValue::Float).collect(),
         };
-        ensure!(array.meta().rank() <= 1, Value, "`{name}` must be a scalar or a list, not {}", array.meta());
         Ok(if array.meta().rank() == 0 { values.swap_remove(0) } else { AttributeValue::List(values) })
     };
     match argument {

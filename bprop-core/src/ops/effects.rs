@@ -1,5 +1,7 @@
 //! State, output and ordering. Calls with effects run once each, in the order in which they are written.
 
+use std::io::Write;
+
 use smallvec::smallvec;
 
 use crate::graph::check_gradient;
@@ -122,7 +124,8 @@ impl Forward for Print {
         let Self { label, enabled } = self.clone();
         Ok(kernel(signature.inputs.group(0)[0].clone(), move |inputs| {
             if enabled {
-                eprintln!("{label}: {}", Tensor::from_concrete(inputs[0].clone()));
+                // A closed standard error must not fail the program, as it would with `eprintln!`.
+                _ = writeln!(std::io::stderr(), "{label}: {}", Tensor::from_concrete(inputs[0].clone()));
             }
             Ok(inputs[0].clone())
         }))

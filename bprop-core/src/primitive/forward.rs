@@ -12,6 +12,7 @@ use crate::{Abstract, DType, Element, Error, Many, Node, Result, Sample, Shape, 
     message = "primitive `{Self}` has no forward pass",
     label = "add `#[forward] impl {Self} {{ ... }}` with `element`, `compose`, `view`, or `infer` and `kernel`"
 )]
+#[doc(hidden)]
 pub trait Forward: Sized {
     const ELEMENTWISE: bool = false;
     const SHAPE_DEPENDS_ON_DATA: bool = false;
@@ -48,6 +49,7 @@ pub trait Forward: Sized {
 pub type BucketKernel = Box<dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync>;
 
 /// One item for each tensor of a call, found by declared input.
+#[doc(hidden)]
 pub struct Grouped<'a, T> {
     pub(crate) items: &'a [T],
     pub(crate) groups: &'a [u32],
@@ -100,6 +102,7 @@ from_group! {
     message = "this function cannot return `{Self}`",
     label = "return `{T}`, or a tuple or `Vec` of them, or a `Result` of those"
 )]
+#[doc(hidden)]
 pub trait Returned<T> {
     fn into_list(self) -> Result<Vec<T>>;
 }
@@ -135,6 +138,7 @@ impl<T, R: Returned<T>> Returned<T> for Result<R> {
 }
 
 /// What is known of a call's inputs when its forward pass is chosen.
+#[doc(hidden)]
 pub struct Signature<'a> {
     pub inputs: Grouped<'a, Abstract>,
     pub(crate) names: &'static [super::InputDeclaration],
@@ -198,6 +202,7 @@ pub(crate) enum Bound {
 }
 
 /// A forward pass with the abstracts of its outputs.
+#[doc(hidden)]
 pub struct Binding {
     pub(crate) outputs: Abstracts,
     pub(crate) bound: Bound,

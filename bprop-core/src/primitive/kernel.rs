@@ -269,6 +269,7 @@ impl<'a, O: Output<'a>> Output<'a> for Vec<O> {
 }
 
 /// The inputs of one run of a kernel, and its fresh outputs, each of which is handed out once.
+#[doc(hidden)]
 pub struct KernelCall<'a> {
     inputs: Grouped<'a, &'a Array>,
     outputs: std::slice::Iter<'a, Array>,

@@ -17,6 +17,7 @@ use crate::error::did_you_mean;
 use crate::{Node, Result, ensure, error};
 
 /// The object-safe side of [`Primitive`].
+#[doc(hidden)]
 pub trait Erased: Any + Send + Sync {
     fn declared(&self) -> &'static Declaration;
     fn values(&self) -> Vec<AttributeValue>;
@@ -66,6 +67,7 @@ impl<P: Primitive> Erased for P {
 }
 
 /// Attributes by name, from which a primitive is made.
+#[doc(hidden)]
 pub struct Attributes<'a>(&'a [(&'a str, AttributeValue)]);
 
 impl Attributes<'_> {

@@ -10,6 +10,7 @@ use crate::{Argument, Builder, Declaration, Node, Result, error};
 
 /// The place of a linked rule in the order of resolution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Tier {
     Native,
     Fallback,
@@ -18,6 +19,7 @@ pub enum Tier {
 }
 
 /// What `#[bprop]` leaves for the linker.
+#[doc(hidden)]
 pub struct Registration {
     pub declaration: fn() -> &'static Declaration,
     pub tiers: &'static [Tier],

@@ -1,6 +1,7 @@
 //! The settings of the process: the blacklist, opt-outs and Python bprops.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex};
 
@@ -38,7 +39,7 @@ static POLICY: LazyLock<Mutex<Policy>> = LazyLock::new(|| {
         for name in names.to_string_lossy().split(',').map(str::trim).filter(|name| !name.is_empty()) {
             policy.opted_out.entry(name.into()).or_insert_with(|| {
                 if let Err(unknown) = declaration(name) {
-                    eprintln!("bprop: warning: {variable}: {unknown}");
+                    _ = writeln!(std::io::stderr(), "bprop: warning: {variable}: {unknown}");
                 }
                 variable
             });

@@ -27,7 +27,7 @@ impl LossReduction {
 
     /// The gradient of a loss whose terms have these `slopes`.
     pub(super) fn chain(self, dout: Node, slopes: Node) -> Node {
-        slopes * if self == Self::Mean { dout / slopes.size() as f64 } else { dout }
+        slopes * if self == Self::Mean { dout / slopes.size().max(1) as f64 } else { dout }
     }
 }
 

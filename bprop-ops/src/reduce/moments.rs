@@ -3,7 +3,7 @@
 use super::axes::{Axes, reduction_samples, require_floats};
 use crate::prelude::*;
 
-/// The mean of floats over some axes. The mean of no elements is NaN.
+/// The mean of floats over some axes. The mean of no elements is NaN, and its derivative 0.
 #[primitive(inputs(x), linear(x), methods(mean(), mean_over(axis), mean_keeping(axis, keep_dims = true)))]
 pub struct ReduceMean {
     /// Distinct axes, which may be negative. An empty list means all.
@@ -34,7 +34,7 @@ impl ReduceMean {
 #[bprop("ReduceMean")]
 fn reduce_mean(x: Node, axis: &[i64], dout: Node) -> Result<Grads> {
     let axes = Axes::new(&x.shape(), axis)?;
-    Ok(Grads { x: axes.kept(dout / axes.count() as f64).broadcast_to(x.shape()) })
+    Ok(Grads { x: axes.kept(dout / sharers(&axes)).broadcast_to(x.shape()) })
 }
 
 /// The standard deviation and the mean of floats over some axes. No gradient flows through a deviation of 0.
@@ -76,9 +76,14 @@ impl ReduceStd {
 fn reduce_std(x: Node, axis: &[i64], unbiased: bool, out: (Node, Node), dout: (Node, Node)) -> Result<Grads> {
     let (axes, (std, mean), (dstd, dmean)) = (Axes::new(&x.shape(), axis)?, out, dout);
     let slope = axes.kept(dstd.div_no_nan(std * degrees_of_freedom(&axes, unbiased)));
-    Ok(Grads { x: slope * (x - axes.kept(mean)) + axes.kept(dmean / axes.count() as f64).broadcast_to(x.shape()) })
+    Ok(Grads { x: slope * (x - axes.kept(mean)) + axes.kept(dmean / sharers(&axes)).broadcast_to(x.shape()) })
 }
 
 fn degrees_of_freedom(axes: &Axes, unbiased: bool) -> f64 {
     axes.count().saturating_sub(unbiased.into()) as f64
+}
+
+/// How many elements share the gradient of a mean. With none, 0 would make the forward derivative 0 / 0.
+fn sharers(axes: &Axes) -> f64 {
+    axes.count().max(1) as f64
 }

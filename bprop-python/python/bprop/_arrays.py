@@ -5,6 +5,7 @@ NumPy is imported only when it is needed, so that a Rust program can run Python 
 
 from __future__ import annotations
 
+import math
 import operator
 import sys
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 NUMPY_NAMES = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}
+_LONGEST_ATTRIBUTE = 1 << 20
 _OWN_NAMES = {numpy_name: own for own, numpy_name in NUMPY_NAMES.items()}
 
 
@@ -83,9 +85,18 @@ def to_attribute(name: str, item: Any) -> object:
     if item is None or isinstance(item, bool | int | float | str):
         return item
     if isinstance(item, tuple | list | range):
+        _require_short(name, len(item[: _LONGEST_ATTRIBUTE + 1]))
         return tuple(to_attribute(name, member) for member in item)
     if is_array(item):
-        return to_attribute(name, item.__array__().tolist())
+        array = item.__array__()
+        _require_short(name, math.prod(max(extent, 1) for extent in array.shape))
+        return to_attribute(name, array.tolist())
     if hasattr(item, "__index__"):
         return operator.index(item)
     raise TypeError(f"the attribute `{name}` cannot be a {type(item).__name__}")
+
+
+def _require_short(name: str, length: int) -> None:
+    """A range or a view of any length is free, and the tuple of its elements is not."""
+    if length > _LONGEST_ATTRIBUTE:
+        raise ValueError(f"the attribute `{name}` has more than {_LONGEST_ATTRIBUTE} elements")
