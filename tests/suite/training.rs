@@ -19,8 +19,7 @@ fn assert_descends<O: Tree + Clone>(optimizer: O, step: fn(&mut O, &mut Model, &
         let gradients = grad(|(w, _): &Model| (w * w * w).sum())(&model)?;
         step(&mut optimizer, &mut model, &gradients).map(|()| (model, optimizer))
     };
-    let steps: [&dyn Fn(&(Model, O)) -> Result<(Model, O)>; 2] = [&one_step, &jit(one_step)];
-    for step in steps {
+    for step in [&one_step as &dyn Fn(&_) -> Result<(Model, O)>, &jit(one_step)] {
         let (model, _) = (0..3).fold((start(), optimizer.clone()), |state, _| step(&state).unwrap());
         assert_close(&values(&model), &to);
         assert_eq!(model.1.0.item::<i64>().unwrap(), 3);

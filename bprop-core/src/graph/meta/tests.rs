@@ -23,7 +23,7 @@ fn graph_of(code: &Code) -> &Graph {
 /// Generates the graph of the meta graph inside a wrapper, for arguments of one shape.
 fn generate(wrapper: &Code, shape: &[usize]) -> Result<Code> {
     let Kind::Closure(rule) = &graph_of(wrapper).body[0].kind else { panic!("{}", wrapper.name()) };
-    let Body::Meta(meta) = rule.body() else { panic!("{rule}") };
+    let Body::Meta(meta) = rule.body() else { panic!("{}", rule.name()) };
     meta.generate(&vec![Type::Tensor(Abstract::new(DType::F32, shape)); graph_of(wrapper).params.len()])
 }
 
