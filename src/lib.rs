@@ -1,7 +1,26 @@
 //! Automatic differentiation in which the gradient of an operation is one short annotated function.
+//!
+//! ```
+//! use bprop::prelude::*;
+//!
+//! let slope = jit(grad(|x: &Tensor| (x.sin() * x).sum()));
+//! assert_eq!(slope(&Tensor::from([0.0]))?.to_vec::<f64>()?, [0.0]);
+//! # Ok::<(), bprop::Error>(())
+//! ```
+//!
+//! | to | start at |
+//! | --- | --- |
+//! | compute | [`Tensor`], and the primitives in [`ops`] |
+//! | take derivatives | [`grad`], [`vjp`], [`jvp`], [`jacobian`], [`Tape`] |
+//! | compile | [`jit`], with [`cond`], [`while_loop`] and [`scan`] |
+//! | add an operation | [`#[primitive]`](macro@primitive), [`#[forward]`](macro@forward), [`#[bprop]`](macro@bprop), [`check()`] |
+//! | choose another rule | [`with_override`], [`resolve`] |
+//! | debug or train | [`inspect`], [`train`] |
+//!
+//! Only bprop and its macros implement the traits of this crate. Hidden items serve the macros, and may change.
 
 #![forbid(unsafe_code)]
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations)]
 
 extern crate self as bprop;
 

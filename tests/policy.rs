@@ -1,9 +1,8 @@
 //! The five steps of resolution. The policy belongs to the process, so each test keeps to its own primitives.
 
+use bprop::__bindings::{register_python_bprop, remove_python_bprop};
 use bprop::prelude::*;
-use bprop::{
-    BpropHandle, Source, allow, can_expand, deny, register_python_bprop, remove_python_bprop, resolve, with_override,
-};
+use bprop::{BpropHandle, Source, allow, can_expand, deny, resolve, with_override};
 
 fn source(name: &str) -> Source {
     resolve(name).unwrap().source()

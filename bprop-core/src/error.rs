@@ -26,6 +26,12 @@ pub enum ErrorKind {
 }
 
 /// What went wrong, in which primitive, and at which line of the caller.
+///
+/// ```
+/// # use bprop::{ErrorKind, Tensor};
+/// let error = (Tensor::from([1.0, 2.0]) + Tensor::from([1.0, 2.0, 3.0])).to_vec::<f64>().unwrap_err();
+/// assert_eq!((error.kind(), error.primitive()), (ErrorKind::Value, Some("Add")));
+/// ```
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 
@@ -183,7 +189,7 @@ fn panic_error(payload: &(dyn Any + Send)) -> Error {
 }
 
 /// The end of a message about an unknown name, which points to the nearest known one.
-pub(crate) fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     nearest_names(name, known, 1)
 }
 

@@ -1,6 +1,6 @@
 //! The values, registry, expander and engines of bprop. Depend on the `bprop` crate, which re-exports them.
 
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations)]
 
 extern crate self as bprop;
 
@@ -39,7 +39,7 @@ pub use primitive::{
 };
 pub use registry::{
     BpropHandle, Resolution, Source, SourceLocation, Target, allow, can_expand, declaration, declarations, deny,
-    register_python_bprop, remove_python_bprop, resolve, with_override, with_target,
+    resolve, with_override, with_target,
 };
 pub use transform::{
     Loss, Outcome, Pullback, checkpoint, cond, grad, hvp, jit, jvp, scan, value_and_grad, value_and_grad_with,
@@ -76,10 +76,13 @@ pub mod prelude {
 /// What `bprop-python` and the command need beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod __bindings {
+    pub use crate::error::did_you_mean;
     pub use crate::inspect::anomaly::{is_on as detects_anomalies, set_on as set_anomaly_detection};
     pub use crate::inspect::place::at_place;
     pub use crate::interrupt::set_interrupt_check;
-    pub use crate::registry::{invalidate_plans, pop_override, push_override};
+    pub use crate::registry::{
+        invalidate_plans, pop_override, push_override, register_python_bprop, remove_python_bprop,
+    };
     pub use crate::transform::Snapshot;
 
     /// Whether a tensor is traced, or an eager derivative that is being taken depends on it.

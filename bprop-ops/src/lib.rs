@@ -1,6 +1,6 @@
 //! The built-in primitives of bprop and their rules. Depend on the `bprop` crate, which re-exports them.
 
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations)]
 
 extern crate bprop_core as bprop;
 

@@ -1,6 +1,6 @@
 //! A Python function as a rule, and the policy that chooses among rules.
 
-use bprop::__bindings::{pop_override, push_override, tensor_of};
+use bprop::__bindings::{pop_override, push_override, register_python_bprop, remove_python_bprop, tensor_of};
 use bprop::{Argument, BpropHandle, Builder, Declaration, Node, Result, SourceLocation, Tensor, declaration};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -23,7 +23,7 @@ impl Handle {
     }
 
     fn register(&self, py: Python<'_>) -> PyResult<()> {
-        in_rust(py, || bprop::register_python_bprop(self.0.clone()))
+        in_rust(py, || register_python_bprop(self.0.clone()))
     }
 
     fn push_override(&self) {
@@ -61,7 +61,7 @@ fn to_nodes(gradient: &Argument<Tensor>) -> Argument<Node> {
 
 #[pyfunction]
 pub fn unregister(py: Python<'_>, name: &str) -> PyResult<()> {
-    in_rust(py, || bprop::remove_python_bprop(name))
+    in_rust(py, || remove_python_bprop(name))
 }
 
 #[pyfunction]

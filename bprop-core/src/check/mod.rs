@@ -10,10 +10,22 @@ pub(crate) use sample::sample_calls;
 use crate::registry::resolve_declared;
 use crate::{Declaration, Primitive, Result, error};
 
-/// Checks the rule of a primitive to second order: `bprop::check(Snake { alpha: 2.0 })?`.
+/// Checks the rule of a primitive to second order.
 ///
 /// It uses the primitive's `samples`, and for an element-wise primitive also samples of this one from its stated
 /// domain. The error names the input, the element, both values and the rule's line.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// #[bprop("Sin", scoped)]
+/// fn wrong(x: Node, dout: Node) -> Grads {
+///     Grads { x: dout * x.sin() }
+/// }
+///
+/// bprop::check(Sin)?;
+/// assert!(bprop::with_override(&wrong(), || bprop::check(Sin)).is_err());
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn check<P: Primitive>(primitive: P) -> Result<()> {
     run(P::declaration(), Some(std::sync::Arc::new(primitive)), 2)
 }

@@ -99,6 +99,13 @@ pub(crate) fn without_suspension<R>(body: impl FnOnce() -> R) -> R {
 
 /// Runs `body` on this thread with its operations unrecorded: their results are constants for every derivative
 /// that is being taken around it. A derivative that starts inside it works as usual.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let slope = grad(|x: &Tensor| x * no_grad(|| x * x));
+/// assert_eq!(slope(&Tensor::scalar(3.0))?.item::<f64>()?, 9.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn no_grad<R>(body: impl FnOnce() -> R) -> R {
     if matches!(trace::root(), Some(Role::Rule | Role::Composition)) {
         trace::fail(error!(General, "`no_grad` cannot be used in a rule; use `stop_gradient`"));

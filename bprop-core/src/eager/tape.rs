@@ -10,14 +10,14 @@ use crate::{Operand, Result, Tensor, Tree, ensure, error};
 /// Records the operations on the tensors that it watches, until it is dropped.
 ///
 /// ```
-/// # use bprop_core::{Tape, Tensor};
+/// # use bprop::{Tape, Tensor};
 /// let tape = Tape::new();
 /// let x = tape.watch(&Tensor::scalar(3.0));
 /// let square = &x * &x;
 /// let y = &square * 2.0;
 /// let (dx, dsquare) = tape.backward(&y).grads(&(x, square))?;
 /// assert_eq!((dx.item::<f64>()?, dsquare.item::<f64>()?), (12.0, 2.0));
-/// # Ok::<(), bprop_core::Error>(())
+/// # Ok::<(), bprop::Error>(())
 /// ```
 ///
 /// For a second derivative, make the outer tape first, and have the inner one watch what the outer one returned.

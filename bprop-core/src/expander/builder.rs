@@ -10,6 +10,18 @@ use crate::transform::{cond, vjp};
 use crate::{Argument, Arity, AttributeValue, Node, Primitive, Result, Target, Tensor, error};
 
 /// The call that a rule differentiates. A `#[bprop]` rule gets it by naming a parameter of type `&Builder`.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// #[bprop("Exp", scoped)]
+/// fn unless_huge(ib: &Builder, out: Node, dout: Node) -> Grads {
+///     Grads { x: ib.conditional(out.sum().less(1e6), || dout * out, || dout * 0.0) }
+/// }
+///
+/// let slope = bprop::with_override(&unless_huge(), || grad(Tensor::exp)(&Tensor::scalar(50.0)))?;
+/// assert_eq!(slope.item::<f64>()?, 0.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub struct Builder {
     pub(super) op: Op,
     /// With tuples spliced in.

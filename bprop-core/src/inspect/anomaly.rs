@@ -25,7 +25,7 @@ use crate::{Abstract, BpropHandle, Error, Payload, Result, Tensor, error};
 /// on this thread, in both engines and at every order. Nothing is fused meanwhile, so it is slow.
 ///
 /// ```
-/// # use bprop_core::{Tensor, grad, inspect::detect_anomalies};
+/// # use bprop::{Tensor, grad, inspect::detect_anomalies};
 /// let error = detect_anomalies(|| grad(|x: &Tensor| 1e-10 / x)(&Tensor::scalar(1e-200))).unwrap_err();
 /// assert!(error.to_string().starts_with("Div: -inf in the gradient of `y`, by the rule at "));
 /// ```

@@ -32,7 +32,7 @@ pub struct Drawing(pub(super) Vec<Function>);
 /// What [`jit`](crate::jit) makes of `f` for arguments like these, up to a stage. It runs nothing.
 ///
 /// ```
-/// # use bprop_core::{Tensor, inspect::{Stage, draw, named}};
+/// # use bprop::{Tensor, inspect::{Stage, draw, named}};
 /// let square = |x: &Tensor| {
 ///     let x = named(x, "x");
 ///     &x * &x
@@ -40,7 +40,7 @@ pub struct Drawing(pub(super) Vec<Function>);
 /// let drawing = draw(square, &Tensor::scalar(3.0), Stage::Expanded)?;
 /// assert!(drawing.to_string().contains("%0 = Mul(x, x): f64[]"));
 /// assert!(drawing.dot().starts_with("digraph"));
-/// # Ok::<(), bprop_core::Error>(())
+/// # Ok::<(), bprop::Error>(())
 /// ```
 pub fn draw<P: Tree, O: Outcome>(f: impl Fn(&P) -> O, arguments: &P, stage: Stage) -> Result<Drawing> {
     let (code, routine) = compile(&f, arguments)?;

@@ -47,14 +47,14 @@ pub struct ProfileEntry {
 /// Runs `step`, and measures every kernel that it runs on this thread, in either engine.
 ///
 /// ```
-/// # use bprop_core::{Tensor, grad, inspect::profile, jit};
+/// # use bprop::{Tensor, grad, inspect::profile, jit};
 /// let (step, x) = (jit(grad(|x: &Tensor| x * x * x)), Tensor::scalar(2.0));
 /// step(&x)?; // The first call compiles.
 /// let (slope, profile) = profile(|| step(&x));
 /// assert_eq!(slope?.item::<f64>()?, 12.0);
 /// assert!(profile.entries()[0].primitives().contains(&"Mul"));
 /// println!("{profile}");
-/// # Ok::<(), bprop_core::Error>(())
+/// # Ok::<(), bprop::Error>(())
 /// ```
 pub fn profile<R>(step: impl FnOnce() -> R) -> (R, Profile) {
     let session = Session::start();

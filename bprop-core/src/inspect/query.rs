@@ -18,11 +18,11 @@ use crate::{
 /// Without [`inputs`](Self::inputs) or [`shapes`](Self::shapes), it is one of the primitive's samples.
 ///
 /// ```
-/// # use bprop_core::inspect::RuleQuery;
+/// # use bprop::inspect::RuleQuery;
 /// let query = RuleQuery::new("Mul")?.shapes([[2, 3], [2, 3]]).wrt(["x"]);
 /// assert!(query.explain()?.contains("x.grad = dout * y"));
 /// assert_eq!(query.expand()?.operations()[0].declaration().name(), "Mul");
-/// # Ok::<(), bprop_core::Error>(())
+/// # Ok::<(), bprop::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use = "nothing happens until `explain` or `expand` is called"]

@@ -11,6 +11,14 @@ use crate::{AttributeValue, DType, Declaration, Result, declaration, ensure, err
 const LONGEST_CONSTANT: usize = 1 << 20;
 
 /// A primitive with its attributes, found by name.
+///
+/// ```
+/// # use bprop::{Argument, AttributeValue, DynPrimitive, Tensor};
+/// let sum = DynPrimitive::new("ReduceSum", &[("axis", AttributeValue::Int(0))])?;
+/// let outputs = sum.call::<Tensor>(&[Argument::One(Tensor::from([1.0, 2.0]))])?;
+/// assert_eq!(outputs[0].item::<f64>()?, 3.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct DynPrimitive {
     primitive: Arc<dyn Erased>,

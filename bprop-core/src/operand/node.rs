@@ -11,6 +11,17 @@ use crate::ir::trace;
 /// A symbolic tensor in a rule or a composition. It has a dtype and a shape, and no data.
 ///
 /// It has the operators and methods of a [`Tensor`]. It is valid until its rule returns; using it later is an error.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// #[bprop("Tanh", scoped)]
+/// fn tanh(out: Node, dout: Node) -> Grads {
+///     Grads { x: dout * (1.0 - out * out) }
+/// }
+///
+/// bprop::with_override(&tanh(), || bprop::check(Tanh))?;
+/// # Ok::<(), bprop::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Node {
     expansion: u64,

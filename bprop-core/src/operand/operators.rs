@@ -39,6 +39,17 @@ impl Repr for Node {
 }
 
 /// A [`Tensor`] or a [`Node`], so that one generic function serves programs and rules.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// fn centred<V: Operand>(x: V) -> V {
+///     let mean = x.sum() / x.size() as f64;
+///     x - mean
+/// }
+///
+/// assert_eq!(centred(Tensor::from([1.0, 3.0])).to_vec::<f64>()?, [-1.0, 1.0]);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub trait Operand:
     Repr
     + Clone

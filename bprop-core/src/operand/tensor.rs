@@ -13,6 +13,14 @@ use crate::{Abstract, Error, Result, error};
 ///
 /// Operations are the arithmetic operators and the methods of the [prelude](crate::prelude). None of them panics or
 /// needs `?`: one that fails gives a tensor that carries the error, and reading or differentiating it returns that.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let matrix = Tensor::from_vec([2, 2], vec![1.0, 2.0, 3.0, 4.0]);
+/// assert_eq!((&matrix * 2.0).sum_over(0).to_vec::<f64>()?, [8.0, 12.0]);
+/// assert!((matrix + Tensor::from([1.0, 2.0, 3.0])).exp().error().is_some());
+/// # Ok::<(), bprop::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Tensor(Repr);
 

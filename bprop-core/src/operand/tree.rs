@@ -8,6 +8,15 @@ use crate::error;
 
 /// A tensor, or any nesting of tuples, `Vec`s, arrays, maps, `Option`s and structs with
 /// [`#[derive(Tree)]`](derive@crate::Tree) around tensors.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let parameters = (Tensor::scalar(3.0), Frozen(Tensor::scalar(2.0)));
+/// let gradients = grad(|(w, Frozen(x)): &(Tensor, Frozen<Tensor>)| w * x)(&parameters)?;
+/// let (w, _) = parameters.zip_tensors(&gradients, |w, dw| w - 0.5 * dw);
+/// assert_eq!(w.item::<f64>()?, 2.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tree of tensors",
     label = "give a struct `#[derive(Tree)]`, and mark a field without tensors `#[tree(skip)]`"

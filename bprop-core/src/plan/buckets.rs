@@ -13,7 +13,7 @@ const CAPACITY: usize = 1 << 20;
 /// The size of a call's input, if the call can share a bucket.
 fn bytes_in_bucket(call: &Call) -> Option<usize> {
     let (true, [input], [_]) = (call.declaration.effects, &call.inputs[..], &call.outputs[..]) else { return None };
-    (input.layout == Layout::Dense && call.op.primitive.bucketed().is_some()).then(|| input.size() * input.dtype.size())
+    (input.layout == Layout::Dense && call.op.primitive.bucketed().is_some()).then(|| input.bytes())
 }
 
 struct Packer<'a> {

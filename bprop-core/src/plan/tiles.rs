@@ -47,6 +47,21 @@ impl Run {
     }
 }
 
+/// Where the tiles of one chunk lie.
+struct Layout {
+    /// The tile of each input, stored result and temporary.
+    table: Table,
+    /// Values that the members read or write in their own memory.
+    direct: SmallVec<[Run; 6]>,
+    /// Results that are computed in a tile of their own, and then copied to their place.
+    staged: SmallVec<[Run; 6]>,
+    /// Inputs that are gathered anew for each tile: the slot, the walk and the scratch tile.
+    gathered: SmallVec<[(usize, Walk, *mut u8); 3]>,
+    /// Results with one element for each row, and the length of a row.
+    by_rows: Vec<(Run, usize)>,
+    _scratch: Buffer,
+}
+
 impl Fused {
     /// Pairs large results with inputs of the same abstract that nothing reads later.
     pub(super) fn donations(&self, ends: impl Fn(usize) -> bool) -> Vec<Donation> {
@@ -148,17 +163,15 @@ impl Fused {
         }
     }
 
-    fn run_chunk(
+    #[inline(always)]
+    fn lay_out(
         &self,
-        chunk: usize,
+        (start, end): (usize, usize),
         inputs: &[&Array],
         donations: &[Donation],
         stores: &[Array],
-        partials: &[Array],
-    ) -> Result<()> {
-        let (start, end) = (chunk * self.chunk, self.size.min((chunk + 1) * self.chunk));
+    ) -> Result<Layout> {
         let is_donated = |store: usize| donations.iter().any(|donation| donation.store == store);
-        // Such a result is computed in a tile of its own, and then copied to its place.
         let is_staged = |store: usize| self.padded || is_donated(store);
         let is_direct = |input: &Array| !self.padded && self.is_dense(input);
         let own_tiles = inputs.iter().filter(|input| !is_direct(input)).count()
@@ -196,6 +209,20 @@ impl Fused {
             table.push(if is_staged(store) { fresh_tile() } else { array.data() });
         }
         (0..self.temporaries).for_each(|_| table.push(fresh_tile()));
+        Ok(Layout { table, direct, staged, gathered, by_rows, _scratch: scratch })
+    }
+
+    fn run_chunk(
+        &self,
+        chunk: usize,
+        inputs: &[&Array],
+        donations: &[Donation],
+        stores: &[Array],
+        partials: &[Array],
+    ) -> Result<()> {
+        let (start, end) = (chunk * self.chunk, self.size.min((chunk + 1) * self.chunk));
+        let mut layout = self.lay_out((start, end), inputs, donations, stores)?;
+        let Layout { table, direct, staged, gathered, by_rows, .. } = &mut layout;
         self.sums.iter().zip(partials).for_each(|(sum, partials)| sum.clear(partials, chunk));
 
         let prefetches = self.members.len() > 2 && direct.iter().any(|run| run.width * self.size >= PREFETCHED);
@@ -206,8 +233,8 @@ impl Fused {
             let count = self.tile.min(end - at);
             direct.iter().for_each(|run| table[run.slot] = run.at(at));
             by_rows.iter().for_each(|(run, row)| table[run.slot] = run.at(at / row));
-            for (slot, walk, tile) in &gathered {
-                // SAFETY: as above.
+            for (slot, walk, tile) in &*gathered {
+                // SAFETY: `lay_out` paired the input's own walk with a scratch tile.
                 table[*slot] = unsafe { self.fetch(inputs[*slot], walk, (at, count), *tile) };
             }
             let (table, padded) = (&table[..], if self.padded { count.next_multiple_of(LANES) } else { count });
@@ -219,7 +246,7 @@ impl Fused {
                 // SAFETY: the table was filled as `run_member` asks.
                 unsafe { self.run_member(member, table, (at, count), padded, (partials, chunk)) };
             }
-            for run in &staged {
+            for run in &*staged {
                 // SAFETY: the target is this chunk's part of a result. If that is a donated input, this tile of it has
                 // been read for the last time.
                 unsafe { table[run.slot].copy_to_nonoverlapping(run.at(at), count * run.width) };

@@ -265,7 +265,7 @@ impl<T: Send + Sync + 'static> Attribute for Payload<T> {
 
 /// What a generated method accepts for an attribute of type `T`: a `T`, or integers of any kind for a list of `i64`.
 pub trait IntoAttribute<T> {
-    /// The attribute.
+    #[doc(hidden)]
     fn into_attribute(self) -> T;
 }
 

@@ -9,6 +9,14 @@ use crate::operand::{Input, InputList, Operand, Outputs};
 use crate::{Result, Sample};
 
 /// An operation with a name, implemented by [`#[primitive]`](macro@crate::primitive).
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let x = Tensor::from_vec([1, 2], vec![3.0, 4.0]);
+/// let gram = MatMul { transpose_a: false, transpose_b: true }.call((&x, &x));
+/// assert_eq!(gram.item::<f64>()?, 25.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a primitive",
     label = "declare it with `#[primitive(inputs(...))]`"

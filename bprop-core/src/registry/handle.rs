@@ -15,7 +15,8 @@ pub struct SourceLocation {
 }
 
 impl SourceLocation {
-    /// A line, counted from 1, of the file at this path.
+    /// A line, counted from 1, of the file at this path. This is for the bindings.
+    #[doc(hidden)]
     pub fn new(file: impl Into<String>, line: u32) -> Self {
         Self { file: Cow::Owned(file.into()), line }
     }
@@ -48,6 +49,14 @@ pub type StandIn = fn(&[Tensor]) -> Vec<Tensor>;
 type Rule = dyn Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync;
 
 /// A gradient rule. [`#[bprop]`](macro@crate::bprop) makes typed ones, and [`BpropHandle::new`] untyped ones.
+///
+/// ```
+/// # use bprop::{BpropHandle, prelude::*, with_override};
+/// let reversed = BpropHandle::new("Identity", |ib| Ok(vec![(-ib.douts()[0]).into()]));
+/// let slope = with_override(&reversed, || grad(Tensor::identity)(&Tensor::scalar(5.0)))?;
+/// assert_eq!(slope.item::<f64>()?, -1.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct BpropHandle(Arc<Handle>);
 
@@ -73,6 +82,7 @@ impl BpropHandle {
     }
 
     /// [`new`](Self::new) for a rule that stands for code elsewhere, such as in another language.
+    #[doc(hidden)]
     pub fn written_at(
         location: SourceLocation,
         name: &str,

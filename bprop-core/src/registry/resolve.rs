@@ -63,6 +63,14 @@ impl Resolution {
 }
 
 /// Finds the rule of the primitive `name`. An unknown name, or two rules in one tier, is an error.
+///
+/// ```
+/// # use bprop::{Source, allow, resolve};
+/// assert_eq!(resolve("Eigh")?.source(), Source::Fallback);
+/// allow("Eigh")?;
+/// assert_eq!(resolve("Eigh")?.source(), Source::Native);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn resolve(name: &str) -> Result<Resolution> {
     declaration(name)?.resolve()
 }

@@ -138,6 +138,18 @@ impl Scope {
 /// Runs `body` with `handle` as its primitive's rule, on this thread and whatever the policy says.
 ///
 /// The rule of a call is the one in force when the call is made, not when the backward pass reaches it.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// #[bprop("Round", scoped)]
+/// fn straight_through(dout: Node) -> Grads {
+///     Grads { x: dout }
+/// }
+///
+/// let slope = bprop::with_override(&straight_through(), || grad(Tensor::round)(&Tensor::scalar(0.3)))?;
+/// assert_eq!(slope.item::<f64>()?, 1.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn with_override<R>(handle: &BpropHandle, body: impl FnOnce() -> R) -> R {
     Scope::changed(|settings| settings.overrides.push(handle.clone())).enter(body)
 }

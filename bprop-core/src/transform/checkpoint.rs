@@ -13,10 +13,10 @@ use crate::{Result, Tree, ensure};
 /// and its result is saved. Inside [`jit`](crate::jit), differentiating a checkpoint that has effects is an error.
 ///
 /// ```
-/// # use bprop_core::{Tensor, checkpoint, grad};
+/// # use bprop::{Tensor, checkpoint, grad};
 /// let fourth_power = checkpoint(|x: &Tensor| (x * x) * (x * x));
 /// assert_eq!(grad(fourth_power)(&Tensor::scalar(2.0))?.item::<f64>()?, 32.0);
-/// # Ok::<(), bprop_core::Error>(())
+/// # Ok::<(), bprop::Error>(())
 /// ```
 pub fn checkpoint<P: Tree, O: Outcome>(f: impl Fn(&P) -> O) -> impl Fn(&P) -> Result<O::Value> {
     move |arguments| {

@@ -32,6 +32,13 @@ fn branch(condition: &Tensor, arms: [Tensor; 2]) -> Result<Tensor> {
 ///
 /// Only the chosen arm runs, forward and backward. Inside [`jit`](crate::jit) both are traced, and must return the
 /// same dtypes and shapes.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let slope = jit(grad(|x: &Tensor| cond(&x.greater(0.0), || x.sqrt(), || -x)));
+/// assert_eq!(slope(&Tensor::scalar(-4.0))?.item::<f64>()?, -1.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn cond<R: Tree, A: Outcome<Value = R>, B: Outcome<Value = R>>(
     condition: &Tensor,
     then: impl FnOnce() -> A,
@@ -52,6 +59,13 @@ pub fn cond<R: Tree, A: Outcome<Value = R>, B: Outcome<Value = R>>(
 ///
 /// The state keeps its dtypes and shapes. Inside [`jit`](crate::jit) the loop is compiled once, for any number of
 /// trips up to half of [`limits::call_depth`](crate::limits::call_depth).
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let slope = jit(grad(|x: &Tensor| while_loop(x, |x| x.less(100.0), |x| x * 2.0)));
+/// assert_eq!(slope(&Tensor::scalar(20.0))?.item::<f64>()?, 8.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn while_loop<S: Tree, C: Outcome<Value = Tensor>, O: Outcome<Value = S>>(
     initial: &S,
     goes_on: impl Fn(&S) -> C,

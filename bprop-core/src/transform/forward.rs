@@ -13,6 +13,13 @@ use crate::{Operand, Result, Tensor, Tree, ensure};
 /// The result of `f` at `primals`, and its derivative along `tangents`. It keeps no tape.
 ///
 /// The derivative of a frozen or integer result is zeros.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let (_, slope) = jvp(|x| x * x, &Tensor::scalar(3.0), &Tensor::scalar(0.5))?;
+/// assert_eq!(slope.item::<f64>()?, 3.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn jvp<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &P) -> Result<(O::Value, O::Value)> {
     require_floats(primals)?;
     ensure!(primals.same_structure(tangents), Value, "the tangents and the primals differ in structure");

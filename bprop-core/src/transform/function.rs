@@ -8,6 +8,16 @@ use crate::{Abstract, Result, Tensor};
 /// A tensor, a tuple or a function in the graph that [`jit`](crate::jit) is tracing.
 ///
 /// Which of them it is, and its dtype and shape, are inferred after tracing, anew for each call of a function.
+///
+/// ```
+/// # use bprop::{prelude::*, program::Value};
+/// let square = jit(|x: &Tensor| {
+///     let f = Value::function("square", 1, |_, xs| Ok(vec![xs[0].tensor().square().into()]))?;
+///     Ok(f.call(&[x.clone().into()], 1)?[0].tensor())
+/// });
+/// assert_eq!(square(&Tensor::scalar(3.0))?.item::<f64>()?, 9.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Value(Tensor);
 

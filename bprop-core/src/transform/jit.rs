@@ -43,10 +43,10 @@ struct Compiled<P, R> {
 /// [`scan`](crate::scan). Whatever `f` captures is a constant of the program, so pass what changes as an argument.
 ///
 /// ```
-/// # use bprop_core::{Tensor, grad, jit};
+/// # use bprop::{Tensor, grad, jit};
 /// let slope = jit(grad(|x: &Tensor| x * x));
 /// assert_eq!(slope(&Tensor::scalar(3.0))?.item::<f64>()?, 6.0);
-/// # Ok::<(), bprop_core::Error>(())
+/// # Ok::<(), bprop::Error>(())
 /// ```
 pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Result<O::Value> {
     // The most recently used comes last.

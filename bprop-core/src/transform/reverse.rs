@@ -14,22 +14,36 @@ use crate::{Result, Tensor, Tree, ensure};
 /// The gradient of a function that returns one number. It has the structure of the parameters.
 ///
 /// ```
-/// # use bprop_core::{Tensor, grad};
+/// # use bprop::{Tensor, grad};
 /// let cube = |x: &Tensor| x * x * x;
 /// assert_eq!(grad(cube)(&Tensor::scalar(2.0))?.item::<f64>()?, 12.0);
 /// assert_eq!(grad(grad(grad(cube)))(&Tensor::scalar(2.0))?.item::<f64>()?, 6.0);
-/// # Ok::<(), bprop_core::Error>(())
+/// # Ok::<(), bprop::Error>(())
 /// ```
 pub fn grad<P: Tree, O: Outcome<Value = Tensor>>(f: impl Fn(&P) -> O) -> impl Fn(&P) -> Result<P> {
     move |parameters| Ok(differentiate(&f, parameters)?.1)
 }
 
 /// A function's result and its gradient. The function returns one number, or a pair of that and auxiliary results.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let (value, slope) = value_and_grad(|x: &Tensor| x * x)(&Tensor::scalar(3.0))?;
+/// assert_eq!((value.item::<f64>()?, slope.item::<f64>()?), (9.0, 6.0));
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn value_and_grad<P: Tree, O: Outcome<Value: Loss>>(f: impl Fn(&P) -> O) -> impl Fn(&P) -> Result<(O::Value, P)> {
     move |parameters| differentiate(&f, parameters)
 }
 
 /// [`value_and_grad`] of a function that also takes data, which is not differentiated.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let step = value_and_grad_with(|guess: &Tensor, target: &f64| (guess - *target).square());
+/// assert_eq!(step(&Tensor::scalar(3.0), &1.0)?.1.item::<f64>()?, 4.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn value_and_grad_with<P: Tree, D: ?Sized, O: Outcome<Value: Loss>>(
     f: impl Fn(&P, &D) -> O,
 ) -> impl Fn(&P, &D) -> Result<(O::Value, P)> {
@@ -40,6 +54,14 @@ pub fn value_and_grad_with<P: Tree, D: ?Sized, O: Outcome<Value: Loss>>(
 ///
 /// [`AssignAddScaled`](crate::ops::AssignAddScaled) applies either kind to a parameter, in place. Inside
 /// [`jit`](crate::jit) the gradients' layouts and shapes cannot be read while tracing.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let step = value_and_sparse_grad(|table: &Tensor, ids: &Tensor| table.embedding_lookup(ids, 0).sum());
+/// let (_, gradient) = step(&Tensor::ones(DType::F32, [1000, 4]), &Tensor::from([7i64]))?;
+/// assert_eq!(gradient.row_indices().to_vec::<i64>()?, [7]);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn value_and_sparse_grad<P: Tree, D: ?Sized, O: Outcome<Value: Loss>>(
     f: impl Fn(&P, &D) -> O,
 ) -> impl Fn(&P, &D) -> Result<(O::Value, P)> {
@@ -72,11 +94,25 @@ fn differentiate_as<P: Tree, O: Outcome<Value: Loss>>(
 }
 
 /// The product of the Hessian of `f` at `primals` with `vector`.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let product = hvp(|x| (x * x * x).sum(), &Tensor::from([1.0, 2.0]), &Tensor::from([0.0, 1.0]))?;
+/// assert_eq!(product.to_vec::<f64>()?, [0.0, 12.0]);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn hvp<P: Tree, O: Outcome<Value = Tensor>>(f: impl FnOnce(&P) -> O, primals: &P, vector: &P) -> Result<P> {
     vjp(|primals| Ok(differentiate(f, primals)?.1), primals)?.1.apply_once(vector)
 }
 
 /// Runs `f`, and returns its result with the function from gradients of that result to gradients of `primals`.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let (_, pullback) = vjp(|x| x * x, &Tensor::from([1.0, 2.0]))?;
+/// assert_eq!(pullback.apply(&Tensor::from([10.0, 1.0]))?.to_vec::<f64>()?, [20.0, 4.0]);
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn vjp<P: Tree, R: Tree, O: Outcome<Value = R>>(
     f: impl FnOnce(&P) -> O,
     primals: &P,

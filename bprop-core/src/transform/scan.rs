@@ -17,6 +17,14 @@ const RADIX: usize = 8;
 ///
 /// `step` takes the state and one slice of each tensor, and returns the next state and its results. Inside
 /// [`jit`](crate::jit) it is traced once, whatever the length.
+///
+/// ```
+/// # use bprop::prelude::*;
+/// let add = |total: &Tensor, x: &Tensor| (total + x, total.clone());
+/// let (total, before) = scan(&Tensor::scalar(0.0), &Tensor::from([1.0, 2.0, 3.0]), add)?;
+/// assert_eq!((total.item::<f64>()?, before.to_vec::<f64>()?), (6.0, vec![0.0, 1.0, 3.0]));
+/// # Ok::<(), bprop::Error>(())
+/// ```
 pub fn scan<C: Tree, X: Tree, Y: Tree, O: Outcome<Value = (C, Y)>>(
     initial: &C,
     xs: &X,

@@ -51,6 +51,9 @@ impl Shape {
     }
 
     /// The number of elements before an axis, its extent, and the number of elements after it.
+    ///
+    /// # Panics
+    /// If there is no such axis. [`axis`](Self::axis) checks one.
     pub fn around(&self, axis: usize) -> (usize, usize, usize) {
         (self[..axis].iter().product(), self[axis], self[axis + 1..].iter().product())
     }
@@ -66,6 +69,9 @@ impl Shape {
     }
 
     /// This shape with a new axis at position `axis`.
+    ///
+    /// # Panics
+    /// If `axis` is above the rank.
     pub fn inserting(&self, axis: usize, extent: usize) -> Self {
         self[..axis].iter().chain([&extent]).chain(&self[axis..]).copied().collect()
     }

@@ -1,6 +1,7 @@
 //! Convolution over two spatial axes.
 
 use super::convolution::{Convolution, convolution};
+use super::convolution_gradients::gradients_of;
 use crate::prelude::*;
 
 /// The convolution that is checked, and the shapes in it.
@@ -71,64 +72,10 @@ fn conv2d_transpose(primitive: Conv2DTranspose, x: Node, w: Node, dout: Node) ->
     Grads { x: Conv2D::like(conv).call((dout, w)), w: Conv2DBackpropFilter::like(conv, w.shape()).call((x, dout)) }
 }
 
-convolution! {
-    2,
+gradients_of! {
+    Conv2D, 2,
     /// The gradient that [`Conv2D`] sends to its input when `dy` is that of its result.
-    #[primitive(inputs(dy, w), outputs(dx), linear(dy), linear(w), methods())]
-    pub struct Conv2DBackpropInput {
-        /// The shape of the result, which is that of the convolution's input.
-        pub input_size: [usize; 4],
-    }
-}
-
-#[forward]
-impl Conv2DBackpropInput {
-    fn infer(&self, dy: &Abstract, w: &Abstract) -> Result<Abstract> {
-        self.convolution().infer_input(dy, w, &self.input_size)
-    }
-
-    fn kernel<T: Real>(&self, dy: In<T>, w: In<T>, dx: Unfilled<T>) -> Result<()> {
-        self.convolution().input_gradient(dy, w, dx)
-    }
-
-    fn samples() -> Vec<Sample> {
-        vec![Sample::new(Self::like(SAMPLE, INPUT.into()), (Sample::floats(OUTPUT), Sample::floats(FILTER)))]
-    }
-}
-
-#[bprop("Conv2DBackpropInput")]
-fn conv2d_backprop_input(primitive: Conv2DBackpropInput, dy: Node, w: Node, dout: Node) -> Grads {
-    let conv = primitive.convolution();
-    Grads { dy: Conv2D::like(conv).call((dout, w)), w: Conv2DBackpropFilter::like(conv, w.shape()).call((dy, dout)) }
-}
-
-convolution! {
-    2,
+    Conv2DBackpropInput "Conv2DBackpropInput",
     /// The gradient that [`Conv2D`] sends to its filter when `dy` is that of its result.
-    #[primitive(inputs(dy, x), outputs(dw), linear(dy), linear(x), methods())]
-    pub struct Conv2DBackpropFilter {
-        /// The shape of the filter.
-        pub filter_size: [usize; 4],
-    }
-}
-
-#[forward]
-impl Conv2DBackpropFilter {
-    fn infer(&self, dy: &Abstract, x: &Abstract) -> Result<Abstract> {
-        self.convolution().infer_filter(dy, x, &self.filter_size)
-    }
-
-    fn kernel<T: Real>(&self, dy: In<T>, x: In<T>, dw: Unfilled<T>) -> Result<()> {
-        self.convolution().filter_gradient(dy, x, dw)
-    }
-
-    fn samples() -> Vec<Sample> {
-        vec![Sample::new(Self::like(SAMPLE, FILTER.into()), (Sample::floats(OUTPUT), Sample::floats(INPUT)))]
-    }
-}
-
-#[bprop("Conv2DBackpropFilter")]
-fn conv2d_backprop_filter(primitive: Conv2DBackpropFilter, dy: Node, x: Node, dout: Node) -> Grads {
-    let conv = primitive.convolution();
-    Grads { dy: Conv2D::like(conv).call((x, dout)), x: Conv2DBackpropInput::like(conv, x.shape()).call((dy, dout)) }
+    Conv2DBackpropFilter "Conv2DBackpropFilter",
 }

@@ -7,6 +7,7 @@ mod bias;
 mod conv2d;
 mod conv3d;
 mod convolution;
+mod convolution_gradients;
 mod grid_sampler;
 mod max_pool;
 mod maxima;

@@ -1,0 +1,33 @@
+"""What the package offers stays: a line that leaves the snapshot, or changes, breaks a user's program."""
+
+import inspect
+import os
+from pathlib import Path
+
+import bprop
+
+SNAPSHOT = Path(__file__).parents[2] / "tests" / "api" / "python.txt"
+
+
+def described(name, item):
+    if inspect.isclass(item):
+        yield f"class {name}"
+        for member, value in vars(item).items():
+            is_operator = member.startswith("__") and inspect.isfunction(value)
+            if is_operator or not member.startswith("_"):
+                yield from described(f"{name}.{member}", value)
+    elif inspect.ismodule(item):
+        for member in item.__all__:
+            yield from described(f"{name}.{member}", getattr(item, member))
+    elif inspect.isfunction(item):
+        parameters = inspect.signature(item).parameters.values()
+        yield f"{name}{inspect.Signature([one.replace(annotation=one.empty) for one in parameters])}"
+    else:
+        yield name
+
+
+def test_the_public_api_is_that_of_the_snapshot():
+    found = sorted(described("bprop", bprop))
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        SNAPSHOT.write_text("\n".join(found) + "\n")
+    assert found == SNAPSHOT.read_text().splitlines()
