@@ -1,6 +1,6 @@
 //! The values, registry, expander and engines of bprop. Depend on the `bprop` crate, which re-exports them.
 
-#![warn(missing_docs, missing_debug_implementations)]
+#![warn(missing_docs)]
 
 extern crate self as bprop;
 
@@ -15,6 +15,7 @@ pub mod inspect;
 mod interrupt;
 mod ir;
 pub mod limits;
+mod opaque;
 mod operand;
 pub mod ops;
 mod plan;

@@ -1,6 +1,5 @@
 //! The `backward` style: watch tensors, compute, and then ask for gradients.
 
-use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use super::{BackwardFunc, FunctionContext, Gradients, Level, Recording, Walk};
@@ -26,12 +25,6 @@ pub struct Tape(Recording);
 impl Default for Tape {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-impl Debug for Tape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tape").finish_non_exhaustive()
     }
 }
 

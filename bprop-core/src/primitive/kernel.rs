@@ -1,6 +1,7 @@
 //! The types in which a kernel receives its inputs and outputs.
 
 use std::any::Any;
+use std::fmt::{self, Debug};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, OnceLock};
@@ -34,7 +35,14 @@ impl<T: Element> Deref for In<T> {
     }
 }
 
+impl<T: Element> Debug for In<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("In").field("data", &&**self).field("shape", self.shape()).finish()
+    }
+}
+
 /// An `i32` or `i64` input, as an [`In<i64>`].
+#[derive(Debug)]
 pub struct Indices(In<i64>);
 
 impl Indices {
@@ -78,12 +86,14 @@ impl ResidualSlot<'_> {
 }
 
 /// An output as a row-major slice with a shape, filled with zeros.
+#[derive(Debug)]
 pub struct Out<'a, T> {
     data: &'a mut [T],
     shape: &'a Shape,
 }
 
 /// An [`Out`] that holds arbitrary values, which saves a pass over memory. The kernel must write every element.
+#[derive(Debug)]
 pub struct Unfilled<'a, T>(Out<'a, T>);
 
 impl<'a, T> Out<'a, T> {
