@@ -69,7 +69,7 @@ fn application(node: &Node, arguments: Vec<Argument<Slot>>) -> Result<Applicatio
         let fits = input.arity() == Arity::Tuple || !matches!(argument, Argument::Tuple(_));
         ensure!(fits, Type, "`{}` is one tensor, not a list", input.name());
     }
-    Ok(Application { primitive, arguments })
+    Ok(Application { primitive, arguments: arguments.into() })
 }
 
 pub fn attribute(value: &Value) -> Result<AttributeValue> {

@@ -32,13 +32,14 @@ pub struct Capture {
     pub inner: Slot,
 }
 
+/// What each run reads is inline and the rest is boxed, to spare a long program cache misses.
 pub struct Instruction {
     pub operation: Operation,
     /// Where each result goes; nowhere if nothing reads it.
-    pub results: Vec<Option<Slot>>,
+    pub results: SmallVec<[Option<Slot>; 1]>,
     /// The slots that this instruction is the last to read.
-    pub last_reads: Vec<Slot>,
-    pub site: Site,
+    pub last_reads: SmallVec<[Slot; 2]>,
+    pub site: Box<Site>,
 }
 
 /// How errors refer to a node.
@@ -70,7 +71,7 @@ impl Site {
 
 pub enum Operation {
     Primitive(Application),
-    Function(Body),
+    Function(Box<Body>),
     Call { function: Slot, arguments: Vec<Slot> },
     Partial { function: Slot, arguments: Vec<Slot> },
     Switch { condition: Slot, then: Slot, otherwise: Slot },
@@ -94,7 +95,7 @@ impl Operation {
 /// A primitive and its arguments.
 pub struct Application {
     pub primitive: DynPrimitive,
-    pub arguments: Vec<Argument<Slot>>,
+    pub arguments: SmallVec<[Argument<Slot>; 2]>,
 }
 
 impl Application {

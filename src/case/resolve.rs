@@ -103,7 +103,12 @@ impl<'a> Resolver<'a> {
             self.call(node).map_err(blame)?
         };
         let results = node.outs.iter().map(|name| self.define(name, kind).map(Some)).collect::<Result<_>>();
-        Ok(Instruction { operation, results: results.map_err(blame)?, last_reads: Vec::new(), site })
+        Ok(Instruction {
+            operation,
+            results: results.map_err(blame)?,
+            last_reads: Default::default(),
+            site: site.into(),
+        })
     }
 
     /// Any node but a `Function`, and the kind of its results.
@@ -129,7 +134,8 @@ impl<'a> Resolver<'a> {
         parameters.iter().try_for_each(|name| self.define(name, Kind::Unknown).map(drop)).map_err(blame)?;
         let instructions = self.instructions(nodes)?;
         let outputs = self.find_all(outputs).map_err(blame)?;
-        Ok((Operation::Function(self.finish(parameters.len(), instructions, outputs)), Kind::Function(signature)))
+        let body = self.finish(parameters.len(), instructions, outputs);
+        Ok((Operation::Function(body.into()), Kind::Function(signature)))
     }
 }
 
@@ -139,7 +145,7 @@ fn mark_lifetimes(instructions: &mut [Instruction], outputs: &[Slot], slots: usi
     outputs.iter().for_each(|&slot| is_read_later[slot] = true);
     for instruction in instructions.iter_mut().rev() {
         instruction.results.iter_mut().for_each(|result| *result = result.filter(|&slot| is_read_later[slot]));
-        instruction.last_reads = instruction.operation.reads();
-        instruction.last_reads.retain(|&slot| !std::mem::replace(&mut is_read_later[slot], true));
+        let reads = instruction.operation.reads().into_iter();
+        instruction.last_reads = reads.filter(|&slot| !std::mem::replace(&mut is_read_later[slot], true)).collect();
     }
 }

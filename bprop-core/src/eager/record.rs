@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::replay::{is_checkpointed, log_node};
 use super::{FunctionContext, Level};
 use crate::cache::lock;
+use crate::cpu::memory::{LINE, prefetch};
 use crate::error::Caller;
 use crate::operand::{Link, State, Tensors};
 use crate::{Abstract, Result, Tensor, error};
@@ -36,6 +37,17 @@ pub(super) struct NodeState {
     /// None once released.
     pub(super) context: Option<FunctionContext>,
     pub(super) hooks: Vec<(usize, Hook)>,
+}
+
+impl TapeNode {
+    /// Starts to load the nodes that this one leads to, which on a long tape have left the caches.
+    #[inline]
+    pub(super) fn prefetch_producers(&self) {
+        for edge in &self.edges {
+            let first = Arc::as_ptr(&edge.node).cast::<u8>();
+            (0..=size_of::<Self>() / LINE).for_each(|line| prefetch(first.wrapping_add(line * LINE)));
+        }
+    }
 }
 
 // A tape is a chain as long as the program.

@@ -108,6 +108,7 @@ impl Walk<'_> {
         roots.into_iter().filter(|root| wants(root.0)).try_for_each(|(edge, seed)| frontier.add(edge, seed))?;
         awaited.into_iter().filter(wants).for_each(|edge| _ = frontier.visit(&edge));
         while let Some((order, (node, mut sums))) = frontier.0.pop_last() {
+            node.prefetch_producers();
             let runs = node.is_opaque || node.edges.iter().any(wants);
             let mut state = lock(&node.state);
             let context = runs.then(|| if self.retain { state.context.clone() } else { state.context.take() });

@@ -10,7 +10,7 @@ use crate::plan::{Block, Emitter, Reg, Statement};
 
 pub(super) enum Emitted {
     Statement(Statement),
-    Instruction(Instruction),
+    Instruction(Box<Instruction>),
 }
 
 /// Calls stay whether or not their results are used: they may have effects.
@@ -104,7 +104,7 @@ fn cut(emitter: &Emitter, emitted: impl Iterator<Item = Emitted>) -> Vec<Piece> 
                     pieces.push(Piece::Straight(std::mem::take(&mut open)));
                     run += 1;
                 }
-                pieces.push(Piece::Other(instruction));
+                pieces.push(Piece::Other(*instruction));
             }
         }
     }

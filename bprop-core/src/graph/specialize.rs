@@ -278,12 +278,8 @@ impl<'a> Evaluator<'a> {
     pub(super) fn instruction(&mut self, action: Action, operands: Vec<Packed>, ty: Type) -> Flow<Static> {
         let mut leaves = Vec::new();
         let (value, diverges) = (self.unpack(&ty, &mut leaves), ty == Type::Never);
-        self.emitted.push(Emitted::Instruction(Instruction {
-            action,
-            operands,
-            result: Packed { ty, leaves },
-            released: Vec::new(),
-        }));
+        let instruction = Instruction { action, operands, result: Packed { ty, leaves }, released: Vec::new() };
+        self.emitted.push(Emitted::Instruction(instruction.into()));
         if diverges { Err(Stop::Diverged) } else { Ok(value) }
     }
 

@@ -86,7 +86,7 @@ impl Evaluator<'_> {
                 self.emit(OpRef { primitive: &Depend, groups: &[1, 0] }, [reg][..].into(), Origin::default())?[0],
             ),
             (Kind::Anew, [other]) => other.clone(),
-            (Kind::Assume(meta), [value]) => self.typed(value, meta.clone())?,
+            (Kind::Assume(meta), [value]) => self.typed(value, (**meta).clone())?,
             (Kind::Depend, [value, other]) => {
                 self.dynamic(Kind::Depend, &[Static::Zero, other.clone()], Type::Zero)?;
                 value.clone()

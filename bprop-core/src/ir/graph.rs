@@ -58,7 +58,7 @@ pub(crate) enum Kind {
     /// The input, but what is computed from it is not shared with what was computed from the input.
     Anew,
     /// The input, which is a tensor of this abstract even where inference cannot tell.
-    Assume(Abstract),
+    Assume(Box<Abstract>),
     /// The symbolic zero gradient of the input, if there is one, or of anything: a tensor, a tuple or a function.
     Zero,
     /// The sum of two gradients, by structure.

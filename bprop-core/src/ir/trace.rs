@@ -211,7 +211,7 @@ pub(crate) fn call<'a>(function: &'a Tensor, arguments: impl IntoIterator<Item =
 
 pub(crate) fn item(tuple: &Tensor, index: usize, known: Known) -> Result<Tensor> {
     let item = push(Kind::TupleGetItem { index, of: None }, [tuple], known.clone())?;
-    if let Known::Tensor(meta) = &known { push(Kind::Assume(meta.clone()), [&item], known) } else { Ok(item) }
+    if let Known::Tensor(meta) = &known { push(Kind::Assume(meta.clone().into()), [&item], known) } else { Ok(item) }
 }
 
 /// The tensors of a tuple, which are known to be like `models`.
