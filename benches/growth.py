@@ -9,9 +9,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from workloads import WORKLOADS
 
 MODES = ("eager", "graph")
+ROUNDS = 7
 
 
 def measure(bprop: str, name: str, scale: int) -> list[tuple[float, float]]:
@@ -32,8 +34,11 @@ def main(bprop: str) -> None:
         base = measure(bprop, name, 1)
         print(name, *(f"{mode} {memory:.0f} MiB" for mode, (_, memory) in zip(MODES, base, strict=True)), sep=", ")
         if name in ("chain", "elementwise"):
-            for mode, small, large in zip(MODES, base, measure(bprop, name, 10), strict=True):
-                print(f"  SCALE=10, {mode}: time {large[0] / small[0]:.1f}x, memory {large[1] / small[1]:.1f}x")
+            # The scales take turns, and the lowest figure of each counts.
+            rounds = [(measure(bprop, name, 1), measure(bprop, name, 10)) for _ in range(ROUNDS)]
+            small, large = np.min(rounds, axis=0)
+            for mode, (time, memory) in zip(MODES, large / small, strict=True):
+                print(f"  SCALE=10, {mode}: time {time:.1f}x, memory {memory:.1f}x")
 
 
 if __name__ == "__main__":

@@ -65,12 +65,17 @@ mod manual {
     struct Contributing;
     #[doc = include_str!("../docs/checking.md")]
     struct Checking;
+    #[cfg(feature = "cli")]
+    #[doc = include_str!("../docs/command-line.md")]
+    struct CommandLine;
     #[doc = include_str!("../docs/derivatives.md")]
     struct Derivatives;
     #[doc = include_str!("../docs/distributed.md")]
     struct Distributed;
     #[doc = include_str!("../docs/graphs.md")]
     struct Graphs;
+    #[doc = include_str!("../docs/overrides.md")]
+    struct Overrides;
     #[doc = include_str!("../docs/sparse.md")]
     struct Sparse;
     #[doc = include_str!("../docs/writing-a-rule.md")]
