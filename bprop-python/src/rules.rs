@@ -1,7 +1,7 @@
 //! A Python function as a rule, and the policy that chooses among rules.
 
 use bprop::__bindings::{pop_override, push_override, register_python_bprop, remove_python_bprop, tensor_of};
-use bprop::{Argument, BpropHandle, Builder, Declaration, Node, Result, SourceLocation, Tensor, declaration};
+use bprop::{Argument, BpropHandle, Builder, Declaration, Node, Result, SourceLocation, Tensor, declaration, ensure};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -17,7 +17,11 @@ pub struct Handle(BpropHandle);
 impl Handle {
     #[new]
     fn new(py: Python<'_>, name: &str, function: Py<PyAny>, file: String, line: u32) -> PyResult<Self> {
-        let declared = in_rust(py, || declaration(name))?;
+        let declared = in_rust(py, || {
+            let declared = declaration(name)?;
+            ensure!(declared.is_differentiable(), Value, "{name}: no input has a gradient, so no rule would run");
+            Ok(declared)
+        })?;
         let rule = move |call: &Builder| expand(&function, declared, call);
         Ok(Self(BpropHandle::written_at(SourceLocation::new(file, line), name, rule)))
     }

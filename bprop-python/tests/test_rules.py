@@ -77,6 +77,18 @@ def test_an_unknown_name_gets_a_suggestion(function):
         function("mul")
 
 
+def test_an_override_makes_a_straight_through_estimator(engine):
+    with bprop.override("Round", lambda x, out, dout: (dout,)):
+        assert_array_equal(engine(bprop.grad(total(ops.Round)))(X), [1, 1])
+
+
+def test_a_rule_that_would_never_run_is_refused():
+    with pytest.raises(ValueError, match="StopGradient: no input has a gradient"):
+        bprop.override("StopGradient", constant_slope(1))
+    with pytest.raises(ValueError, match="Less: no input has a gradient"):
+        bprop.register("Less")(lambda x, y, out, dout: (dout, dout))
+
+
 def test_overrides_nest_and_end_even_by_an_error(engine):
     slope = engine(bprop.grad(total(ops.Sin)))
     with bprop.override("Sin", constant_slope(2)):

@@ -44,3 +44,23 @@ fn a_mean_of_nothing_has_a_derivative_of_zero() {
     let means = |x: &Tensor| (x.mean(), x.mean_over(1), x.std_mean().1);
     assert_gives(|x| Ok(jvp(means, x, x)?.1), &empty, &[0.0; 4]);
 }
+
+#[test]
+fn a_step_has_a_gradient_of_zero_that_an_override_can_replace() {
+    type Step = fn(&Tensor) -> Tensor;
+    let steps: [(&str, Step); 6] = [
+        ("Floor", Tensor::floor),
+        ("Ceil", Tensor::ceil),
+        ("Trunc", Tensor::trunc),
+        ("Round", Tensor::round),
+        ("Sign", Tensor::sign),
+        ("FloorDiv", |x| x.floor_div(2.0)),
+    ];
+    for (name, step) in steps {
+        let slopes = |x: &Tensor| Ok((grad(step)(x)?, jvp(step, x, &scalar(1.0))?.1));
+        assert_gives(slopes, &scalar(0.3), &[0.0, 0.0]);
+        let through =
+            bprop::BpropHandle::new(name, |ib| Ok(ib.inputs().iter().map(|_| ib.douts()[0].into()).collect()));
+        bprop::with_override(&through, || assert_gives(slopes, &scalar(0.3), &[1.0, 1.0]));
+    }
+}

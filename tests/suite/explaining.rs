@@ -134,3 +134,9 @@ fn the_exponential_saves_only_its_result() {
     let page = query("Exp").shapes([[2, 3]]).dtype(DType::F32).explain().unwrap();
     assert!(page.contains("saves     out: 24 bytes\n"), "{page}");
 }
+
+#[test]
+fn exp_saves_only_its_output() {
+    let expansion = RuleQuery::new("Exp").unwrap().expand().unwrap();
+    assert_eq!(expansion.saved().iter().map(|saved| saved.id()).collect::<Vec<_>>(), [expansion.outs()[0].id()]);
+}

@@ -74,7 +74,7 @@ impl BpropHandle {
     /// A rule made at run time for the primitive `name`.
     ///
     /// It returns one gradient for each declared input: a node, a tuple of them for a tuple input, or
-    /// [`Argument::None`] for zero.
+    /// [`Argument::None`] for zero. No rule can give a gradient to an input that is declared `no_grad`.
     #[track_caller]
     pub fn new(name: &str, rule: impl Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync + 'static) -> Self {
         let caller = std::panic::Location::caller();

@@ -21,7 +21,7 @@ fn real_div(y: Node, out: Node, dout: Node) -> Grads {
 /// The exact quotient `x / y` rounded down, for floats and integers. An integer divided by 0 is 0.
 ///
 /// Both gradients are zero, also at the jumps.
-#[primitive(inputs(x, y), outputs(out), no_grad(x, y))]
+#[primitive(inputs(x, y), outputs(out), domain(y = 0.5..2.0))]
 pub struct FloorDiv;
 
 #[forward]
@@ -33,6 +33,11 @@ impl FloorDiv {
         let quotient = if y == T::ZERO { 0 } else { x.cast::<i64>().wrapping_div(y.cast()) };
         T::of_integer(quotient - i64::from(opposes(remainder(x, y), y)))
     }
+}
+
+#[bprop("FloorDiv")]
+fn floor_div(x: Node, y: Node) -> Grads {
+    Grads { x: x.out_zeros(), y: y.out_zeros() }
 }
 
 /// `x - floor(x / y) * y`, which has the sign of `y`, for floats and integers. An integer modulo 0 is 0.

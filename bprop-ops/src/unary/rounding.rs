@@ -1,9 +1,11 @@
 //! Rounding to whole numbers and to decimal places.
+//!
+//! Each has a rule that gives zero, in place of `no_grad`, so that a straight-through estimator can override it.
 
 use crate::prelude::*;
 
 /// Rounds a float down, and keeps an integer. The gradient is zero, also at the jumps.
-#[primitive(inputs(x), no_grad(x))]
+#[primitive(inputs(x))]
 pub struct Floor;
 
 #[forward]
@@ -13,8 +15,13 @@ impl Floor {
     }
 }
 
+#[bprop("Floor")]
+fn floor(x: Node) -> Grads {
+    Grads { x: x.out_zeros() }
+}
+
 /// Rounds a float up, and keeps an integer. The gradient is zero, also at the jumps.
-#[primitive(inputs(x), no_grad(x))]
+#[primitive(inputs(x))]
 pub struct Ceil;
 
 #[forward]
@@ -24,8 +31,13 @@ impl Ceil {
     }
 }
 
+#[bprop("Ceil")]
+fn ceil(x: Node) -> Grads {
+    Grads { x: x.out_zeros() }
+}
+
 /// Rounds a float toward zero, and keeps an integer. The gradient is zero, also at the jumps.
-#[primitive(inputs(x), no_grad(x))]
+#[primitive(inputs(x))]
 pub struct Trunc;
 
 #[forward]
@@ -35,10 +47,15 @@ impl Trunc {
     }
 }
 
+#[bprop("Trunc")]
+fn trunc(x: Node) -> Grads {
+    Grads { x: x.out_zeros() }
+}
+
 /// Rounds to a number of decimal places; a tie goes to the even digit. The gradient is zero, also at the jumps.
 ///
 /// An integer changes only for a negative number of places, and is then rounded as an `f64`.
-#[primitive(inputs(x), no_grad(x), methods(round(), round_to(decimals)))]
+#[primitive(inputs(x), methods(round(), round_to(decimals)))]
 pub struct Round {
     /// The places to keep after the point. -1 rounds to tens, and so on.
     #[default(0)]
@@ -54,6 +71,11 @@ impl Round {
             if_float(x, |x| self.rounded(x))
         }
     }
+}
+
+#[bprop("Round")]
+fn round(x: Node) -> Grads {
+    Grads { x: x.out_zeros() }
 }
 
 impl Round {

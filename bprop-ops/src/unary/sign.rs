@@ -20,7 +20,7 @@ fn abs(x: Node, dout: Node) -> Grads {
 }
 
 /// -1, 0 or 1 in the dtype of `x`, for floats and integers; NaN gives 0. The gradient is zero, also at the jump.
-#[primitive(inputs(x), no_grad(x))]
+#[primitive(inputs(x))]
 pub struct Sign;
 
 #[forward]
@@ -28,4 +28,9 @@ impl Sign {
     fn element<T: Number>(x: T) -> T {
         (x > T::ZERO).cast::<T>().minus((x < T::ZERO).cast())
     }
+}
+
+#[bprop("Sign")]
+fn sign(x: Node) -> Grads {
+    Grads { x: x.out_zeros() }
 }
