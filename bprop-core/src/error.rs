@@ -176,7 +176,7 @@ macro_rules! ensure {
     };
 }
 
-/// Runs a user's code, and turns its panic into an error.
+/// Runs a user's code, and turns its panic into an error. A panic whose payload is an [`Error`] gives that error.
 #[inline]
 pub(crate) fn contain_panic<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Err(panic_error(&*payload)))
@@ -184,6 +184,9 @@ pub(crate) fn contain_panic<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 
 #[cold]
 fn panic_error(payload: &(dyn Any + Send)) -> Error {
+    if let Some(error) = payload.downcast_ref::<Error>() {
+        return error.clone();
+    }
     let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
     error!(General, "panicked: {}", text.unwrap_or("with no message"))
 }

@@ -4,6 +4,6 @@
 
 pub(crate) mod conv;
 pub(crate) mod product;
-mod scratch;
+pub(crate) mod scratch;
 mod split;
 mod views;

@@ -1,8 +1,74 @@
-//! Working memory that each thread reuses, since a fresh allocation pays for its page faults.
+//! Working memory for kernels. Running out of it is an error, where `vec!` and `collect` would abort the process.
 
 use std::cell::RefCell;
+use std::panic::resume_unwind;
 
-use bprop_core::Real;
+use bprop_core::{Error, Real, Result, error, release_memory};
+
+/// `Vec::with_capacity`.
+pub(crate) fn reserved<T>(capacity: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    reserve(&mut items, capacity)?;
+    Ok(items)
+}
+
+/// `vec![value; len]`.
+pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
+    let mut items = reserved(len)?;
+    items.resize(len, value);
+    Ok(items)
+}
+
+/// `items.collect()`.
+pub(crate) fn collected<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let mut items = items.into_iter();
+    let mut all = reserved(items.size_hint().0)?;
+    if items.size_hint().1 == Some(items.size_hint().0) {
+        all.extend(items);
+    } else {
+        items.try_for_each(|item| reserve(&mut all, 1).map(|()| all.push(item)))?;
+    }
+    Ok(all)
+}
+
+/// `items.reserve(more)`.
+#[inline]
+pub(crate) fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
+    if items.try_reserve(more).is_err() {
+        release_spare_memory();
+        items.try_reserve(more).map_err(|_| no_memory(items.len().saturating_add(more), size_of::<T>()))?;
+    }
+    Ok(())
+}
+
+#[cold]
+fn release_spare_memory() {
+    SPARE.take();
+    release_memory();
+}
+
+#[cold]
+fn no_memory(count: usize, size: usize) -> Error {
+    error!(General, "no memory for {} bytes", count.saturating_mul(size))
+}
+
+/// Stands for `?` in a task of `parallel`, or in a loop that returns no `Result`.
+pub(crate) trait OrFail<T> {
+    /// The value, or else unwinds, printing nothing, to the engine, which makes this the error of the kernel's call.
+    fn or_fail(self) -> T;
+}
+
+impl<T> OrFail<T> for Result<T> {
+    #[inline]
+    fn or_fail(self) -> T {
+        self.unwrap_or_else(|error| fail(error))
+    }
+}
+
+#[cold]
+fn fail(error: Error) -> ! {
+    resume_unwind(Box::new(error))
+}
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
@@ -12,22 +78,24 @@ struct CacheLine([u8; 64]);
 const LARGEST_KEPT: usize = 16 << 20;
 
 thread_local! {
-    /// A stack, so that calls can nest.
+    /// Kept, since a fresh allocation pays for its page faults. A stack, so that calls can nest.
     static SPARE: RefCell<Vec<Vec<CacheLine>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Lends `body` a buffer of `len` stale values that starts on a cache line.
-pub(super) fn with_scratch<T: Real, R>(len: usize, body: impl FnOnce(&mut [T]) -> R) -> R {
-    let bytes = len.strict_mul(size_of::<T>());
-    let lines = bytes.div_ceil(size_of::<CacheLine>());
-    let mut buffer = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
-    if buffer.len() < lines {
-        buffer = vec![CacheLine([0; 64]); lines];
-    }
+/// Lends `body` a buffer of `len` stale values that starts on a cache line, or [fails](OrFail).
+pub(crate) fn with_scratch<T: Real, R>(len: usize, body: impl FnOnce(&mut [T]) -> R) -> R {
+    let bytes = len.saturating_mul(size_of::<T>());
+    let mut buffer = spare_buffer(bytes);
     // SAFETY: the buffer is long enough, aligned and initialised, and any bits make a float.
     let result = body(unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), len) });
     if bytes <= LARGEST_KEPT {
         SPARE.with_borrow_mut(|spare| spare.push(buffer));
     }
     result
+}
+
+fn spare_buffer(bytes: usize) -> Vec<CacheLine> {
+    let lines = bytes.div_ceil(size_of::<CacheLine>());
+    let spare = SPARE.with_borrow_mut(Vec::pop).filter(|buffer| buffer.len() >= lines);
+    spare.unwrap_or_else(|| filled(CacheLine([0; 64]), lines).or_fail())
 }
