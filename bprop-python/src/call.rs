@@ -6,7 +6,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyTuple};
 
-use crate::border::in_rust;
+use crate::border::{in_rust, to_exception};
 use crate::inspect::call_in_rust;
 use crate::value::{Value, checked};
 
@@ -101,6 +101,8 @@ pub fn to_attribute(object: &Bound<'_, PyAny>) -> PyResult<AttributeValue> {
         AttributeValue::Float(object.extract()?)
     } else if object.is_instance_of::<PyString>() {
         AttributeValue::Text(object.extract()?)
+    } else if let Ok(element) = object.cast::<Value>() {
+        AttributeValue::FloatElement(element.get().0.item().map_err(|error| to_exception(object.py(), &error))?)
     } else if let Ok(items) = object.cast::<PyTuple>() {
         AttributeValue::List(items.iter().map(|item| to_attribute(&item)).collect::<PyResult<_>>()?)
     } else {

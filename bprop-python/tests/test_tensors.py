@@ -183,3 +183,15 @@ def test_a_wrong_call_is_a_type_error(call, phrase):
 def test_a_huge_attribute_is_refused_before_it_is_copied(axis):
     with pytest.raises(ValueError, match="`axis` has more than"):
         ops.ReduceSum(CUBE, axis=axis)
+
+
+@pytest.mark.parametrize("wrap", [Tensor, np.array])
+def test_a_float_tensor_is_no_integer_attribute(wrap):
+    x = np.ones(2)
+    for call in (lambda axis: ops.ExpandDims(x, axis), lambda axis: ops.ExpandDims(x, axis=axis)):
+        assert call(wrap(0)).shape == call(0.0).shape == (1, 2)
+        with pytest.raises(TypeError, match="`axis`: expected an integer"):
+            call(wrap(0.0))
+    with pytest.raises(TypeError, match="`shape`: expected an integer"):
+        ops.Reshape(x, (wrap(2.0), 1))
+    assert ops.ScalarLike(x, value=wrap(2.5)).item() == 2.5

@@ -24,6 +24,16 @@ fn a_constant_input_becomes_an_attribute() {
     assert_refused(call_named("ExpandDims", &[One(x), Constant(Int(0)), Constant(Int(0))], &[]), Type, &["too many"]);
 }
 
+#[test]
+fn a_tensor_stands_only_for_an_attribute_of_its_kind() {
+    let with = |name: &str, attribute: Tensor| call_named(name, &[One(Tensor::from([1.0])), One(attribute)], &[]);
+    assert_refused(with("ExpandDims", scalar(0.0)), Type, &["`axis`", "an integer", "tensor of floats"]);
+    assert_refused(with("Reshape", Tensor::from([1.0f32, 1.0])), Type, &["`shape`", "an integer"]);
+    assert_refused(with("ExpandDims", Tensor::scalar(false)), Type, &["`axis`", "an integer"]);
+    assert_refused(with("ScalarLike", Tensor::scalar(true)), Type, &["`value`", "a number"]);
+    assert_eq!(values(&with("ScalarLike", scalar(2.0)).unwrap()[0]), [2.0]);
+}
+
 #[primitive(inputs(firsts.., middle, lasts..), no_grad(firsts, middle, lasts))]
 struct Middle;
 

@@ -72,7 +72,8 @@ impl Debug for DynPrimitive {
 /// Calls the primitive `name`, as in `ExpandDims(x, 0)` or `Concat((a, b), 1)`.
 ///
 /// Arguments past the declared inputs become its attributes, in their declared order: MindSpore's
-/// `ConvertConstInputToAttr`. Each must be a constant, or a tensor of rank 0 or 1 whose data is known.
+/// `ConvertConstInputToAttr`. Each must be a constant, or a tensor of rank 0 or 1 whose data is known. A tensor of
+/// floats never stands for integers.
 pub fn call_named<V: Operand>(
     name: &str,
     arguments: &[Argument<V>],
@@ -107,7 +108,7 @@ fn constant<V: Operand>(name: &str, argument: &Argument<V>) -> Result<AttributeV
         let mut values: Vec<_> = match array.meta().dtype {
             DType::Bool => array.to_vec()?.into_iter().map(AttributeValue::Bool).collect(),
             DType::I32 | DType::I64 => array.to_vec_of()?.into_iter().map(AttributeValue::Int).collect(),
-            _ => array.to_vec_of()?.into_iter().map(AttributeValue::Float).collect(),
+            _ => array.to_vec_of()?.into_iter().map(AttributeValue::FloatElement).collect(),
         };
         Ok(if array.meta().rank() == 0 { values.swap_remove(0) } else { AttributeValue::List(values) })
     };

@@ -26,6 +26,10 @@ pub enum AttributeValue {
     List(Vec<AttributeValue>),
     /// A shared Rust value.
     Payload(Payload<dyn Any + Send + Sync>),
+    /// An element of a float tensor. Unlike a [`Float`](Self::Float) it never stands for an integer, since such a
+    /// tensor was meant as an input.
+    #[doc(hidden)]
+    FloatElement(f64),
 }
 
 impl Display for AttributeValue {
@@ -35,6 +39,7 @@ impl Display for AttributeValue {
             Self::Bool(value) => write!(f, "{value}"),
             Self::Int(value) => write!(f, "{value}"),
             Self::Float(value) => write!(f, "{value:?}"),
+            Self::FloatElement(value) => write!(f, "{value:?} in a tensor of floats"),
             Self::Text(value) => write!(f, "{value:?}"),
             Self::List(items) => write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")),
             Self::Payload(payload) => write!(f, "{payload:?}"),
@@ -114,7 +119,7 @@ scalar_attribute!(usize, |this| AttributeValue::Int(i64::try_from(*this).unwrap_
 });
 scalar_attribute!(f64, |this| AttributeValue::Float(*this), this.to_bits(), |value| match value {
     AttributeValue::Int(integer) => Ok(*integer as f64),
-    AttributeValue::Float(float) => Ok(*float),
+    AttributeValue::Float(float) | AttributeValue::FloatElement(float) => Ok(*float),
     AttributeValue::Text(text) if ["inf", "-inf", "nan"].contains(&text.as_str()) => {
         text.parse().map_err(crate::Error::caused_by)
     }

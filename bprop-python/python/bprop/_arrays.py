@@ -78,7 +78,7 @@ def _numpy_dtype_classes() -> tuple[type, ...]:
 
 
 def to_attribute(name: str, item: Any) -> object:
-    """An attribute in terms of None, bools, numbers, strings and tuples."""
+    """An attribute in terms of None, bools, numbers, strings, tuples and the elements of float arrays."""
     is_dtype = item in _OWN_NAMES if isinstance(item, str) else isinstance(item, _numpy_dtype_classes())
     if is_dtype or (name == "dtype" and item is not None):
         return dtype_name(item)
@@ -90,10 +90,17 @@ def to_attribute(name: str, item: Any) -> object:
     if is_array(item):
         array = item.__array__()
         _require_short(name, math.prod(max(extent, 1) for extent in array.shape))
+        if array.dtype.kind == "f" and not isinstance(item, sys.modules["numpy"].generic):
+            return _float_elements(array.tolist())
         return to_attribute(name, array.tolist())
     if hasattr(item, "__index__"):
         return operator.index(item)
     raise TypeError(f"the attribute `{name}` cannot be a {type(item).__name__}")
+
+
+def _float_elements(item: Any) -> object:
+    """Unlike a number such as 3.0, the elements of an array of floats never stand for integers."""
+    return tuple(map(_float_elements, item)) if isinstance(item, list) else Value.from_float(float(item))
 
 
 def _require_short(name: str, length: int) -> None:
