@@ -77,6 +77,7 @@ pub mod prelude {
 /// What `bprop-python` and the command need beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod __bindings {
+    pub use crate::cpu::delay_forks;
     pub use crate::error::did_you_mean;
     pub use crate::inspect::anomaly::{is_on as detects_anomalies, set_on as set_anomaly_detection};
     pub use crate::inspect::place::at_place;
@@ -85,6 +86,7 @@ pub mod __bindings {
         invalidate_plans, pop_override, push_override, register_python_bprop, remove_python_bprop,
     };
     pub use crate::transform::Snapshot;
+    pub use crate::value::reserved;
 
     /// Whether a tensor is traced, or an eager derivative that is being taken depends on it.
     pub fn is_transformed(tensor: &crate::Tensor) -> bool {

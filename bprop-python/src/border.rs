@@ -2,12 +2,16 @@
 
 use std::cell::{Cell, RefCell};
 use std::error::Error as _;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
+use bprop::__bindings::delay_forks;
 use bprop::{Error, ErrorKind, Result, error};
-use pyo3::exceptions::{PyException, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyException, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{IntoPyDict, PyType};
 
 /// Looking for a signal takes the GIL, which may mean waiting for another thread.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -23,7 +27,9 @@ thread_local! {
 pub fn in_rust<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
     let outer = NEXT_LOOK.get();
     NEXT_LOOK.set(outer.or_else(|| Some(Instant::now() + SIGNAL_INTERVAL)));
-    let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(work)));
+    // Python forks with the GIL held, so once the threads that are in Rust have stopped, none holds a lock there.
+    delay_forks(true);
+    let outcome = py.detach(|| (catch_unwind(AssertUnwindSafe(work)), delay_forks(false)).0);
     if outer.is_none() {
         NEXT_LOOK.set(None);
     }
@@ -41,13 +47,16 @@ pub fn in_python<T>(work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
     if NEXT_LOOK.get().is_some() && INTERRUPT.with_borrow(Option::is_some) {
         return Err(error!(General, "interrupted"));
     }
+    let delayed = delay_forks(false);
     Python::attach(|py| {
-        work(py).map_err(|exception| {
+        let result = work(py).map_err(|exception| {
             if NEXT_LOOK.get().is_some() && !exception.is_instance_of::<PyException>(py) {
                 INTERRUPT.set(Some(exception.clone_ref(py)));
             }
             to_error(py, exception)
-        })
+        });
+        delay_forks(delayed);
+        result
     })
 }
 
@@ -56,9 +65,11 @@ pub fn check_signals() -> Result<()> {
     if NEXT_LOOK.get().is_none_or(|next| Instant::now() < next) {
         return Ok(());
     }
+    let delayed = delay_forks(false);
     let raised = Python::try_attach(|py| {
-        let exception = py.check_signals().err()?;
-        INTERRUPT.set(Some(exception));
+        let handled = py.check_signals();
+        delay_forks(delayed);
+        INTERRUPT.set(Some(handled.err()?));
         Some(error!(General, "interrupted"))
     });
     NEXT_LOOK.set(Some(Instant::now() + SIGNAL_INTERVAL));
@@ -83,10 +94,31 @@ pub fn to_exception(py: Python<'_>, error: &Error) -> PyErr {
         _ if let (Some(original), None) = (&original, error.primitive()) => return original.clone_ref(py),
         ErrorKind::Type => PyTypeError::new_err(error.to_string()),
         ErrorKind::Value => PyValueError::new_err(error.to_string()),
+        _ if is_out_of_memory(error)
+            && let Ok(class) = out_of_memory_class(py) =>
+        {
+            PyErr::from_type(class.clone(), error.to_string())
+        }
         _ => PyRuntimeError::new_err(error.to_string()),
     };
     if original.is_some() {
         exception.set_cause(py, original);
     }
     exception
+}
+
+fn is_out_of_memory(error: &Error) -> bool {
+    let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+    causes.any(|cause| cause.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::OutOfMemory))
+}
+
+/// A `MemoryError` that is also a `RuntimeError`, as every other general error is.
+pub fn out_of_memory_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let make = || -> PyResult<_> {
+        let bases = (py.get_type::<PyMemoryError>(), py.get_type::<PyRuntimeError>());
+        let members = [("__module__", "bprop._native")].into_py_dict(py)?;
+        Ok(py.get_type::<PyType>().call1(("OutOfMemoryError", bases, members))?.cast_into::<PyType>()?.unbind())
+    };
+    Ok(CLASS.get_or_try_init(py, make)?.bind(py))
 }

@@ -24,6 +24,7 @@ use pyo3::prelude::*;
 pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
     bprop::__bindings::set_interrupt_check(border::check_signals);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("OutOfMemoryError", border::out_of_memory_class(module.py())?)?;
     module.add_class::<value::Value>()?;
     module.add_class::<call::Declaration>()?;
     module.add_class::<rules::Handle>()?;

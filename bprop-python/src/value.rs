@@ -1,5 +1,6 @@
 //! A tensor as a Python object, and its way from and to NumPy.
 
+use bprop::__bindings::reserved;
 use bprop::{Abstract, DType, Element, Operand, Result, Tensor, error};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -37,7 +38,10 @@ macro_rules! with_element {
 
 /// A tensor is immutable, so it never shares the memory of an array.
 fn copied<T: Element + numpy::Element>(flat: &Bound<'_, PyAny>, shape: Vec<usize>) -> PyResult<Value> {
-    let data = flat.extract::<PyReadonlyArray1<'_, T>>()?.as_slice()?.to_vec();
+    let array = flat.extract::<PyReadonlyArray1<'_, T>>()?;
+    let elements = array.as_slice()?;
+    let mut data = reserved(elements.len()).map_err(|error| to_exception(flat.py(), &error))?;
+    data.extend_from_slice(elements);
     checked(Tensor::from_vec(shape, data)).map_err(|error| to_exception(flat.py(), &error))
 }
 

@@ -8,6 +8,7 @@ mod kernels;
 mod resources;
 mod rules;
 mod trees;
+mod views;
 
 use bprop::prelude::*;
 use bprop::{Error, ErrorKind};

@@ -8,6 +8,7 @@ mod edges;
 mod effects;
 mod expansion;
 mod explaining;
+mod failed_shapes;
 mod functions;
 mod fusion;
 mod jacobians;

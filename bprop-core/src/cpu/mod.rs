@@ -1,10 +1,12 @@
 //! The processor: its vector instructions and its cores.
 
+mod fork;
 mod isa;
 pub(crate) mod math;
 pub(crate) mod memory;
 mod threads;
 
+pub use fork::delay_forks;
 pub(crate) use isa::Isa;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use isa::for_x86;

@@ -19,7 +19,8 @@ const SPIN: Duration = Duration::from_micros(200);
 
 /// What `set_threads` chose, or 0.
 static CHOSEN: AtomicUsize = AtomicUsize::new(0);
-static POOL: Pool = Pool::new();
+/// Null until it is first needed, and again in a forked child.
+static POOL: AtomicPtr<Pool> = AtomicPtr::new(ptr::null_mut());
 
 /// Calls `body` on every item, in any order and on up to [`threads`] threads, and returns when all are done.
 ///
@@ -35,7 +36,25 @@ static POOL: Pool = Pool::new();
 pub fn parallel<I: Send>(items: impl IntoIterator<Item = I, IntoIter: Send>, body: impl Fn(I) + Sync) {
     // Behind `dyn`, the body is compiled once, and so is the pool's code for each type of item.
     let (mut items, body): (_, &(dyn Fn(I) + Sync)) = (items.into_iter(), &body);
-    POOL.for_each(threads(), &mut items as &mut (dyn Iterator<Item = I> + Send), body);
+    pool().for_each(threads(), &mut items as &mut (dyn Iterator<Item = I> + Send), body);
+}
+
+#[inline]
+fn pool() -> &'static Pool {
+    // SAFETY: a pool is never freed.
+    unsafe { POOL.load(Acquire).as_ref() }.unwrap_or_else(new_pool)
+}
+
+#[cold]
+fn new_pool() -> &'static Pool {
+    super::fork::watch_forks();
+    _ = POOL.compare_exchange(ptr::null_mut(), Box::leak(Box::new(Pool::new())), Release, Relaxed);
+    pool()
+}
+
+/// For a forked child, in which the workers are gone, and their locks may be taken for good.
+pub(super) fn abandon_pool() {
+    POOL.store(ptr::null_mut(), Relaxed);
 }
 
 /// The number of threads that share large work, the calling one included.

@@ -80,6 +80,8 @@ pub trait Operand:
     }
 
     /// The extent of each axis. Where [`meta`](Self::meta) fails it is empty, and a rule or `jit` around it fails.
+    ///
+    /// Indexing that empty shape panics with the error of `meta`, which a transform around it returns.
     fn shape(&self) -> Shape {
         meta_or_fail(self).shape
     }
@@ -112,6 +114,9 @@ pub trait Operand:
     #[track_caller]
     fn sum_to(&self, shape: impl Into<Shape>) -> Self {
         let (own, shape) = (self.shape(), shape.into());
+        if let Err(error) = shape.checked() {
+            return Self::wrap(Tensor::failed(error));
+        }
         if own == shape || self.meta().is_err() {
             return self.clone();
         }
@@ -130,8 +135,8 @@ pub trait Operand:
 
 fn meta_or_fail(operand: &impl Operand) -> Abstract {
     operand.meta().unwrap_or_else(|error| {
-        trace::fail(error);
-        Abstract::new(DType::F32, [])
+        trace::fail(error.clone());
+        Abstract::new(DType::F32, Shape::failed(error))
     })
 }
 

@@ -45,7 +45,7 @@ impl Forward for ReduceSum {
         let (kept, dropped) = self.shapes(&x.shape)?;
         let shape = if self.keep_dims { kept.clone() } else { dropped };
         if kept == x.shape {
-            return Binding::view(&signature, Box::new(move |x: View| Ok(vec![x.reshape(&shape)?])));
+            return Binding::view(&signature, &|x: View| Ok(vec![x.reshape(&shape)?]));
         }
         if short_axis(&x.shape, &kept).is_some() {
             return Ok(Binding::composition());

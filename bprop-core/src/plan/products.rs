@@ -80,6 +80,7 @@ fn merge(emitter: &mut Emitter, sum: &Statement, makers: &[Option<&Statement>]) 
     let joined = Regs::from_slice(&[join(0)?, join(1)?]);
     let product = emit(&*first.call.op.primitive, &[1, 1], joined).ok()?;
     others.into_iter().try_fold(product, |total, term| emit(&Add, &[1, 1], Regs::from_slice(&[total, term]))).ok()?;
-    made.last_mut()?.first = sum.first;
+    // Wrong `contracted_axes` must not give the sum another shape.
+    made.last_mut().filter(|last| last.call.outputs == sum.call.outputs)?.first = sum.first;
     Some(made)
 }

@@ -146,7 +146,7 @@ impl Plan {
             })
             .map_err(|cause| {
                 let names: std::collections::BTreeSet<_> = step.names.iter().collect();
-                error!(General, "in the fused group of {names:?}: {cause}")
+                error!(General, "in the fused group of {names:?}: {cause}").with_source(cause)
             }),
         }
         .map_err(|error| step.origin.blame(error))

@@ -234,33 +234,25 @@ impl Binding {
         Ok(Self::new(Abstract::new(result, shape), Bound::Map(tiles)))
     }
 
-    pub fn view(
-        signature: &Signature<'_>,
-        rearrange: Box<dyn Fn(View) -> Result<Vec<View>> + Send + Sync>,
-    ) -> Result<Self> {
+    /// `rearrange` runs only here, so the outputs are always what was inferred.
+    pub fn view(signature: &Signature<'_>, rearrange: &dyn Fn(View) -> Result<Vec<View>>) -> Result<Self> {
         signature.require_dense()?;
-        let input = &signature.inputs.items[0];
+        let input = signature.inputs.items.first().ok_or_else(|| error!(Type, "a view needs a tensor"))?.clone();
         let whole = View::contiguous(&input.shape);
         let views = rearrange(whole.clone())?;
-        ensure!(!views.iter().any(View::needs_contiguous_input), General, "a view must reshape before it rearranges");
+        ensure!(!views.iter().any(View::needs_copy), General, "a view must reshape before it rearranges");
+        ensure!(views.iter().all(|view| view.lies_within(&whole)), General, "a view of another tensor");
         if matches!(&views[..], [only] if *only.shape() == input.shape && only.strides() == whole.strides()) {
-            return Ok(Self::new(input.clone(), Bound::Alias));
+            return Ok(Self::new(input, Bound::Alias));
         }
+        let outputs = views.iter().map(|view| input.with_shape(view.shape())).collect();
         let run = move |inputs: &[&Array]| {
-            let (mut source, mut views) = (inputs[0].clone(), rearrange(inputs[0].view())?);
-            if views.iter().any(View::needs_contiguous_input) {
-                source = source.to_contiguous()?;
-                views = rearrange(source.view())?;
-            }
-            views
-                .into_iter()
-                .map(|view| source.viewed(view).ok_or_else(|| error!(General, "a view of another tensor")))
-                .collect()
+            require_planned(std::slice::from_ref(&input), inputs)?;
+            let outside = || error!(General, "a view of another tensor");
+            let of = |source: &Array| views.iter().map(|view| source.rearranged(view)).collect::<Option<Arrays>>();
+            of(inputs[0]).map_or_else(|| of(&inputs[0].to_contiguous()?).ok_or_else(outside), Ok)
         };
-        Ok(Self {
-            outputs: views.iter().map(|view| input.with_shape(view.shape())).collect(),
-            bound: Bound::View(Box::new(run)),
-        })
+        Ok(Self { outputs, bound: Bound::View(Box::new(run)) })
     }
 
     pub fn kernel(
@@ -269,12 +261,21 @@ impl Binding {
         kernel: Box<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>,
     ) -> Self {
         let (outputs, groups) = (Abstracts::from(outputs), signature.inputs.groups.to_vec());
-        let metas = outputs.clone();
+        let (planned, metas) = (signature.inputs.items.to_vec(), outputs.clone());
         let run = move |inputs: &[&Array]| {
+            require_planned(&planned, inputs)?;
             let results = metas.iter().map(Array::unfilled).collect::<Result<Arrays>>()?;
             kernel(KernelCall::new(Grouped { items: inputs, groups: &groups }, &results))?;
             Ok(results)
         };
         Self { outputs, bound: Bound::Kernel(Box::new(run)) }
     }
+}
+
+/// A forward pass trusts what `infer` saw, even if a user's function has changed its answer since.
+#[inline]
+fn require_planned(planned: &[Abstract], inputs: &[&Array]) -> Result<()> {
+    let fits = inputs.len() >= planned.len() && planned.iter().zip(inputs).all(|(meta, input)| meta == input.meta());
+    ensure!(fits, General, "the inputs differ from those that were planned for");
+    Ok(())
 }

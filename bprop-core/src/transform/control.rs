@@ -1,7 +1,7 @@
 //! Branches and loops on data.
 
 use super::Outcome;
-use super::outcome::{TracedFunction, all_tensors, parameters_like, unpacked};
+use super::outcome::{TracedFunction, all_tensors, outcome_of, parameters_like, unpacked};
 use crate::graph::selected;
 use crate::ir::trace::{self, Known, Role};
 use crate::ir::{Flags, Kind};
@@ -45,7 +45,7 @@ pub fn cond<R: Tree, A: Outcome<Value = R>, B: Outcome<Value = R>>(
     otherwise: impl FnOnce() -> B,
 ) -> Result<R> {
     if !matches!(condition.state(), State::Traced(_)) {
-        return if is_true(condition)? { then().into_result() } else { otherwise().into_result() };
+        return if is_true(condition)? { outcome_of(then) } else { outcome_of(otherwise) };
     }
     let then = TracedFunction::of("then", Role::Nested, Flags::default(), then)?;
     let otherwise = TracedFunction::of("otherwise", Role::Nested, Flags::default(), otherwise)?;
@@ -72,12 +72,12 @@ pub fn while_loop<S: Tree, C: Outcome<Value = Tensor>, O: Outcome<Value = S>>(
     step: impl Fn(&S) -> O,
 ) -> Result<S> {
     let advance = |state: &S| {
-        let next = step(state).into_result()?;
+        let next = outcome_of(|| step(state))?;
         require_alike("the states before and after a step of `while_loop`", state, &next).map(|()| next)
     };
     if !trace::is_active() {
         let mut state = with_leaves(initial, all_tensors(initial));
-        while is_true(&goes_on(&state).into_result()?)? {
+        while is_true(&outcome_of(|| goes_on(&state))?)? {
             state = advance(&state)?;
         }
         return Ok(state);
@@ -86,7 +86,7 @@ pub fn while_loop<S: Tree, C: Outcome<Value = Tensor>, O: Outcome<Value = S>>(
         let (this, state) = (trace::push(Kind::This, [], Known::Anything)?, parameters_like(initial));
         let again = trace::closure("step", Flags::default(), || trace::call(&this, &all_tensors(&advance(&state)?)))?;
         let done = trace::closure("done", Flags::default(), || trace::tuple(&all_tensors(&state)))?;
-        branch(&goes_on(&state).into_result()?, [again, done])
+        branch(&outcome_of(|| goes_on(&state))?, [again, done])
     })?;
     unpacked(&trace::call(&recursion, &all_tensors(initial))?, initial)
 }

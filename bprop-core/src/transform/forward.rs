@@ -1,7 +1,7 @@
 //! Forward derivatives.
 
 use super::Outcome;
-use super::outcome::{TracedFunction, require_floats, unpacked};
+use super::outcome::{TracedFunction, outcome_of, require_floats, unpacked};
 use super::reverse::typed_like;
 use crate::eager::Recording;
 use crate::graph::{check_gradient, forward_transform};
@@ -36,7 +36,7 @@ fn eager<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &P
     let duals = primals.zip_tensors(tangents, |primal, tangent| {
         primal.live().clone().layered(&recording, Link::Tangent(tangent.live().clone()))
     });
-    let outputs = f(&duals).into_result()?;
+    let outputs = outcome_of(|| f(&duals))?;
     let level = recording.clone();
     drop(recording);
     let derivatives = outputs.rebuild(false, &mut |output, frozen| match output.link_at(&level) {

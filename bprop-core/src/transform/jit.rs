@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use smallvec::SmallVec;
 
 use super::Outcome;
-use super::outcome::{TracedFunction, parameters_like};
+use super::outcome::{TracedFunction, outcome_of, parameters_like};
 use crate::cache::lock;
 use crate::eager::{BackwardFunc, FunctionContext, Gradients, Level, is_checkpointed, record, without_suspension};
 use crate::graph::{Routine, Value, call_value, k_transform};
@@ -55,7 +55,7 @@ pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Re
         let inputs: Vec<&Tensor> = leaves(arguments).into_iter().map(|(leaf, _)| leaf).collect();
         // A checkpoint must see each call, to make it again.
         let runs_inline = trace::is_active() || is_checkpointed();
-        let (false, Some(level)) = (runs_inline, sole_tape(&inputs)?) else { return f(arguments).into_result() };
+        let (false, Some(level)) = (runs_inline, sole_tape(&inputs)?) else { return outcome_of(|| f(arguments)) };
         let found = {
             let mut cache = lock(&cache);
             let position = cache.iter().rposition(|compiled| compiled.fits(arguments, &inputs));
@@ -68,7 +68,7 @@ pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Re
                 let compiled = Compiled::new(&f, arguments);
                 // A captured tensor is being differentiated, which only the eager engine can follow.
                 if trace::met_tracked() {
-                    return f(arguments).into_result();
+                    return outcome_of(|| f(arguments));
                 }
                 let (compiled, mut cache) = (Arc::new(compiled?), lock(&cache));
                 let excess = (cache.len() + 1).saturating_sub(MOST_SIGNATURES);

@@ -3,6 +3,7 @@
 use crate::ir::trace::{self, Role};
 use crate::ir::{Code, Flags};
 use crate::operand::{leaves, with_leaves};
+use crate::value::blaming_failed_shapes;
 use crate::{Result, Tensor, Tree, ensure};
 
 /// What a transformed function may return: a [`Tree`], or a [`Result`] of one.
@@ -32,6 +33,11 @@ impl<T: Tree> Outcome for Result<T> {
     fn into_result(self) -> Result<T> {
         self?.into_result()
     }
+}
+
+/// Runs a function that is being transformed.
+pub(super) fn outcome_of<O: Outcome>(f: impl FnOnce() -> O) -> Result<O::Value> {
+    blaming_failed_shapes(|| f().into_result())
 }
 
 /// A tensor of one element, alone or paired with auxiliary results that are not differentiated.
@@ -97,7 +103,7 @@ impl<R: Tree> TracedFunction<R> {
     ) -> Result<Self> {
         let mut returned = None;
         let (code, captured) =
-            trace::graph(name, role, flags, || trace::tuple(&all_tensors(returned.insert(body().into_result()?))))?;
+            trace::graph(name, role, flags, || trace::tuple(&all_tensors(returned.insert(outcome_of(body)?))))?;
         Ok(Self { code, captured, result: returned.expect("a graph is finished only if its body returned") })
     }
 

@@ -1,6 +1,6 @@
 //! Reverse derivatives.
 
-use super::outcome::{TracedFunction, all_tensors, require_floats, unpacked};
+use super::outcome::{TracedFunction, all_tensors, outcome_of, require_floats, unpacked};
 use super::{Loss, Outcome};
 use crate::eager::{Level, Recording, Walk};
 use crate::graph::{check_gradient, k_transform};
@@ -134,7 +134,7 @@ pub fn vjp<P: Tree, R: Tree, O: Outcome<Value = R>>(
     }
     let recording = Recording::start();
     let primals = primals.map_tensors(|primal| recording.leaf(primal));
-    let outputs = f(&primals).into_result()?;
+    let outputs = outcome_of(|| f(&primals))?;
     let record = Record::Eager(recording.clone());
     drop(recording);
     Ok((outputs.rebuild(false, &mut |output, _| output.for_user()), Pullback { primals, outputs, record, report }))

@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::control::require_alike;
-use super::outcome::{TracedFunction, all_tensors, parameters_like, unpacked};
+use super::outcome::{TracedFunction, all_tensors, outcome_of, parameters_like, unpacked};
 use crate::ir::Flags;
 use crate::ir::trace::{self, Role};
 use crate::operand::{leaves, with_leaves};
@@ -33,7 +33,7 @@ pub fn scan<C: Tree, X: Tree, Y: Tree, O: Outcome<Value = (C, Y)>>(
     let length = common_length(xs)?;
     // Slices keep their first axis, so that runs of any length can be joined.
     let one_step = |carry: &C, xs: &X| {
-        let (next, ys) = step(carry, &each(xs, |x| x.reshape(&x.shape()[1..]))).into_result()?;
+        let (next, ys) = outcome_of(|| step(carry, &each(xs, |x| x.reshape(&x.shape()[1..]))))?;
         require_alike("the states before and after a step of `scan`", carry, &next)?;
         (next, each(&ys, |y| y.reshape(y.shape().inserting(0, 1)))).into_result()
     };

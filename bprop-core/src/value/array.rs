@@ -2,12 +2,13 @@
 
 use std::any::Any;
 use std::cell::UnsafeCell;
+use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
 use ndarray::{ArrayView, Axis, Dimension, ShapeBuilder};
 use smallvec::SmallVec;
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, reserved};
 use super::{Abstract, Element, Layout, Shape, View, Walk, with_element};
 use crate::cache::lock;
 use crate::cpu::parallel;
@@ -158,7 +159,7 @@ impl Array {
     pub(crate) fn is_exclusive(&self) -> bool {
         let is_only = Arc::strong_count(&self.0) == 1 && Arc::weak_count(&self.0) == 0;
         // What other threads read through handles that they have dropped comes before any write.
-        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        std::sync::atomic::fence(Ordering::Acquire);
         is_only && matches!(self.0.storage, Storage::Inline(_) | Storage::Pooled(_))
     }
 
@@ -214,16 +215,11 @@ impl Array {
 
     /// The elements that `view` describes, or nothing if it reaches outside this array's memory.
     pub(crate) fn viewed(&self, view: View) -> Option<Self> {
-        let reach = |view: &View| {
-            let spans = view.shape.iter().zip(&view.strides).map(|(&extent, stride)| (extent as isize - 1) * stride);
-            spans.fold((view.offset, view.offset), |(low, high), span| (low + span.min(0), high + span.max(0)))
-        };
         let meta = self.meta().with_shape(&view.shape);
         if meta.size() == 0 || matches!(self.0.storage, Storage::Zeros { .. }) {
             return Some(Self::zeros(meta));
         }
-        let ((low, high), (own_low, own_high)) = (reach(&view), reach(&self.view()));
-        if self.meta().size() == 0 || low < own_low || high > own_high {
+        if !view.lies_within(&self.view()) {
             return None;
         }
         let owner = match &self.0.storage {
@@ -233,6 +229,11 @@ impl Array {
         let first = self.data().wrapping_offset(view.offset * meta.dtype.size() as isize);
         let strides = (!view.is_contiguous()).then(|| view.strides.as_slice().into());
         Some(Self::new(meta, Storage::Borrowed { first, strides, owner }))
+    }
+
+    /// The elements that `view` would describe if this array were contiguous, or nothing if that takes a copy.
+    pub(crate) fn rearranged(&self, view: &View) -> Option<Self> {
+        self.viewed(if self.is_contiguous() { view.clone() } else { view.through(&self.walk(&self.meta().shape))? })
     }
 
     /// Walks this array's elements, broadcast to `domain`.
@@ -250,16 +251,24 @@ impl Array {
     }
 
     fn copy(&self) -> Result<Self> {
-        let (copy, meta) = (Self::unfilled(self.meta())?, self.meta());
+        let copy = Self::unfilled(self.meta())?;
+        // SAFETY: the copy is fresh, and has this array's dtype and size.
+        unsafe { self.copy_to(copy.data()) };
+        Ok(copy)
+    }
+
+    /// # Safety
+    /// This array is dense, and `target` is initialised memory for its elements, which nothing else uses.
+    unsafe fn copy_to(&self, target: *mut u8) {
+        let (meta, target) = (self.meta(), AtomicPtr::new(target));
         let (walk, size) = (self.walk(&meta.shape), meta.size());
         parallel((0..size).step_by(PIECE), |start| {
-            // SAFETY: the walk is this array's own, and each piece fills its own part of the fresh copy.
+            // SAFETY: the walk is this array's own, and each piece fills its own part of the target.
             unsafe {
-                let target = copy.data().add(start * meta.dtype.size());
+                let target = target.load(Ordering::Relaxed).add(start * meta.dtype.size());
                 walk.gather(meta.dtype, self.data(), start, PIECE.min(size - start), target);
             }
         });
-        Ok(copy)
     }
 
     fn require<T: Element>(&self) -> Result<()> {
@@ -280,12 +289,26 @@ impl Array {
 
     pub(crate) fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         self.require::<T>()?;
-        Ok(self.to_contiguous()?.as_slice().unwrap_or_default().to_vec())
+        let mut elements = reserved(self.meta().size())?;
+        match self.as_slice() {
+            Some(own) => elements.extend_from_slice(own),
+            None => {
+                elements.resize(self.meta().size(), T::ZERO);
+                // SAFETY: the array is dense, and the vector has its dtype and size.
+                unsafe { self.copy_to(elements.as_mut_ptr().cast()) };
+            }
+        }
+        Ok(elements)
     }
 
     /// The elements, converted.
     pub(crate) fn to_vec_of<U: Element>(&self) -> Result<Vec<U>> {
-        with_element!(self.meta().dtype, T => Ok(self.to_vec::<T>()?.into_iter().map(T::cast).collect()))
+        self.meta().require_dense("this value")?;
+        let (source, mut elements) = (self.to_contiguous()?, reserved(self.meta().size())?);
+        with_element!(self.meta().dtype, T => {
+            elements.extend(source.as_slice::<T>().unwrap_or_default().iter().map(|x| x.cast::<U>()));
+        });
+        Ok(elements)
     }
 
     pub(crate) fn as_ndarray<T: Element, D: Dimension>(&self) -> Result<ArrayView<'_, T, D>> {

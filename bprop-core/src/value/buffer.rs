@@ -2,13 +2,15 @@
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::cell::RefCell;
+use std::io;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
-use crate::{Result, error};
+use crate::{Error, Result, error};
 
 const ALIGNMENT: usize = 64;
 const SMALLEST: usize = 64;
+const LARGEST: usize = isize::MAX as usize / 2;
 /// Size classes between one power of two and the next.
 const STEPS: usize = 4;
 /// What a thread may keep beyond its share of the peak.
@@ -20,10 +22,12 @@ pub(crate) struct Buffer(ManuallyDrop<Block>);
 impl Buffer {
     #[inline]
     pub(crate) fn new(bytes: usize) -> Result<Self> {
+        if bytes > LARGEST {
+            return Err(no_memory(bytes));
+        }
         let class = class_of(bytes);
         let reused = POOL.try_with(|pool| pool.borrow_mut().take(class)).ok().flatten();
-        let block =
-            reused.or_else(|| Block::new(class)).ok_or_else(|| error!(General, "no memory for {bytes} bytes"))?;
+        let block = reused.or_else(|| Block::new(class)).ok_or_else(|| no_memory(bytes))?;
         Ok(Self(ManuallyDrop::new(block)))
     }
 
@@ -44,7 +48,25 @@ impl Drop for Buffer {
 
 /// Frees the buffers that this thread keeps for reuse.
 pub fn release_memory() {
-    POOL.with_borrow_mut(|pool| *pool = Pool { live: pool.live, peak: pool.live, ..Pool::default() });
+    _ = POOL.try_with(|pool| {
+        let live = pool.borrow().live;
+        pool.replace(Pool { live, peak: live, ..Pool::default() })
+    });
+}
+
+/// `Vec::with_capacity`, but out of memory is an error.
+pub fn reserved<T>(capacity: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    if items.try_reserve_exact(capacity).is_err() {
+        release_memory();
+        items.try_reserve_exact(capacity).map_err(|_| no_memory(capacity.saturating_mul(size_of::<T>())))?;
+    }
+    Ok(items)
+}
+
+#[cold]
+fn no_memory(bytes: usize) -> Error {
+    error!(General, "no memory for {bytes} bytes").with_source(io::Error::from(io::ErrorKind::OutOfMemory))
 }
 
 fn class_of(bytes: usize) -> usize {
@@ -77,7 +99,11 @@ impl Block {
     fn new(class: usize) -> Option<Self> {
         let layout = Self::layout(class)?;
         // SAFETY: the layout is never empty.
-        let start = NonNull::new(unsafe { alloc_zeroed(layout) })?;
+        let allocate = || NonNull::new(unsafe { alloc_zeroed(layout) });
+        let Some(start) = allocate().or_else(|| (release_memory(), allocate()).1) else {
+            _ = POOL.try_with(|pool| pool.borrow_mut().cancel(class));
+            return None;
+        };
         prefer_huge_pages(start, layout.size());
         Some(Self { start, class })
     }
@@ -131,6 +157,12 @@ impl Pool {
         block
     }
 
+    /// Undoes a `take` for which there was no memory, after the free blocks were released.
+    fn cancel(&mut self, class: usize) {
+        self.live = self.live.saturating_sub(capacity_of(class));
+        self.peak = self.live;
+    }
+
     #[inline]
     fn put(&mut self, block: Block) {
         let bytes = capacity_of(block.class);
@@ -175,6 +207,14 @@ mod tests {
         let first = Buffer::new(100_000).unwrap().data();
         assert_eq!(first.addr() % ALIGNMENT, 0);
         assert_eq!(Buffer::new(99_000).unwrap().data(), first);
+    }
+
+    #[test]
+    fn a_refused_size_leaves_no_trace() {
+        for bytes in [LARGEST, LARGEST + 1, usize::MAX] {
+            assert!(Buffer::new(bytes).is_err());
+            assert_eq!(POOL.with_borrow(Pool::allowance), SLACK);
+        }
     }
 
     #[test]

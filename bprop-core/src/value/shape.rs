@@ -2,18 +2,52 @@
 
 use std::fmt::{self, Debug, Display};
 use std::hash::{Hash, Hasher};
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Index, IndexMut};
+use std::slice::SliceIndex;
 
 use smallvec::SmallVec;
 
+use super::failure::Failure;
 use super::{DType, Part, SparseFormat};
-use crate::{Result, ensure, error, limits};
+use crate::{Error, Result, ensure, error, limits};
 
 /// The extent of each axis of a tensor. It dereferences to `[usize]`.
-#[derive(Default, Eq)]
-pub struct Shape(SmallVec<[usize; 4]>);
+///
+/// That of a failed tensor is empty and holds the error, which [`axis`](Self::axis) returns and an index panics with.
+#[derive(Clone)]
+pub struct Shape(Extents);
+
+const INLINE: usize = 4;
+
+#[derive(Clone)]
+enum Extents {
+    /// The rank, and room for the extents.
+    Few(u8, [usize; INLINE]),
+    Many(Box<[usize]>),
+    Failed(Failure),
+}
 
 impl Shape {
+    #[inline]
+    fn of(extents: &[usize]) -> Self {
+        Self(match extents.len() {
+            // Shapes are too short to repay a call of `memcpy`.
+            rank @ ..=INLINE => Extents::Few(rank as u8, std::array::from_fn(|axis| *extents.get(axis).unwrap_or(&0))),
+            _ => Extents::Many(extents.into()),
+        })
+    }
+
+    /// What stands in for the shape of a tensor that has none.
+    pub(crate) fn failed(error: Error) -> Self {
+        Self(Extents::Failed(Failure::new(error)))
+    }
+
+    /// The error that this shape stands in for, if any.
+    #[inline]
+    pub(crate) fn checked(&self) -> Result<()> {
+        if let Extents::Failed(failure) = &self.0 { Err(failure.error()) } else { Ok(()) }
+    }
+
     /// The number of elements.
     #[inline]
     pub fn size(&self) -> usize {
@@ -22,6 +56,7 @@ impl Shape {
 
     /// The position of an axis that may count from the end.
     pub fn axis(&self, axis: i64) -> Result<usize> {
+        self.checked()?;
         let rank = self.len() as i64;
         ensure!((-rank..rank).contains(&axis), Value, "axis {axis} is out of range for shape {self:?}");
         Ok(axis.rem_euclid(rank) as usize)
@@ -77,16 +112,10 @@ impl Shape {
     }
 }
 
-impl Clone for Shape {
+impl Default for Shape {
     #[inline]
-    fn clone(&self) -> Self {
-        // Shapes are too short to repay a call of `memcpy`.
-        match self.len() {
-            rank @ ..=4 => {
-                Self(SmallVec::from_buf_and_len(std::array::from_fn(|axis| *self.get(axis).unwrap_or(&0)), rank))
-            }
-            _ => Self(SmallVec::from_slice(self)),
-        }
+    fn default() -> Self {
+        Self(Extents::Few(0, [0; INLINE]))
     }
 }
 
@@ -95,15 +124,51 @@ impl Deref for Shape {
 
     #[inline]
     fn deref(&self) -> &[usize] {
-        &self.0
+        match &self.0 {
+            Extents::Few(rank, extents) => &extents[..INLINE.min(usize::from(*rank))],
+            Extents::Many(extents) => extents,
+            Extents::Failed(_) => &[],
+        }
     }
 }
 
 impl DerefMut for Shape {
+    #[inline]
     fn deref_mut(&mut self) -> &mut [usize] {
-        &mut self.0
+        match &mut self.0 {
+            Extents::Few(rank, extents) => &mut extents[..usize::from(*rank)],
+            Extents::Many(extents) => extents,
+            Extents::Failed(_) => &mut [],
+        }
     }
 }
+
+impl<I: SliceIndex<[usize]>> Index<I> for Shape {
+    type Output = I::Output;
+
+    #[inline]
+    fn index(&self, index: I) -> &I::Output {
+        match &self.0 {
+            Extents::Failed(failure) => match self.get(index) {
+                Some(nothing) => nothing,
+                None => failure.raise(),
+            },
+            _ => &(**self)[index],
+        }
+    }
+}
+
+impl<I: SliceIndex<[usize]>> IndexMut<I> for Shape {
+    #[inline]
+    fn index_mut(&mut self, index: I) -> &mut I::Output {
+        if let Extents::Failed(failure) = &self.0 {
+            return <[usize]>::get_mut(&mut [], index).unwrap_or_else(|| failure.raise());
+        }
+        &mut (**self)[index]
+    }
+}
+
+impl Eq for Shape {}
 
 impl AsRef<[usize]> for Shape {
     #[inline]
@@ -130,13 +195,13 @@ impl Hash for Shape {
 
 impl FromIterator<usize> for Shape {
     fn from_iter<I: IntoIterator<Item = usize>>(extents: I) -> Self {
-        Self(extents.into_iter().collect())
+        Self::of(&extents.into_iter().collect::<SmallVec<[usize; 8]>>())
     }
 }
 
 impl<T: AsRef<[usize]> + ?Sized> From<&T> for Shape {
     fn from(extents: &T) -> Self {
-        Self(SmallVec::from_slice(extents.as_ref()))
+        Self::of(extents.as_ref())
     }
 }
 
@@ -271,6 +336,7 @@ impl Abstract {
 
     /// Refuses a tensor that is too large. An empty axis excuses nothing, since kernels still walk the others.
     pub(crate) fn require_within_limit(&self) -> Result<()> {
+        self.shape.checked()?;
         if self.sparse_format().is_some() {
             return self.part(Part::Values).require_within_limit();
         }

@@ -1,11 +1,8 @@
 //! The abstracts of sparse tensors, and what such a tensor is made of.
 
-use super::{Abstract, Array, DType, Element, Layout, Real, Shape, View, with_element};
-use crate::cpu::vectorize;
+use super::{Abstract, Array, DType, Element, Layout, Shape, View, with_element};
 use crate::{Result, ensure, error};
 
-/// Sums of `f32` with this many terms on average are taken in `f64`.
-const LONG_SUM: usize = 128;
 /// The arrays that a sum of row-sparse arrays keeps apart, so that adding one more seldom copies the others.
 const MOST_PIECES: usize = 256;
 
@@ -126,28 +123,6 @@ impl Array {
         }
         Ok(Self::sparse(self.meta().clone(), parts))
     }
-
-    /// Adds `scale` times a dense or row-sparse array to this one, a dense array of floats of that dtype and shape.
-    ///
-    /// It writes in place, unless something else holds the elements.
-    pub(crate) fn add_scaled(&mut self, term: &Self, scale: f64) -> Result<()> {
-        let (values, rows) = match term.meta().is_row_sparse() {
-            true => (term.part(Part::Values)?.to_contiguous()?, Some(term.part(Part::Indices)?.to_vec::<i64>()?)),
-            false => (term.to_contiguous()?, None),
-        };
-        let (rows, meta) = (rows.as_deref(), self.meta().clone());
-        let is_long = rows.is_some() && values.meta().size() >= LONG_SUM * meta.size();
-        match meta.dtype {
-            DType::F32 if is_long => {
-                let mut wide = self.to_vec_of::<f64>()?;
-                add_rows(&mut wide, &values.to_vec_of()?, rows, scale);
-                *self = Self::from_vec(meta.shape, wide.into_iter().map(|sum| sum as f32).collect())?;
-            }
-            DType::F32 => add_rows(self.make_mut::<f32>()?, values.as_slice().unwrap_or_default(), rows, scale),
-            _ => add_rows(self.make_mut::<f64>()?, values.as_slice().unwrap_or_default(), rows, scale),
-        }
-        Ok(())
-    }
 }
 
 fn concatenated<'a, T: Element>(pieces: impl Iterator<Item = &'a Array>, meta: &Abstract) -> Result<Array> {
@@ -159,21 +134,4 @@ fn concatenated<'a, T: Element>(pieces: impl Iterator<Item = &'a Array>, meta: &
         elements[start..end].copy_from_slice(piece.to_contiguous()?.as_slice().unwrap_or_default());
     }
     Ok(whole)
-}
-
-/// Without `rows`, the values are the whole table's.
-fn add_rows<T: Real>(table: &mut [T], values: &[T], rows: Option<&[i64]>, scale: f64) {
-    if values.is_empty() {
-        return;
-    }
-    let (rows, scale) = (rows.unwrap_or(&[0]), T::of(scale));
-    let width = values.len() / rows.len();
-    vectorize(
-        #[inline(always)]
-        || {
-            for (values, &row) in values.chunks_exact(width).zip(rows).filter(|(_, row)| **row >= 0) {
-                table[row as usize * width..].iter_mut().zip(values).for_each(|(sum, &value)| *sum += scale * value);
-            }
-        },
-    );
 }

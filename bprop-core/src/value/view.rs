@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Shape;
+use super::{Shape, Walk};
 use crate::{Result, ensure};
 
 /// The distance, in elements, between neighbours along each axis.
@@ -10,14 +10,15 @@ pub(crate) type Strides = SmallVec<[isize; 4]>;
 
 /// Where a tensor's elements lie in memory. A view primitive turns its input's `View` into its output's.
 ///
-/// Every method keeps the view inside the input's elements, or returns an error.
+/// Every method keeps the view inside the input's elements, or returns an error. A primitive's `view` function runs
+/// when a call's shapes are inferred, and its answer then serves every input of that shape, however it is strided.
 #[derive(Clone, Debug)]
 pub struct View {
     pub(super) shape: Shape,
     pub(super) strides: Strides,
     pub(super) offset: isize,
-    /// Set by a reshape that strides cannot express: the engine then copies the input and asks again.
-    pub(super) needs_contiguous_input: bool,
+    /// Set by a reshape that strides cannot express, after which they mean nothing.
+    pub(super) needs_copy: bool,
 }
 
 impl View {
@@ -28,7 +29,7 @@ impl View {
             *slot = stride;
             stride = stride.wrapping_mul(extent.max(1) as isize);
         }
-        Self { shape: shape.clone(), strides, offset: 0, needs_contiguous_input: false }
+        Self { shape: shape.clone(), strides, offset: 0, needs_copy: false }
     }
 
     pub(super) fn is_contiguous(&self) -> bool {
@@ -64,10 +65,11 @@ impl View {
     pub fn reshape(&self, shape: impl Into<Shape>) -> Result<Self> {
         let shape = shape.into();
         ensure!(shape.size() == self.shape.size(), Value, "cannot reshape {:?} to {shape:?}", self.shape);
+        require_countable(&shape)?;
         let mut view = Self { offset: self.offset, ..Self::contiguous(&shape) };
-        view.needs_contiguous_input = self.needs_contiguous_input;
+        view.needs_copy = self.needs_copy;
         if shape.size() > 0 && self.spread_strides(&shape, &mut view.strides).is_none() {
-            view.needs_contiguous_input = true;
+            view.needs_copy = true;
         }
         Ok(view)
     }
@@ -106,6 +108,7 @@ impl View {
         let shape = shape.into();
         let fits = self.shape.broadcast(&shape).is_ok_and(|common| common == shape);
         ensure!(fits, Value, "cannot broadcast {:?} to {shape:?}", self.shape);
+        require_countable(&shape)?;
         let kept = self.axes().map(|(extent, stride)| if extent == 1 { 0 } else { stride });
         let strides = std::iter::repeat_n(0, shape.len() - self.shape.len()).chain(kept).collect();
         Ok(Self { shape, strides, ..*self })
@@ -147,7 +150,58 @@ impl View {
         &self.strides
     }
 
-    pub(crate) fn needs_contiguous_input(&self) -> bool {
-        self.needs_contiguous_input
+    pub(crate) fn needs_copy(&self) -> bool {
+        self.needs_copy
     }
+
+    /// The positions of the lowest and the highest element, of a view that has any.
+    fn reach(&self) -> Option<(isize, isize)> {
+        self.axes().try_fold((self.offset, self.offset), |(low, high), (extent, stride)| {
+            let span = isize::try_from(extent.checked_sub(1)?).ok()?.checked_mul(stride)?;
+            Some((low.checked_add(span.min(0))?, high.checked_add(span.max(0))?))
+        })
+    }
+
+    /// Whether every element is between the lowest and the highest one of `other`.
+    pub(crate) fn lies_within(&self, other: &Self) -> bool {
+        let inside = |((low, high), (lowest, highest))| lowest <= low && high <= highest;
+        self.shape.contains(&0) || self.reach().zip(other.reach()).is_some_and(inside)
+    }
+
+    /// This view of contiguous elements, as one of the same elements where `walk` finds them, if strides can say that.
+    ///
+    /// A position has a digit for each axis of the walk. Strides can say it if no step of this view carries from one
+    /// digit into the next.
+    pub(super) fn through(&self, walk: &Walk) -> Option<Self> {
+        let mut view = Self { strides: Strides::from_elem(0, self.shape.len()), offset: 0, ..self.clone() };
+        if self.shape.contains(&0) {
+            return Some(view);
+        }
+        let mut unit = 1;
+        for &(base, distance) in walk.axes().iter().filter(|&&(base, _)| base > 1) {
+            let digit = |position: isize| position / unit % base as isize;
+            let first = digit(self.offset);
+            let (mut low, mut high) = (first, first);
+            for ((extent, stride), slot) in self.axes().zip(&mut view.strides).filter(|((extent, _), _)| *extent > 1) {
+                let step = digit(self.offset + stride) - first;
+                let span = step.checked_mul(extent as isize - 1)?;
+                (low, high) = (low.checked_add(span.min(0))?, high.checked_add(span.max(0))?);
+                *slot += step * distance;
+            }
+            if low < 0 || high >= base as isize {
+                return None;
+            }
+            view.offset += first * distance;
+            unit *= base as isize;
+        }
+        Some(view)
+    }
+}
+
+/// Keeps the arithmetic of strides from overflowing.
+fn require_countable(shape: &Shape) -> Result<()> {
+    let count = shape.iter().try_fold(1usize, |count, &extent| count.checked_mul(extent.max(1)));
+    let fits = count.is_some_and(|count| count <= isize::MAX as usize / 2);
+    ensure!(fits, Value, "shape {shape:?} exceeds the limit of any tensor");
+    Ok(())
 }

@@ -40,6 +40,11 @@ impl Walk {
         Self { axes }
     }
 
+    /// Extents and strides, innermost first.
+    pub(super) fn axes(&self) -> &[(usize, isize)] {
+        &self.axes
+    }
+
     pub(crate) fn column_stride(&self) -> isize {
         self.axes[0].1
     }

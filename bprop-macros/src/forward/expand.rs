@@ -118,12 +118,8 @@ fn bind_element(primitive: &Type, element: &Function, output_dtype: Option<&Func
 
 fn bind_view(primitive: &Type, view: &Function) -> TokenStream {
     let input = quote_spanned!(at(view.parameters[0].ty.span())=> input);
-    let (own_primitive, views) =
-        (own_primitive(primitive, view), listed(primitive, view, quote!(::bprop::View), vec![input]));
-    quote! {
-        #own_primitive
-        ::bprop::__private::Binding::view(signature, ::std::boxed::Box::new(move |input| #views))
-    }
+    let views = listed(primitive, view, quote!(::bprop::View), vec![input]);
+    quote!(::bprop::__private::Binding::view(signature, &|input| #views))
 }
 
 fn bind_kernel(primitive: &Type, infer: &Function, kernel: &Function) -> TokenStream {

@@ -7,6 +7,8 @@ __version__: str
 
 _Flat: TypeAlias = Callable[[list[Value]], list[Value]]
 
+class OutOfMemoryError(MemoryError, RuntimeError): ...
+
 @final
 class Value:
     @staticmethod

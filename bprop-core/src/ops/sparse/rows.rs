@@ -1,7 +1,5 @@
 //! Row-sparse tensors. Each is only a cheaper form of a dense tensor, so its own gradient is dense.
 
-use rustc_hash::FxHashSet;
-
 use super::{accessor, assembled, bind_constructor, bind_part, handing_on, require_below, sparse_input};
 use crate::ops::effects::kernel;
 use crate::primitive::{Binding, Forward, Signature, unsupported};
@@ -53,8 +51,10 @@ impl Forward for RowTensorGetIndices {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         let distinct = self.distinct;
         Ok(handing_on(sparse_input(&signature, SparseFormat::Rows)?.part(Part::Indices), move |inputs| {
-            let (indices, mut seen) = (inputs[0].part(Part::Indices)?, FxHashSet::default());
-            let is_shared = distinct && !indices.to_vec::<i64>()?.into_iter().all(|row| row >= 0 && seen.insert(row));
+            let indices = inputs[0].part(Part::Indices)?;
+            let mut rows = if distinct { indices.to_vec::<i64>()? } else { Vec::new() };
+            rows.sort_unstable();
+            let is_shared = rows.first().is_some_and(|&row| row < 0) || !rows.is_sorted_by(|a, b| a < b);
             ensure!(!is_shared, Value, "an entry that shares its row, or has none, has no gradient; use `to_dense`");
             Ok(indices)
         }))

@@ -1,0 +1,90 @@
+//! Adds a row-sparse array to a dense one, in time that follows the entries and not the table.
+
+use super::{Array, DType, Part, Real, reserved};
+use crate::Result;
+use crate::cpu::vectorize;
+
+/// A sum of `f32` with this many terms is taken in `f64`, and so are all if they have half as many on average.
+const LONG_SUM: u8 = u8::MAX;
+
+impl Array {
+    /// Adds `scale` times a dense or row-sparse array to this one, a dense array of floats of that dtype and shape.
+    ///
+    /// It writes in place, unless something else holds the elements.
+    pub(crate) fn add_scaled(&mut self, term: &Self, scale: f64) -> Result<()> {
+        // A dense term is one long row.
+        let (values, rows) = match term.meta().is_row_sparse() {
+            true => (term.part(Part::Values)?.to_contiguous()?, term.part(Part::Indices)?.to_vec::<i64>()?),
+            false => (term.to_contiguous()?, vec![0]),
+        };
+        if values.meta().size() == 0 {
+            return Ok(());
+        }
+        match self.meta().dtype {
+            DType::F32 => add_narrow_rows(self.make_mut()?, values.as_slice().unwrap_or_default(), rows, scale),
+            _ => {
+                add_rows::<f64, f64>(self.make_mut()?, values.as_slice().unwrap_or_default(), &rows, scale);
+                Ok(())
+            }
+        }
+    }
+}
+
+fn add_narrow_rows(table: &mut [f32], values: &[f32], mut rows: Vec<i64>, scale: f64) -> Result<()> {
+    let width = values.len() / rows.len();
+    let long = long_rows(&rows, table.len() / width)?;
+    if !long.is_empty() {
+        let (mut places, mut sums) = (reserved(rows.len())?, reserved(long.len() * width)?);
+        let place = |row: &mut i64| long.binary_search(row).inspect(|_| *row = -1).map_or(-1, |place| place as i64);
+        places.extend(rows.iter_mut().map(place));
+        sums.extend(long.iter().flat_map(|&row| &table[row as usize * width..][..width]).map(|&old| f64::from(old)));
+        add_rows(&mut sums, values, &places, scale);
+        for (&row, sums) in long.iter().zip(sums.chunks_exact(width)) {
+            table[row as usize * width..].iter_mut().zip(sums).for_each(|(slot, &sum)| *slot = sum as f32);
+        }
+    }
+    add_rows(table, values, &rows, scale);
+    Ok(())
+}
+
+/// The rows, in order, whose sums are taken in `f64`.
+fn long_rows(rows: &[i64], extent: usize) -> Result<Vec<i64>> {
+    let (least, mut long) = (usize::from(LONG_SUM), Vec::new());
+    if rows.len() >= least.div_ceil(2).saturating_mul(extent) {
+        long = reserved(extent)?;
+        long.extend(0..extent as i64);
+    } else if rows.len() >= least && may_be_crowded(rows)? {
+        let mut sorted = reserved(rows.len())?;
+        sorted.extend(rows.iter().copied().filter(|&row| row >= 0));
+        sorted.sort_unstable();
+        long = reserved(rows.len() / least)?;
+        long.extend(sorted.chunk_by(i64::eq).filter(|run| run.len() >= least).map(|run| run[0]));
+    }
+    Ok(long)
+}
+
+/// Counts the rows by their hashes, which is quick, and too much only where they collide.
+fn may_be_crowded(rows: &[i64]) -> Result<bool> {
+    let bits = rows.len().ilog2() - 2;
+    let mut counts = reserved(1 << bits)?;
+    counts.resize(1 << bits, 0u8);
+    for row in rows.iter().filter_map(|&row| u64::try_from(row).ok()) {
+        let count = &mut counts[(row.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - bits)) as usize];
+        *count = count.saturating_add(1);
+    }
+    Ok(counts.contains(&LONG_SUM))
+}
+
+/// A negative row is left out.
+fn add_rows<S: Real, T: Real>(table: &mut [S], values: &[T], rows: &[i64], scale: f64) {
+    let (width, scale) = (values.len() / rows.len(), S::of(scale));
+    vectorize(
+        #[inline(always)]
+        || {
+            for (values, &row) in values.chunks_exact(width).zip(rows).filter(|(_, row)| **row >= 0) {
+                let sums = table[row as usize * width..].iter_mut();
+                sums.zip(values).for_each(|(sum, &value)| *sum += scale * value.cast::<S>());
+            }
+        },
+    );
+}
