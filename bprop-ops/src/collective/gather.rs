@@ -45,6 +45,6 @@ impl AllGather {
 
 #[bprop("AllGather", native, fallback)]
 fn all_gather(mean_flag: bool, dout: Node) -> Result<Grads> {
-    let block = dout.reduce_scatter(ReduceOp::Sum);
-    Ok(Grads { x: if mean_flag { block / World::join()?.size as f64 } else { block } })
+    let term = if mean_flag { dout / World::join()?.size as f64 } else { dout };
+    Ok(Grads { x: term.reduce_scatter(ReduceOp::Sum) })
 }

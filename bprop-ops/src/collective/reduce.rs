@@ -5,6 +5,7 @@ use bprop::ndarray::IxDyn;
 use super::rows::{add_rows_of_all, sum_over_ranks};
 use super::turn::{Agreement, Movement, Turn};
 use super::world::WORLD;
+use crate::compute::scratch::{collected, filled, reserved};
 use crate::prelude::*;
 
 /// How the ranks' elements are combined.
@@ -109,20 +110,21 @@ impl AllReduce {
 impl AllReduce {
     /// With `by_rows` there is one tensor, since a rank that holds it row-sparse offers no other.
     fn in_one_message<T: Number>(&self, turn: &mut Turn, xs: &[Tensor], by_rows: bool) -> Result<Vec<Tensor>> {
-        let mut joined = Vec::<T>::with_capacity(xs.iter().map(Operand::size).sum());
+        let mut joined = reserved::<T>(xs.iter().map(Operand::size).sum())?;
         for x in xs {
             match x.as_ndarray::<T, IxDyn>()?.as_slice() {
                 Some(elements) => joined.extend_from_slice(elements),
                 None => joined.append(&mut x.to_vec()?),
             }
         }
-        let mut reduced = vec![T::ZERO; joined.len()];
+        let mut reduced = filled(T::ZERO, joined.len())?;
         match by_rows {
             true => add_rows_of_all(turn, &xs[0].shape(), &joined, &mut reduced)?,
             false => turn.transfer(Movement::Reduce(self.op), &joined, &mut reduced)?,
         }
         let mut rest = &reduced[..];
-        Ok(xs.iter().filter_map(|x| Some(Tensor::from_vec(x.shape(), rest.split_off(..x.size())?.to_vec()))).collect())
+        let mut next = |count: usize| collected(rest.split_off(..count).unwrap_or_default().iter().copied());
+        xs.iter().map(|x| Ok(Tensor::from_vec(x.shape(), next(x.size())?))).collect()
     }
 }
 

@@ -2,13 +2,16 @@
 
 use super::turn::{Movement, Turn};
 use super::world::WORLD;
+use crate::compute::scratch::{collected, filled};
+use crate::index::rows::Rows;
 use crate::prelude::*;
 
 /// The sum of all ranks' `dout`, over `divisor`, in the layout that `dout` has on this rank.
 pub(super) fn sum_over_ranks(dout: Node, divisor: Option<usize>) -> Node {
+    // Each rank divides its own term, whatever its form. A mean then overflows only if it is out of range itself.
     let scaled = |values: Node| divisor.map_or(values, |divisor| values / divisor as f64);
     if !dout.is_row_sparse() {
-        return scaled(dout.all_reduce(ReduceOp::Sum));
+        return scaled(dout).all_reduce(ReduceOp::Sum);
     }
     let (indices, values) = (dout.row_indices(), scaled(dout.row_values()));
     let counts: Node = AllGatherRowCounts { dense_shape: dout.shape().to_vec() }.call(values);
@@ -20,19 +23,17 @@ pub(super) fn sum_over_ranks(dout: Node, divisor: Option<usize>) -> Node {
 pub(super) fn add_rows_of_all<T: Number>(turn: &mut Turn, shape: &[usize], x: &[T], sum: &mut [T]) -> Result<()> {
     let width = shape[1..].iter().product::<usize>().max(1);
     let held = || x.chunks(width).zip(0i64..).filter(|(row, _)| row.iter().any(|&value| value != T::ZERO));
-    let (indices, values): (Vec<i64>, Vec<T>) =
-        (held().map(|(_, index)| index).collect(), held().flat_map(|(row, _)| row).copied().collect());
     let mut counts = vec![0; turn.world.size];
-    turn.transfer(Movement::Gather, &[indices.len() as i64], &mut counts)?;
+    turn.transfer(Movement::Gather, &[held().count() as i64], &mut counts)?;
+    // A rank that finds no memory here has left no transfer half done, since the next starts with an agreement.
+    let (indices, values) = (collected(held().map(|row| row.1))?, collected(held().flat_map(|row| row.0).copied())?);
     let total = counts.iter().sum::<i64>() as usize;
-    let (mut all_indices, mut all_values) =
-        (vec![0; total], vec![T::ZERO; total * shape[1..].iter().product::<usize>()]);
+    let mut all_indices = filled(0, total)?;
+    let mut all_values = filled(T::ZERO, total.saturating_mul(shape[1..].iter().product()))?;
     gather_rows(turn, &counts, &[], &indices, &mut all_indices)?;
     gather_rows(turn, &counts, &shape[1..], &values, &mut all_values)?;
     sum.fill(T::ZERO);
-    for (row, &index) in all_values.chunks(width).zip(&all_indices).filter(|(_, index)| **index >= 0) {
-        sum[index as usize * width..].iter_mut().zip(row).for_each(|(sum, &value)| *sum = sum.plus(value));
-    }
+    Rows::leading(all_indices.into(), shape, 1).add(&all_values, sum);
     Ok(())
 }
 

@@ -6,7 +6,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::link;
+use crate::compute::scratch::{collected, filled};
 use crate::prelude::*;
+
+/// The elements from which the ranks make sure that each has found its working memory.
+const LARGE: usize = 1 << 14;
 
 /// Its lock also keeps two threads from using MPI at once.
 static TRAFFIC: Mutex<Traffic> = Mutex::new(Traffic { messages: 0, bytes: 0 });
@@ -121,7 +125,13 @@ fn extreme<T: Element>(movement: Movement<'_>, op: ReduceOp, send: &[T], receive
     let reordered = |bits: i64| if bits < 0 { bits ^ i64::MAX } else { bits };
     let winner = if op == ReduceOp::Max { i64::MAX } else { i64::MIN };
     let key = |value: f64| if value.is_nan() { winner } else { reordered(value.to_bits() as i64) };
-    let (keys, mut winners) = (send.iter().map(|x| key(x.to_f64())).collect::<Vec<_>>(), vec![0; receive.len()]);
+    let room = collected(send.iter().map(|x| key(x.to_f64()))).and_then(|keys| Ok((keys, filled(0, receive.len())?)));
+    let mut is_short = [0i32];
+    if send.len() >= LARGE {
+        link::transfer(Movement::Reduce(ReduceOp::Max), &[room.is_err().into()], &mut is_short)?;
+    }
+    let (keys, mut winners) = room?;
+    ensure!(is_short == [0], General, "another rank has no memory for it");
     link::transfer(movement, &keys, &mut winners)?;
     receive.iter_mut().zip(winners).for_each(|(y, key)| *y = T::of(f64::from_bits(reordered(key) as u64)));
     Ok(())

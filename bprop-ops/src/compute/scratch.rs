@@ -50,6 +50,7 @@ fn release_spare_memory() {
 #[cold]
 fn no_memory(count: usize, size: usize) -> Error {
     error!(General, "no memory for {} bytes", count.saturating_mul(size))
+        .with_source(std::io::Error::from(std::io::ErrorKind::OutOfMemory))
 }
 
 /// Stands for `?` in a task of `parallel`, or in a loop that returns no `Result`.

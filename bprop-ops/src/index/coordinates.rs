@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::rows::{Rows, mark_last, plain, require_possible, require_shape};
+use crate::compute::scratch::{collected, filled};
 use crate::prelude::*;
 
 /// The shape of the slices that `indices` names in a tensor of shape `table`.
@@ -30,11 +31,11 @@ fn positions<'a>(table: &[usize], indices: &'a Indices) -> Result<(Cow<'a, [i64]
     let (lead, depth) = (&indices.shape()[..indices.shape().len() - 1], indices.shape()[indices.shape().len() - 1]);
     let position = |point: &[i64]| point.iter().zip(table).fold(0, |before, (at, &extent)| before * extent as i64 + at);
     let positions = match depth {
-        0 => vec![0; lead.iter().product()].into(),
+        0 => filled(0, lead.iter().product())?.into(),
         1 => plain("indices", indices, table[0])?,
         _ => {
             indices.chunks_exact(depth).try_for_each(|point| require_inside(point, table))?;
-            indices.chunks_exact(depth).map(position).collect()
+            collected(indices.chunks_exact(depth).map(position))?.into()
         }
     };
     Ok((positions, depth))
@@ -151,7 +152,7 @@ impl TensorScatterSub {
     fn kernel<T: Number>(x: In<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
         let rows = rows_at(x.shape(), &indices)?;
         y.copy_from_slice(&x);
-        rows.add_mapped(&updates, &mut y, T::negated);
+        rows.subtract(&updates, &mut y);
         Ok(())
     }
 

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use bprop::kernel::parallel;
 
-use super::rows::{PIECE, has_long_sums, in_f64};
+use super::long_sums::{Summation, Tally, in_f64};
+use super::rows::PIECE;
+use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 use crate::shape::route::strides;
 
@@ -22,6 +24,8 @@ pub(super) struct Elements<'a> {
     indices: Cow<'a, [i64]>,
     /// The table's stride along that axis.
     stride: usize,
+    /// The extents of the indices and of the table on that axis.
+    line: (usize, usize),
     /// The extents of the indices with the table's strides, 0 on the indexed axis; merged, and innermost first.
     axes: Vec<(usize, usize)>,
 }
@@ -41,7 +45,8 @@ impl<'a> Elements<'a> {
             }
         }
         axes.resize(axes.len().max(1), (1, 0));
-        Ok(Self { indices: resolve(name, indices, table[axis])?, stride, axes })
+        let line = (indices.shape()[axis], table[axis]);
+        Ok(Self { indices: resolve(name, indices, table[axis])?, stride, line, axes })
     }
 
     /// Calls `visit` on `count` indices from `first`, with the number of those before it and its place in the table.
@@ -73,16 +78,21 @@ impl<'a> Elements<'a> {
     }
 
     pub(super) fn add<T: Element>(&self, picked: &[T], table: &mut [T]) {
-        if has_long_sums(picked, table) {
-            in_f64(table, |sums| self.each(0, picked.len(), |at, place| sums[place] += picked[at].to_f64()));
-        } else {
-            self.each(0, picked.len(), |at, place| table[place] = sum_of(table[place], picked[at]));
+        let may_be_crowded = || {
+            let mut tally = Tally::new(picked.len());
+            self.each(0, picked.len(), |_, place| tally.count(place));
+            tally.has_crowd()
+        };
+        // Only the entries of one line along the axis can name the same place.
+        match Summation::of::<T>(self.line.0, self.line.1, may_be_crowded) {
+            Summation::Plain => self.each(0, picked.len(), |at, place| table[place] = sum_of(table[place], picked[at])),
+            _ => in_f64(table, |sums| self.each(0, picked.len(), |at, place| sums[place] += picked[at].to_f64())),
         }
     }
 
     /// The place in the table of each index.
     pub(super) fn places(&self) -> Vec<i64> {
-        let mut places = vec![0; self.indices.len()];
+        let mut places = filled(0, self.indices.len()).or_fail();
         self.each(0, places.len(), |at, place| places[at] = place as i64);
         places
     }

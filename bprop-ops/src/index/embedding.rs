@@ -1,6 +1,7 @@
 //! Looking up rows in one shard of a larger table.
 
 use super::rows::{NOWHERE, Rows};
+use crate::compute::scratch::collected;
 use crate::prelude::*;
 use crate::sparse::looked_up;
 
@@ -26,9 +27,10 @@ impl EmbeddingLookup {
         Ok(params.with_shape(indices.shape().inserting(indices.rank(), params.shape()[1])))
     }
 
-    fn kernel<T: Element>(&self, params: In<T>, indices: Indices, mut y: Unfilled<T>) {
-        let positions = indices.iter().map(|&index| row_of(index, self.offset, params.shape()[0])).collect();
-        Rows::leading(positions, params.shape(), 1).gather(&params, &mut y);
+    fn kernel<T: Element>(&self, params: In<T>, indices: Indices, mut y: Unfilled<T>) -> Result<()> {
+        let positions = collected(indices.iter().map(|&index| row_of(index, self.offset, params.shape()[0])))?;
+        Rows::leading(positions.into(), params.shape(), 1).gather(&params, &mut y);
+        Ok(())
     }
 
     fn samples() -> Vec<Sample> {

@@ -6,6 +6,7 @@ mod elements;
 mod embedding;
 mod fill;
 mod gather;
+pub(crate) mod long_sums;
 mod masked;
 pub(crate) mod rows;
 

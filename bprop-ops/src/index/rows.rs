@@ -5,13 +5,12 @@ use std::ops::Range;
 
 use bprop::kernel::{parallel, vectorize};
 
+use super::long_sums::{Summation, add_with_long_sums, in_f64};
+use crate::compute::scratch::{OrFail, collected, filled};
 use crate::prelude::*;
 
 /// Elements in one piece of threaded work.
 pub(crate) const PIECE: usize = 1 << 16;
-
-/// Sums of `f32` with this many terms on average are taken in `f64`.
-const LONG_SUM: usize = 128;
 
 /// The position of a row that reads as zeros and is never written.
 pub(crate) const NOWHERE: i64 = -1;
@@ -37,7 +36,7 @@ pub(crate) fn plain<'a>(name: &str, indices: &'a [i64], extent: usize) -> Result
 pub(crate) fn wrapped<'a>(name: &str, indices: &'a [i64], extent: usize) -> Result<Cow<'a, [i64]>> {
     let extent = extent as i64;
     Ok(match require_within(name, indices, -extent..extent)? {
-        true => indices.iter().map(|&index| if index < 0 { index + extent } else { index }).collect(),
+        true => collected(indices.iter().map(|&index| if index < 0 { index + extent } else { index }))?.into(),
         false => indices.into(),
     })
 }
@@ -57,22 +56,10 @@ pub(crate) fn require_possible(shape: &[usize], bytes: usize) -> Result<()> {
 
 /// For each of the positions, which lie below `extent`, whether no later one is the same.
 pub(crate) fn mark_last(positions: &[i64], extent: usize, is_last: &mut [bool]) {
-    let mut seen = vec![false; extent];
+    let mut seen = filled(false, extent).or_fail();
     for (mark, &position) in is_last.iter_mut().zip(positions).rev() {
         *mark = !std::mem::replace(&mut seen[position as usize], true);
     }
-}
-
-/// Whether adding `terms` into `table` one by one would lose digits.
-pub(super) fn has_long_sums<T: Element>(terms: &[T], table: &[T]) -> bool {
-    T::DTYPE == DType::F32 && terms.len() >= LONG_SUM * table.len()
-}
-
-/// Lets `update` work on a wider copy of `table`, which is rounded once at the end.
-pub(super) fn in_f64<T: Element>(table: &mut [T], update: impl FnOnce(&mut [f64])) {
-    let mut wide: Vec<f64> = table.iter().map(|value| value.to_f64()).collect();
-    update(&mut wide);
-    table.iter_mut().zip(wide).for_each(|(slot, value)| *slot = T::of(value));
 }
 
 /// The rows that are picked from a table of shape `[batches, blocks, extent, width]`, which gives a tensor of shape
@@ -123,12 +110,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Puts each element of `picked` into its place in `table`, in order.
-    pub(crate) fn scatter<T: Element, U: Element>(
-        &self,
-        picked: &[U],
-        table: &mut [T],
-        put: impl Fn(&mut T, U) + Sync,
-    ) {
+    pub(crate) fn scatter<T: Send, U: Element>(&self, picked: &[U], table: &mut [T], put: impl Fn(&mut T, U) + Sync) {
         let Self { count, extent, width, .. } = *self;
         if picked.is_empty() || table.is_empty() {
             return;
@@ -147,14 +129,33 @@ impl<'a> Rows<'a> {
     }
 
     pub(crate) fn add<T: Number>(&self, picked: &[T], table: &mut [T]) {
-        self.add_mapped(picked, table, std::convert::identity);
+        self.add_signed(picked, table, std::convert::identity);
     }
 
-    pub(super) fn add_mapped<T: Number>(&self, picked: &[T], table: &mut [T], map: impl Fn(T) -> T + Sync) {
-        if has_long_sums(picked, table) {
-            in_f64(table, |sums| self.scatter(picked, sums, |sum, term| *sum += map(term).to_f64()));
-        } else {
-            self.scatter(picked, table, |sum, term| *sum = sum.plus(map(term)));
+    pub(super) fn subtract<T: Number>(&self, picked: &[T], table: &mut [T]) {
+        self.add_signed(picked, table, T::negated);
+    }
+
+    fn add_signed<T: Number>(&self, picked: &[T], table: &mut [T], signed: impl Fn(T) -> T + Sync) {
+        let Self { count, extent, width, .. } = *self;
+        if picked.is_empty() || table.is_empty() {
+            return;
+        }
+        let batches = || self.positions.chunks(count).map(|positions| positions.iter().copied());
+        match Summation::of::<T>(count, extent, || batches().any(|rows| Summation::may_be_crowded(rows, count))) {
+            Summation::Plain => self.scatter(picked, table, |sum, term| *sum = sum.plus(signed(term))),
+            Summation::Wide => {
+                in_f64(table, |sums| self.scatter(picked, sums, |sum, term| *sum += signed(term).to_f64()))
+            }
+            Summation::Mixed => {
+                parallel(
+                    table.chunks_mut(extent * width).zip(picked.chunks(count * width)).enumerate(),
+                    |(block, pair)| {
+                        let terms = self.positions_of(block).iter().copied().zip(pair.1.chunks_exact(width));
+                        add_with_long_sums(terms.map(|(row, values)| (row, values, signed(T::ONE))), width, pair.0);
+                    },
+                );
+            }
         }
     }
 

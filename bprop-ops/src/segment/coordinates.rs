@@ -17,7 +17,7 @@ pub(super) fn count_entries(name: &str, indices: &Shape, rank: usize) -> Result<
 pub(super) fn points<'a>(
     indices: &'a Indices,
     sparse_shape: &[usize],
-) -> Result<impl Iterator<Item = &'a [i64]> + Clone + use<'a>> {
+) -> Result<impl ExactSizeIterator<Item = &'a [i64]> + Clone + use<'a>> {
     let (rank, all) = (sparse_shape.len(), &indices[..]);
     let points = (0..indices.shape()[0]).map(move |entry| &all[entry * rank..][..rank]);
     points.clone().try_for_each(|point| require_inside(point, sparse_shape)).map(|()| points)

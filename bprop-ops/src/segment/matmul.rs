@@ -4,32 +4,55 @@ use bprop::kernel::{parallel, vectorize};
 use ndarray::ArrayView2;
 
 use super::coordinates::{count_entries, points, sample_points};
+use crate::compute::scratch::reserved;
+use crate::index::long_sums::{Summation, add_with_long_sums};
 use crate::index::rows::{PIECE, require_shape};
 use crate::prelude::*;
 
 /// Partial sums that a dot product keeps side by side.
 const LANES: usize = 16;
+/// The products that one of those takes before it is added to a wider sum.
+const RUN: usize = 256;
 
 /// For each term `(to, from, scale)`, adds that multiple of a row of `source` to a row of `target`.
 pub(super) fn add_scaled_rows<T: Real>(
-    terms: impl Iterator<Item = (i64, i64, T)>,
+    terms: impl ExactSizeIterator<Item = (i64, i64, T)> + Clone,
     source: &[T],
     width: usize,
     target: &mut [T],
 ) {
-    vectorize(
-        #[inline(always)]
-        || {
-            for (to, from, scale) in terms {
-                let row = &source[from as usize * width..][..width];
-                target[to as usize * width..].iter_mut().zip(row).for_each(|(sum, &term)| *sum += scale * term);
-            }
-        },
-    );
+    if target.is_empty() {
+        return;
+    }
+    let (count, rows) = (terms.len(), terms.clone().map(|term| term.0));
+    let terms = terms.map(|(to, from, scale)| (to, &source[from as usize * width..][..width], scale));
+    match Summation::of::<T>(count, target.len() / width, || Summation::may_be_crowded(rows, count)) {
+        Summation::Plain => vectorize(
+            #[inline(always)]
+            || {
+                for (to, row, scale) in terms {
+                    target[to as usize * width..].iter_mut().zip(row).for_each(|(sum, &term)| *sum += scale * term);
+                }
+            },
+        ),
+        Summation::Wide | Summation::Mixed => add_with_long_sums(terms, width, target),
+    }
 }
 
 #[inline(always)]
 fn dot<T: Real>(a: &[T], b: &[T]) -> T {
+    if a.len() <= RUN * LANES {
+        return short_dot(a, b);
+    }
+    let mut sum = 0.0;
+    for (a, b) in a.chunks(RUN * LANES).zip(b.chunks(RUN * LANES)) {
+        sum += short_dot(a, b).to_f64();
+    }
+    T::of(sum)
+}
+
+#[inline(always)]
+fn short_dot<T: Real>(a: &[T], b: &[T]) -> T {
     let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
     let mut sums = [T::ZERO; LANES];
     for (a, b) in a.iter().zip(b) {
@@ -74,12 +97,16 @@ impl SparseTensorDenseMatmul {
 
     fn kernel<T: Real>(&self, indices: Indices, values: In<T>, dense: ArrayView2<T>, mut y: Out<T>) -> Result<()> {
         let dense = if self.adjoint_dt { dense.reversed_axes() } else { dense };
-        let packed = dense.as_standard_layout();
+        let mut copy = Vec::new();
+        if !dense.is_standard_layout() {
+            copy = reserved(dense.len())?;
+            dense.iter().for_each(|&value| copy.push(value));
+        }
         let terms = points(&indices, &self.sparse_shape)?.zip(values.iter()).map(|(point, &value)| {
             let [to, from] = oriented([point[0], point[1]], self.adjoint_st);
             (to, from, value)
         });
-        add_scaled_rows(terms, packed.as_slice().unwrap_or_default(), dense.ncols(), &mut y);
+        add_scaled_rows(terms, dense.as_slice().unwrap_or(&copy), dense.ncols(), &mut y);
         Ok(())
     }
 

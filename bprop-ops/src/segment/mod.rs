@@ -5,6 +5,7 @@ mod matmul;
 mod order;
 mod product;
 mod sorted;
+mod unbounded;
 mod unsorted;
 
 pub use coordinates::*;

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::coordinates::{count_entries, points, sample_points};
 use super::unsorted::spread;
+use crate::compute::scratch::collected;
 use crate::index::rows::{NOWHERE, require_shape};
 use crate::prelude::*;
 
@@ -62,13 +63,14 @@ fn row_major_order(indices: &Indices, shape: &[usize]) -> Result<Vec<usize>> {
     let bits = usize::BITS - count.leading_zeros();
     if shape.iter().try_fold(1usize << bits, |size, &extent| size.checked_mul(extent)).is_some() {
         let position = |point: &[i64]| point.iter().zip(shape).fold(0, |sum, (&at, extent)| sum * extent + at as usize);
-        let mut keys: Vec<usize> = points.enumerate().map(|(entry, point)| position(point) << bits | entry).collect();
+        let mut keys = collected(points.enumerate().map(|(entry, point)| position(point) << bits | entry))?;
         keys.sort_unstable();
-        return Ok(keys.into_iter().map(|key| key & ((1 << bits) - 1)).collect());
+        keys.iter_mut().for_each(|key| *key &= (1 << bits) - 1);
+        return Ok(keys);
     }
-    let mut entries: Vec<(&[i64], usize)> = points.zip(0..).collect();
+    let mut entries = collected(points.zip(0..count))?;
     entries.sort_unstable();
-    Ok(entries.into_iter().map(|entry| entry.1).collect())
+    collected(entries.iter().map(|entry| entry.1))
 }
 
 /// For each of the coordinates `indices`, the `i64` place that `SparseReorder` moves it to.

@@ -1,6 +1,8 @@
 //! Products over segments, with derivatives of every order that are exact at zeros.
 
+use super::unbounded::Unbounded;
 use super::unsorted::{reduced, sample_ids, segments, spread};
+use crate::compute::scratch::{collected, filled};
 use crate::index::rows::{require_possible, require_shape, require_within};
 use crate::prelude::*;
 
@@ -24,8 +26,14 @@ impl UnsortedSegmentProd {
 
     fn kernel<T: Number>(x: In<T>, segment_ids: Indices, mut y: Unfilled<T>) -> Result<()> {
         let rows = segments(y.shape(), &segment_ids)?;
-        y.fill(T::ONE);
-        rows.scatter(&x, &mut y, |product, factor| *product = product.times(factor));
+        if T::DTYPE.is_float() {
+            let mut products = filled(Unbounded::ONE, y.len())?;
+            rows.scatter(&x, &mut products, |product, factor| *product = *product * factor.into());
+            y.iter_mut().zip(products).for_each(|(slot, product)| *slot = product.rounded());
+        } else {
+            y.fill(T::ONE);
+            rows.scatter(&x, &mut y, |product, factor| *product = product.times(factor));
+        }
         Ok(())
     }
 
@@ -62,7 +70,7 @@ impl SegmentProdOfOthers {
         ensure!(more.len() < MOST_DIRECTIONS, Value, "takes at most {MOST_DIRECTIONS} directions");
         direction.into_iter().chain(more).try_for_each(|along| require_shape("direction", along, x.shape()))?;
         let products = reduced(x, segment_ids, self.num_segments)?;
-        require_possible(products.shape(), x.dtype().size() << (more.len() + 1))?;
+        require_possible(products.shape(), size_of::<Unbounded>() << more.len())?;
         Ok(x.clone())
     }
 
@@ -84,7 +92,6 @@ impl SegmentProdOfOthers {
             [] => products_of_others(x, members, size, &mut y),
             directions => derivatives_of_others(x, directions, members, size, &mut y),
         }
-        Ok(())
     }
 
     fn samples() -> Vec<Sample> {
@@ -120,43 +127,51 @@ trait Members: DoubleEndedIterator<Item = (usize, usize)> + Clone {}
 impl<I: DoubleEndedIterator<Item = (usize, usize)> + Clone> Members for I {}
 
 /// Multiplies the product of the factors before each element by that of the factors after it.
-fn products_of_others<T: Real>(x: &[T], members: impl Members, size: usize, y: &mut [T]) {
-    let mut running = vec![T::ONE; size];
+fn products_of_others<T: Real>(x: &[T], members: impl Members, size: usize, y: &mut [T]) -> Result<()> {
+    let (mut running, mut before) = (filled(Unbounded::ONE, size)?, filled(Unbounded::ONE, x.len())?);
     members.clone().for_each(|(element, product)| {
-        y[element] = running[product];
-        running[product] *= x[element];
+        before[element] = running[product];
+        running[product] = running[product] * x[element].into();
     });
-    running.fill(T::ONE);
+    running.fill(Unbounded::ONE);
     members.rev().for_each(|(element, product)| {
-        y[element] *= running[product];
-        running[product] *= x[element];
+        y[element] = (before[element] * running[product]).rounded();
+        running[product] = running[product] * x[element].into();
     });
+    Ok(())
 }
 
 /// As [`products_of_others`], where a product has a term for each subset of the directions: its derivative along them.
-fn derivatives_of_others<T: Real>(x: &[T], directions: &[&[T]], members: impl Members, size: usize, y: &mut [T]) {
+fn derivatives_of_others<T: Real>(
+    x: &[T],
+    directions: &[&[T]],
+    members: impl Members,
+    size: usize,
+    y: &mut [T],
+) -> Result<()> {
     let terms = 1 << directions.len();
-    let ones = || (0..size * terms).map(|at| T::of(f64::from(at % terms == 0))).collect::<Vec<_>>();
-    let multiply = |product: &mut [T], element: usize| {
+    let ones = || collected((0..size * terms).map(|at| Unbounded::from(at % terms == 0)));
+    let multiply = |product: &mut [Unbounded], element: usize| {
         for subset in (0..terms).rev() {
             let own = directions.iter().enumerate().filter(|(bit, _)| subset >> bit & 1 == 1);
-            let undifferentiated = product[subset] * x[element];
-            product[subset] =
-                own.fold(undifferentiated, |sum, (bit, along)| sum + product[subset ^ 1 << bit] * along[element]);
+            let undifferentiated = product[subset] * x[element].into();
+            product[subset] = own
+                .fold(undifferentiated, |sum, (bit, along)| sum + product[subset ^ 1 << bit] * along[element].into());
         }
     };
-    let (mut running, mut before) = (ones(), vec![T::ZERO; x.len() * terms]);
+    let (mut running, mut before) = (ones()?, filled(Unbounded::ZERO, x.len() * terms)?);
     members.clone().for_each(|(element, product)| {
         let product = &mut running[product * terms..][..terms];
         before[element * terms..][..terms].copy_from_slice(product);
         multiply(product, element);
     });
-    running = ones();
+    running = ones()?;
     members.rev().for_each(|(element, product)| {
         let after = &mut running[product * terms..][..terms];
         // Backwards, the subsets are the complements of those forwards.
         let pairs = before[element * terms..].iter().zip(after.iter().rev());
-        y[element] = pairs.fold(T::ZERO, |sum, (&before, &after)| sum + before * after);
+        y[element] = pairs.fold(Unbounded::ZERO, |sum, (&before, &after)| sum + before * after).rounded();
         multiply(after, element);
     });
+    Ok(())
 }

@@ -4,6 +4,7 @@ use bprop::kernel::{parallel, vectorize};
 
 use super::matmul::add_scaled_rows;
 use super::unsorted::at_least_one;
+use crate::compute::scratch::{OrFail, filled};
 use crate::index::rows::{PIECE, plain};
 use crate::prelude::*;
 
@@ -56,7 +57,7 @@ fn reduce_rows<T: Real>(x: &In<T>, indices: &[i64], ids: &[i64], divisor: Diviso
     let (rows, x) = (PIECE.div_ceil(width * ids.len().div_ceil(segments).max(1)), &x[..]);
     parallel(y.chunks_mut(rows * width).enumerate(), |(piece, y)| {
         let [mut start, end] = [piece, piece + 1].map(|piece| ids.partition_point(|&id| (id as usize) < piece * rows));
-        let mut sums = vec![0.0; width];
+        let mut sums = filled(0.0, width).or_fail();
         for segment in ids[start..end].chunk_by(i64::eq) {
             let count = segment.len() as f64;
             let scale = match divisor {
@@ -83,6 +84,14 @@ fn scaled_sum<T: Real>(x: &[T], rows: &[i64], scale: f64, sums: &mut [f64], targ
             target.iter_mut().zip(sums).for_each(|(slot, sum)| *slot = T::of(std::mem::take(sum) * scale));
         },
     );
+    // A sum of `f64` may overflow where its mean does not. A power of two scales the terms without rounding them.
+    if T::DTYPE == DType::F64 && target.iter().fold(false, |found, value| found | !value.to_f64().is_finite()) {
+        let (width, shrunk) = (target.len(), (rows.len().next_power_of_two() as f64).recip());
+        for (column, slot) in target.iter_mut().enumerate().filter(|(_, value)| !value.to_f64().is_finite()) {
+            let sum: f64 = rows.iter().map(|&row| x[row as usize * width + column].to_f64() * shrunk).sum();
+            *slot = T::of(sum * (scale / shrunk));
+        }
+    }
 }
 
 fn rows_gradient(x: Node, indices: Node, segment_ids: Node, divisor: Divisor, dout: Node) -> Node {

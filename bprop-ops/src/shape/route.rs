@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 
 /// Evenly spaced positions.
@@ -140,7 +141,7 @@ pub(crate) fn stretched<'a, T: Element>(x: &'a In<T>, shape: &Shape) -> Cow<'a, 
     if x.len() == shape.size() {
         return Cow::Borrowed(x);
     }
-    let (own, mut elements) = (with_rank(x.shape(), shape.len()), vec![T::ZERO; shape.size()]);
+    let (own, mut elements) = (with_rank(x.shape(), shape.len()), filled(T::ZERO, shape.size()).or_fail());
     let span = |axis: usize| {
         let from = Steps { start: 0, step: isize::from(own[axis] != 1) };
         vec![Span { count: shape[axis], from, to: Steps::up_from(0) }]

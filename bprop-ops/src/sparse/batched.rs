@@ -1,6 +1,7 @@
 //! Between dense matrices and batches of CSR matrices, which are five vectors.
 
 use super::{require_starts, runs_of};
+use crate::compute::scratch::collected;
 use crate::index::rows::{Rows, require_possible, require_shape, require_within};
 use crate::prelude::*;
 
@@ -27,7 +28,7 @@ fn positions(dense_shape: &[usize], [batch_pointers, row_pointers, col_indices]:
     let [_, rows, columns] = extents(dense_shape)?;
     require_starts("x_batch_pointers", batch_pointers, col_indices.len())?;
     require_within("x_col_indices", col_indices, 0..columns as i64)?;
-    let mut found = col_indices.to_vec();
+    let mut found = collected(col_indices.iter().copied())?;
     for (batch, (ends, starts)) in batch_pointers.windows(2).zip(row_pointers.chunks(rows + 1)).enumerate() {
         let own = &mut found[ends[0] as usize..ends[1] as usize];
         require_starts("x_row_pointers", starts, own.len())?;
@@ -57,6 +58,7 @@ impl CSRSparseMatrixToDense {
         x_col_indices: &Abstract,
         x_values: &Abstract,
     ) -> Result<Abstract> {
+        ensure!(x_dense_shape.len() <= 3, Value, "the dense shape must have rank 2 or 3, not {}", x_dense_shape.len());
         let is_shape = x_dense_shape.shape().len() == 1 && x_dense_shape.iter().all(|&extent| extent >= 0);
         ensure!(is_shape, Value, "`x_dense_shape` must be a vector without negative extents");
         let shape: Shape = x_dense_shape.iter().map(|&extent| extent as usize).collect();
@@ -190,16 +192,24 @@ impl CompressPositions {
     ) -> Result<()> {
         let [batches, rows, columns] = extents(&self.dense_shape)?;
         require_within("places", &places, 0..(batches * rows * columns) as i64)?;
-        sorted.copy_from_slice(&places);
-        sorted.sort_by_key(|&place| place as usize / columns);
-        for (column, &place) in col_indices.iter_mut().zip(sorted.iter()) {
+        // The matrix of a place, and where its row starts among all the row pointers.
+        let home = |place: i64| {
             let line = place as usize / columns;
-            *column = place % columns as i64;
-            batch_pointers[line / rows + 1] += 1;
-            row_pointers[line / rows * (rows + 1) + line % rows + 1] += 1;
+            (line / rows, line / rows * (rows + 1) + line % rows)
+        };
+        for (batch, row) in places.iter().copied().map(home) {
+            batch_pointers[batch + 1] += 1;
+            row_pointers[row + 1] += 1;
         }
         for counts in row_pointers.chunks_mut(rows + 1).chain([&mut batch_pointers[..]]) {
             (1..counts.len()).for_each(|at| counts[at] += counts[at - 1]);
+        }
+        let mut next = collected(row_pointers.iter().copied())?;
+        for &place in places.iter() {
+            let (batch, row) = home(place);
+            let at = (batch_pointers[batch] + next[row]) as usize;
+            (sorted[at], col_indices[at]) = (place, place % columns as i64);
+            next[row] += 1;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Nested lists of uneven lengths, as coordinates.
 
 use super::{require_starts, runs_of};
+use crate::compute::scratch::collected;
 use crate::prelude::*;
 
 /// The `i64` coordinates, the flat values and the `i64` bounding shape of a ragged tensor: the parts of a COO tensor.
@@ -48,7 +49,7 @@ impl RaggedTensorToSparse {
             return Ok(());
         }
 
-        let parents: Vec<Vec<usize>> = levels.iter().map(|splits| runs_of(splits).collect()).collect();
+        let parents = levels.iter().map(|splits| collected(runs_of(splits))).collect::<Result<Vec<_>>>()?;
         for (mut at, point) in sparse_indices.chunks_mut(extents.len()).enumerate() {
             let (ragged, dense) = point.split_at_mut(levels.len() + 1);
             for (coordinate, &extent) in dense.iter_mut().zip(inner).rev() {
