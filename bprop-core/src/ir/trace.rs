@@ -164,7 +164,7 @@ pub(crate) fn graph(
     };
     FRAMES.with_borrow_mut(|frames| frames.push(frame));
     DEPTH.set(leave.0 + 1);
-    let output = body();
+    let output = crate::value::blaming_failed_shapes(body);
     with_frame(|frame| {
         frame.failure.take().map_or(Ok(()), Err)?;
         frame.graph.output = frame.var_of(&output?)?;

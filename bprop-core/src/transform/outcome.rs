@@ -103,7 +103,7 @@ impl<R: Tree> TracedFunction<R> {
     ) -> Result<Self> {
         let mut returned = None;
         let (code, captured) =
-            trace::graph(name, role, flags, || trace::tuple(&all_tensors(returned.insert(outcome_of(body)?))))?;
+            trace::graph(name, role, flags, || trace::tuple(&all_tensors(returned.insert(body().into_result()?))))?;
         Ok(Self { code, captured, result: returned.expect("a graph is finished only if its body returned") })
     }
 
