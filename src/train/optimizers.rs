@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::state::{initial_states, step_each};
 use crate::prelude::*;
 
 /// The update of one parameter, compiled for each shape so that it is one pass over memory.
@@ -39,10 +40,12 @@ static ADAM: Update<10, 3> = LazyLock::new(|| {
 /// # Ok::<(), bprop::Error>(())
 /// ```
 ///
-/// An optimiser is a [`Tree`], so it can be passed through [`jit`] with the parameters.
+/// An optimiser is a [`Tree`], so it can be passed through [`jit`] with the parameters, and its tensors can be saved.
+/// To resume, put them into an optimiser that [has room for them](Self::with_state_for).
 #[derive(Clone, Debug, Tree)]
 pub struct Sgd {
     rate: Tensor,
+    /// Of shape `[1]` once there are velocities, which shows if it is restored without them.
     momentum: Tensor,
     velocities: Vec<[Tensor; 1]>,
 }
@@ -56,7 +59,15 @@ impl Sgd {
     /// Keeps this share of the velocity from one step to the next.
     #[must_use]
     pub fn with_momentum(self, momentum: f64) -> Self {
-        Self { momentum: Tensor::scalar(momentum), ..self }
+        Self { momentum: Tensor::full(DType::F64, self.momentum.shape(), momentum), ..self }
+    }
+
+    /// Starts anew with a velocity of zero for each parameter, which the first step would otherwise make.
+    ///
+    /// It then has as many tensors as it will ever have, so it can take saved ones, or be the state of a loop.
+    #[must_use]
+    pub fn with_state_for(self, parameters: &impl Tree) -> Self {
+        Self { velocities: initial_states(parameters), momentum: self.momentum.reshape([1]), ..self }
     }
 
     /// Changes the learning rate, for a schedule.
@@ -66,10 +77,23 @@ impl Sgd {
 
     /// Moves each parameter that is not frozen. Gradients that do not fit the parameters are an error, and change nothing.
     pub fn step<P: Tree>(&mut self, parameters: &mut P, gradients: &P) -> Result<()> {
-        step_each(parameters, gradients, &mut self.velocities, |weight, gradient, [velocity]| {
-            let [weight, velocity] = SGD(&[weight, gradient, velocity, &self.rate, &self.momentum].map(Tensor::clone))?;
-            Ok((weight, [velocity]))
-        })
+        let (is_first, momentum) = (self.velocities.is_empty(), self.momentum.reshape(Shape::default()));
+        let history = (self.momentum.rank() > 0).then_some(&momentum);
+        step_each(
+            parameters,
+            gradients,
+            &mut self.velocities,
+            history,
+            &self.rate,
+            |weight, gradient, [velocity], rate| {
+                let [weight, velocity] = SGD(&[weight, gradient, velocity, rate, &momentum].map(Tensor::clone))?;
+                Ok((weight, [velocity]))
+            },
+        )?;
+        if is_first && !self.velocities.is_empty() {
+            self.momentum = momentum.reshape([1]);
+        }
+        Ok(())
     }
 }
 
@@ -109,6 +133,12 @@ impl Adam {
         Self { weight_decay: Tensor::scalar(weight_decay), ..self }
     }
 
+    /// Starts anew with moments of zero for each parameter, as in [`Sgd::with_state_for`].
+    #[must_use]
+    pub fn with_state_for(self, parameters: &impl Tree) -> Self {
+        Self { steps: Tensor::scalar(0.0), moments: initial_states(parameters), ..self }
+    }
+
     /// Changes the learning rate, for a schedule.
     pub fn set_rate(&mut self, rate: f64) {
         self.rate = Tensor::scalar(rate);
@@ -118,7 +148,7 @@ impl Adam {
     pub fn step<P: Tree>(&mut self, parameters: &mut P, gradients: &P) -> Result<()> {
         let Self { rate, betas: [beta1, beta2], epsilon, weight_decay, steps, moments } = self;
         let count = &*steps + 1.0;
-        step_each(parameters, gradients, moments, |weight, gradient, [mean, square]| {
+        step_each(parameters, gradients, moments, Some(steps), rate, |weight, gradient, [mean, square], rate| {
             let inputs = [weight, gradient, mean, square, &count, rate, beta1, beta2, epsilon, weight_decay];
             let [weight, mean, square] = ADAM(&inputs.map(Tensor::clone))?;
             Ok((weight, [mean, square]))
@@ -126,35 +156,4 @@ impl Adam {
         *steps = count;
         Ok(())
     }
-}
-
-/// Updates the parameters one by one, so that the memory of each old state serves the next new one.
-fn step_each<P: Tree, const N: usize>(
-    parameters: &mut P,
-    gradients: &P,
-    states: &mut Vec<[Tensor; N]>,
-    update: impl Fn(&Tensor, &Tensor, &[Tensor; N]) -> Result<(Tensor, [Tensor; N])>,
-) -> Result<()> {
-    ensure!(parameters.same_structure(gradients), Value, "the gradients and the parameters differ in structure");
-    let (weights, gradients) = (parameters.tensors(), gradients.tensors());
-    let metas = weights.iter().map(|weight| weight.meta()).collect::<Result<Vec<_>>>()?;
-    for (meta, gradient) in metas.iter().zip(&gradients) {
-        let found = gradient.meta()?;
-        ensure!(meta.dtype().is_float(), Type, "cannot train a parameter of {meta}; mark it as frozen");
-        ensure!(found == *meta, Value, "a parameter of {meta} has a gradient of {found}");
-    }
-    if states.is_empty() {
-        states.extend(metas.iter().map(|meta| std::array::from_fn(|_| Tensor::zeros(meta.dtype(), meta.shape()))));
-    }
-    let fits = states.iter().map(|state| state[0].meta().ok()).eq(metas.into_iter().map(Some));
-    ensure!(fits, Value, "this optimiser holds the state of other parameters");
-    let mut updated = Vec::new();
-    for ((weight, gradient), state) in weights.into_iter().zip(gradients).zip(states) {
-        let (weight, next) = update(weight, gradient, state)?;
-        *state = next;
-        updated.push(weight);
-    }
-    let mut updated = updated.into_iter();
-    *parameters = parameters.map_tensors(|weight| updated.next().unwrap_or_else(|| weight.clone()));
-    Ok(())
 }

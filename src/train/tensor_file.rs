@@ -1,14 +1,15 @@
 //! Safetensors files.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use safetensors::Dtype;
-use safetensors::tensor::{Metadata, TensorView};
+use safetensors::tensor::{Metadata, TensorInfo};
 
+use super::draft::replace_file;
+use crate::__bindings::reserved;
 use crate::message::{did_you_mean, within};
 use crate::ndarray::IxDyn;
 use crate::{Abstract, DType, Element, Error, Operand, Result, Tensor, ensure, error};
@@ -22,7 +23,8 @@ pub fn load(path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
     file.header.offset_keys().into_iter().map(|key| file.read(&key).map(|tensor| (key, tensor))).collect()
 }
 
-/// Writes named tensors as a safetensors file. If that fails, what was at `path` stays as it was.
+/// Writes named tensors as a safetensors file, straight from their memory. If that fails, what was at `path` stays as
+/// it was. A process that is killed meanwhile leaves a hidden draft beside it, which the next save to `path` removes.
 ///
 /// ```
 /// # use bprop::{prelude::*, train};
@@ -36,9 +38,17 @@ pub fn save<'a>(
     path: impl AsRef<Path>,
     tensors: impl IntoIterator<Item = (impl AsRef<str>, &'a Tensor)>,
 ) -> Result<()> {
+    save_with_metadata(path, tensors, &[])
+}
+
+/// [`save`], with keys and values for the file's header. `transformers` looks for `("format", "pt")`.
+pub fn save_with_metadata<'a>(
+    path: impl AsRef<Path>,
+    tensors: impl IntoIterator<Item = (impl AsRef<str>, &'a Tensor)>,
+    metadata: &[(&str, &str)],
+) -> Result<()> {
     let (path, named) = (path.as_ref(), tensors.into_iter().map(|(name, tensor)| (name.as_ref().to_owned(), tensor)));
-    let bytes = serialized(&named.collect::<Vec<_>>()).map_err(|error| within(path.display(), error))?;
-    replace_file(path, &bytes).map_err(|error| within(path.display(), error))
+    write_file(path, named.collect(), metadata).map_err(|error| within(path.display(), error))
 }
 
 /// An open file. Each tensor is read straight into its own buffer, so the data is never in memory twice.
@@ -101,8 +111,7 @@ impl TensorFile {
     }
 
     fn elements<T: bytemuck::Pod>(&self, start: u64, meta: &Abstract) -> Result<Vec<T>> {
-        let (mut file, mut elements) = (&self.file, Vec::new());
-        elements.try_reserve_exact(meta.size()).map_err(|error| within(meta, error))?;
+        let (mut file, mut elements) = (&self.file, reserved(meta.size()).map_err(|error| within(&self.name, error))?);
         elements.resize(meta.size(), T::zeroed());
         let read =
             file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(bytemuck::cast_slice_mut(&mut elements)));
@@ -120,7 +129,8 @@ fn read_header(mut file: &File) -> Result<(Metadata, u64)> {
     let header_length = u64::from_le_bytes(prefix);
     let fits = header_length <= LONGEST_HEADER.min(length - 8);
     ensure!(fits, Value, "it has {length} bytes, and gives its header's length as {header_length}");
-    let mut json = vec![0; header_length as usize];
+    let mut json = reserved(header_length as usize)?;
+    json.resize(header_length as usize, 0);
     file.read_exact(&mut json).map_err(Error::caused_by)?;
     let header: Metadata = serde_json::from_slice(&json).map_err(|error| within("its header", error))?;
     let (described, present) = (header.data_len() as u64, length - 8 - header_length);
@@ -128,50 +138,66 @@ fn read_header(mut file: &File) -> Result<(Metadata, u64)> {
     Ok((header, 8 + header_length))
 }
 
-/// The elements in row-major order, copied only if they are not in that order already.
-fn bytes<T: Element + bytemuck::NoUninit>(tensor: &Tensor) -> Result<Cow<'_, [u8]>> {
-    Ok(match tensor.as_ndarray::<T, IxDyn>()?.to_slice() {
-        Some(elements) => bytemuck::cast_slice(elements).into(),
-        None => bytemuck::cast_slice(&tensor.to_vec::<T>()?).to_vec().into(),
-    })
+type WriteElements<'a> = Box<dyn Fn(&mut BufWriter<&File>) -> io::Result<()> + 'a>;
+
+/// What writes the elements in row-major order.
+fn streamed<T: Element + bytemuck::NoUninit>(tensor: &Tensor) -> Result<WriteElements<'_>> {
+    let elements = tensor.as_ndarray::<T, IxDyn>()?;
+    Ok(Box::new(move |file| match elements.as_slice() {
+        Some(all) => file.write_all(bytemuck::cast_slice(all)),
+        None => {
+            let mut rows = elements.rows().into_iter();
+            rows.try_for_each(|row| row.iter().try_for_each(|element| file.write_all(bytemuck::bytes_of(element))))
+        }
+    }))
 }
 
-fn stored(tensor: &Tensor) -> Result<(Dtype, Cow<'_, [u8]>)> {
+fn stored(tensor: &Tensor) -> Result<(Dtype, WriteElements<'_>)> {
     Ok(match tensor.meta()?.dtype() {
-        DType::F32 => (Dtype::F32, bytes::<f32>(tensor)?),
-        DType::F64 => (Dtype::F64, bytes::<f64>(tensor)?),
-        DType::I32 => (Dtype::I32, bytes::<i32>(tensor)?),
-        DType::I64 => (Dtype::I64, bytes::<i64>(tensor)?),
-        DType::Bool => (Dtype::BOOL, bytes::<bool>(tensor)?),
+        DType::F32 => (Dtype::F32, streamed::<f32>(tensor)?),
+        DType::F64 => (Dtype::F64, streamed::<f64>(tensor)?),
+        DType::I32 => (Dtype::I32, streamed::<i32>(tensor)?),
+        DType::I64 => (Dtype::I64, streamed::<i64>(tensor)?),
+        DType::Bool => (Dtype::BOOL, streamed::<bool>(tensor)?),
         other => return Err(error!(Type, "a safetensors file cannot hold {other}")),
     })
 }
 
-fn serialized(tensors: &[(String, &Tensor)]) -> Result<Vec<u8>> {
-    let data = tensors.iter().map(|(name, tensor)| stored(tensor).map_err(|error| within(format!("`{name}`"), error)));
-    let (data, mut views) = (data.collect::<Result<Vec<_>>>()?, BTreeMap::new());
-    for ((name, tensor), (dtype, bytes)) in tensors.iter().zip(&data) {
+fn write_file(path: &Path, tensors: Vec<(String, &Tensor)>, metadata: &[(&str, &str)]) -> Result<()> {
+    let mut entries = BTreeMap::new();
+    for (name, tensor) in tensors {
+        let (dtype, write) = stored(tensor).map_err(|error| within(format!("`{name}`"), error))?;
         ensure!(name != "__metadata__", Value, "the format reserves the name `{name}`");
-        let view = TensorView::new(*dtype, tensor.shape().to_vec(), bytes).map_err(Error::caused_by)?;
-        ensure!(views.insert(name, view).is_none(), Value, "two tensors are named `{name}`");
+        ensure!(!entries.contains_key(&name), Value, "two tensors are named `{name}`");
+        entries.insert(name, (dtype, tensor.shape(), write));
     }
-    safetensors::serialize(views, None).map_err(Error::caused_by)
+    // With the widest dtypes first, every tensor is aligned.
+    let mut entries = Vec::from_iter(entries);
+    entries.sort_by_key(|(_, (dtype, ..))| std::cmp::Reverse(*dtype));
+    let (mut end, mut places, mut writers) = (0, Vec::new(), Vec::new());
+    for (name, (dtype, shape, write)) in entries {
+        let start = end;
+        end += shape.size() * (dtype.bitsize() / 8);
+        places.push((name, TensorInfo { dtype, shape: shape.to_vec(), data_offsets: (start, end) }));
+        writers.push(write);
+    }
+    let header = header(places, metadata)?;
+    let write = |file: &File| {
+        let mut file = BufWriter::with_capacity(1 << 16, file);
+        file.write_all(&(header.len() as u64).to_le_bytes())?;
+        file.write_all(&header)?;
+        writers.iter().try_for_each(|write| write(&mut file))?;
+        file.flush()
+    };
+    replace_file(path, write).map_err(Error::caused_by)
 }
 
-/// Replaces a file in one step, so that a failure leaves what was there.
-fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|status| !status.is_file()) {
-        // A device or a pipe must not be replaced.
-        return fs::write(path, bytes);
-    }
-    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let create = |path: &Path| fs::File::create_new(path);
-    let mut draft = tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), create)?;
-    if let Some(status) = existing {
-        draft.as_file().set_permissions(status.permissions())?;
-    }
-    draft.write_all(bytes)?;
-    draft.as_file().sync_all()?;
-    draft.persist(&target).map(drop).map_err(|failure| failure.error)
+fn header(places: Vec<(String, TensorInfo)>, metadata: &[(&str, &str)]) -> Result<Vec<u8>> {
+    let pairs: HashMap<_, _> = metadata.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+    ensure!(pairs.len() == metadata.len(), Value, "two entries of the metadata have the same key");
+    let header = Metadata::new(Some(pairs).filter(|pairs| !pairs.is_empty()), places).map_err(Error::caused_by)?;
+    let mut json = serde_json::to_vec(&header).map_err(Error::caused_by)?;
+    json.resize(json.len().next_multiple_of(8), b' ');
+    ensure!(json.len() as u64 <= LONGEST_HEADER, Value, "a header of {} bytes exceeds the format's limit", json.len());
+    Ok(json)
 }

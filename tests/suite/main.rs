@@ -17,6 +17,7 @@ mod passes;
 mod profile;
 mod random_programs;
 mod reference;
+mod resuming;
 mod rules;
 #[path = "../snapshots/mod.rs"]
 mod snapshots;

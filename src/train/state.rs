@@ -1,0 +1,75 @@
+//! What an optimiser keeps for each parameter, and the checks that it belongs to them.
+
+use crate::prelude::*;
+
+const LOST: &str = "this optimiser has taken steps, but has lost its state for the parameters, in a step that failed or \
+    when it was restored; restore its tensors into one that `with_state_for` has made room in";
+
+pub(super) fn initial_states<const N: usize>(parameters: &impl Tree) -> Vec<[Tensor; N]> {
+    let zeros = |weight: &Tensor| Tensor::zeros(weight.dtype(), weight.shape());
+    parameters.tensors().into_iter().map(|weight| std::array::from_fn(|_| zeros(weight))).collect()
+}
+
+/// Updates the parameters one by one, so that the memory of each old state serves the next new one.
+///
+/// `history` is other than 0 if earlier steps bear on this one. `update` takes a weight, its gradient, its state and
+/// the rate.
+pub(super) fn step_each<P: Tree, const N: usize>(
+    parameters: &mut P,
+    gradients: &P,
+    states: &mut Vec<[Tensor; N]>,
+    history: Option<&Tensor>,
+    rate: &Tensor,
+    update: impl Fn(&Tensor, &Tensor, &[Tensor; N], &Tensor) -> Result<(Tensor, [Tensor; N])>,
+) -> Result<()> {
+    ensure!(parameters.same_structure(gradients), Value, "the gradients and the parameters differ in structure");
+    let (weights, gradients) = (parameters.tensors(), gradients.tensors());
+    let metas = weights.iter().map(|weight| weight.meta()).collect::<Result<Vec<_>>>()?;
+    for (meta, gradient) in metas.iter().zip(&gradients) {
+        let found = gradient.meta()?;
+        ensure!(meta.dtype().is_float(), Type, "cannot train a parameter of {meta}; mark it as frozen");
+        ensure!(found == *meta, Value, "a parameter of {meta} has a gradient of {found}");
+    }
+    let (is_first, mut rate) = (states.is_empty() && !weights.is_empty(), rate.clone());
+    if is_first {
+        if let Some(history) = history {
+            // The step depends on the check, so that a compiled one makes it too.
+            rate += FirstStep.call::<Tensor>(history);
+            rate.meta()?;
+        }
+        *states = initial_states(parameters);
+    }
+    let fits = |(state, meta): (&[Tensor; N], _)| state.iter().all(|part| part.meta().ok().as_ref() == Some(meta));
+    let all_fit = states.len() == metas.len() && states.iter().zip(&metas).all(fits);
+    ensure!(all_fit, Value, "this optimiser holds the state of other parameters");
+    let mut updated = Vec::new();
+    for (at, (weight, gradient)) in weights.into_iter().zip(gradients).enumerate() {
+        let outcome = update(weight, gradient, &states[at], &rate);
+        if outcome.is_err() && (is_first || at > 0) {
+            // States of which some are a step ahead must never be used.
+            states.clear();
+        }
+        let (weight, next) = outcome?;
+        states[at] = next;
+        updated.push(weight);
+    }
+    let mut updated = updated.into_iter();
+    *parameters = parameters.map_tensors(|weight| updated.next().unwrap_or_else(|| weight.clone()));
+    Ok(())
+}
+
+/// Zero, or an error if an optimiser without a state has a `history`.
+#[primitive(inputs(history), no_grad(history), methods())]
+struct FirstStep;
+
+#[forward]
+impl FirstStep {
+    fn infer(history: &Abstract) -> Abstract {
+        history.clone()
+    }
+
+    fn kernel<T: Real>(history: In<T>, _zero: Out<T>) -> Result<()> {
+        ensure!(history.iter().all(|&value| value == T::ZERO), Value, "{LOST}");
+        Ok(())
+    }
+}
