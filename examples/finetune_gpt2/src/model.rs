@@ -11,11 +11,20 @@ pub type Weights = BTreeMap<String, Tensor>;
 /// What is needed of `config.json`.
 #[derive(Deserialize)]
 pub struct Config {
-    pub activation_function: String,
     pub layer_norm_epsilon: f64,
     pub n_head: usize,
     pub n_layer: usize,
     pub n_positions: usize,
+    /// Whether scores are divided by the root of a head's width.
+    #[serde(default = "yes")]
+    pub scale_attn_weights: bool,
+    /// Whether they are divided by the number of their layer, from 1.
+    #[serde(default)]
+    pub scale_attn_by_inverse_layer_idx: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 /// The mean cross-entropy of each token of `text [batch, length + 1]` after the first, given those before it.
@@ -34,11 +43,14 @@ pub fn loss(weights: &Weights, config: &Config, text: &Tensor) -> Result<Tensor>
     let future = Tensor::full(DType::F32, [length, length], f64::NEG_INFINITY).triu(1);
 
     let mut x = (embedding.gather(&tokens, 0) + places).reshape([(batch * length) as i64, -1]);
-    for block in (0..config.n_layer).map(|index| format!("h.{index}")) {
+    for layer in 0..config.n_layer {
+        let block = format!("h.{layer}");
         let joined = linear(&norm(&x, &format!("{block}.ln_1"))?, &format!("{block}.attn.c_attn"))?;
         let heads = |part: Tensor| part.reshape([batch as i64, length as i64, config.n_head as i64, -1]);
         let [query, key, value] = joined.split(1, 3usize).array().map(|part| heads(part).transpose([0, 2, 1, 3]));
-        let scores = query.batch_matmul(key.transpose([0, 1, 3, 2])) / (key.meta()?.shape()[3] as f64).sqrt();
+        let width = if config.scale_attn_weights { key.meta()?.shape()[3] } else { 1 };
+        let depth = if config.scale_attn_by_inverse_layer_idx { layer + 1 } else { 1 };
+        let scores = query.batch_matmul(key.transpose([0, 1, 3, 2])) / ((width as f64).sqrt() * depth as f64);
         let mixed = (scores + &future).softmax(-1).batch_matmul(value).transpose([0, 2, 1, 3]);
         x += linear(&mixed.reshape(x.shape()), &format!("{block}.attn.c_proj"))?;
 

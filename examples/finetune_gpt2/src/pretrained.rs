@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bprop::train;
+use serde_json::{Value, json};
 use tokenizers::Tokenizer;
 
 use crate::model::{Config, Weights};
@@ -29,10 +30,8 @@ impl Pretrained {
 
     pub fn config(&self) -> Result<Config> {
         let path = self.folder.join(CONFIG);
-        let read = || -> Result<Config> { Ok(serde_json::from_slice(&fs::read(&path)?)?) };
-        let config = read().with_context(|| format!("{} is not the configuration of a GPT-2", path.display()))?;
-        ensure!(config.activation_function == "gelu_new", "{}: the activation must be `gelu_new`", path.display());
-        Ok(config)
+        let read = || parse_config(&fs::read(&path)?);
+        read().with_context(|| format!("{} is not the configuration of a GPT-2 that can be trained", path.display()))
     }
 
     pub fn encode(&self, text: &str) -> Result<Vec<i64>> {
@@ -66,7 +65,23 @@ impl Pretrained {
 }
 
 pub fn save_weights(out: &Path, weights: &Weights) -> Result<()> {
-    Ok(train::save(out.join(WEIGHTS), weights)?)
+    Ok(train::save_with_metadata(out.join(WEIGHTS), weights, &[("format", "pt")])?)
+}
+
+/// Refuses the settings that would make it another model than the one that is computed.
+fn parse_config(text: &[u8]) -> Result<Config> {
+    let settings: Value = serde_json::from_slice(text)?;
+    let only = [
+        ("model_type", json!("gpt2")),
+        ("activation_function", json!("gelu_new")),
+        ("add_cross_attention", json!(false)),
+        ("tie_word_embeddings", json!(true)),
+        ("pruned_heads", json!({})),
+    ];
+    for (name, value) in only {
+        ensure!(settings.get(name).is_none_or(|found| *found == value), "`{name}` must be {value}");
+    }
+    Ok(serde_json::from_value(settings)?)
 }
 
 #[cfg(feature = "hub")]
