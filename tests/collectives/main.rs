@@ -2,6 +2,7 @@
 
 mod jobs;
 mod launch;
+mod launchers;
 mod ranks;
 #[allow(dead_code, reason = "another program uses the rest")]
 #[path = "../suite/support.rs"]

@@ -7,19 +7,14 @@ use mpi::environment::{is_finalized, is_initialized};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 
+use super::main_thread;
 use super::turn::Turn;
 use crate::World;
 
 /// The process that has to end MPI. A forked child must not.
 static RESPONSIBLE: OnceLock<u32> = OnceLock::new();
-static STARTED_HERE: OnceLock<()> = OnceLock::new();
 
-pub(super) fn finalize_at_exit() {
-    STARTED_HERE.get_or_init(|| ());
-    watch_exit();
-}
-
-fn watch_exit() {
+pub(super) fn watch_exit() {
     RESPONSIBLE.get_or_init(|| {
         system::call_at_exit();
         std::process::id()
@@ -28,20 +23,20 @@ fn watch_exit() {
 
 /// Finalises MPI if all ranks end well. A process that ends without that makes `mpirun` end the others.
 fn leave(status: c_int) {
-    let is_ours = STARTED_HERE.get().is_some() || !is_initialized();
+    let is_ours = main_thread::is_started() || !is_initialized();
     if RESPONSIBLE.get() != Some(&std::process::id()) || !is_ours || is_finalized() {
         return;
     }
     if status != 0 {
         return eprintln!("bprop: a rank failed with exit status {status}, which ends the job");
     }
-    let Some(turn) = World::join().ok().and_then(Turn::if_free) else { return };
+    let Some(turn) = World::join().ok().filter(|_| main_thread::is_started()).and_then(Turn::if_free) else { return };
     if let Err(disagreement) = turn.agree(&["the end of the program".into()], false) {
         eprintln!("bprop: rank {} ended early, which ends the job: {disagreement}", turn.world.rank);
         SimpleCommunicator::world().abort(1);
     }
     // SAFETY: MPI is initialised and not finalised, and the turn keeps other threads out of it.
-    unsafe { mpi::ffi::MPI_Finalize() };
+    unsafe { main_thread::finalize() };
     // A collective on a thread that is still running must now wait for the process to end.
     std::mem::forget(turn);
 }
@@ -59,7 +54,7 @@ mod system {
     static BEFORE_MAIN: extern "C" fn() = before_main;
 
     extern "C" fn before_main() {
-        if crate::collective::world::launched() > 1 && std::env::var_os(TAKEN).is_none() {
+        if crate::collective::launch::Launch::find().is_some() && std::env::var_os(TAKEN).is_none() {
             // SAFETY: the program is being loaded, so it has no other threads yet. One that loads this code as a
             // library must keep them out of the environment meanwhile, as for MPI's start, which also writes to it.
             unsafe { std::env::set_var(TAKEN, "1") };

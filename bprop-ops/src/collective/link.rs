@@ -2,25 +2,33 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use mpi::Count;
 use mpi::collective::SystemOperation;
 use mpi::datatype::PartitionMut;
+use mpi::environment::{is_finalized, is_initialized};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Equivalence, Root};
-use mpi::{Count, Threading};
 
+use super::launch::Launch;
+use super::main_thread;
 use super::turn::Movement;
 use crate::prelude::*;
 
-pub(super) fn open(ranks: usize) -> Result<World> {
-    // Nothing is started if the program has done that itself; the end is then its own business too.
-    let started = mpi::initialize_with_threading(Threading::Serialized).map(std::mem::forget).is_some();
-    ensure!(!mpi::environment::is_finalized(), General, "MPI has been finalised");
+pub(super) fn open(launch: Option<Launch>) -> Result<World> {
+    if launch.is_none() && (!is_initialized() || is_finalized()) {
+        return Ok(World::ALONE);
+    }
+    main_thread::start()?;
+    ensure!(!is_finalized(), General, "MPI has been finalised");
+    main_thread::require_access()?;
     let all = SimpleCommunicator::world();
     let world = World { rank: all.rank() as usize, size: all.size() as usize };
-    let advice = "start the program with the `mpirun` of the library that it links";
-    ensure!(world.size == ranks, General, "{ranks} ranks were started, but MPI sees {}; {advice}", world.size);
-    if started {
-        super::exit::finalize_at_exit();
+    if let Some(launch) = launch {
+        let advice = "start the program with the `mpirun` of the library that it links";
+        ensure!(launch.allows(world.size), General, "{launch}, but MPI sees {}; {advice}", world.size);
+    }
+    if main_thread::is_started() {
+        super::exit::watch_exit();
     }
     share_cores(world)?;
     Ok(world)
@@ -41,6 +49,8 @@ fn share_cores(world: World) -> Result<()> {
 }
 
 pub(super) fn transfer<T: Element>(movement: Movement<'_>, send: &[T], receive: &mut [T]) -> Result<()> {
+    ensure!(!is_finalized(), General, "MPI has been finalised");
+    main_thread::require_access()?;
     let count = send.len().max(receive.len());
     ensure!(Count::try_from(count).is_ok(), Value, "{count} elements exceed the limit of one MPI message");
     match T::DTYPE {

@@ -2,11 +2,9 @@
 
 use std::sync::LazyLock;
 
+use super::launch::Launch;
 use super::{link, turn};
 use crate::prelude::*;
-
-/// Where Open MPI, MPICH, MVAPICH and Slurm tell a process how many were started.
-const SIZE_VARIABLES: [&str; 4] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 
 /// The default of every `group` attribute.
 pub(super) const WORLD: &str = "world";
@@ -38,20 +36,14 @@ pub struct Traffic {
     pub bytes: u64,
 }
 
-/// The number of ranks, according to the launcher.
-pub(super) fn launched() -> usize {
-    SIZE_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(1)
-}
-
 impl World {
+    pub(super) const ALONE: Self = Self { rank: 0, size: 1 };
+
     /// This process's place among the ranks. MPI starts with the first call or collective, and ends with the process.
     ///
-    /// It is an error if several ranks were started and the `mpi` feature is off.
+    /// It is an error if a launcher may have started several ranks, and the `mpi` feature is off or MPI cannot see them.
     pub fn join() -> Result<Self> {
-        static JOINED: LazyLock<Result<World>> = LazyLock::new(|| match launched() {
-            0 | 1 => Ok(World { rank: 0, size: 1 }),
-            ranks => link::open(ranks),
-        });
+        static JOINED: LazyLock<Result<World>> = LazyLock::new(|| link::open(Launch::find()));
         JOINED.clone()
     }
 
