@@ -316,6 +316,9 @@ class Primitive:
             inputs = [*inputs, *(keywords.pop(name, None) for name, _, _ in self.inputs[len(inputs) :])]
         if len(constants) > len(self.attribute_names):
             raise TypeError(f"{self.name}: too many arguments for {self.declaration}")
+        if constants and self.name in _MINDSPORE_ORDERS and _is_in_mindspore_order(self.name, arguments):
+            order = f"MindSpore's order, ({_MINDSPORE_ORDERS[self.name]})"
+            raise TypeError(f"{self.name}: the arguments seem to be in {order}; here it is {self.declaration}")
         try:
             native = [_input(item, is_tuple) for item, (_, _, is_tuple) in zip(inputs, self.inputs, strict=False)]
             native += map(_constant, self.attribute_names, constants)
@@ -324,6 +327,18 @@ class Primitive:
             raise TypeError(f"{self.name}: {error}") from None
         results = self.declaration.call(native, attributes)
         return wrap(results[0]) if self.has_one_output else tuple(map(wrap, results))
+
+
+# A call in any other order of MindSpore's fails by its dtypes or shapes. These two would pass, on integers.
+_MINDSPORE_ORDERS = {"IndexFill": "x, dim, index, value", "OneHot": "indices, depth, on_value, off_value"}
+
+
+def _is_in_mindspore_order(name: str, arguments: Sequence[Any]) -> bool:
+    """Whether the second argument looks more like the integer attribute than the fourth, which is in its place."""
+    second, fourth = arguments[1], arguments[3]
+    if isinstance(second, numbers.Integral) and not isinstance(fourth, numbers.Integral):
+        return True
+    return name == "OneHot" and not fourth
 
 
 def _input(item: Any, is_tuple: bool) -> object:
