@@ -183,7 +183,7 @@ fn write_file(path: &Path, tensors: Vec<(String, &Tensor)>, metadata: &[(&str, &
     }
     let header = header(places, metadata)?;
     let write = |file: &File| {
-        let mut file = BufWriter::with_capacity(1 << 16, file);
+        let mut file = BufWriter::with_capacity(1 << 14, file);
         file.write_all(&(header.len() as u64).to_le_bytes())?;
         file.write_all(&header)?;
         writers.iter().try_for_each(|write| write(&mut file))?;

@@ -63,3 +63,37 @@ fn a_product_of_zeros_has_its_third_derivative() {
     let second = |x: &Tensor| entry(grad(first)(x), 1);
     assert_elements(&grad(second)(&Tensor::from([0.0, 0.0, 0.0, 5.0])).unwrap(), &[0.0, 0.0, 5.0, 0.0]);
 }
+
+#[test]
+fn a_product_in_range_survives_its_steps() {
+    let product = |x: &Tensor| x.unsorted_segment_prod(Tensor::from([0i64; 4]), 1).sum();
+    let (huge, tiny) = (2f64.powi(600), 2f64.powi(-600));
+    let x = Tensor::from([huge, huge, tiny, tiny]);
+    assert_elements(&product(&x), &[1.0]);
+    assert_elements(&grad(product)(&x).unwrap(), &[tiny, tiny, huge, huge]);
+}
+
+#[test]
+fn a_mean_in_range_survives_its_sum() {
+    let (rows, ids) = (Tensor::from([0i64, 1]), Tensor::from([0i64, 0]));
+    assert_elements(&Tensor::from([f64::MAX; 2]).sparse_segment_mean(rows, ids), &[f64::MAX]);
+}
+
+#[test]
+fn a_crowded_row_of_a_long_table_keeps_its_small_terms() {
+    // One by one, `f32` would lose each term after the first.
+    let (count, extent, first) = (1001, 500, 2f32.powi(24));
+    let terms = Tensor::from([vec![first], vec![1.0; count - 1]].concat());
+    let (ids, table) = (Tensor::from(vec![0i64; count]), Tensor::zeros(DType::F32, [extent]));
+    let points = Tensor::zeros(DType::I64, [count, 2]);
+    let sums = [
+        terms.unsorted_segment_sum(&ids, extent),
+        TensorScatterAdd.call((&table, ids.expand_dims(1), &terms)),
+        ScatterAddWithAxis { axis: 0 }.call((&table, &ids, &terms)),
+        SparseTensorDenseMatmul::new(vec![extent, 1]).call((points, &terms, Tensor::ones(DType::F32, [1, 1]))),
+        RowTensorToDense.call(MakeRowTensor { dense_shape: vec![extent] }.call::<Tensor>((&ids, &terms))),
+    ];
+    for (at, sum) in sums.iter().enumerate() {
+        assert_eq!(sum.to_vec::<f32>().unwrap()[0], first + 1000.0, "sum {at}");
+    }
+}
