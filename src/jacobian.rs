@@ -1,13 +1,14 @@
 //! Whole matrices of derivatives, one row or one column at a time.
 
+use crate::__bindings::{effects_so_far, traced_once};
 use crate::Outcome;
 use crate::prelude::*;
 
 /// The derivative of each element of the result of `f` by each element of its argument.
 ///
 /// It has the structure of the argument, and each tensor has the axes of the result before its own. `f` is compiled as by
-/// [`jit`], once for each signature. The work is one forward derivative for each input element if those are fewer, and
-/// otherwise one backward pass for each element of the result.
+/// [`jit`], once for each signature. The work is one forward derivative for each input element if those are fewer and `f`
+/// has no effects, and otherwise one backward pass for each element of the result.
 ///
 /// ```
 /// # use bprop::prelude::*;
@@ -18,6 +19,7 @@ use crate::prelude::*;
 /// ```
 pub fn jacobian<P: Tree, O: Outcome<Value = Tensor>>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Result<P> {
     jit(move |primals: &P| {
+        let (effects, f) = (effects_so_far(), traced_once(&f, primals)?);
         let (result, pullback) = vjp(&f, primals)?;
         let meta = result.meta()?;
         ensure!(meta.dtype().is_float(), Type, "a Jacobian needs a float result, not {meta}");
@@ -25,7 +27,7 @@ pub fn jacobian<P: Tree, O: Outcome<Value = Tensor>>(f: impl Fn(&P) -> O + Sync)
             ensure!(meta.sparse_format().is_none(), Type, "a Jacobian needs dense tensors, not {meta}");
         }
         let inputs: usize = primals.tensors().into_iter().map(Tensor::size).sum();
-        if inputs < meta.size() {
+        if inputs < meta.size() && effects == effects_so_far() {
             return by_columns(&f, primals, &meta);
         }
         let rows = for_each_unit(&meta, |unit| pullback.apply(unit))?;

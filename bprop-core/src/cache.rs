@@ -1,40 +1,74 @@
-//! A bounded cache that is searched without building a key.
+//! A bounded cache of what depends on the settings. It is searched without building a key.
 
 use std::hash::{Hash, Hasher};
 
 use hashbrown::HashTable;
 use rustc_hash::FxHasher;
 
-/// Keeps two generations of entries. When the young one is full, the old one is dropped, so that what was not used
-/// for a whole generation leaves.
+use crate::registry::{Scope, epoch, retirements, stamp};
+
+/// An entry is found only under the settings that it was made in, and leaves once those cannot return.
+///
+/// A full cache drops entries at random. Dropping the oldest would miss every time on a cycle one longer than it.
 pub(crate) struct Cache<T> {
-    young: HashTable<(u64, T)>,
-    old: HashTable<(u64, T)>,
-    generation: usize,
+    entries: HashTable<Entry<T>>,
+    /// The weight that may still be added.
+    room: usize,
+    /// The epoch of every entry, and the count of retired overrides when entries of those were last dropped.
+    swept: (u64, u64),
+    draws: u64,
 }
 
+struct Entry<T> {
+    hash: u64,
+    stamp: u64,
+    scope: Scope,
+    weight: usize,
+    item: T,
+}
+
+/// What left a cache. It is dropped once the cache is free again, since that can run a user's code.
+pub(crate) struct Evicted<T>(#[expect(dead_code, reason = "it only has to be dropped")] Vec<Entry<T>>);
+
 impl<T: Clone> Cache<T> {
-    /// A cache of at most `capacity` entries.
+    /// A cache whose entries weigh at most `capacity` together.
     pub(crate) const fn new(capacity: usize) -> Self {
-        Self { young: HashTable::new(), old: HashTable::new(), generation: capacity / 2 }
+        Self { entries: HashTable::new(), room: capacity, swept: (0, 0), draws: 0 }
     }
 
     #[inline]
-    pub(crate) fn get(&mut self, hash: u64, matches: impl Fn(&T) -> bool) -> Option<T> {
-        let is_it = |entry: &(u64, T)| entry.0 == hash && matches(&entry.1);
-        if let Some((_, found)) = self.young.find(hash, is_it) {
-            return Some(found.clone());
-        }
-        let ((_, found), _) = self.old.find_entry(hash, is_it).ok()?.remove();
-        self.insert(hash, found.clone());
-        Some(found)
+    pub(crate) fn get(&self, hash: u64, matches: impl Fn(&T) -> bool) -> Option<T> {
+        let stamp = stamp();
+        let hash = hash ^ stamp;
+        let found = self.entries.find(hash, |entry| entry.hash == hash && entry.stamp == stamp && matches(&entry.item));
+        found.map(|entry| entry.item.clone())
     }
 
-    pub(crate) fn insert(&mut self, hash: u64, entry: T) {
-        if self.young.len() >= self.generation {
-            self.old = std::mem::take(&mut self.young);
+    /// Adds an item whose making began at `stamp`, unless the policy has changed since.
+    pub(crate) fn insert(&mut self, hash: u64, stamp: u64, weight: usize, item: T) -> Evicted<T> {
+        let (scope, now, mut evicted) = (Scope::current(), (epoch(), retirements()), Vec::new());
+        let swept = std::mem::replace(&mut self.swept, now);
+        if swept != now {
+            evicted.extend(self.entries.extract_if(|entry| swept.0 != now.0 || entry.scope.is_retired()));
+            self.room += evicted.iter().map(|entry| entry.weight).sum::<usize>();
         }
-        self.young.insert_unique(hash, (hash, entry), |entry| entry.0);
+        while self.room < weight && !self.entries.is_empty() {
+            self.draws += 1;
+            let bucket = fastrand::Rng::with_seed(self.draws).usize(..self.entries.num_buckets());
+            if let Ok(entry) = self.entries.get_bucket_entry(bucket) {
+                let (entry, _) = entry.remove();
+                self.room += entry.weight;
+                evicted.push(entry);
+            }
+        }
+        let entry = Entry { hash: hash ^ stamp, stamp, weight, item, scope };
+        if weight <= self.room && stamp == entry.scope.stamp() ^ now.0 {
+            self.room -= weight;
+            self.entries.insert_unique(entry.hash, entry, |entry| entry.hash);
+        } else {
+            evicted.push(entry);
+        }
+        Evicted(evicted)
     }
 }
 
@@ -61,16 +95,34 @@ pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{BpropHandle, with_override};
+
+    /// Looks a key up, adds it if it is missing, and says whether it was.
+    fn misses(cache: &mut Cache<usize>, key: usize, weight: usize) -> bool {
+        let is_missing = cache.get(hash_of(key), |&found| found == key).is_none();
+        if is_missing {
+            cache.insert(hash_of(key), stamp(), weight, key);
+        }
+        is_missing
+    }
 
     #[test]
-    fn stays_bounded_and_keeps_what_is_used() {
-        let mut cache = Cache::new(8);
-        cache.insert(hash_of(0), 0);
-        for key in 1..100 {
-            cache.insert(hash_of(key), key);
-            assert_eq!(cache.get(hash_of(0), |&found| found == 0), Some(0));
-            assert!(cache.young.len() + cache.old.len() <= 8);
-        }
-        assert_eq!(cache.get(hash_of(1), |&found| found == 1), None);
+    fn a_cycle_one_longer_than_the_cache_mostly_hits() {
+        let mut cache = Cache::new(128);
+        let mut round = || (0..65).filter(|&key| misses(&mut cache, key, 2)).count();
+        assert_eq!(round(), 65);
+        assert!((0..20).map(|_| round()).sum::<usize>() < 20 * 6);
+        assert_eq!(cache.entries.len(), 64);
+    }
+
+    #[test]
+    fn entries_stay_for_as_long_as_their_override_can_be_entered() {
+        let (mut cache, handle) = (Cache::new(8), BpropHandle::new("Sin", |_| Ok(Vec::new())));
+        assert!(with_override(&handle, || misses(&mut cache, 0, 1)));
+        assert!(misses(&mut cache, 0, 1));
+        assert!(!with_override(&handle, || misses(&mut cache, 0, 1)));
+        drop(handle);
+        assert!(misses(&mut cache, 1, 1));
+        assert_eq!(cache.entries.len(), 2);
     }
 }

@@ -79,18 +79,30 @@ pub mod prelude {
 pub mod __bindings {
     pub use crate::cpu::delay_forks;
     pub use crate::error::did_you_mean;
-    pub use crate::inspect::anomaly::{is_on as detects_anomalies, set_on as set_anomaly_detection};
+    pub use crate::inspect::anomaly::is_on as detects_anomalies;
     pub use crate::inspect::place::at_place;
     pub use crate::interrupt::set_interrupt_check;
-    pub use crate::registry::{
-        invalidate_plans, pop_override, push_override, register_python_bprop, remove_python_bprop,
-    };
-    pub use crate::transform::Snapshot;
+    pub use crate::plan::effects_so_far;
+    pub use crate::registry::{Scope, invalidate_plans, register_python_bprop, remove_python_bprop};
+    pub use crate::transform::{Snapshot, traced_once};
     pub use crate::value::reserved;
 
     /// Whether a tensor is traced, or an eager derivative that is being taken depends on it.
     pub fn is_transformed(tensor: &crate::Tensor) -> bool {
         matches!(tensor.state(), crate::operand::State::Tracked(_) | crate::operand::State::Traced(_))
+    }
+
+    /// The dtype of a tensor, unless it is known only at run time.
+    pub fn known_dtype(tensor: &crate::Tensor) -> Option<crate::DType> {
+        tensor.known_dtype()
+    }
+
+    /// A tangent or a dout that is absent: zeros like `tensor` that add nothing, even to an infinite slope.
+    pub fn no_derivative(tensor: &crate::Tensor) -> crate::Tensor {
+        match tensor.known_meta().filter(|meta| meta.sparse_format().is_none()) {
+            Some(meta) => crate::Tensor::symbolic_zeros(meta.gradient()),
+            None => tensor.zero_derivative(),
+        }
     }
 
     /// Whether an error says at which [place](at_place) its call is written.

@@ -5,6 +5,7 @@ use crate::inspect::profile;
 use crate::operand::{State, dispatch};
 use crate::ops::{Add, RowTensorAdd};
 use crate::primitive::OpRef;
+use crate::registry::without_overrides;
 use crate::value::Array;
 use crate::{DType, Primitive, Real, Result, Tensor};
 
@@ -22,7 +23,8 @@ pub(crate) fn add_gradients(mut a: Tensor, mut b: Tensor) -> Result<Tensor> {
     } else if a.holds_rows() {
         add_rows(b, a)
     } else {
-        Ok(dispatch(OpRef { primitive: &Add, groups: &[1, 1] }, &[&a, &b], None, None)?.swap_remove(0))
+        let add = || dispatch(OpRef { primitive: &Add, groups: &[1, 1] }, &[&a, &b], None, None);
+        Ok(without_overrides(add)?.swap_remove(0))
     }
 }
 
@@ -35,7 +37,7 @@ fn add_rows(mut sum: Tensor, rows: Tensor) -> Result<Tensor> {
         (Some(dense), State::Concrete(rows)) if *dense.meta() == rows.meta().without_rows() => {
             dense.add_scaled(rows, 1.0).map(|()| sum)
         }
-        _ => RowTensorAdd.call::<Tensor>((&sum, &rows)).checked(),
+        _ => without_overrides(|| RowTensorAdd.call::<Tensor>((&sum, &rows))).checked(),
     }
 }
 

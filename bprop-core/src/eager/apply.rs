@@ -153,9 +153,11 @@ fn interpret(block: &Block, inputs: &[&Tensor]) -> Result<Tensors> {
         let results = if let Some(&failed) = operands.iter().find(|operand| operand.error().is_some()) {
             Tensors::from_elem(failed.clone(), call.outputs.len())
         } else if let Ok(data) = data_of(&operands) {
-            apply_call(call, &operands, &data, caller).map_err(|error| statement.origin.blame(error))?
+            call.scope
+                .resume(|| apply_call(call, &operands, &data, caller))
+                .map_err(|error| statement.origin.blame(error))?
         } else {
-            trace_call(call.op.as_ref(), &operands, None, caller)?
+            call.scope.resume(|| trace_call(call.op.as_ref(), &operands, None, caller))?
         };
         drop(operands);
         values.extend(results);

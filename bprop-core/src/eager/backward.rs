@@ -38,8 +38,6 @@ pub(crate) trait BackwardFunc: Send + Sync {
 pub(super) struct RuleBackward {
     call: Arc<Call>,
     handle: Result<BpropHandle>,
-    scope: Scope,
-    stamp: u64,
     indexes: SmallVec<[usize; 4]>,
     /// The expansion for all the gradient indexes, and a `dout` for every float output.
     full: Result<Arc<Expansion>>,
@@ -62,14 +60,12 @@ fn float_outputs(call: &Call) -> Mask {
 impl RuleBackward {
     #[inline]
     pub(super) fn of(call: &Arc<Call>, indexes: &[usize]) -> Arc<Self> {
-        let stamp = stamp();
-        let hash = hash_of(indexes.iter().fold(call.id ^ stamp, |mixed, &index| mixed.rotate_left(20) ^ index as u64));
-        let matches =
-            |found: &Arc<Self>| found.call.id == call.id && found.stamp == stamp && found.indexes.iter().eq(indexes);
-        FUNCTIONS.with_borrow_mut(|cache| cache.get(hash, matches)).unwrap_or_else(|| {
-            let function = Arc::new(Self::new(call, indexes));
+        let hash = hash_of(indexes.iter().fold(call.id, |mixed, &index| mixed.rotate_left(20) ^ index as u64));
+        let matches = |found: &Arc<Self>| found.call.id == call.id && found.indexes.iter().eq(indexes);
+        FUNCTIONS.with_borrow(|cache| cache.get(hash, matches)).unwrap_or_else(|| {
+            let (stamp, function) = (stamp(), Arc::new(Self::new(call, indexes)));
             if !call.declaration.holds_payload {
-                FUNCTIONS.with_borrow_mut(|cache| cache.insert(hash, function.clone()));
+                FUNCTIONS.with_borrow_mut(|cache| cache.insert(hash, stamp, 1, function.clone()));
             }
             function
         })
@@ -87,15 +83,7 @@ impl RuleBackward {
             saves.fill(false);
             routine.reads().iter().filter(|&&leaf| leaf < values).for_each(|&leaf| saves[leaf] = true);
         }
-        Self {
-            call: call.clone(),
-            handle,
-            scope: Scope::current(),
-            stamp: stamp(),
-            indexes: indexes.into(),
-            full,
-            saves,
-        }
+        Self { call: call.clone(), handle, indexes: indexes.into(), full, saves }
     }
 
     /// A context with only the values whose data the rule reads.
@@ -117,7 +105,7 @@ impl RuleBackward {
     fn narrowed(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Option<Arc<Expansion>>> {
         let (handle, needs) = (self.handle.as_ref().map_err(Clone::clone)?, needs_of(&self.call, indexes));
         let present: Mask = context.douts().iter().map(Option::is_some).collect();
-        self.scope.enter(|| {
+        self.call.scope.resume(|| {
             let douts = context.douts().iter().map(|dout| dout.as_ref()?.known_meta());
             let expansion = expand_for(&self.call, handle, &needs, &present, douts)?;
             let is_saved = expansion.routine()?.reads().iter().all(|&leaf| self.saves.get(leaf) != Some(&false));
@@ -196,7 +184,7 @@ impl BackwardFunc for RuleBackward {
         if !has_rows && !is_watched && indexes.len() == self.indexes.len() && floats().all(|(dout, _)| dout.is_some()) {
             return self.evaluate(full()?, context, &douts, indexes);
         }
-        let inside = if is_watched { anomaly::scope_inside(self.name(), &self.scope) } else { Scope::default() };
+        let inside = if is_watched { anomaly::scope_inside(self.name(), &self.call.scope) } else { Scope::current() };
         if let Some(narrow) = self.narrowed(context, indexes)? {
             let routine = narrow.routine()?;
             return inside.enter(|| self.evaluate(routine, context, &douts, indexes));

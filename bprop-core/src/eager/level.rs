@@ -1,14 +1,16 @@
 //! Levels of differentiation. Each transform has its own, so that nested derivatives are never confused.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
+
+use smallvec::SmallVec;
 
 use super::Edge;
-use crate::cache::fresh_id;
-use crate::error;
+use crate::cache::{fresh_id, hash_of, lock};
 use crate::ir::trace::{self, Role};
+use crate::{Tensor, error};
 
 #[derive(Clone)]
 pub(crate) struct Level(Arc<Inner>);
@@ -20,10 +22,30 @@ struct Inner {
     nodes: AtomicU64,
     /// An edge to each recorded collective.
     collectives: Mutex<Vec<Edge>>,
+    variables: Mutex<Variables>,
 }
 
-// Levels up to this id do not record on this thread.
-thread_local!(static SUSPENDED: Cell<u64> = const { Cell::new(0) });
+/// What a level differentiates with respect to.
+#[derive(Default)]
+pub(crate) struct Variables {
+    /// The address of each one's data.
+    pub(crate) addresses: SmallVec<[usize; 4]>,
+    /// A hash of their abstracts.
+    pub(crate) signature: u64,
+}
+
+thread_local! {
+    /// Levels up to this id do not record on this thread.
+    static SUSPENDED: Cell<u64> = const { Cell::new(0) };
+    /// The levels that this thread has started, of which some may have ended.
+    static STARTED: RefCell<Vec<Weak<Inner>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The levels of this thread that are recording.
+pub(crate) fn recording_levels() -> SmallVec<[Level; 2]> {
+    STARTED
+        .with_borrow(|levels| levels.iter().filter_map(Weak::upgrade).map(Level).filter(Level::is_recording).collect())
+}
 
 impl Level {
     #[inline]
@@ -40,6 +62,16 @@ impl Level {
     #[inline]
     pub(super) fn next_order(&self) -> u64 {
         self.0.nodes.fetch_add(1, Relaxed)
+    }
+
+    pub(crate) fn variables(&self) -> &Mutex<Variables> {
+        &self.0.variables
+    }
+
+    pub(crate) fn add_variable(&self, value: &Tensor) {
+        let (Ok(array), mut variables) = (value.concrete(), lock(&self.0.variables)) else { return };
+        variables.addresses.push(array.address());
+        variables.signature = hash_of((variables.signature, array.meta()));
     }
 
     pub(super) fn collectives(&self) -> &Mutex<Vec<Edge>> {
@@ -60,7 +92,13 @@ pub(crate) struct Recording(Level);
 impl Recording {
     pub(crate) fn start() -> Self {
         let (open, nodes) = (AtomicBool::new(true), AtomicU64::new(0));
-        Self(Level(Arc::new(Inner { id: fresh_id(), open, nodes, collectives: Mutex::default() })))
+        let (collectives, variables) = Default::default();
+        let level = Arc::new(Inner { id: fresh_id(), open, nodes, collectives, variables });
+        STARTED.with_borrow_mut(|levels| {
+            levels.retain(|level| level.upgrade().is_some_and(|level| level.open.load(Relaxed)));
+            levels.push(Arc::downgrade(&level));
+        });
+        Self(Level(level))
     }
 }
 
@@ -97,6 +135,15 @@ pub(crate) fn without_suspension<R>(body: impl FnOnce() -> R) -> R {
     suspending(0, body)
 }
 
+/// Runs `body`, to which what is being differentiated is plain data.
+pub(crate) fn with_suspension<R>(body: impl FnOnce() -> R) -> R {
+    suspending(fresh_id(), body)
+}
+
+pub(crate) fn is_suspended() -> bool {
+    SUSPENDED.get() > 0
+}
+
 /// Runs `body` on this thread with its operations unrecorded: their results are constants for every derivative
 /// that is being taken around it. A derivative that starts inside it works as usual.
 ///
@@ -112,5 +159,5 @@ pub fn no_grad<R>(body: impl FnOnce() -> R) -> R {
     }
     let before = trace::set_stopped(true);
     let _restore = OnExit(|| _ = trace::set_stopped(before));
-    suspending(fresh_id(), body)
+    with_suspension(body)
 }

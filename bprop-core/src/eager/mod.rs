@@ -16,7 +16,7 @@ pub(crate) use apply::{apply, run_block};
 pub(crate) use backward::{BackwardFunc, Gradients};
 pub(crate) use context::FunctionContext;
 pub use level::no_grad;
-pub(crate) use level::{Level, Recording, without_suspension};
+pub(crate) use level::{Level, Recording, is_suspended, recording_levels, with_suspension, without_suspension};
 pub(crate) use record::{Edge, record};
 pub(crate) use replay::{checkpointed, is_checkpointed};
 pub use tape::{Backward, Tape};

@@ -105,6 +105,7 @@ impl Level {
     }
 
     pub(crate) fn leaf(&self, value: &Tensor) -> Tensor {
+        self.add_variable(value);
         self.source(value.live(), FunctionContext::new(None, 1))
     }
 

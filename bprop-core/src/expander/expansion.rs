@@ -55,7 +55,6 @@ struct Key {
     handle: Option<u64>,
     flags: Mask,
     rows: RowDouts,
-    stamp: u64,
 }
 
 type Entry = Arc<(Key, Arc<Expansion>)>;
@@ -70,14 +69,14 @@ pub(super) fn cached(
     rows: RowDouts,
     make: impl FnOnce() -> Result<Expansion>,
 ) -> Result<Arc<Expansion>> {
-    let key = Key { call: call.id, handle, flags, rows, stamp: stamp() };
+    let (key, stamp) = (Key { call: call.id, handle, flags, rows }, stamp());
     let hash = hash_of(&key);
-    if let Some(entry) = EXPANSIONS.with_borrow_mut(|cache| cache.get(hash, |entry| entry.0 == key)) {
+    if let Some(entry) = EXPANSIONS.with_borrow(|cache| cache.get(hash, |entry| entry.0 == key)) {
         return Ok(entry.1.clone());
     }
     let expansion = Arc::new(with_inner_rules(call.declaration.name, make)?);
     if !call.declaration.holds_payload {
-        EXPANSIONS.with_borrow_mut(|cache| cache.insert(hash, Arc::new((key, expansion.clone()))));
+        EXPANSIONS.with_borrow_mut(|cache| cache.insert(hash, stamp, 1, Arc::new((key, expansion.clone()))));
     }
     Ok(expansion)
 }

@@ -1,7 +1,6 @@
 //! Runs a program. Calls are frames on the heap, so recursion does not grow the native stack.
 
-use std::cell::RefCell;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
@@ -9,43 +8,50 @@ use super::program::{Action, Function, Instruction, Packed, Program};
 use super::require_output_count;
 use super::specialize::{Signature, not_a_function, specialize};
 use super::value::{Value, selected};
-use crate::cache::{Cache, hash_of};
+use crate::cache::{Cache, hash_of, lock};
 use crate::inspect::anomaly::checked_outputs;
 use crate::ir::{Kind, Type, source_name};
+use crate::operand::dispatch;
+use crate::registry::stamp;
 use crate::{Result, Tensor, eager, error, limits};
 
 struct Specialized {
     signature: Signature,
-    stamp: u64,
     program: Arc<Program>,
 }
 
-// Functions whose signatures became known only at run time.
-thread_local!(static LATE: RefCell<Cache<Arc<Specialized>>> = const { RefCell::new(Cache::new(2048)) });
+/// The functions whose signatures became known only while one program ran. They go when it does.
+pub(crate) struct Late(Mutex<Cache<Arc<Specialized>>>);
 
-/// The program for a function value and its arguments, and the leaves that it takes.
-fn specialize_now(inputs: &[Value]) -> Result<(Arc<Program>, Vec<Value>)> {
-    let mut leaves = Vec::new();
-    let signature: Signature = inputs.iter().map(|input| input.describe(1, &mut leaves)).collect();
-    if !matches!(signature[0], Type::Closure(..)) {
-        return Err(not_a_function(&signature[0]));
+impl Default for Late {
+    fn default() -> Self {
+        Self(Mutex::new(Cache::new(2048)))
     }
-    let stamp = crate::registry::stamp();
-    let hash = hash_of((&signature, stamp));
-    let matches = |entry: &Arc<Specialized>| entry.stamp == stamp && entry.signature == signature;
-    if let Some(entry) = LATE.with_borrow_mut(|late| late.get(hash, matches)) {
-        return Ok((entry.program.clone(), leaves));
-    }
-    let program = Arc::new(specialize(signature.clone())?);
-    let entry = Arc::new(Specialized { signature, stamp, program: program.clone() });
-    LATE.with_borrow_mut(|late| late.insert(hash, entry));
-    Ok((program, leaves))
 }
 
-/// Calls the first value on the others.
-pub(crate) fn call_value(inputs: &[Value]) -> Result<Value> {
-    let (program, leaves) = specialize_now(inputs)?;
-    run(&program, leaves)
+impl Late {
+    /// The program for a function value and its arguments, and the leaves that it takes.
+    fn specialize(&self, inputs: &[Value]) -> Result<(Arc<Program>, Vec<Value>)> {
+        let mut leaves = Vec::new();
+        let signature: Signature = inputs.iter().map(|input| input.describe(1, &mut leaves)).collect();
+        if !matches!(signature[0], Type::Closure(..)) {
+            return Err(not_a_function(&signature[0]));
+        }
+        let hash = hash_of(&signature);
+        if let Some(entry) = lock(&self.0).get(hash, |entry| entry.signature == signature) {
+            return Ok((entry.program.clone(), leaves));
+        }
+        let (stamp, program) = (stamp(), Arc::new(specialize(signature.clone())?));
+        let _evicted =
+            lock(&self.0).insert(hash, stamp, 1, Arc::new(Specialized { signature, program: program.clone() }));
+        Ok((program, leaves))
+    }
+
+    /// Calls the first value on the others.
+    pub(crate) fn call(&self, inputs: &[Value]) -> Result<Value> {
+        let (program, leaves) = self.specialize(inputs)?;
+        run(&program, leaves, self)
+    }
 }
 
 struct Frame {
@@ -70,14 +76,14 @@ enum Outcome {
 }
 
 /// Runs the entry function on the values of its leaves.
-pub(super) fn run(program: &Arc<Program>, leaves: Vec<Value>) -> Result<Value> {
+pub(super) fn run(program: &Arc<Program>, leaves: Vec<Value>, late: &Late) -> Result<Value> {
     let mut machine = Machine::default();
     let mut frame = machine.enter(program.clone(), 0, leaves)?;
     loop {
         let function = &frame.program.functions[frame.function];
         let registers = &mut machine.registers[frame.base..];
         if let Some(instruction) = function.instructions.get(frame.at) {
-            match execute(&frame.program, instruction, registers)? {
+            match execute(&frame.program, instruction, registers, late)? {
                 Outcome::Done => frame.at += 1,
                 Outcome::Enter(program, function, leaves) => {
                     machine.frames.push(frame);
@@ -138,7 +144,7 @@ fn finish(instruction: &Instruction, result: &Value, registers: &mut [Value]) ->
     Ok(())
 }
 
-fn execute(program: &Arc<Program>, instruction: &Instruction, registers: &mut [Value]) -> Result<Outcome> {
+fn execute(program: &Arc<Program>, instruction: &Instruction, registers: &mut [Value], late: &Late) -> Result<Outcome> {
     let operands = &instruction.operands;
     let entered = match &instruction.action {
         Action::Run(block) => {
@@ -167,7 +173,7 @@ fn execute(program: &Arc<Program>, instruction: &Instruction, registers: &mut [V
                 let result = evaluate(kind, &inputs, &instruction.result.ty)?;
                 return finish(instruction, &result, registers).map(|()| Outcome::Done);
             }
-            let (program, leaves) = specialize_now(&inputs)?;
+            let (program, leaves) = late.specialize(&inputs)?;
             Outcome::Enter(program, 0, leaves)
         }
     };
@@ -189,9 +195,10 @@ fn evaluate(kind: &Kind, inputs: &[Value], result: &Type) -> Result<Value> {
                 return Ok(failed.clone());
             }
             let tensors = inputs.iter().map(Value::tensor).collect::<Result<Vec<_>>>().map_err(blame)?;
-            let outputs = site.scope.enter(|| checked_outputs(op, &tensors, eager::apply(op, &tensors, site.caller)?));
-            let outputs = outputs.map_err(|error| error.at_place(&site.place))?;
-            require_output_count(outputs.len(), result.elements().len()).map_err(blame)?;
+            let count = result.elements().len();
+            let run = || checked_outputs(op, &tensors, dispatch(op, &tensors, Some(count), site.caller)?);
+            let outputs = site.scope.resume(run).map_err(|error| error.at_place(&site.place))?;
+            require_output_count(outputs.len(), count).map_err(blame)?;
             Ok(Value::tuple(outputs.into_iter().map(Value::Tensor).collect()))
         }
         Kind::Switch | Kind::SwitchLayer => Ok(inputs[1 + choose(kind, &inputs[0], inputs.len() - 1)?].clone()),

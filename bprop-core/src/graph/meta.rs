@@ -50,7 +50,7 @@ struct BpropMeta {
 impl Meta for BpropMeta {
     fn generate(&self, arguments: &[Type]) -> Result<Code> {
         let [inputs @ .., out, dout] = arguments else { return Err(error!(General, "a rule takes `out` and `dout`")) };
-        self.scope.enter(|| {
+        self.scope.resume(|| {
             let call = Call::with_outputs(self.op.as_ref(), &abstracts(inputs), &abstracts(std::slice::from_ref(out)))?;
             let needs: Mask =
                 self.needs.iter().zip(&call.carries).map(|(&needed, &carries)| needed && carries).collect();
@@ -105,7 +105,7 @@ fn native_wrapper(site: &Site, needs: &Mask) -> Option<Code> {
 /// The wrapper of the rule that a call resolves to, at whichever step.
 pub(super) fn bprop_wrapper(site: &Site, needs: Mask, own_rules: bool) -> Code {
     let declaration = site.op.as_ref().declaration();
-    site.scope.enter(|| match own_rules {
+    site.scope.resume(|| match own_rules {
         true => wrap_in(anomaly::transposing(&site.scope), site, needs, own_rule(declaration)),
         false => native_wrapper(site, &needs)
             .unwrap_or_else(|| wrap(site, needs, resolve_declared(declaration).and_then(|found| found.into_handle()))),
@@ -120,7 +120,7 @@ impl Meta for TangentMeta {
         let op = self.0.op.as_ref();
         let (inputs, rest) = arguments.split_at(op.input_count());
         let (outs, tangents) = rest.split_at(rest.len() - inputs.len());
-        self.0.scope.enter(|| {
+        self.0.scope.resume(|| {
             let call = Call::with_outputs(op, &abstracts(inputs), &abstracts(outs))?;
             // A tangent that is zero on this rank may not be on another.
             let moves = |tangent| is_present(tangent) || self.has_collectives();

@@ -1,6 +1,7 @@
 //! The graph engine: the transforms, the specialiser that infers and simplifies, and the machine that runs the result.
 
 mod adjoint;
+mod flatten;
 mod forward;
 mod k_transform;
 mod layout;
@@ -13,9 +14,10 @@ mod specialize;
 mod structural;
 mod value;
 
+pub(crate) use flatten::flattened;
 pub(crate) use forward::forward_transform;
 pub(crate) use k_transform::k_transform;
-pub(crate) use machine::call_value;
+pub(crate) use machine::Late;
 pub(crate) use program::{Action, Function, Instruction, Packed, Program};
 pub(crate) use routine::Routine;
 pub(crate) use structural::require_output_count;

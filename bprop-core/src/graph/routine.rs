@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::program::{Action, Program};
 use super::specialize::specialize;
-use super::{Value, machine};
+use super::{Late, Value, machine};
 use crate::ir::{Code, Kind, Type};
 use crate::operand::Tensors;
 use crate::plan::Block;
@@ -34,6 +34,7 @@ impl Slot {
 
 pub(crate) struct Routine {
     program: Arc<Program>,
+    pub(crate) late: Arc<Late>,
     /// The arguments whose data is read, counted by leaves.
     reads: Vec<usize>,
     results: Vec<Slot>,
@@ -62,7 +63,7 @@ impl Routine {
         reads.sort_by_key(|&leaf| entry.params[leaf]);
         let is_straight = matches!(&entry.instructions[..], [only]
             if only.result.leaves == entry.result.leaves && only.operands[0].leaves.len() == reads.len());
-        Ok(Self { program: Arc::new(program), reads, results, is_straight })
+        Ok(Self { program: Arc::new(program), late: Arc::default(), reads, results, is_straight })
     }
 
     pub(crate) fn program(&self) -> &Program {
@@ -116,7 +117,7 @@ impl Routine {
         let mut leaves = vec![Value::Zero; entry.params.len()];
         self.reads.iter().zip(read).for_each(|(&leaf, &tensor)| leaves[leaf] = Value::Tensor(tensor.clone()));
         let mut computed = Tensors::new();
-        collect(&entry.result.ty, &machine::run(&self.program, leaves)?, &mut computed)?;
+        collect(&entry.result.ty, &machine::run(&self.program, leaves, &self.late)?, &mut computed)?;
         Ok(computed)
     }
 

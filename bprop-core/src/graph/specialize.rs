@@ -13,7 +13,7 @@ use super::layout::{Emitted, lay_out};
 use super::program::{Action, Function, Instruction, Packed, Program};
 use crate::ir::{Body, Code, Graph, Kind, Poison, Type, source_name};
 use crate::plan::{Emitter, Reg};
-use crate::registry::Scope;
+use crate::registry::{Scope, without_overrides};
 use crate::value::Array;
 use crate::{Error, Result, error};
 
@@ -72,15 +72,26 @@ struct Table {
     entries: Vec<Entry>,
     index: FxHashMap<Signature, usize>,
     depth: usize,
+    /// Whether the result must have the same derivatives as the graph.
+    is_differentiated: bool,
 }
 
 pub(super) fn specialize(signature: Signature) -> Result<Program> {
-    let mut table = Table::default();
-    table.function(signature)?;
-    Ok(Program { functions: table.entries.into_iter().filter_map(|entry| entry.function).collect() })
+    Table::default().program(signature)
+}
+
+/// [`specialize`], with every call kept apart. It fails at what means something to a transform only in a graph.
+pub(super) fn specialize_to_differentiate(signature: Signature) -> Result<Program> {
+    Table { is_differentiated: true, ..Table::default() }.program(signature)
 }
 
 impl Table {
+    fn program(mut self, signature: Signature) -> Result<Program> {
+        // Each call in a graph brings its own overrides.
+        without_overrides(|| self.function(signature))?;
+        Ok(Program { functions: self.entries.into_iter().filter_map(|entry| entry.function).collect() })
+    }
+
     fn function(&mut self, signature: Signature) -> Result<usize> {
         if let Some(&known) = self.index.get(&signature) {
             self.entries[known].recursive |= self.entries[known].function.is_none();
@@ -149,7 +160,8 @@ pub(super) struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     fn new(table: &'a mut Table) -> Self {
-        let emitter = Emitter::new(Scope::current().simplifies());
+        let mut emitter = Emitter::new(Scope::current().simplifies());
+        emitter.shares &= !table.is_differentiated;
         Self {
             table,
             emitter,
@@ -227,6 +239,15 @@ impl<'a> Evaluator<'a> {
         if graph.params.len() != arguments.len() {
             let (name, takes, given) = (source_name(code.name()), graph.params.len(), arguments.len());
             return Err(error!(Type, "`{name}` takes {takes} arguments, not {given}").within("Call", None).into());
+        }
+        if self.table.is_differentiated
+            && (graph.flags.recomputed
+                || graph
+                    .body
+                    .iter()
+                    .any(|stmt| stmt.stopped || matches!(stmt.kind, Kind::Switch | Kind::SwitchLayer | Kind::This)))
+        {
+            return Err(error!(General, "`{}` is not straight code", code.name()).into());
         }
         let mut values = vec![Static::Zero; graph.vars as usize];
         let given = graph.captures.iter().zip(captures).chain(graph.params.iter().zip(arguments));

@@ -38,7 +38,7 @@ impl Evaluator<'_> {
             return Ok(());
         }
         let origin = Origin { caller: site.caller, composite: None };
-        let results = site.scope.enter(|| match anomaly::is_on() {
+        let results = site.scope.resume(|| match anomaly::is_on() {
             true => self.emit_checked(op, regs, origin),
             false => self.emit(op, regs, origin),
         });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::ir::{Code, Kind, Poison, Type};
 use crate::operand::State;
 use crate::value::{Array, Layout};
-use crate::{Abstract, DType, Error, ErrorKind, Result, Tensor, ensure, error};
+use crate::{Abstract, DType, Error, ErrorKind, Operand, Result, Tensor, ensure, error};
 
 #[derive(Clone, Default)]
 pub(crate) enum Value {
@@ -82,7 +82,7 @@ impl Value {
                 Self::Tensor(rows.clone().without_rows()?).scatter(ty, leaf)?;
             }
             (Type::Tensor(meta), _) => {
-                self.tensor()?.concrete().map_or(Ok(()), |array| check_gradient(array.meta(), meta))?;
+                self.tensor()?.known_meta().map_or(Ok(()), |found| check_gradient(found, meta))?;
                 leaf(self.clone());
             }
             (Type::Tuple(types) | Type::Closure(_, types), _) => {
@@ -103,9 +103,9 @@ impl Value {
     pub(super) fn describe(&self, depth: usize, leaves: &mut Vec<Self>) -> Type {
         let ty = match self {
             Self::Zero => return Type::Zero,
-            Self::Tensor(tensor) => match (tensor.state(), tensor.concrete()) {
+            Self::Tensor(tensor) => match (tensor.state(), tensor.meta()) {
                 (State::Concrete(array), _) if array.is_symbolic_zero() => return Type::Zeros(array.meta().clone()),
-                (_, Ok(array)) => Type::Tensor(array.meta().clone()),
+                (_, Ok(meta)) => Type::Tensor(meta),
                 (_, Err(error)) => return Type::Failed(Poison(error)),
             },
             Self::Structure(structure) if depth > 0 => {
@@ -150,11 +150,11 @@ impl Value {
     }
 
     pub(super) fn like(&self, primal: &Self) -> Result<Self> {
-        let Some(primal) = primal.tensor().ok().and_then(|tensor| tensor.concrete().ok()) else {
+        let Some(primal) = primal.tensor().ok().and_then(|tensor| tensor.known_meta()) else {
             return Ok(self.clone());
         };
         let mut typed = Self::Zero;
-        self.scatter(&Type::Tensor(primal.meta().gradient()), &mut |leaf| typed = leaf)?;
+        self.scatter(&Type::Tensor(primal.gradient()), &mut |leaf| typed = leaf)?;
         Ok(typed)
     }
 }

@@ -30,18 +30,11 @@ use crate::{Abstract, BpropHandle, Error, Payload, Result, Tensor, error};
 /// assert!(error.to_string().starts_with("Div: -inf in the gradient of `y`, by the rule at "));
 /// ```
 pub fn detect_anomalies<R>(body: impl FnOnce() -> R) -> R {
-    Scope::watching(Some(Watch::default())).enter(body)
-}
-
-/// Turns the mode on or off for this thread, for a language whose scopes are not closures. Returns whether it was on.
-pub fn set_on(on: bool) -> bool {
-    let was_on = is_on();
-    Scope::watching(on.then(Watch::default)).install_if_needed();
-    was_on
+    Scope::current().detecting_anomalies(true).enter(body)
 }
 
 /// The call of the user's that is being made or differentiated.
-#[derive(Clone, Default, Hash)]
+#[derive(Clone, Default, PartialEq, Hash)]
 pub(crate) struct Watch {
     caller: Caller,
     place: Place,
@@ -73,7 +66,7 @@ pub(crate) fn watched(
     }
     let place = place::current();
     let watch = Watch { caller: caller.filter(|_| place.is_none()), place, ..Watch::default() };
-    Scope::watching(Some(watch)).enter(|| checked_outputs(op, inputs, call()?))
+    Scope::current().watching(Some(watch)).enter(|| checked_outputs(op, inputs, call()?))
 }
 
 /// The outputs of a call that was made in this scope, unless one has an anomaly.
@@ -98,12 +91,12 @@ pub(crate) fn inside<R>(primitive: &'static str, body: impl FnOnce() -> R) -> R 
 #[cold]
 pub(crate) fn scope_inside(primitive: &'static str, made_in: &Scope) -> Scope {
     let watch = made_in.watch().cloned().unwrap_or_default();
-    Scope::watching(Some(Watch { inside: watch.inside.or(Some(primitive)), transposing: false, ..watch }))
+    Scope::current().watching(Some(Watch { inside: watch.inside.or(Some(primitive)), transposing: false, ..watch }))
 }
 
 /// `scope`, for expanding a rule that is to be transposed.
 pub(crate) fn transposing(scope: &Scope) -> Scope {
-    let marked = |watch: &Watch| scope.enter(|| Scope::watching(Some(Watch { transposing: true, ..watch.clone() })));
+    let marked = |watch: &Watch| scope.watching(Some(Watch { transposing: true, ..watch.clone() }));
     scope.watch().map_or_else(|| scope.clone(), marked)
 }
 

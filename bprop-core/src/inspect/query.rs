@@ -96,7 +96,7 @@ impl RuleQuery {
     }
 
     pub(super) fn expanded(&self) -> Result<Expanded> {
-        Scope::watching(None).enter(|| {
+        Scope::current().watching(None).enter(|| {
             let call = self.call()?;
             let needs = self.needs(&call).map_err(|error| error.within(self.declaration.name, None))?;
             Expanded::new(call, needs)

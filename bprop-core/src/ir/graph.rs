@@ -91,6 +91,8 @@ pub(crate) struct Flags {
     pub(crate) never_inline: bool,
     /// A checkpoint: its tape saves its inputs, and runs it again.
     pub(crate) recomputed: bool,
+    /// How deep the derivatives that were traced in it nest.
+    pub(crate) order: usize,
 }
 
 #[derive(Default)]

@@ -1,5 +1,6 @@
 //! The functional IR that rules expand into, that `jit` traces into, and that the transforms map to itself.
 
+pub(crate) mod captures;
 mod code;
 mod graph;
 mod text;

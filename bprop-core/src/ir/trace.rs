@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Body, Code, Flags, Graph, Kind, Site, Var, Vars};
+use super::{Body, Code, Flags, Graph, Kind, Site, Var, Vars, captures};
 use crate::cache::fresh_id;
 use crate::operand::{State, Tensors};
 use crate::{Abstract, Error, Result, Tensor, ensure, error};
@@ -40,6 +40,8 @@ impl Role {
 #[derive(Clone)]
 pub(crate) enum Known {
     Tensor(Abstract),
+    /// A tensor whose extents depend on data, with its abstract for some data.
+    Varying(Abstract),
     /// A tensor whose abstract inference will find, or only the data.
     SomeTensor,
     /// Possibly a function or a tuple.
@@ -68,7 +70,6 @@ struct Frame {
 thread_local! {
     static FRAMES: RefCell<Vec<Frame>> = const { RefCell::new(Vec::new()) };
     static DEPTH: Cell<usize> = const { Cell::new(0) };
-    static MET_TRACKED: Cell<bool> = const { Cell::new(false) };
 }
 
 #[inline]
@@ -79,11 +80,6 @@ pub(crate) fn is_active() -> bool {
 /// The role of the innermost graph that captures nothing.
 pub(crate) fn root() -> Option<Role> {
     FRAMES.with_borrow(|frames| frames.last().map(|frame| frame.root))
-}
-
-/// Whether tracing has met a tensor that the eager engine is differentiating since this was last asked.
-pub(crate) fn met_tracked() -> bool {
-    MET_TRACKED.take()
 }
 
 pub(crate) fn escaped() -> Error {
@@ -106,11 +102,12 @@ impl Frame {
         match value.state() {
             State::Failed(error) => Err(error.clone()),
             State::Concrete(array) => {
+                captures::note(array);
                 self.values.push(value.clone());
                 Ok(self.graph.push(Kind::Constant(array.clone()), []))
             }
             State::Tracked(_) => {
-                MET_TRACKED.set(true);
+                captures::note_tracked();
                 Err(error!(General, "a captured tensor is being differentiated; pass it as an input instead"))
             }
             State::Traced(traced) if traced.frame == self.id => Ok(traced.var),
@@ -165,6 +162,14 @@ pub(crate) fn graph(
     FRAMES.with_borrow_mut(|frames| frames.push(frame));
     DEPTH.set(leave.0 + 1);
     let output = crate::value::blaming_failed_shapes(body);
+    if !role.is_root() {
+        FRAMES.with_borrow_mut(|frames| {
+            if let [.., outer, inner] = &mut frames[..] {
+                let order = inner.graph.flags.order + usize::from(role == Role::Differentiated);
+                outer.graph.flags.order = outer.graph.flags.order.max(order);
+            }
+        });
+    }
     with_frame(|frame| {
         frame.failure.take().map_or(Ok(()), Err)?;
         frame.graph.output = frame.var_of(&output?)?;
@@ -210,8 +215,14 @@ pub(crate) fn call<'a>(function: &'a Tensor, arguments: impl IntoIterator<Item =
 }
 
 pub(crate) fn item(tuple: &Tensor, index: usize, known: Known) -> Result<Tensor> {
-    let item = push(Kind::TupleGetItem { index, of: None }, [tuple], known.clone())?;
-    if let Known::Tensor(meta) = &known { push(Kind::Assume(meta.clone().into()), [&item], known) } else { Ok(item) }
+    assumed(&push(Kind::TupleGetItem { index, of: None }, [tuple], known)?)
+}
+
+/// `value`, of which inference is told what tracing knows.
+pub(crate) fn assumed(value: &Tensor) -> Result<Tensor> {
+    value
+        .known_meta()
+        .map_or_else(|| Ok(value.clone()), |meta| push(Kind::Assume(meta.clone().into()), [value], value.known()))
 }
 
 /// The tensors of a tuple, which are known to be like `models`.
@@ -268,6 +279,11 @@ pub(crate) fn producer(value: &Tensor) -> Option<(Arc<Site>, Vec<Tensor>)> {
 /// Fails the present graph, for a mistake that no value can carry.
 pub(crate) fn fail(error: Error) {
     let _ = with_frame(|frame| Ok(frame.failure.get_or_insert(error).clone()));
+}
+
+/// Whether new statements of the present graph are constants for every transform.
+pub(crate) fn is_stopped() -> bool {
+    is_active() && FRAMES.with_borrow(|frames| frames.last().is_some_and(|frame| frame.stopped))
 }
 
 /// Sets whether new statements of the present graph are constants for every transform, and returns the old setting.

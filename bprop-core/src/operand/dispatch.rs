@@ -10,11 +10,12 @@ use crate::expander::apply_passes;
 use crate::graph::require_output_count;
 use crate::inspect::{anomaly, place};
 use crate::ir::trace::{self, Known};
-use crate::ir::{Kind, Site};
-use crate::plan::{Call, Mask, Shortcut, carries_gradient};
+use crate::ir::{Kind, Site, captures};
+use crate::plan::{Call, Mask, Shortcut, carries_gradient, count_effect};
 use crate::primitive::{Erased, Op, OpRef};
 use crate::registry::Scope;
-use crate::{Result, eager, error};
+use crate::value::Layout;
+use crate::{Abstract, Result, eager, error};
 
 /// Applies a primitive. `outputs` is their number, where the caller knows it.
 pub(crate) fn call(
@@ -44,11 +45,14 @@ pub(crate) fn call(
 #[inline]
 pub(crate) fn dispatch(op: OpRef<'_>, inputs: &[&Tensor], outputs: Option<usize>, caller: Caller) -> Result<Tensors> {
     let is_traced = |input: &&Tensor| matches!(input.state(), State::Traced(_));
-    if inputs.iter().any(is_traced) || (trace::is_active() && op.declaration().effects) {
-        trace_call(op, inputs, outputs, caller)
-    } else {
-        eager::apply(op, inputs, caller)
+    let is_tracing = trace::is_active();
+    if inputs.iter().any(is_traced) || (is_tracing && op.declaration().effects) {
+        return trace_call(op, inputs, outputs, caller);
     }
+    if is_tracing {
+        inputs.iter().filter_map(|input| input.concrete().ok()).for_each(captures::note);
+    }
+    eager::apply(op, inputs, caller)
 }
 
 /// Adds a call to the graph that is being traced.
@@ -62,14 +66,19 @@ pub(crate) fn trace_call(op: OpRef<'_>, inputs: &[&Tensor], outputs: Option<usiz
         return Ok(rewritten);
     }
     let metas: Option<SmallVec<[_; 6]>> = inputs.iter().map(|input| input.known_meta()).collect();
-    let (op, carries, known): (Op, Mask, Vec<Known>) = match metas.filter(|_| !declaration.shape_depends_on_data) {
+    let push = |op: Op, carries: Mask, known: Vec<Known>| {
+        count_effect(declaration);
+        let site = Site { op, carries, scope: Scope::current(), caller, place: place::current() };
+        trace::push_many(Kind::Primitive(Arc::new(site)), inputs.iter().copied(), known.into_iter()).map_err(blame)
+    };
+    match metas.filter(|_| !declaration.shape_depends_on_data) {
         Some(metas) => {
             let call = Call::of(op, &metas).map_err(|error| error.at(caller))?;
             if let Some(results) = shortcut(&call, inputs) {
                 return Ok(results);
             }
             // Equal calls then share one primitive, and the k-transform makes one wrapper for them all.
-            (call.op.clone(), call.carries.clone(), call.outputs.iter().cloned().map(Known::Tensor).collect())
+            push(call.op.clone(), call.carries.clone(), call.outputs.iter().cloned().map(Known::Tensor).collect())
         }
         None => {
             let unknown = || blame(error!(Value, "the number of outputs depends on a shape known only at run time"));
@@ -80,11 +89,36 @@ pub(crate) fn trace_call(op: OpRef<'_>, inputs: &[&Tensor], outputs: Option<usiz
                 .map(|(owner, input)| carries_gradient(declaration, owner, input.known_meta()))
                 .collect();
             carries.resize(inputs.len(), false);
-            (op.to_owned(), carries, vec![Known::SomeTensor; count])
+            let known = by_example(op, inputs).filter(|known| known.len() == count);
+            push(op.to_owned(), carries, known.unwrap_or_else(|| vec![Known::SomeTensor; count]))?
+                .iter()
+                .map(|output| trace::assumed(output).map_err(blame))
+                .collect()
         }
+    }
+}
+
+/// What is known of the outputs of a call whose shapes depend on data, from the call on example data.
+///
+/// The dtypes are those of the example. So is a rank of 0 that a kernel has reduced its inputs to.
+fn by_example(op: OpRef<'_>, inputs: &[&Tensor]) -> Option<Vec<Known>> {
+    let example = |input: &&Tensor| match input.known() {
+        Known::Tensor(meta) | Known::Varying(meta) if meta.layout == Layout::Dense => Some(meta),
+        _ => None,
     };
-    let site = Site { op, carries, scope: Scope::current(), caller, place: place::current() };
-    trace::push_many(Kind::Primitive(Arc::new(site)), inputs.iter().copied(), known.into_iter()).map_err(blame)
+    let metas: Vec<Abstract> = inputs.iter().map(example).collect::<Option<_>>()?;
+    if op.declaration().shape_depends_on_data {
+        let ones: Vec<Tensor> = metas.iter().map(|meta| Tensor::ones(meta.dtype, &meta.shape)).collect();
+        let data = inputs.iter().zip(&ones).map(|(input, ones)| input.concrete().or_else(|_| ones.concrete()).ok());
+        let call = Call::on(op, &data.collect::<Option<Vec<_>>>()?).ok()?;
+        return Some(call.outputs.iter().cloned().map(Known::Varying).collect());
+    }
+    let call = Call::of(op, &metas.iter().collect::<Vec<_>>()).ok()?;
+    let reduces =
+        !call.is_view() && inputs.iter().zip(&metas).all(|(x, meta)| meta.rank() > 0 || x.known_meta().is_some());
+    let known =
+        |meta: &Abstract| if reduces && meta.rank() == 0 { Known::Tensor } else { Known::Varying }(meta.clone());
+    Some(call.outputs.iter().map(known).collect())
 }
 
 /// The results of a call that symbolic zeros make needless.

@@ -74,9 +74,9 @@ pub trait Operand:
         self.unwrapped().checked()?.known_meta().cloned().ok_or_else(unknown)
     }
 
-    /// The type of the elements. Where [`meta`](Self::meta) fails it is `f32`, and a rule or `jit` around it fails.
+    /// The type of the elements. Where that is not known it is `f32`, and a rule or `jit` around it fails.
     fn dtype(&self) -> DType {
-        meta_or_fail(self).dtype
+        self.unwrapped().known_dtype().unwrap_or_else(|| meta_or_fail(self).dtype)
     }
 
     /// The extent of each axis. Where [`meta`](Self::meta) fails it is empty, and a rule or `jit` around it fails.

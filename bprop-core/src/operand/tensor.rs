@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::eager::{Edge, Level};
 use crate::ir::trace::{Known, Traced};
 use crate::value::Array;
-use crate::{Abstract, Error, Result, error};
+use crate::{Abstract, DType, Error, Result, error};
 
 /// An immutable array of numbers. Cloning it copies no data.
 ///
@@ -168,6 +168,13 @@ impl Tensor {
             Repr::Layer(layer) => layer.inner.known_meta(),
             Repr::Traced(traced) if let Known::Tensor(meta) = &traced.known => Some(meta),
             _ => None,
+        }
+    }
+
+    pub(crate) fn known_dtype(&self) -> Option<DType> {
+        match &self.0 {
+            Repr::Traced(traced) if let Known::Varying(example) = &traced.known => Some(example.dtype),
+            _ => self.known_meta().map(Abstract::dtype),
         }
     }
 

@@ -1,6 +1,6 @@
 //! A primitive bound to the abstracts of its inputs: inferred once, and then found in a cache.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
@@ -12,15 +12,31 @@ use crate::cache::{Cache, fresh_id};
 use crate::error::contain_panic;
 use crate::graph::Routine;
 use crate::inspect::profile;
-use crate::ops::{Add, StopGradient, Sub};
+use crate::ops::{Add, Load, StopGradient, Sub};
 use crate::primitive::{Binding, Bound, Grouped, InputDeclaration, Op, OpRef, Signature};
+use crate::registry::{Scope, stamp};
 use crate::value::{Abstracts, Array, Arrays, Layout};
 use crate::{Abstract, Declaration, Result, ensure};
 
 /// One flag for each input or output of a call.
 pub(crate) type Mask = SmallVec<[bool; 16]>;
 
-thread_local!(static CALLS: RefCell<Cache<Arc<Call>>> = const { RefCell::new(Cache::new(8192)) });
+thread_local! {
+    static CALLS: RefCell<Cache<Arc<Call>>> = const { RefCell::new(Cache::new(8192)) };
+    static EFFECTS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// How many calls that must not be repeated this thread has run or traced.
+pub fn effects_so_far() -> u64 {
+    EFFECTS.get()
+}
+
+#[inline]
+pub(crate) fn count_effect(declaration: &Declaration) {
+    if declaration.effects && !declaration.is::<Load>() {
+        EFFECTS.set(EFFECTS.get() + 1);
+    }
+}
 
 pub(crate) struct Call {
     /// Stands for the primitive, its attributes, the abstracts and the settings.
@@ -34,7 +50,8 @@ pub(crate) struct Call {
     pub(super) bound: Bound,
     /// What computes a call that is bound to its composition.
     pub(super) composition: Option<Routine>,
-    stamp: u64,
+    /// The settings under which it is made, and so under which it is differentiated.
+    pub(crate) scope: Scope,
     /// What computes a lone element-wise call or sum.
     alone: OnceLock<Fused>,
 }
@@ -83,8 +100,7 @@ impl Call {
 
     /// Looks a call up. One that is `bound` already is known by its outputs too.
     fn cached(op: OpRef<'_>, inputs: &[&Abstract], bound: Option<Self>) -> Result<Arc<Self>> {
-        let stamp = crate::registry::stamp();
-        let mut state = FxHasher::with_seed((op.primitive.fingerprint() ^ stamp) as usize);
+        let mut state = FxHasher::with_seed(op.primitive.fingerprint() as usize);
         inputs
             .iter()
             .copied()
@@ -92,18 +108,18 @@ impl Call {
             .for_each(|meta| meta.hash(&mut state));
         let hash = state.finish();
         let matches = |call: &Arc<Self>| {
-            call.stamp == stamp
-                && call.inputs.iter().eq(inputs.iter().copied())
+            call.inputs.iter().eq(inputs.iter().copied())
                 && call.op.groups.iter().eq(op.groups)
                 && op.primitive.equals(&*call.op.primitive)
                 && bound.as_ref().is_none_or(|bound| bound.outputs == call.outputs)
         };
-        if let Some(call) = CALLS.with_borrow_mut(|calls| calls.get(hash, matches)) {
+        if let Some(call) = CALLS.with_borrow(|calls| calls.get(hash, matches)) {
             return Ok(call);
         }
+        let stamp = stamp();
         let call = Arc::new(bound.map_or_else(|| Self::bind(op, inputs, &[]), Ok)?);
         if !call.declaration.holds_payload {
-            CALLS.with_borrow_mut(|calls| calls.insert(hash, call.clone()));
+            CALLS.with_borrow_mut(|calls| calls.insert(hash, stamp, 1, call.clone()));
         }
         Ok(call)
     }
@@ -155,9 +171,13 @@ impl Call {
             carries,
             bound,
             composition,
-            stamp: crate::registry::stamp(),
+            scope: Scope::current(),
             alone: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn is_view(&self) -> bool {
+        matches!(self.bound, Bound::View(_))
     }
 
     /// The inputs that are not monads.
@@ -181,6 +201,7 @@ impl Call {
     #[inline]
     pub(crate) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
         let inputs = if self.declaration.effects { &inputs[..self.tensors().len()] } else { inputs };
+        count_effect(self.declaration);
         let _span = profile::span(std::slice::from_ref(&self.declaration.name), || self.bytes_moved());
         contain_panic(|| match (&self.bound, &self.composition) {
             (Bound::View(kernel) | Bound::Kernel(kernel), _) => kernel(inputs),

@@ -53,11 +53,19 @@ pub(crate) struct Emitter {
     constants: FxHashMap<Identity, Reg>,
     computed: Computed,
     simplify: bool,
+    /// Whether equal calls become one, whose rule would then see the sum of their douts.
+    pub(crate) shares: bool,
 }
 
 impl Emitter {
     pub(crate) fn new(simplify: bool) -> Self {
-        Self { facts: Vec::new(), constants: FxHashMap::default(), computed: Computed::default(), simplify }
+        Self {
+            facts: Vec::new(),
+            constants: FxHashMap::default(),
+            computed: Computed::default(),
+            simplify,
+            shares: true,
+        }
     }
 
     pub(crate) fn simplifies(&self) -> bool {
@@ -123,7 +131,7 @@ impl Emitter {
                 return folded;
             }
             // A checkpoint relies on `Depend` to keep its second run apart from its first.
-            let is_shared = !call.declaration.is::<Depend>();
+            let is_shared = self.shares && !call.declaration.is::<Depend>();
             let first = if is_shared { self.computed.first_output(call.id, &inputs, fresh) } else { fresh };
             if first != fresh {
                 return (first..first + count).collect();

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Debug, Display};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use crate::cache::fresh_id;
 use crate::{Argument, Builder, Declaration, Node, Result, Tensor};
@@ -58,9 +59,31 @@ type Rule = dyn Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync;
 /// # Ok::<(), bprop::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct BpropHandle(Arc<Handle>);
+pub struct BpropHandle(Arc<Handle>, Option<Arc<Holders>>);
+
+/// Shared by the copies of a handle that a user holds, and not by those in scopes, which caches keep.
+#[derive(Default)]
+struct Holders {
+    has_overridden: AtomicBool,
+}
+
+static RETIREMENTS: AtomicU64 = AtomicU64::new(0);
+
+/// How many overrides can no longer be entered.
+pub(crate) fn retirements() -> u64 {
+    RETIREMENTS.load(Relaxed)
+}
+
+impl Drop for Holders {
+    fn drop(&mut self) {
+        if *self.has_overridden.get_mut() {
+            RETIREMENTS.fetch_add(1, Relaxed);
+        }
+    }
+}
 
 struct Handle {
+    holders: Weak<Holders>,
     id: u64,
     name: String,
     /// The one primitive that a typed rule fits, even if another has the same name.
@@ -88,14 +111,7 @@ impl BpropHandle {
         name: &str,
         rule: impl Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(Handle {
-            id: fresh_id(),
-            name: name.into(),
-            declaration: None,
-            location,
-            rule: Box::new(rule),
-            stand_in: None,
-        }))
+        Self::of(name, None, location, Box::new(rule), None)
     }
 
     pub(super) fn typed(
@@ -104,8 +120,30 @@ impl BpropHandle {
         rule: Box<Rule>,
         stand_in: Option<StandIn>,
     ) -> Self {
-        let name = declaration.name.into();
-        Self(Arc::new(Handle { id: fresh_id(), name, declaration: Some(declaration), location, rule, stand_in }))
+        Self::of(declaration.name, Some(declaration), location, rule, stand_in)
+    }
+
+    fn of(
+        name: &str,
+        declaration: Option<&'static Declaration>,
+        location: SourceLocation,
+        rule: Box<Rule>,
+        stand_in: Option<StandIn>,
+    ) -> Self {
+        let (held, id, name) = (Arc::default(), fresh_id(), name.into());
+        let handle = Handle { holders: Arc::downgrade(&held), id, name, declaration, location, rule, stand_in };
+        Self(Arc::new(handle), Some(held))
+    }
+
+    /// The copy that a scope keeps.
+    pub(super) fn for_scope(&self) -> Self {
+        self.1.iter().for_each(|holders| holders.has_overridden.store(true, Relaxed));
+        Self(self.0.clone(), None)
+    }
+
+    /// Whether only scopes still have it.
+    pub(super) fn is_retired(&self) -> bool {
+        self.0.holders.strong_count() == 0
     }
 
     /// The name of the primitive.

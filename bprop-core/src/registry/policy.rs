@@ -52,7 +52,7 @@ static EPOCH: AtomicU64 = AtomicU64::new(0);
 
 /// Counts the changes of the process's settings.
 #[inline]
-pub(super) fn epoch() -> u64 {
+pub(crate) fn epoch() -> u64 {
     EPOCH.load(Ordering::Acquire)
 }
 

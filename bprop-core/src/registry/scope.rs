@@ -49,7 +49,7 @@ struct Settings {
 
 /// The settings in force at some moment, which can be entered again later. Empty outside every scope.
 #[derive(Clone, Default)]
-pub(crate) struct Scope(Option<Arc<Settings>>);
+pub struct Scope(Option<Arc<Settings>>);
 
 thread_local! {
     static CURRENT: RefCell<Scope> = const { RefCell::new(Scope(None)) };
@@ -69,20 +69,40 @@ pub fn is_watching() -> bool {
 }
 
 impl Scope {
-    pub(crate) fn current() -> Self {
+    /// The settings of this thread.
+    pub fn current() -> Self {
         CURRENT.with_borrow(Self::clone)
     }
 
-    /// Runs `body` under these settings. An empty scope leaves the present ones.
-    pub(crate) fn enter<R>(&self, body: impl FnOnce() -> R) -> R {
+    /// Runs `body` under exactly these settings.
+    #[inline]
+    pub fn enter<R>(&self, body: impl FnOnce() -> R) -> R {
         struct Restore(Scope);
         impl Drop for Restore {
             fn drop(&mut self) {
                 std::mem::take(&mut self.0).install();
             }
         }
-        let _restore = self.0.is_some().then(|| Restore(self.clone().install()));
+        let _restore = (self.stamp() != STAMP.get()).then(|| Restore(self.clone().install()));
         body()
+    }
+
+    /// Goes on with a call that was made in this scope: its rules are those of then, whatever is in force now. A
+    /// mode for finding faults holds if it did then or does now.
+    #[inline]
+    pub(crate) fn resume<R>(&self, body: impl FnOnce() -> R) -> R {
+        (self.stamp() != STAMP.get()).then(|| self.with_present_modes()).as_ref().unwrap_or(self).enter(body)
+    }
+
+    fn with_present_modes(&self) -> Self {
+        let present = Self::current();
+        if present.simplifies() && present.watch().is_none() {
+            return self.clone();
+        }
+        self.changed(|settings| {
+            settings.unsimplified |= !present.simplifies();
+            settings.watch = settings.watch.take().or_else(|| present.watch().cloned());
+        })
     }
 
     fn install(self) -> Self {
@@ -90,36 +110,55 @@ impl Scope {
         CURRENT.replace(self)
     }
 
-    /// Puts these settings in force until others are. The default ones leave no scope behind.
-    pub(crate) fn install_if_needed(self) {
-        let is_needed = |own: &Arc<Settings>| {
-            !own.overrides.is_empty() || own.target != Target::Cpu || own.unsimplified || own.watch.is_some()
-        };
-        Self(self.0.filter(is_needed)).install();
+    /// These settings, with `handle` as the innermost override.
+    pub fn overriding(&self, handle: &BpropHandle) -> Self {
+        self.changed(|settings| settings.overrides.push(handle.for_scope()))
     }
 
-    /// The present settings with another watch.
-    pub(crate) fn watching(watch: Option<Watch>) -> Self {
-        Self::changed(|settings| settings.watch = watch)
+    /// These settings without the innermost override by `handle`, even if later ones stay.
+    pub fn without(&self, handle: &BpropHandle) -> Self {
+        self.changed(|settings| {
+            let position = settings.overrides.iter().rposition(|other| other.id() == handle.id());
+            position.map(|position| settings.overrides.remove(position));
+        })
+    }
+
+    /// These settings, with anomalies being detected or not.
+    pub fn detecting_anomalies(&self, on: bool) -> Self {
+        self.watching(on.then(Watch::default))
+    }
+
+    pub(crate) fn watching(&self, watch: Option<Watch>) -> Self {
+        self.changed(|settings| settings.watch = watch)
     }
 
     pub(crate) fn watch(&self) -> Option<&Watch> {
         self.0.as_ref()?.watch.as_ref()
     }
 
-    fn changed(change: impl FnOnce(&mut Settings)) -> Self {
+    fn changed(&self, change: impl FnOnce(&mut Settings)) -> Self {
         use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-        let mut settings = Self::current().0.as_deref().cloned().unwrap_or_default();
+        let mut settings = self.0.as_deref().cloned().unwrap_or_default();
         change(&mut settings);
         let overrides: Vec<_> = settings.overrides.iter().map(BpropHandle::id).collect();
         let identity = (overrides, settings.target, settings.unsimplified, &settings.watch);
+        if identity == (Vec::new(), Target::default(), false, &None) {
+            return Self(None);
+        }
         settings.stamp = BuildHasherDefault::<DefaultHasher>::new().hash_one(identity) << 1;
         settings.stamp |= u64::from(settings.watch.is_some());
         Self(Some(Arc::new(settings)))
     }
 
-    pub(crate) fn stamp(&self) -> u64 {
+    /// Equal for equal settings, and 0 for the default ones.
+    #[inline]
+    pub fn stamp(&self) -> u64 {
         self.0.as_ref().map_or(0, |settings| settings.stamp)
+    }
+
+    /// Whether it has an override that nobody can enter any more.
+    pub(crate) fn is_retired(&self) -> bool {
+        self.0.iter().flat_map(|settings| &settings.overrides).any(BpropHandle::is_retired)
     }
 
     pub(super) fn override_of(&self, declaration: &Declaration) -> Option<BpropHandle> {
@@ -137,7 +176,8 @@ impl Scope {
 
 /// Runs `body` with `handle` as its primitive's rule, on this thread and whatever the policy says.
 ///
-/// The rule of a call is the one in force when the call is made, not when the backward pass reaches it.
+/// The rule of a call is the one in force when the call is made, not when the backward pass reaches it. The calls
+/// that this rule makes count as made at that moment too.
 ///
 /// ```
 /// # use bprop::prelude::*;
@@ -151,32 +191,24 @@ impl Scope {
 /// # Ok::<(), bprop::Error>(())
 /// ```
 pub fn with_override<R>(handle: &BpropHandle, body: impl FnOnce() -> R) -> R {
-    Scope::changed(|settings| settings.overrides.push(handle.clone())).enter(body)
+    Scope::current().overriding(handle).enter(body)
 }
 
-/// Starts an override on this thread, for a language whose scopes are not closures. [`pop_override`] ends it.
-pub fn push_override(handle: &BpropHandle) {
-    Scope::changed(|settings| settings.overrides.push(handle.clone())).install();
-}
-
-/// Ends the innermost override by `handle` on this thread, even if later ones are still in force.
-pub fn pop_override(handle: &BpropHandle) {
-    let scope = Scope::changed(|settings| {
-        let position = settings.overrides.iter().rposition(|other| other.id() == handle.id());
-        position.map(|position| settings.overrides.remove(position));
-    });
-    scope.install_if_needed();
+/// Runs `body`, whose calls are an engine's own, such as the sum of two gradients. Engines differ in those.
+#[inline]
+pub(crate) fn without_overrides<R>(body: impl FnOnce() -> R) -> R {
+    if STAMP.get() == 0 { body() } else { Scope::current().changed(|settings| settings.overrides.clear()).enter(body) }
 }
 
 /// Runs `body` with the passes of `target`, on this thread.
 pub fn with_target<R>(target: Target, body: impl FnOnce() -> R) -> R {
-    Scope::changed(|settings| settings.target = target).enter(body)
+    Scope::current().changed(|settings| settings.target = target).enter(body)
 }
 
 /// Runs `body` with no inlining, constant folding, sharing of subexpressions or fusion, to rule the optimiser out
 /// as the cause of a fault.
 pub fn without_simplification<R>(body: impl FnOnce() -> R) -> R {
-    Scope::changed(|settings| settings.unsimplified = true).enter(body)
+    Scope::current().changed(|settings| settings.unsimplified = true).enter(body)
 }
 
 /// Undoes [`without_simplification`] for `body`.
@@ -184,6 +216,6 @@ pub(crate) fn with_simplification<R>(body: impl FnOnce() -> R) -> R {
     if Scope::current().simplifies() {
         body()
     } else {
-        Scope::changed(|settings| settings.unsimplified = false).enter(body)
+        Scope::current().changed(|settings| settings.unsimplified = false).enter(body)
     }
 }

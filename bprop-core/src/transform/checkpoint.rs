@@ -1,7 +1,7 @@
 //! Trades time for memory.
 
 use super::Outcome;
-use super::outcome::{TracedFunction, all_tensors, outcome_of, parameters_like, unpacked};
+use super::outcome::{TracedFunction, all_tensors, as_one_call, parameters_like, unpacked};
 use crate::eager::checkpointed;
 use crate::ir::Flags;
 use crate::ir::trace::{self, Known, Role};
@@ -21,7 +21,7 @@ use crate::{Result, Tree, ensure};
 pub fn checkpoint<P: Tree, O: Outcome>(f: impl Fn(&P) -> O) -> impl Fn(&P) -> Result<O::Value> {
     move |arguments| {
         if !trace::is_active() {
-            return checkpointed(|| outcome_of(|| f(arguments)));
+            return checkpointed(|| as_one_call(|| f(arguments)));
         }
         let flags = Flags { recomputed: true, ..Flags::default() };
         let function = TracedFunction::of("checkpoint", Role::Nested, flags, || f(&parameters_like(arguments)))?;

@@ -1,7 +1,7 @@
 //! Branches and loops on data.
 
 use super::Outcome;
-use super::outcome::{TracedFunction, all_tensors, outcome_of, parameters_like, unpacked};
+use super::outcome::{TracedFunction, all_tensors, as_one_call, outcome_of, parameters_like, unpacked};
 use crate::graph::selected;
 use crate::ir::trace::{self, Known, Role};
 use crate::ir::{Flags, Kind};
@@ -45,7 +45,7 @@ pub fn cond<R: Tree, A: Outcome<Value = R>, B: Outcome<Value = R>>(
     otherwise: impl FnOnce() -> B,
 ) -> Result<R> {
     if !matches!(condition.state(), State::Traced(_)) {
-        return if is_true(condition)? { outcome_of(then) } else { outcome_of(otherwise) };
+        return if is_true(condition)? { as_one_call(then) } else { as_one_call(otherwise) };
     }
     let then = TracedFunction::of("then", Role::Nested, Flags::default(), then)?;
     let otherwise = TracedFunction::of("otherwise", Role::Nested, Flags::default(), otherwise)?;
@@ -80,7 +80,7 @@ pub fn while_loop<S: Tree, C: Outcome<Value = Tensor>, O: Outcome<Value = S>>(
         while is_true(&outcome_of(|| goes_on(&state))?)? {
             state = advance(&state)?;
         }
-        return Ok(state);
+        return as_one_call(|| state);
     }
     let recursion = trace::closure("while_loop", Flags { never_inline: true, ..Flags::default() }, || {
         let (this, state) = (trace::push(Kind::This, [], Known::Anything)?, parameters_like(initial));

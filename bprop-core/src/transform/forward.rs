@@ -34,6 +34,10 @@ fn eager<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &P
     }
     let recording = Recording::start();
     let duals = primals.zip_tensors(tangents, |primal, tangent| {
+        if tangent.is_symbolic_zero() {
+            return primal.live().clone();
+        }
+        recording.add_variable(primal);
         primal.live().clone().layered(&recording, Link::Tangent(tangent.live().clone()))
     });
     let outputs = outcome_of(|| f(&duals))?;

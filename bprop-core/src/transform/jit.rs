@@ -6,18 +6,21 @@ use std::sync::{Arc, Mutex};
 use smallvec::SmallVec;
 
 use super::Outcome;
-use super::outcome::{TracedFunction, outcome_of, parameters_like};
-use crate::cache::lock;
+use super::outcome::{TracedFunction, as_one_call, parameters_like};
+use super::stale::Captured;
+use crate::cache::{Cache, hash_of, lock};
 use crate::eager::{BackwardFunc, FunctionContext, Gradients, Level, is_checkpointed, record, without_suspension};
-use crate::graph::{Routine, Value, call_value, k_transform};
+use crate::graph::{Late, Routine, Value, k_transform};
+use crate::ir::captures::Captures;
 use crate::ir::trace::{self, Role};
-use crate::ir::{Code, Flags, Kind, Type};
+use crate::ir::{Body, Code, Flags, Kind, Type};
 use crate::operand::{Link, State, Tensors, leaves, with_leaves};
 use crate::registry::stamp;
 use crate::{Abstract, Operand, Result, Tensor, Tree, error};
 
-/// Signatures that one function keeps compiled.
-const MOST_SIGNATURES: usize = 64;
+/// How many small programs one function keeps compiled, and how many of those the largest counts for.
+const MOST_SIGNATURES: usize = 1024;
+const HEAVIEST: usize = 16;
 
 thread_local!(static COMPILATIONS: Cell<usize> = const { Cell::new(0) });
 
@@ -31,7 +34,7 @@ struct Compiled<P, R> {
     arguments: P,
     result: R,
     metas: Vec<Abstract>,
-    stamp: u64,
+    captured: Captured,
     code: Code,
     routine: Routine,
 }
@@ -49,45 +52,48 @@ struct Compiled<P, R> {
 /// # Ok::<(), bprop::Error>(())
 /// ```
 pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Result<O::Value> {
-    // The most recently used comes last.
-    let cache = Mutex::new(Vec::<Arc<Compiled<P, O::Value>>>::new());
+    let cache = Mutex::new(Cache::<Arc<Compiled<P, O::Value>>>::new(MOST_SIGNATURES));
     move |arguments| {
         let inputs: Vec<&Tensor> = leaves(arguments).into_iter().map(|(leaf, _)| leaf).collect();
+        let eagerly = || as_one_call(|| f(arguments));
         // A checkpoint must see each call, to make it again.
         let runs_inline = trace::is_active() || is_checkpointed();
-        let (false, Some(level)) = (runs_inline, sole_tape(&inputs)?) else { return outcome_of(|| f(arguments)) };
-        let found = {
-            let mut cache = lock(&cache);
-            let position = cache.iter().rposition(|compiled| compiled.fits(arguments, &inputs));
-            position.map(|position| (cache[position].clone(), cache[position..].rotate_left(1)).0)
-        };
+        let (false, Some(level)) = (runs_inline, sole_tape(&inputs)?) else { return eagerly() };
+        let hash = inputs.iter().fold(0, |hash, input| hash_of((hash, input.known_meta())));
+        let found = lock(&cache).get(hash, |compiled| compiled.fits(arguments, &inputs));
+        // Only the eager engine can follow a captured tensor that is being differentiated.
         let compiled = match found {
-            Some(compiled) => compiled,
+            Some(warm) if warm.captured.is_tracked(&inputs, || traced(&f, arguments).1.is_tracked) => return eagerly(),
+            Some(warm) => warm,
             None => {
-                trace::met_tracked();
-                let compiled = Compiled::new(&f, arguments);
-                // A captured tensor is being differentiated, which only the eager engine can follow.
-                if trace::met_tracked() {
-                    return outcome_of(|| f(arguments));
+                let (stamp, (function, captures)) = (stamp(), traced(&f, arguments));
+                if captures.is_tracked {
+                    return eagerly();
                 }
-                let (compiled, mut cache) = (Arc::new(compiled?), lock(&cache));
-                let excess = (cache.len() + 1).saturating_sub(MOST_SIGNATURES);
-                cache.drain(..excess);
-                cache.push(compiled.clone());
+                let compiled = Arc::new(Compiled::new(function?, captures, arguments)?);
+                let _evicted = lock(&cache).insert(hash, stamp, compiled.weight(), compiled.clone());
                 compiled
             }
         };
         let results = match level {
-            Some(level) => run_recorded(&compiled.code, level, &inputs, leaves(&compiled.result).len())?,
+            Some(level) => {
+                run_recorded(&compiled.code, &compiled.routine.late, level, &inputs, leaves(&compiled.result).len())?
+            }
             None => compiled.run(&inputs)?,
         };
         with_leaves(&compiled.result, results).into_result()
     }
 }
 
+fn traced<P: Tree, O: Outcome>(f: &impl Fn(&P) -> O, arguments: &P) -> (Result<TracedFunction<O::Value>>, Captures) {
+    let body = || f(&parameters_like(arguments));
+    Captures::of(|| without_suspension(|| TracedFunction::of("main", Role::Program, Flags::default(), body)))
+}
+
 /// The graph that `f` is traced into for these arguments, and what [`jit`] runs.
 pub(crate) fn compile<P: Tree, O: Outcome>(f: &impl Fn(&P) -> O, arguments: &P) -> Result<(Code, Routine)> {
-    Compiled::new(f, arguments).map(|compiled| (compiled.code, compiled.routine))
+    let (function, captures) = traced(f, arguments);
+    Compiled::new(function?, captures, arguments).map(|compiled| (compiled.code, compiled.routine))
 }
 
 /// The tape that is differentiating the inputs, if any. Nothing if they need more than one tape can give.
@@ -110,20 +116,22 @@ fn sole_tape<'a>(inputs: &[&'a Tensor]) -> Result<Option<Option<&'a Level>>> {
 }
 
 impl<P: Tree, R: Tree> Compiled<P, R> {
-    fn new<O: Outcome<Value = R>>(f: &impl Fn(&P) -> O, arguments: &P) -> Result<Self> {
-        let (stamp, metas) =
-            (stamp(), leaves(arguments).into_iter().map(|(leaf, _)| leaf.meta()).collect::<Result<Vec<_>>>()?);
-        let body = || f(&parameters_like(arguments));
-        let traced = without_suspension(|| TracedFunction::of("main", Role::Program, Flags::default(), body))?;
+    fn new(traced: TracedFunction<R>, captures: Captures, arguments: &P) -> Result<Self> {
+        let metas = leaves(arguments).into_iter().map(|(leaf, _)| leaf.meta()).collect::<Result<Vec<_>>>()?;
         let routine = Routine::compile(&traced.code, metas.iter().cloned().map(Type::Tensor))?;
         COMPILATIONS.set(COMPILATIONS.get() + 1);
         let (arguments, result) = (with_leaves(arguments, []), with_leaves(&traced.result, []));
-        Ok(Self { arguments, result, metas, stamp, code: traced.code, routine })
+        Ok(Self { arguments, result, metas, captured: Captured::new(captures), code: traced.code, routine })
+    }
+
+    /// Its share of the cache, which follows the memory of its statements and constants.
+    fn weight(&self) -> usize {
+        let variables = if let Body::Graph(graph) = self.code.body() { graph.vars as usize } else { 0 };
+        (1 + variables / 256 + (self.captured.elements() >> 16)).min(HEAVIEST)
     }
 
     fn fits(&self, arguments: &P, inputs: &[&Tensor]) -> bool {
-        self.stamp == stamp()
-            && inputs.iter().map(|input| input.known_meta()).eq(self.metas.iter().map(Some))
+        inputs.iter().map(|input| input.known_meta()).eq(self.metas.iter().map(Some))
             && self.arguments.same_structure(arguments)
     }
 
@@ -135,16 +143,16 @@ impl<P: Tree, R: Tree> Compiled<P, R> {
 }
 
 /// Runs the k-transform of a program, and records all of it as one node of an eager tape.
-fn run_recorded(code: &Code, level: &Level, inputs: &[&Tensor], outputs: usize) -> Result<Tensors> {
+fn run_recorded(code: &Code, late: &Arc<Late>, level: &Level, inputs: &[&Tensor], outputs: usize) -> Result<Tensors> {
     let edges = || inputs.iter().map(|input| level.edge_of(input));
     let k = Value::closure(k_transform(code, edges().map(|edge| edge.is_some()).collect(), false)?, Vec::new());
     let data = inputs.iter().map(|input| Ok(Value::Tensor(Tensor::from_concrete(input.concrete()?.clone()))));
-    let pair = call_value(&std::iter::once(Ok(k)).chain(data).collect::<Result<Vec<_>>>()?)?;
+    let pair = late.call(&std::iter::once(Ok(k)).chain(data).collect::<Result<Vec<_>>>()?)?;
     let out = pair.item(&Kind::Part(0))?;
     let result = |index| out.item(&Kind::Part(index))?.tensor()?.for_user().checked();
     let mut results = (0..outputs).map(result).collect::<Result<Tensors>>()?;
     let indexes = edges().enumerate().filter_map(|(index, edge)| edge.map(|_| index)).collect();
-    let function = Arc::new(CompiledBackward { tape: pair.item(&Kind::Part(1))?, indexes });
+    let function = Arc::new(CompiledBackward { tape: pair.item(&Kind::Part(1))?, late: late.clone(), indexes });
     if results.iter().filter_map(Tensor::known_meta).any(Abstract::is_differentiable) {
         let edges: SmallVec<_> = edges().flatten().cloned().collect();
         let record = if code.has_collectives() { Level::record_collective } else { record };
@@ -155,6 +163,7 @@ fn run_recorded(code: &Code, level: &Level, inputs: &[&Tensor], outputs: usize) 
 
 struct CompiledBackward {
     tape: Value,
+    late: Arc<Late>,
     indexes: Vec<usize>,
 }
 
@@ -173,7 +182,7 @@ impl BackwardFunc for CompiledBackward {
 
     fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients> {
         let douts = context.douts().iter().map(|dout| dout.clone().map_or(Value::Zero, Value::Tensor));
-        let gradients = call_value(&[self.tape.clone(), Value::tuple(douts.collect())])?;
+        let gradients = self.late.call(&[self.tape.clone(), Value::tuple(douts.collect())])?;
         let gradient = |&index: &usize| match gradients.item(&Kind::Part(index + 1))? {
             Value::Zero => Ok(None),
             other => Ok(Some(other.tensor()?.clone()).filter(|gradient| !gradient.is_symbolic_zero())),

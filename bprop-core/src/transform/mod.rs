@@ -9,13 +9,14 @@ mod outcome;
 mod reverse;
 mod scan;
 mod snapshot;
+mod stale;
 
 pub use checkpoint::checkpoint;
 pub use control::{cond, while_loop};
 pub use forward::jvp;
 pub(crate) use jit::compile;
 pub use jit::{compilations, jit};
-pub use outcome::{Loss, Outcome};
+pub use outcome::{Loss, Outcome, traced_once};
 pub use reverse::{Pullback, grad, hvp, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp};
 pub use scan::scan;
 pub use snapshot::Snapshot;

@@ -1,8 +1,10 @@
 //! What the functions that are transformed take and return.
 
+use crate::eager::is_suspended;
+use crate::graph::flattened;
 use crate::ir::trace::{self, Role};
-use crate::ir::{Code, Flags};
-use crate::operand::{leaves, with_leaves};
+use crate::ir::{Body, Code, Flags, Kind};
+use crate::operand::{State, leaves, with_leaves};
 use crate::value::blaming_failed_shapes;
 use crate::{Result, Tensor, Tree, ensure};
 
@@ -38,6 +40,20 @@ impl<T: Tree> Outcome for Result<T> {
 /// Runs a function that is being transformed.
 pub(super) fn outcome_of<O: Outcome>(f: impl FnOnce() -> O) -> Result<O::Value> {
     blaming_failed_shapes(|| f().into_result())
+}
+
+/// Runs a function that would be one call in a graph. Inside `no_grad` its results are constants, as those of that
+/// call are, even the ones that it only hands on.
+pub(super) fn as_one_call<O: Outcome>(f: impl FnOnce() -> O) -> Result<O::Value> {
+    let results = outcome_of(f)?;
+    if !is_suspended() && !trace::is_stopped() {
+        return Ok(results);
+    }
+    let mut constant = |result: &Tensor, _| match result.state() {
+        State::Traced(_) if trace::is_stopped() => Tensor::or_failed(trace::push(Kind::Anew, [result], result.known())),
+        _ => result.live().clone(),
+    };
+    results.rebuild(false, &mut constant).into_result()
 }
 
 /// A tensor of one element, alone or paired with auxiliary results that are not differentiated.
@@ -113,11 +129,35 @@ impl<R: Tree> TracedFunction<R> {
         primals: &P,
     ) -> Result<Self> {
         let parameter = |primal: &Tensor| Tensor::or_failed(trace::param(primal.known()));
-        Self::of("f", Role::Differentiated, Flags::default(), || f(&primals.map_tensors(parameter)))
+        let mut function =
+            Self::of("f", Role::Differentiated, Flags::default(), || f(&primals.map_tensors(parameter)))?;
+        if matches!(function.code.body(), Body::Graph(graph) if graph.flags.order >= 2)
+            && trace::root() == Some(Role::Program)
+            && let Some(metas) = function
+                .captured
+                .iter()
+                .chain(primals.tensors())
+                .map(|x| x.known_meta().cloned())
+                .collect::<Option<Vec<_>>>()
+            && let Some(flat) = flattened(&function.code, &metas)
+        {
+            function.code = flat;
+        }
+        Ok(function)
     }
 
     /// The function as a value of the present graph.
     pub(super) fn closure(&self) -> Result<Tensor> {
-        trace::push(crate::ir::Kind::Closure(self.code.clone()), &self.captured, trace::Known::Anything)
+        trace::push(Kind::Closure(self.code.clone()), &self.captured, trace::Known::Anything)
     }
+}
+
+/// `f`, for arguments that differ from `primals` only in the values of the tensors that are not frozen. While tracing,
+/// `f` runs once, however often the result is called.
+pub fn traced_once<P: Tree, O: Outcome>(f: impl Fn(&P) -> O, primals: &P) -> Result<impl Fn(&P) -> Result<O::Value>> {
+    let function = trace::is_active().then(|| TracedFunction::to_differentiate(&f, primals)).transpose()?;
+    Ok(move |arguments: &P| match &function {
+        Some(function) => unpacked(&trace::call(&function.closure()?, arguments.tensors())?, &function.result),
+        None => outcome_of(|| f(arguments)),
+    })
 }

@@ -2,11 +2,13 @@
 
 use super::Outcome;
 use super::control::require_alike;
-use super::outcome::{TracedFunction, all_tensors, outcome_of, parameters_like, unpacked};
+use super::outcome::{TracedFunction, all_tensors, as_one_call, outcome_of, parameters_like, unpacked};
+use crate::eager::with_suspension;
 use crate::ir::Flags;
 use crate::ir::trace::{self, Role};
 use crate::operand::{leaves, with_leaves};
 use crate::ops::{Concat, ReshapeExt, SplitV};
+use crate::registry::without_overrides;
 use crate::{Operand, Primitive, Result, Tensor, Tree, ensure, error};
 
 /// A compiled scan is a function of one step, one of this many steps, one of this many of those, and so on. That
@@ -38,11 +40,16 @@ pub fn scan<C: Tree, X: Tree, Y: Tree, O: Outcome<Value = (C, Y)>>(
         (next, each(&ys, |y| y.reshape(y.shape().inserting(0, 1)))).into_result()
     };
     if length == 0 {
-        let (_, ys) = one_step(initial, &resized(xs, 1))?;
-        return Ok((each(initial, Tensor::clone), resized(&ys, 0)));
+        let no_results = |carry: &C, xs: &X| Ok(resized(&one_step(carry, xs)?.1, 0));
+        let xs = resized(xs, 1);
+        // Eagerly a step may read its data, and then zeros stand in for that.
+        let ys = without_effects(|| no_results(&parameters_like(initial), &parameters_like(&xs))).or_else(|error| {
+            if trace::is_active() { Err(error) } else { without_effects(|| no_results(initial, &xs)) }
+        })?;
+        return as_one_call(|| (each(initial, Tensor::clone), ys));
     }
     if !trace::is_active() {
-        return in_runs(initial, xs, &vec![1; length], |_, carry, xs| one_step(carry, xs));
+        return as_one_call(|| in_runs(initial, xs, &vec![1; length], |_, carry, xs| one_step(carry, xs)));
     }
     let mut functions: Vec<(Tensor, (C, Y))> = Vec::new();
     let call = |(function, model): &(Tensor, (C, Y)), carry: &C, xs: &X| {
@@ -64,6 +71,12 @@ pub fn scan<C: Tree, X: Tree, Y: Tree, O: Outcome<Value = (C, Y)>>(
     in_runs(initial, xs, &runs, |span, carry, xs| call(&functions[span.ilog(RADIX) as usize], carry, xs))
 }
 
+/// Runs `body` in a graph that is then dropped, with all the effects that it has.
+fn without_effects<R: Tree>(body: impl FnOnce() -> Result<R>) -> Result<R> {
+    let role = if trace::is_active() { Role::Nested } else { Role::Program };
+    Ok(with_suspension(|| TracedFunction::of("scan", role, Flags::default(), body))?.result)
+}
+
 fn common_length(xs: &impl Tree) -> Result<usize> {
     let mut length = None;
     for (x, _) in leaves(xs) {
@@ -77,7 +90,7 @@ fn common_length(xs: &impl Tree) -> Result<usize> {
 }
 
 fn each<T: Tree>(tree: &T, change: impl Fn(&Tensor) -> Tensor) -> T {
-    tree.rebuild(false, &mut |leaf, _| change(leaf))
+    without_overrides(|| tree.rebuild(false, &mut |leaf, _| change(leaf)))
 }
 
 /// Zeros like the tensors of a tree, with another first extent.
@@ -94,7 +107,7 @@ fn in_runs<C: Tree, X: Tree, Y: Tree>(
 ) -> Result<(C, Y)> {
     let split =
         SplitV { size_splits: lengths.iter().map(|&n| n as i64).collect(), split_dim: 0, num_split: lengths.len() };
-    let pieces: Vec<_> = all_tensors(xs).iter().map(|x| split.call(x)).collect();
+    let pieces: Vec<_> = all_tensors(xs).iter().map(|x| without_overrides(|| split.call(x))).collect();
     let (mut carry, mut results) = (each(initial, Tensor::clone), Vec::<Y>::new());
     for (index, &length) in lengths.iter().enumerate() {
         let (next, ys) = run(length, &carry, &with_leaves(xs, pieces.iter().map(|piece| piece[index].clone())))?;
@@ -108,7 +121,8 @@ fn in_runs<C: Tree, X: Tree, Y: Tree>(
         results.push(ys);
     }
     let columns: Vec<Vec<Tensor>> = results.iter().map(all_tensors).collect();
-    let joined = (0..columns[0].len())
-        .map(|leaf| Concat { axis: 0 }.call(columns.iter().map(|run| &run[leaf]).collect::<Vec<_>>()));
+    let joined = (0..columns[0].len()).map(|leaf| {
+        without_overrides(|| Concat { axis: 0 }.call(columns.iter().map(|run| &run[leaf]).collect::<Vec<_>>()))
+    });
     (carry, with_leaves(&results[0], joined)).into_result()
 }
