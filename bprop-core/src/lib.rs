@@ -80,16 +80,22 @@ pub mod __bindings {
     pub use crate::cpu::delay_forks;
     pub use crate::error::did_you_mean;
     pub use crate::inspect::anomaly::is_on as detects_anomalies;
+    pub use crate::inspect::marks::exact;
     pub use crate::inspect::place::at_place;
     pub use crate::interrupt::set_interrupt_check;
     pub use crate::plan::effects_so_far;
-    pub use crate::registry::{Scope, invalidate_plans, register_python_bprop, remove_python_bprop};
+    pub use crate::registry::{Scope, invalidate_plans, register_python_bprop, remove_python_bprop, without_overrides};
     pub use crate::transform::{Snapshot, traced_once};
     pub use crate::value::reserved;
 
     /// Whether a tensor is traced, or an eager derivative that is being taken depends on it.
     pub fn is_transformed(tensor: &crate::Tensor) -> bool {
         matches!(tensor.state(), crate::operand::State::Tracked(_) | crate::operand::State::Traced(_))
+    }
+
+    /// Whether this thread is tracing a function.
+    pub fn is_tracing() -> bool {
+        crate::ir::trace::is_active()
     }
 
     /// The dtype of a tensor, unless it is known only at run time.

@@ -13,6 +13,8 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyType};
 
+use crate::context;
+
 /// Looking for a signal takes the GIL, which may mean waiting for another thread.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -25,11 +27,12 @@ thread_local! {
 
 /// Runs `work` without the GIL, and turns its error or panic into an exception.
 pub fn in_rust<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    let scope = context::scope(py)?;
     let outer = NEXT_LOOK.get();
     NEXT_LOOK.set(outer.or_else(|| Some(Instant::now() + SIGNAL_INTERVAL)));
     // Python forks with the GIL held, so once the threads that are in Rust have stopped, none holds a lock there.
     delay_forks(true);
-    let outcome = py.detach(|| (catch_unwind(AssertUnwindSafe(work)), delay_forks(false)).0);
+    let outcome = py.detach(|| (catch_unwind(AssertUnwindSafe(|| scope.enter(work))), delay_forks(false)).0);
     if outer.is_none() {
         NEXT_LOOK.set(None);
     }
@@ -49,7 +52,7 @@ pub fn in_python<T>(work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
     }
     let delayed = delay_forks(false);
     Python::attach(|py| {
-        let result = work(py).map_err(|exception| {
+        let result = context::in_rust_scope(py, || work(py)).map_err(|exception| {
             if NEXT_LOOK.get().is_some() && !exception.is_instance_of::<PyException>(py) {
                 INTERRUPT.set(Some(exception.clone_ref(py)));
             }

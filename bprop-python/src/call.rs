@@ -1,6 +1,7 @@
 //! The linked primitives, and calls of them by name.
 
-use bprop::{Argument, Arity, AttributeValue, Result, Tensor, call_named};
+use bprop::__bindings::known_dtype;
+use bprop::{Argument, Arity, AttributeValue, DType, Result, Tensor, call_named};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -33,6 +34,13 @@ impl Declaration {
         inputs.map(|input| (input.name(), input.arity() == Arity::Optional, input.arity() == Arity::Tuple)).collect()
     }
 
+    /// For each input, whether it holds values, as an index or a mask does not.
+    #[getter]
+    fn value_inputs(&self) -> Vec<bool> {
+        let compares = self.0.broadcasts && !self.0.is_differentiable();
+        self.0.inputs().iter().map(|input| compares || input.is_differentiable()).collect()
+    }
+
     /// The name and docs of each attribute.
     #[getter]
     fn attributes(&self) -> Vec<(&'static str, &'static str)> {
@@ -60,13 +68,50 @@ impl Declaration {
         let attributes = attributes.iter().map(|(name, value)| Ok((name.as_str(), to_attribute(value)?)));
         let attributes = attributes.collect::<PyResult<Vec<_>>>()?;
         call_in_rust(py, || {
-            call_named(self.0.name(), &arguments, &attributes)?.iter().cloned().map(checked).collect::<Result<_>>()
+            let results = call_named(self.0.name(), &arguments, &attributes)?;
+            let is_float = |argument: &_| matches!(argument, Argument::Constant(AttributeValue::Float(_)));
+            match &*results {
+                [only] if self.0.broadcasts && arguments.iter().any(is_float) && is_integer(only) => {
+                    Ok(vec![as_with_floats(self.0.name(), &arguments, &attributes, only)?])
+                }
+                all => all.iter().cloned().map(checked).collect(),
+            }
         })
     }
 
     fn __str__(&self) -> String {
         self.0.to_string()
     }
+}
+
+fn is_integer(tensor: &Tensor) -> bool {
+    known_dtype(tensor).is_some_and(DType::is_integer)
+}
+
+/// The `result` of a call in which a Python float took an integer dtype, unless floats would have given another.
+fn as_with_floats(
+    name: &str,
+    arguments: &[Argument<Tensor>],
+    attributes: &[(&str, AttributeValue)],
+    result: &Tensor,
+) -> Result<Value> {
+    let widened = |argument: &Argument<Tensor>| match argument {
+        Argument::One(x) if is_integer(x) => {
+            let dtype = [("dtype", AttributeValue::Text("f64".into()))];
+            Ok(Argument::One(call_named("Cast", std::slice::from_ref(argument), &dtype)?[0].clone()))
+        }
+        other => Ok(other.clone()),
+    };
+    let arguments = arguments.iter().map(widened).collect::<Result<Vec<_>>>()?;
+    // A primitive that takes no floats has no other result.
+    let Ok(wide) = call_named(name, &arguments, attributes) else { return checked(result.clone()) };
+    let advice = format!("in {name}, since a float takes the dtype of an integer tensor; use `astype` on the tensor");
+    checked(bprop::__bindings::exact(result, &wide[0], advice))
+}
+
+#[pyfunction]
+pub fn exact(py: Python<'_>, x: Value, wide: Value, advice: String) -> PyResult<Value> {
+    call_in_rust(py, || checked(bprop::__bindings::exact(&x.0, &wide.0, advice)))
 }
 
 #[pyfunction]

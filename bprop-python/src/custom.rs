@@ -1,5 +1,7 @@
 //! A gradient for an ordinary Python function.
 
+use std::sync::OnceLock;
+
 use bprop::__bindings::Snapshot;
 use bprop::prelude::*;
 use pyo3::{Py, PyAny, PyResult, Python, pyfunction};
@@ -8,22 +10,24 @@ use crate::inspect::call_in_rust;
 use crate::transforms::apply;
 use crate::value::{Value, checked, tensors};
 
-/// Both passes, traced when the function is called. A backward pass that failed is an error only if it is needed.
+type Backward = dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync;
+
+/// Both passes. A backward pass that failed is an error only if it is needed.
 struct Passes {
     forward: Snapshot,
-    /// From the inputs and then the douts, to the gradients.
-    backward: Result<Snapshot>,
+    /// From the douts to the gradients.
+    function: Box<Backward>,
+    /// From the inputs, the outputs and the douts to the gradients.
+    backward: OnceLock<Result<Snapshot>>,
 }
 
 impl Passes {
-    fn trace(
-        forward: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
-        backward: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
-        inputs: &[Tensor],
-    ) -> Result<Payload<Self>> {
-        let forward = Snapshot::new(forward, inputs)?;
-        let backward = Snapshot::new(backward, &[inputs, forward.results()].concat());
-        Ok(Payload::new(Self { forward, backward }))
+    fn new(forward: Snapshot, function: Box<Backward>) -> Payload<Self> {
+        Payload::new(Self { forward, function, backward: OnceLock::new() })
+    }
+
+    fn backward(&self) -> Result<&Snapshot> {
+        self.backward.get_or_init(|| self.forward.sequel(&self.function)).as_ref().map_err(Clone::clone)
     }
 }
 
@@ -41,28 +45,39 @@ impl CustomGradient {
     }
 
     fn samples() -> Vec<Sample> {
-        let x = vec![Sample::floats([3])];
-        let square = Passes::trace(|x| Ok(vec![&x[0] * &x[0]]), |both| Ok(vec![&both[0] * &both[1] * 2.0]), &x);
-        square.into_iter().map(|passes| Sample::new(Self { passes }, &x)).collect()
+        let (x, mut seen) = (vec![Sample::floats([3])], Vec::new());
+        let square = |x: &[Tensor]| {
+            seen = x.to_vec();
+            Ok(vec![&x[0] * &x[0]])
+        };
+        let square = Snapshot::new(square, &x);
+        let passes =
+            square.map(|square| Passes::new(square, Box::new(move |dout| Ok(vec![&seen[0] * &dout[0] * 2.0]))));
+        passes.into_iter().map(|passes| Sample::new(Self { passes }, &x)).collect()
     }
 }
 
 #[bprop("CustomGradient")]
-fn custom(xs: Vec<Node>, passes: Payload<Passes>, dout: Many<Node>) -> Result<Grads> {
-    let backward = passes.backward.as_ref().map_err(Clone::clone)?;
-    Ok(Grads { xs: backward.emit(&[&xs[..], &dout].concat())? })
+fn custom(xs: Vec<Node>, passes: Payload<Passes>, out: Many<Node>, dout: Many<Node>) -> Result<Grads> {
+    Ok(Grads { xs: passes.backward()?.emit(&[&xs[..], &out, &dout].concat())? })
 }
 
+/// `backward` is traced at once, before what it captures can change, unless it `waits` until it is needed.
 #[pyfunction]
 pub fn custom_gradient(
     py: Python<'_>,
     forward: Py<PyAny>,
     backward: Py<PyAny>,
     inputs: Vec<Value>,
+    waits: bool,
 ) -> PyResult<Vec<Value>> {
     let inputs = tensors(inputs);
     call_in_rust(py, || {
-        let passes = Passes::trace(|xs| apply(&forward, xs), |both| apply(&backward, both), &inputs)?;
+        let forward = Snapshot::new(|xs| apply(&forward, xs), &inputs)?;
+        let passes = Passes::new(forward, Box::new(move |douts| apply(&backward, douts)));
+        if !waits {
+            _ = passes.backward();
+        }
         CustomGradient { passes }.call(&inputs).iter().cloned().map(checked).collect()
     })
 }

@@ -16,13 +16,14 @@ macro_rules! sources {
 }
 
 /// The modules of the package, but for the wheel's command.
-const SOURCES: [(&str, &str); 10] = sources!(
+const SOURCES: [(&str, &str); 11] = sources!(
     "__init__",
     "_arrays",
     "_control",
     "_custom",
     "_inspect",
     "_rules",
+    "_state",
     "_tensor",
     "_transforms",
     "_tree",

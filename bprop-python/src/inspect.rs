@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use bprop::__bindings::{at_place, detects_anomalies};
+use bprop::__bindings::at_place;
 use bprop::inspect::RuleQuery;
 use bprop::{Attribute, AttributeValue, DType, Result};
 use pyo3::prelude::*;
 
 use crate::border::in_rust;
 use crate::call::to_attribute;
+use crate::context::{scope, set_scope};
 
 #[pyfunction]
 pub fn explain(
@@ -30,14 +31,16 @@ pub fn explain(
     })
 }
 
+/// Returns whether it was on.
 #[pyfunction]
-pub fn set_anomaly_detection(on: bool) -> bool {
-    bprop::__bindings::set_anomaly_detection(on)
+pub fn set_anomaly_detection(py: Python<'_>, on: bool) -> PyResult<bool> {
+    let before = scope(py)?;
+    set_scope(py, before.detecting_anomalies(on)).map(|_| before.detects_anomalies())
 }
 
 /// [`in_rust`] for work that calls a primitive on behalf of the user's line.
 pub fn call_in_rust<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-    if !detects_anomalies() {
+    if !scope(py)?.detects_anomalies() {
         return in_rust(py, work);
     }
     let line: String = py.import("bprop._inspect")?.call_method0("calling_line")?.extract()?;

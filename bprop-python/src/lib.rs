@@ -10,6 +10,7 @@ extern crate bprop_core as bprop;
 
 mod border;
 mod call;
+mod context;
 mod custom;
 mod embed;
 mod inspect;
@@ -33,10 +34,10 @@ pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
     macro_rules! add {
         ($($function:path),*) => { $(module.add_function(wrap_pyfunction!($function, module)?)?;)* };
     }
-    add!(call::primitive_names, value::max_tensor_bytes, custom::custom_gradient);
+    add!(call::primitive_names, call::exact, value::max_tensor_bytes, custom::custom_gradient);
     add!(rules::allow, rules::deny, rules::unregister, rules::resolve, rules::check);
     add!(inspect::explain, inspect::set_anomaly_detection);
     add!(transforms::value_and_grad, transforms::vjp, transforms::jvp, transforms::hvp);
-    add!(transforms::cond, transforms::while_loop, transforms::scan);
+    add!(transforms::cond, transforms::while_loop, transforms::scan, transforms::stack, transforms::is_tracing);
     Ok(())
 }

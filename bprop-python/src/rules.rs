@@ -1,12 +1,13 @@
 //! A Python function as a rule, and the policy that chooses among rules.
 
-use bprop::__bindings::{pop_override, push_override, register_python_bprop, remove_python_bprop, tensor_of};
+use bprop::__bindings::{register_python_bprop, remove_python_bprop, tensor_of};
 use bprop::{Argument, BpropHandle, Builder, Declaration, Node, Result, SourceLocation, Tensor, declaration, ensure};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::border::{in_python, in_rust};
 use crate::call::{to_argument, to_python};
+use crate::context::{scope, set_scope};
 use crate::value::Value;
 
 /// A rule that calls `function(inputs, outs, douts, attributes)` on the expander's nodes.
@@ -30,12 +31,12 @@ impl Handle {
         in_rust(py, || register_python_bprop(self.0.clone()))
     }
 
-    fn push_override(&self) {
-        push_override(&self.0);
+    fn push_override(&self, py: Python<'_>) -> PyResult<()> {
+        set_scope(py, scope(py)?.overriding(&self.0)).map(drop)
     }
 
-    fn pop_override(&self) {
-        pop_override(&self.0);
+    fn pop_override(&self, py: Python<'_>) -> PyResult<()> {
+        set_scope(py, scope(py)?.without(&self.0)).map(drop)
     }
 }
 

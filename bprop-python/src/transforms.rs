@@ -2,11 +2,13 @@
 
 use std::sync::{Arc, Weak};
 
-use bprop::{Result, Static, Tensor, error};
+use bprop::__bindings::without_overrides;
+use bprop::ops::{Concat, ReshapeExt};
+use bprop::{Operand, Primitive, Result, Static, Tensor, error};
 use pyo3::prelude::*;
 
 use crate::border::{in_python, in_rust};
-use crate::value::{Value, tensors, values};
+use crate::value::{Value, checked, tensors, values};
 
 type Tensors = Vec<Tensor>;
 type Values = Vec<Value>;
@@ -80,6 +82,18 @@ pub fn scan(py: Python<'_>, step: Py<PyAny>, initial: Values, xs: Values) -> PyR
     };
     let (last, stacked) = in_rust(py, || bprop::scan(&tensors(initial), &tensors(xs), step))?;
     Ok((values(&last), values(&stacked)))
+}
+
+/// Joins the results of the steps of a scan along a new first axis.
+#[pyfunction]
+pub fn stack(py: Python<'_>, results: Values) -> PyResult<Value> {
+    let row = |Value(result): &Value| result.reshape([&[1], &result.shape()[..]].concat());
+    in_rust(py, || without_overrides(|| checked(Concat { axis: 0 }.call(results.iter().map(row).collect::<Tensors>()))))
+}
+
+#[pyfunction]
+pub fn is_tracing() -> bool {
+    bprop::__bindings::is_tracing()
 }
 
 /// Something that travels with the tensors of a compiled function, and is no part of its signature.

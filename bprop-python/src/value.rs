@@ -1,6 +1,6 @@
 //! A tensor as a Python object, and its way from and to NumPy.
 
-use bprop::__bindings::reserved;
+use bprop::__bindings::{known_dtype, no_derivative, reserved};
 use bprop::{Abstract, DType, Element, Operand, Result, Tensor, error};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -78,7 +78,16 @@ impl Value {
 
     #[getter]
     fn dtype(&self, py: Python<'_>) -> PyResult<&'static str> {
-        self.meta(py).map(|meta| meta.dtype()).map(DType::name)
+        self.known_dtype().map_or_else(|| Ok(self.meta(py)?.dtype().name()), Ok)
+    }
+
+    #[getter]
+    fn known_dtype(&self) -> Option<&'static str> {
+        known_dtype(&self.0).map(DType::name)
+    }
+
+    fn no_derivative(&self, py: Python<'_>) -> PyResult<Self> {
+        in_rust(py, || checked(no_derivative(&self.0)))
     }
 
     #[getter]

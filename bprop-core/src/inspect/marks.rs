@@ -1,4 +1,4 @@
-//! Two identities that mark a value in a graph. They are not in the registry's list, and cannot be called by name.
+//! Identities that mark a value in a graph. They are not in the registry's list, and cannot be called by name.
 
 use std::hash::Hasher;
 
@@ -8,10 +8,12 @@ use super::anomaly::Check;
 use crate::operand::State;
 use crate::primitive::{Binding, Bound, Forward, Grouped, Signature};
 use crate::value::Array;
-use crate::{Attribute, AttributeValue, Declaration, Node, Payload, Primitive, Result, Tensor, bprop, primitive};
+use crate::{
+    Attribute, AttributeValue, Declaration, Node, Payload, Primitive, Result, Tensor, bprop, error, primitive,
+};
 
 pub(crate) fn is_mark(declaration: &Declaration) -> bool {
-    declaration.is::<Named>() || declaration.is::<CheckFinite>()
+    declaration.is::<Named>() || declaration.is::<CheckFinite>() || declaration.is::<CheckExact>()
 }
 
 /// `x`, with a name that [`draw`](super::draw) shows. Its gradient is shown as `name.grad`. It costs nothing to run.
@@ -83,4 +85,30 @@ impl Forward for CheckFinite {
 #[bprop("CheckFinite", native, fallback)]
 fn pass_gradient(dout: Node) -> Grads {
     Grads { x: dout }
+}
+
+/// The integers `x`, or an error that ends in `advice` where they are not `wide`, the same result in a wider dtype.
+pub fn exact(x: &Tensor, wide: &Tensor, advice: String) -> Tensor {
+    CheckExact { advice }.call((x, wide))
+}
+
+/// See [`exact`].
+#[primitive(inputs(x, wide), no_grad(x, wide), methods())]
+struct CheckExact {
+    advice: String,
+}
+
+#[diagnostic::do_not_recommend]
+impl Forward for CheckExact {
+    fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
+        let advice = self.advice.clone();
+        let kernel = move |inputs: &[&Array]| {
+            let mut pairs = inputs[0].to_vec_of::<f64>()?.into_iter().zip(inputs[1].to_vec_of::<f64>()?);
+            match pairs.find(|&(found, right)| !(right.is_finite() && (found - right).abs() <= 1e-14 * right.abs())) {
+                Some((found, right)) => Err(error!(Value, "{right:?} became {found} {advice}").settled()),
+                None => Ok(smallvec![inputs[0].clone()]),
+            }
+        };
+        Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Kernel(Box::new(kernel))))
+    }
 }

@@ -24,6 +24,8 @@ pub(crate) enum Role {
     Rule,
     /// A primitive's composition or forward rule, which captures nothing.
     Composition,
+    /// A function that captures only values of this frame, which has ended.
+    Sequel(u64),
     /// A function inside another graph.
     Nested,
     /// A function inside another graph that is about to be transformed on its own.
@@ -82,6 +84,16 @@ pub(crate) fn root() -> Option<Role> {
     FRAMES.with_borrow(|frames| frames.last().map(|frame| frame.root))
 }
 
+/// The id of the innermost graph.
+pub(crate) fn frame() -> Result<u64> {
+    with_frame(|frame| Ok(frame.id))
+}
+
+/// The name of a traced value in the graph that made it.
+pub(crate) fn variable(value: &Tensor) -> Option<Var> {
+    if let State::Traced(traced) = value.state() { Some(traced.var) } else { None }
+}
+
 pub(crate) fn escaped() -> Error {
     error!(General, "a traced value was used outside the rule or compiled function that made it")
 }
@@ -111,7 +123,7 @@ impl Frame {
                 Err(error!(General, "a captured tensor is being differentiated; pass it as an input instead"))
             }
             State::Traced(traced) if traced.frame == self.id => Ok(traced.var),
-            State::Traced(_) if self.role.is_root() => Err(escaped()),
+            State::Traced(traced) if self.role.is_root() && self.role != Role::Sequel(traced.frame) => Err(escaped()),
             State::Traced(traced) => {
                 // Its graph would not be transformed along with this one.
                 let crosses = self.role == Role::Differentiated && matches!(traced.known, Known::Anything);

@@ -132,6 +132,11 @@ impl Scope {
         self.changed(|settings| settings.watch = watch)
     }
 
+    /// Whether anomalies are detected.
+    pub fn detects_anomalies(&self) -> bool {
+        self.watch().is_some()
+    }
+
     pub(crate) fn watch(&self) -> Option<&Watch> {
         self.0.as_ref()?.watch.as_ref()
     }
@@ -196,7 +201,7 @@ pub fn with_override<R>(handle: &BpropHandle, body: impl FnOnce() -> R) -> R {
 
 /// Runs `body`, whose calls are an engine's own, such as the sum of two gradients. Engines differ in those.
 #[inline]
-pub(crate) fn without_overrides<R>(body: impl FnOnce() -> R) -> R {
+pub fn without_overrides<R>(body: impl FnOnce() -> R) -> R {
     if STAMP.get() == 0 { body() } else { Scope::current().changed(|settings| settings.overrides.clear()).enter(body) }
 }
 

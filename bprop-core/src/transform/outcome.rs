@@ -132,7 +132,7 @@ impl<R: Tree> TracedFunction<R> {
         let mut function =
             Self::of("f", Role::Differentiated, Flags::default(), || f(&primals.map_tensors(parameter)))?;
         if matches!(function.code.body(), Body::Graph(graph) if graph.flags.order >= 2)
-            && trace::root() == Some(Role::Program)
+            && matches!(trace::root(), Some(Role::Program | Role::Sequel(_)))
             && let Some(metas) = function
                 .captured
                 .iter()

@@ -1,21 +1,14 @@
 """Branches and loops on data, which stay branches and loops under `jit`."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _native
 from ._native import Value
-from ._tensor import unwrap
-from ._tree import Results, Structure, flatten, flatten_like, leaves_like, unflatten
-
-
-def _flatten_state(initial: Any, others: list[Value]) -> tuple[Structure, list[Value]]:
-    """A Python float takes the dtype of the first float tensor beside it, so that a sum can start from 0.0."""
-    structure, values = flatten(initial)
-    leaves = list(zip(leaves_like(structure, initial, "the states"), values, strict=True))
-    typed = [value for leaf, value in leaves if type(leaf) is not float] + others
-    model = next((value for value in typed if value.dtype[0] == "f"), None)
-    return structure, [unwrap(leaf, model) if type(leaf) is float else value for leaf, value in leaves]
+from ._state import Form, Leaves, TracedState, Unsettled, in_forms, joined, next_state, values_of, wrapped
+from ._tensor import Number, Tensor, converted, unwrap, wrap
+from ._tree import flatten, unflatten
 
 
 def cond(condition: Any, then: Callable[..., Any], otherwise: Callable[..., Any], *operands: Any) -> Any:
@@ -24,11 +17,40 @@ def cond(condition: Any, then: Callable[..., Any], otherwise: Callable[..., Any]
     Only the chosen arm runs, forward and backward. Under `jit` both are traced, and must return the same structure,
     dtypes and shapes.
     """
-    results = Results("the arms of `cond`")
-    chosen = _native.cond(
-        unwrap(condition), lambda _: results.flatten(then(*operands)), lambda _: results.flatten(otherwise(*operands))
-    )
-    return results.unflatten(chosen)
+    leaves: Leaves | None = None
+    forms: list[Form] = []
+
+    def results_of(arm: Callable[..., Any]) -> list[Value]:
+        nonlocal leaves, forms
+        tree = arm(*operands)
+        if leaves is None:
+            leaves = Leaves(tree, "the arms of `cond`")
+            found, forms = leaves.first, [Form.of(leaf) for leaf in leaves.first]
+        else:
+            found = leaves.of(tree)
+            forms = joined(forms, found)
+        return [slot for first, leaf in zip(leaves.first, found, strict=True) for slot in _slots(first, leaf)]
+
+    chosen = iter(_native.cond(unwrap(condition), lambda _: results_of(then), lambda _: results_of(otherwise)))
+    assert leaves is not None, "an arm has run"
+    return leaves.tree([_from_slots(first, form, chosen) for first, form in zip(leaves.first, forms, strict=True)])
+
+
+def _slots(first: Tensor, leaf: Tensor) -> list[Value]:
+    """What an arm gives for one leaf. A number in the first arm leaves room for any dtype that the second may have."""
+    if type(first) is not Number:
+        return [unwrap(leaf, first._value)]
+    own, form = Form.of(first), Form.of(leaf)
+    fits = form.is_float or (form.dtype != "bool" and (form.kind is Number or not own.is_float))
+    as_float = converted(leaf, "f64") if fits else leaf._value
+    return [as_float] if own.is_float else [as_float, converted(first if form.is_float else leaf, "i64")]
+
+
+def _from_slots(first: Tensor, form: Form, slots: Iterator[Value]) -> Tensor:
+    if type(first) is not Number:
+        return wrap(next(slots))
+    own = [next(slots) for _ in range(1 if Form.of(first).is_float else 2)]
+    return form.given_to(wrap(own[0 if form.is_float else -1], Number))
 
 
 def while_loop(goes_on: Callable[[Any], Any], step: Callable[[Any], Any], initial: Any) -> Any:
@@ -36,13 +58,27 @@ def while_loop(goes_on: Callable[[Any], Any], step: Callable[[Any], Any], initia
 
     The state keeps its structure, dtypes and shapes.
     """
-    structure, values = _flatten_state(initial, [])
+    leaves = Leaves(initial, "the states of `while_loop`")
+    if not _native.is_tracing():
+        present = leaves.first
 
-    def advance(state: list[Value]) -> list[Value]:
-        return flatten_like(structure, state, step(unflatten(structure, state)), "the states of `while_loop`")
+        def advance(_: list[Value]) -> list[Value]:
+            nonlocal present
+            present = next_state(present, leaves.of(step(leaves.tree(present))), "while_loop")
+            return []
 
-    last = _native.while_loop(lambda state: [unwrap(goes_on(unflatten(structure, state)))], advance, values)
-    return unflatten(structure, last)
+        _native.while_loop(lambda _: [unwrap(goes_on(leaves.tree(present)))], advance, [])
+        return leaves.tree(present)
+
+    state = TracedState(leaves, [])
+    while True:
+        with contextlib.suppress(Unsettled):
+            last = _native.while_loop(
+                lambda values: [unwrap(goes_on(state.tree(values)))],
+                lambda values: state.after_step(step(state.tree(values))),
+                state.initial(),
+            )
+            return state.tree(last)
 
 
 def scan(step: Callable[[Any, Any], tuple[Any, Any]], initial: Any, xs: Any) -> tuple[Any, Any]:
@@ -51,15 +87,57 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], initial: Any, xs: Any) -> 
     `step(state, x)` returns `(next state, result)`. Under `jit` it is traced once, whatever the length.
     """
     x_structure, sequences = flatten(xs)
-    state_structure, states = _flatten_state(initial, sequences)
-    results = Results("the results of the steps of `scan`")
+    leaves = Leaves(initial, "the states of `scan`")
 
-    def advance(values: list[Value]) -> list[Value]:
-        state, x = values[: len(states)], values[len(states) :]
-        pair = step(unflatten(state_structure, state), unflatten(x_structure, x))
+    def run(state: Any, x: list[Value]) -> tuple[Any, Any]:
+        pair = step(state, unflatten(x_structure, x))
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError("a step of `scan` must return a pair (next state, result)")
-        return flatten_like(state_structure, state, pair[0], "the states of `scan`") + results.flatten(pair[1])
+        return pair[0], pair[1]
 
-    last, stacked = _native.scan(advance, states, sequences)
-    return unflatten(state_structure, last), results.unflatten(stacked)
+    has_steps = not _native.is_tracing() and all(sequence.shape[:1] != [0] for sequence in sequences)
+    return (_scan_eagerly if has_steps else _trace_scan)(run, leaves, sequences)
+
+
+_Step = Callable[[Any, list[Value]], tuple[Any, Any]]
+_RESULTS = "the results of the steps of `scan`"
+
+
+def _scan_eagerly(run: _Step, leaves: Leaves, sequences: list[Value]) -> tuple[Any, Any]:
+    """The state and the results stay in Python, since a number among them may get its dtype at any step."""
+    present = leaves.first
+    results: Leaves | None = None
+    rows: list[list[Tensor]] = []
+
+    def advance(x: list[Value]) -> list[Value]:
+        nonlocal present, results
+        after, result = run(leaves.tree(present), x)
+        present = next_state(present, leaves.of(after), "scan")
+        results = results or Leaves(result, _RESULTS)
+        rows.append(results.of(result) if rows else results.first)
+        return []
+
+    _native.scan(advance, [], sequences)
+    assert results is not None, "a step has run"
+    forms = [Form.of(leaf) for leaf in results.first]
+    for row in rows:
+        forms = joined(forms, row)
+    columns = zip(*(values_of(in_forms(forms, row)) for row in rows), strict=True)
+    return leaves.tree(present), results.tree(wrapped(forms, [_native.stack(list(column)) for column in columns]))
+
+
+def _trace_scan(run: _Step, leaves: Leaves, sequences: list[Value]) -> tuple[Any, Any]:
+    state, count = TracedState(leaves, sequences), len(leaves.first)
+    results: Leaves | None = None
+
+    def advance(values: list[Value]) -> list[Value]:
+        nonlocal results
+        after, result = run(state.tree(values[:count]), values[count:])
+        results = Leaves(result, _RESULTS)
+        return state.after_step(after) + values_of(results.first)
+
+    while True:
+        with contextlib.suppress(Unsettled):
+            last, stacked = _native.scan(advance, state.initial(), sequences)
+            assert results is not None, "a step has been traced"
+            return state.tree(last), results.tree(wrapped([Form.of(leaf) for leaf in results.first], stacked))

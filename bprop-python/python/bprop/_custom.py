@@ -1,12 +1,16 @@
 """A gradient of one's own for an ordinary function."""
 
 import functools
+from contextvars import ContextVar
 from collections.abc import Callable
 from typing import Any
 
 from . import _native
 from ._native import Value
 from ._tree import Results, flatten, gradients_like, unflatten
+
+# The code of the functions whose gradients are being traced.
+_in_backward: ContextVar[frozenset[object]] = ContextVar("bprop_in_backward", default=frozenset())
 
 
 def custom_gradient(f: Callable[..., tuple[Any, Callable[[Any], Any]]]) -> Callable[..., Any]:
@@ -16,36 +20,47 @@ def custom_gradient(f: Callable[..., tuple[Any, Callable[[Any], Any]]]) -> Calla
         def clip_gradient(x):
             return x, lambda dout: ops.Minimum(ops.Maximum(dout, -1.0), 1.0)
 
-    There is a gradient for each positional argument, in a tuple if there are several; None is zero. `f` runs on
+    There is a gradient for each positional argument, in a tuple if there are several; None is zero. `f` runs once, on
     tensors without data, as a bprop does. Capturing a tensor that is traced or being differentiated is an error.
     """
+
+    code = getattr(f, "__code__", type(f))
 
     @functools.wraps(f)
     def function(*arguments: Any, **keywords: Any) -> Any:
         structure, inputs = flatten(arguments, keep_numbers=True)
         results = Results()
+        traced: list[tuple[list[Value], Callable[[Any], Any]]] = []
+        is_lone = len(arguments) == 1
+        is_sequence = is_lone and isinstance(arguments[0], tuple | list)
 
-        def run(values: list[Value]) -> tuple[Any, Callable[[Any], Any]]:
-            pair = f(*unflatten(structure, values), **keywords)
+        def forward(xs: list[Value]) -> list[Value]:
+            pair = f(*unflatten(structure, xs), **keywords)
             if not (isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1])):
                 raise TypeError("under `custom_gradient`, a function must return (result, function of dout)")
-            return pair
+            traced.append((xs, pair[1]))
+            return results.flatten(pair[0])
 
-        def backward(values: list[Value]) -> list[Value]:
-            xs, douts = values[: len(inputs)], values[len(inputs) :]
-            gradients = run(xs)[1](results.unflatten(douts))
+        def backward(douts: list[Value]) -> list[Value]:
+            xs, pull = traced.pop()
+            token = _in_backward.set(_in_backward.get() | {code})
+            try:
+                gradients = pull(results.unflatten(douts))
+            finally:
+                _in_backward.reset(token)
             if gradients is None:
                 raise TypeError("the function of dout returned nothing")
-            if len(arguments) == 1 and not _is_wrapped(gradients, arguments[0]):
+            if is_lone and not _is_wrapped(gradients, is_sequence):
                 gradients = (gradients,)
             return gradients_like(structure, xs, gradients, "the arguments and their gradients")
 
-        return results.unflatten(_native.custom_gradient(lambda xs: results.flatten(run(xs)[0]), backward, inputs))
+        # A gradient that calls its own function would be traced without end.
+        return results.unflatten(_native.custom_gradient(forward, backward, inputs, code in _in_backward.get()))
 
     return function
 
 
-def _is_wrapped(gradients: Any, argument: Any) -> bool:
+def _is_wrapped(gradients: Any, is_sequence: bool) -> bool:
     """Whether the gradient of a lone argument came in a tuple of one."""
     is_one = isinstance(gradients, tuple) and len(gradients) == 1
-    return is_one and (not isinstance(argument, tuple | list) or isinstance(gradients[0], tuple | list))
+    return is_one and (not is_sequence or isinstance(gradients[0], tuple | list))

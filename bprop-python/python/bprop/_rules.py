@@ -130,7 +130,8 @@ def unregister(name: Name) -> None:
 class override:
     """A context in which `function`, written as for `register`, is a primitive's rule whatever the policy says.
 
-    It holds for the calls that this thread makes meanwhile. Entering the same object again reuses what was compiled.
+    It holds for the calls that this thread or asyncio task makes meanwhile.
+    Entering the same object again reuses what was compiled.
     """
 
     def __init__(self, name: Name, function: Callable[..., Any]) -> None:

@@ -6,11 +6,12 @@ import functools
 import math
 import numbers
 import operator
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._arrays import NUMPY_NAMES, from_array, to_array, to_attribute, to_numpy_dtype
-from ._native import Declaration, Value
+from ._native import Declaration, Value, exact
 
 if TYPE_CHECKING:
     import numpy as np
@@ -109,9 +110,16 @@ class Tensor:
     def _reduced(self, name: str, axis: Axes, keepdims: bool, dtype: Any, out: object) -> Tensor:
         if out is not None:
             raise TypeError("a tensor cannot be reduced into `out`")
-        x = Tensor(self, dtype)
+        x = self if dtype is None else self.astype(dtype)
         # No axes mean all of them to the primitive, and none to NumPy.
-        return x if isinstance(axis, Sequence) and not axis else call(name, x, () if axis is None else axis, keepdims)
+        if isinstance(axis, Sequence) and not axis:
+            return x
+        axis = () if axis is None else axis
+        result = call(name, x, axis, keepdims)
+        if dtype is None and result._value.known_dtype == "i32":
+            wide = call(name, x.astype("i64"), axis, keepdims)
+            return wrap(exact(result._value, wide._value, f"in a {name} of int32; pass `dtype=np.int64`"))
+        return result
 
     __add__, __radd__ = _operators("Add")
     __sub__, __rsub__ = _operators("Sub")
@@ -226,6 +234,15 @@ class Tensor:
         return f"Tensor({np.array2string(data, separator=', ', prefix='Tensor(')}, {about})"
 
 
+class Number(Tensor):
+    """A Python number that control flow has made a tensor, or what was computed from such numbers alone.
+
+    Like a number, it takes the dtype of the tensors that it meets.
+    """
+
+    __slots__ = ()
+
+
 _OPERATOR_UFUNCS = {
     "add": "Add",
     "subtract": "Sub",
@@ -268,7 +285,7 @@ def _index_entry(entry: Any) -> tuple[tuple[int, int, int], list[str]]:
 
 def _matmul(a: Any, b: Any) -> Tensor:
     """NumPy's `@`: a vector is a row on the left and a column on the right, and leading axes broadcast."""
-    a, b = Tensor(a), Tensor(b)
+    a, b = (side if isinstance(side, Tensor) else Tensor(side) for side in (a, b))
     if a.ndim == 0 or b.ndim == 0:
         raise ValueError(f"`@` needs at least one axis on each side, not shapes {a.shape} and {b.shape}")
     if a.ndim == 1:
@@ -278,9 +295,9 @@ def _matmul(a: Any, b: Any) -> Tensor:
     return call("MatMul" if a.ndim == b.ndim == 2 else "BatchMatMul", a, b)
 
 
-def wrap(value: Value) -> Tensor:
+def wrap(value: Value, kind: type[Tensor] = Tensor) -> Tensor:
     """A tensor around a native value."""
-    tensor = object.__new__(Tensor)
+    tensor = object.__new__(kind)
     tensor._value = value
     return tensor
 
@@ -290,13 +307,20 @@ def is_number(item: object) -> bool:
     return type(item) in (float, int, bool)
 
 
+def converted(number: Tensor, dtype: str | None) -> Value:
+    """The value of a `Number` in `dtype`, if it fits that."""
+    own = number._value.dtype
+    fits = dtype is not None and dtype != own and dtype[0] in ("f", own[0])
+    return call("Cast", wrap(number._value), dtype)._value if fits else number._value
+
+
 def unwrap(item: Any, like: Value | None = None) -> Value:
     """The native value of a tensor, an array or a number. A number takes the dtype of `like`, if it fits that."""
     if isinstance(item, Tensor):
-        return item._value
-    if like is not None and is_number(item) and (like.dtype[0] == "f" or (like.dtype[0], type(item)) == ("i", int)):
-        return call("ScalarLike", wrap(like), item)._value if like.dtype[0] == "f" else from_array(item, like.dtype)
-    return from_array(item)
+        return converted(item, like.known_dtype) if like is not None and type(item) is Number else item._value
+    if like is not None and is_number(item) and like.dtype[0] == "f":
+        return converted(wrap(Value.from_float(item)), like.dtype)
+    return from_array(item, like.dtype if like is not None and type(item) is int and like.dtype[0] == "i" else None)
 
 
 class Primitive:
@@ -308,6 +332,8 @@ class Primitive:
         self.inputs = self.declaration.inputs
         self.attribute_names = [attribute for attribute, _ in self.declaration.attributes]
         self.has_one_output = self.declaration.has_one_output
+        self.value_inputs = self.declaration.value_inputs
+        self.takes_one_tuple = [is_tuple for _, _, is_tuple in self.inputs] == [True]
 
     def apply(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
         """The arguments are the inputs, and then attributes in their declared order."""
@@ -319,14 +345,69 @@ class Primitive:
         if constants and self.name in _MINDSPORE_ORDERS and _is_in_mindspore_order(self.name, arguments):
             order = f"MindSpore's order, ({_MINDSPORE_ORDERS[self.name]})"
             raise TypeError(f"{self.name}: the arguments seem to be in {order}; here it is {self.declaration}")
+        if self.takes_one_tuple and inputs and _has_rows(inputs[0]):
+            advice = "pass `tuple(x)` for its rows, or `(x,)` for itself"
+            warnings.warn(
+                f"{self.name}: a lone tensor counts as a tuple of one, unlike in NumPy; {advice}", stacklevel=3
+            )
+        native: list[object] | None
         try:
             native = [_input(item, is_tuple) for item, (_, _, is_tuple) in zip(inputs, self.inputs, strict=False)]
             native += map(_constant, self.attribute_names, constants)
             attributes = [(name, to_attribute(name, item)) for name, item in keywords.items()]
         except TypeError as error:
             raise TypeError(f"{self.name}: {error}") from None
+        except _MetNumber:
+            native = None
+        if native is None:
+            return self._apply_to_numbers(inputs, constants, keywords)
         results = self.declaration.call(native, attributes)
         return wrap(results[0]) if self.has_one_output else tuple(map(wrap, results))
+
+    def _apply_to_numbers(self, inputs: Sequence[Any], constants: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        """Give each `Number` among the inputs a dtype. Where no tensor lends one, the results are numbers too."""
+        are_tuples = [
+            is_tuple and isinstance(x, tuple | list) for x, (_, _, is_tuple) in zip(inputs, self.inputs, strict=False)
+        ]
+        groups = [x if is_tuple else [x] for x, is_tuple in zip(inputs, are_tuples, strict=True)]
+        operands = [x for group, is_value in zip(groups, self.value_inputs, strict=False) if is_value for x in group]
+        typed = [unwrap(x).known_dtype for x in operands if not (x is None or is_number(x) or isinstance(x, Number))]
+        lent = [dtype for dtype in typed if dtype not in (None, "bool")]
+        own = [x._value.dtype for x in operands if isinstance(x, Number)]
+        # A float comes before an integer, and the wider of two floats that hold numbers before the other.
+        floats = [dtype for dtype in lent + sorted(own, reverse=True) if dtype and dtype[0] == "f"]
+        needs_float = not lent and (self.name == "Div" or any(type(x) is float for x in operands))
+        dtype = next(iter(floats + ["f64"] * needs_float + lent), None)
+
+        def typed_input(x: Any, is_value: bool) -> Any:
+            if not isinstance(x, Number):
+                return x
+            return wrap(converted(x, dtype) if is_value or x._value.dtype[0] == "f" else x._value)
+
+        groups = [
+            [typed_input(x, is_value) for x in group]
+            for group, is_value in zip(groups, self.value_inputs, strict=False)
+        ]
+        results = self.apply(
+            [
+                *(group if is_tuple else group[0] for group, is_tuple in zip(groups, are_tuples, strict=True)),
+                *constants,
+            ],
+            keywords,
+        )
+        stays = own and not lent and None not in typed and "dtype" not in self.attribute_names and self.has_one_output
+        return wrap(results._value, Number) if stays and results._value.known_dtype in (dtype, *own) else results
+
+
+class _MetNumber(Exception):
+    """Leaves the usual path of a call, which then need not look for a `Number`."""
+
+
+def _has_rows(item: Any) -> bool:
+    try:
+        return bool(getattr(item, "ndim", 0))
+    except ValueError:
+        return False
 
 
 # A call in any other order of MindSpore's fails by its dtypes or shapes. These two would pass, on integers.
@@ -342,6 +423,10 @@ def _is_in_mindspore_order(name: str, arguments: Sequence[Any]) -> bool:
 
 
 def _input(item: Any, is_tuple: bool) -> object:
+    if type(item) is Tensor:
+        return item._value
+    if isinstance(item, Number) or (is_tuple and isinstance(item, tuple | list) and Number in map(type, item)):
+        raise _MetNumber
     if isinstance(item, Tensor):
         return item._value
     if item is None or isinstance(item, float | int):

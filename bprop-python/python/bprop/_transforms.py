@@ -1,6 +1,7 @@
 """Derivatives and compilation of Python functions."""
 
 import functools
+import random
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,8 +13,9 @@ from ._tree import Results, Structure, flatten, gradients_like, unflatten
 
 Function = Callable[..., Any]
 
-# Structures of arguments that one function keeps compiled, each for up to 64 sets of shapes.
-_MOST_STRUCTURES = 64
+# Structures of arguments that one function keeps compiled, each for many sets of shapes.
+_MOST_STRUCTURES = 128
+_draws = random.Random(0)
 
 
 def _flatten_primals(tree: Any) -> tuple[Structure, list[Value]]:
@@ -137,7 +139,13 @@ def jit(f: Function) -> Function:
     `scan`. Python numbers, strings and None are part of the signature, so pass a number that changes often as a NumPy
     scalar. Whatever `f` captures is a constant of the program.
     """
-    programs = functools.lru_cache(_MOST_STRUCTURES)(lambda structure: _native.Jit())
+    programs: dict[Structure, _native.Jit] = {}
+
+    def added(structure: Structure) -> _native.Jit:
+        # Dropping the oldest would compile at every call of a cycle that is one longer than the cache.
+        if len(programs) >= _MOST_STRUCTURES:
+            programs.pop(_draws.choice(list(programs)), None)
+        return programs.setdefault(structure, _native.Jit())
 
     @functools.wraps(f)
     def compiled(*arguments: Any, **keywords: Any) -> Any:
@@ -147,6 +155,6 @@ def jit(f: Function) -> Function:
             arguments, keywords = unflatten(structure, values)
             return flatten(f(*arguments, **keywords), keep_numbers=True)
 
-        return unflatten(*programs(structure).call(flat, values))
+        return unflatten(*(programs.get(structure) or added(structure)).call(flat, values))
 
     return compiled

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from types import BuiltinFunctionType, FunctionType
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ._arrays import is_array
 from ._native import Value
-from ._tensor import Tensor, call, is_number, unwrap, wrap
+from ._tensor import Number, Tensor, is_number, unwrap, wrap
 
 # These cannot change behind the back of a function that was compiled for one of them.
 _CONSTANTS = (type(None), bool, int, float, str, bytes, Enum, type, FunctionType, BuiltinFunctionType)
@@ -20,8 +20,22 @@ class Constant(NamedTuple):
     """A leaf that is no tensor."""
 
     value: Any
-    # Tells apart 1, 1.0 and True, and 0.0 and -0.0, which are equal.
+    # These tell apart 1, 1.0 and True, and 0.0 and -0.0, which are equal.
     text: str
+    kind: type
+
+
+class Held:
+    """An attribute of a container that is handed on as it is, and equals only itself."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Held) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
 
 
 class Branch(NamedTuple):
@@ -30,10 +44,14 @@ class Branch(NamedTuple):
     kind: Any
     keys: tuple[Any, ...] | None
     children: tuple[Structure, ...]
+    # The keys that are no strings, told apart as constants are.
+    spellings: tuple[Constant, ...] = ()
+    # Those of an instance of a subclass. An integer is the position of a child, and None the container itself.
+    attributes: tuple[tuple[str, Constant | Held | int | None], ...] = ()
 
 
-# None stands for a tensor.
-Structure = Constant | Branch | None
+# None stands for a tensor, and the class `Number` for an instance of it.
+Structure = Constant | Branch | type[Number] | None
 
 
 def flatten(tree: Any, *, keep_numbers: bool = False) -> tuple[Structure, list[Value]]:
@@ -46,18 +64,61 @@ def _flatten(item: Any, keep_numbers: bool, values: list[Value]) -> Structure:
     kind = type(item)
     if kind is Tensor:
         values.append(item._value)
-    elif kind is tuple or kind is list or (isinstance(item, tuple) and hasattr(item, "_fields")):
+    elif kind is tuple or kind is list:
         return Branch(kind, None, tuple([_flatten(child, keep_numbers, values) for child in item]))
-    elif isinstance(item, dict):
-        children = tuple([_flatten(child, keep_numbers, values) for child in item.values()])
-        return Branch(OrderedDict if kind is OrderedDict else dict, tuple(item), children)
+    elif kind is dict and not item:
+        return _NO_KEYWORDS
+    elif isinstance(item, dict) or _is_named(item):
+        keys, items = _contents(item)
+        children = tuple([_flatten(child, keep_numbers, values) for child in items])
+        spellings = tuple([_constant(key) for key in keys or () if type(key) is not str])
+        return Branch(kind, keys, children, spellings, () if kind is dict else _attributes(item, keys, items))
     elif is_array(item) or (is_number(item) and not keep_numbers):
         values.append(unwrap(item))
+        return Number if kind is Number else None
     elif isinstance(item, _CONSTANTS):
-        return Constant(item, repr(item))
+        return _constant(item)
     else:
         raise TypeError(f"expected arrays, numbers, and tuples, lists and dicts of those, not a {kind.__name__}")
     return None
+
+
+_NO_KEYWORDS = Branch(dict, (), ())
+
+
+def _constant(item: Any) -> Constant:
+    return Constant(item, repr(item), type(item))
+
+
+def _is_named(item: Any) -> bool:
+    return isinstance(item, tuple) and hasattr(item, "_fields")
+
+
+def _contents(item: Any) -> tuple[tuple[Any, ...] | None, list[Any]]:
+    """The keys and items that a dict or a named tuple stores, whatever the methods of its class make of them."""
+    if isinstance(item, tuple):
+        return None, list(tuple.__iter__(item))
+    base: Any = OrderedDict if isinstance(item, OrderedDict) else dict
+    keys = tuple(base.__iter__(item))
+    return keys, [dict.__getitem__(item, key) for key in keys]
+
+
+def _attributes(item: Any, keys: tuple[Any, ...] | None, items: list[Any]) -> tuple[tuple[str, Any], ...]:
+    if getattr(type(item), "__dictoffset__", 0) and object.__getattribute__(item, "__dict__") is item:
+        return (("__dict__", None),)
+    state: Any = object.__getstate__(item)
+    found = {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else dict(state or {})
+    if isinstance(item, defaultdict):
+        found["default_factory"] = item.default_factory
+
+    def kept(name: str, value: Any) -> Constant | Held | int:
+        same = [position for position, child in enumerate(items) if child is value]
+        named = [position for position in same if keys and keys[position] == name]
+        if named or (same and not isinstance(value, _CONSTANTS)):
+            return (named or same)[0]
+        return _constant(value) if isinstance(value, _CONSTANTS) else Held(value)
+
+    return tuple((name, kept(name, value)) for name, value in found.items())
 
 
 def unflatten(structure: Structure, values: Iterable[Value]) -> Any:
@@ -66,34 +127,50 @@ def unflatten(structure: Structure, values: Iterable[Value]) -> Any:
 
 
 def _unflatten(structure: Structure, values: Iterator[Value]) -> Any:
-    if structure is None:
-        return wrap(next(values))
-    if isinstance(structure, Constant):
-        return structure.value
-    kind, keys, children = structure
-    items = [wrap(next(values)) if child is None else _unflatten(child, values) for child in children]
-    if keys is not None:
-        return kind(zip(keys, items, strict=True))
-    return kind(items) if kind is tuple or kind is list else kind(*items)
+    if isinstance(structure, Branch):
+        items = [wrap(next(values)) if child is None else _unflatten(child, values) for child in structure.children]
+        return _assembled(structure, items)
+    return structure.value if isinstance(structure, Constant) else wrap(next(values), structure or Tensor)
+
+
+def with_leaves(structure: Structure, leaves: Iterator[Tensor]) -> Any:
+    """The tree of this structure around these very tensors."""
+    if isinstance(structure, Branch):
+        return _assembled(structure, [with_leaves(child, leaves) for child in structure.children])
+    return structure.value if isinstance(structure, Constant) else next(leaves)
+
+
+def _assembled(branch: Branch, items: list[Any]) -> Any:
+    """A container of the branch's class. Its constructor has had its say already, and does not run again."""
+    kind, keys = branch.kind, branch.keys
+    if kind is tuple or kind is list:
+        return kind(items)
+    if kind is dict:
+        return dict(zip(keys or (), items, strict=True))
+    if keys is None:
+        made = tuple.__new__(kind, items)
+    else:
+        base: Any = OrderedDict if issubclass(kind, OrderedDict) else dict
+        made = base.__new__(kind)
+        for key, item in zip(keys, items, strict=True):
+            base.__setitem__(made, key, item)
+    for name, kept in branch.attributes:
+        object.__setattr__(made, name, made if kept is None else items[kept] if isinstance(kept, int) else kept.value)
+    return made
 
 
 def leaves_like(structure: Structure, tree: Any, what: str, *, are_gradients: bool = False) -> Iterator[Any]:
-    """The leaves of a tree that must have this structure, in the structure's order of keys.
+    """The leaves of a tree that must have this structure, in the structure's order of keys and fields.
 
     Among gradients, anything may stand for a constant, and None for any part of the tree.
     """
     if isinstance(structure, Branch):
-        if tree is None and are_gradients:
-            children = [None] * len(structure.children)
-        elif structure.keys is None and isinstance(tree, tuple | list) and len(tree) == len(structure.children):
-            children = list(tree)
-        elif structure.keys is not None and isinstance(tree, dict) and tree.keys() == set(structure.keys):
-            children = [tree[key] for key in structure.keys]
-        else:
+        children = [None] * len(structure.children) if tree is None and are_gradients else _children(structure, tree)
+        if children is None:
             raise _mismatch(structure, tree, what)
         for inner, child in zip(structure.children, children, strict=True):
             yield from leaves_like(inner, child, what, are_gradients=are_gradients)
-    elif structure is None:
+    elif not isinstance(structure, Constant):
         if not (is_array(tree) or is_number(tree) or (tree is None and are_gradients)):
             raise _mismatch(structure, tree, what)
         yield tree
@@ -101,25 +178,44 @@ def leaves_like(structure: Structure, tree: Any, what: str, *, are_gradients: bo
         raise _mismatch(structure, tree, what)
 
 
-def flatten_like(structure: Structure, models: list[Value], tree: Any, what: str) -> list[Value]:
-    """The tensors of a tree that must have this structure. A Python number takes the dtype of its model."""
-    return [unwrap(leaf, model) for leaf, model in zip(leaves_like(structure, tree, what), models, strict=True)]
+def _children(branch: Branch, tree: Any) -> list[Any] | None:
+    """The items of a container in the order of the branch's, if they match."""
+    names = branch.keys
+    if names is not None:
+        if not isinstance(tree, dict):
+            return None
+        by_name = dict(dict.items(tree))
+    elif _is_named(tree) and hasattr(branch.kind, "_fields"):
+        names, by_name = branch.kind._fields, dict(zip(tree._fields, tuple.__iter__(tree), strict=True))
+    else:
+        return list(tree) if isinstance(tree, tuple | list) and len(tree) == len(branch.children) else None
+    return [by_name[name] for name in names] if by_name.keys() == set(names) else None
 
 
 def gradients_like(structure: Structure, models: list[Value], tree: Any, what: str) -> list[Value]:
-    """`flatten_like` for gradients, where None is zero, as is whatever is given for an integer."""
-    leaves = zip(leaves_like(structure, tree, what, are_gradients=True), models, strict=True)
+    """The gradients in a tree of this structure. None is absent, as is whatever is given for an integer."""
+    leaves = zip(leaves_like(structure, tree, what, are_gradients=True), _are_numbers(structure), models, strict=True)
     return [
-        call("ZerosLike", wrap(model))._value if leaf is None or model.dtype[0] != "f" else unwrap(leaf, model)
-        for leaf, model in leaves
+        model.no_derivative()
+        if leaf is None or model.dtype[0] != "f"
+        else unwrap(wrap(unwrap(leaf), Number) if of_number else leaf, model)
+        for leaf, of_number, model in leaves
     ]
+
+
+def _are_numbers(structure: Structure) -> Iterator[bool]:
+    if isinstance(structure, Branch):
+        for child in structure.children:
+            yield from _are_numbers(child)
+    elif not isinstance(structure, Constant):
+        yield structure is Number
 
 
 def _mismatch(structure: Structure, tree: Any, what: str) -> ValueError:
     if isinstance(structure, Branch):
         expected = _container(structure.kind, structure.keys, len(structure.children))
     else:
-        expected = "a tensor" if structure is None else structure.text
+        expected = structure.text if isinstance(structure, Constant) else "a tensor"
     if isinstance(tree, tuple | list | dict):
         found = _container(type(tree), tree if isinstance(tree, dict) else None, len(tree))
     else:
@@ -128,27 +224,19 @@ def _mismatch(structure: Structure, tree: Any, what: str) -> ValueError:
 
 
 def _container(kind: type, keys: Iterable[object] | None, length: int) -> str:
+    if keys is None and hasattr(kind, "_fields"):
+        return f"a {kind.__name__} with the fields {list(kind._fields)}"
     return f"a {kind.__name__} of {length}" if keys is None else f"a {kind.__name__} with the keys {list(keys)}"
 
 
 class Results:
     """Remembers the structure of what a function returned, while its values pass through Rust."""
 
-    def __init__(self, what: str = "the results") -> None:
-        self.what = what
-        self.first: tuple[Structure, list[Value]] | None = None
+    structure: Structure = None
 
     def flatten(self, tree: Any) -> list[Value]:
-        """The values of a result. A later one must have the structure of the first."""
-        if self.first is not None:
-            return flatten_like(*self.first, tree, self.what)
-        self.first = flatten(tree)
-        return self.first[1]
-
-    @property
-    def structure(self) -> Structure:
-        assert self.first is not None, "the function has returned"
-        return self.first[0]
+        self.structure, values = flatten(tree)
+        return values
 
     def unflatten(self, values: list[Value]) -> Any:
         return unflatten(self.structure, values)
