@@ -3,6 +3,7 @@
 mod anomalies;
 mod checker;
 mod checkpoints;
+mod combinations;
 mod control_flow;
 mod edges;
 mod effects;
@@ -13,6 +14,7 @@ mod functions;
 mod fusion;
 mod jacobians;
 mod named_calls;
+mod nestings;
 mod passes;
 mod profile;
 mod random_programs;

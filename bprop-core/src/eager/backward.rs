@@ -10,7 +10,7 @@ use crate::cache::{Cache, hash_of};
 use crate::expander::{Expansion, expand, expand_for};
 use crate::graph::Routine;
 use crate::inspect::anomaly;
-use crate::plan::{Call, Mask};
+use crate::plan::{Block, Call, Mask};
 use crate::registry::{Scope, resolve_declared, stamp};
 use crate::value::Array;
 use crate::{BpropHandle, Result, Tensor};
@@ -30,6 +30,16 @@ pub(crate) trait BackwardFunc: Send + Sync {
         false
     }
 
+    /// Whether [`add_to`](Self::add_to) is worth trying.
+    fn can_add(&self) -> bool {
+        false
+    }
+
+    /// Adds its one gradient to `sum` in place of making it, and says whether it could.
+    fn add_to(&self, _: &FunctionContext, _sum: &mut Array) -> Result<bool> {
+        Ok(false)
+    }
+
     /// One gradient for each of `indexes`, which are among the gradient indexes. The context is spent after this.
     fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients>;
 }
@@ -43,6 +53,7 @@ pub(super) struct RuleBackward {
     full: Result<Arc<Expansion>>,
     /// Whether that reads the data of each input, and then of each output.
     saves: Mask,
+    can_add: bool,
 }
 
 thread_local!(static FUNCTIONS: RefCell<Cache<Arc<RuleBackward>>> = const { RefCell::new(Cache::new(4096)) });
@@ -79,11 +90,13 @@ impl RuleBackward {
         let values = call.tensors().len() + call.outputs.len();
         // A rule that fails for all the gradients may still work for those that the walk asks for.
         let mut saves = Mask::from_elem(handle.is_ok(), values);
+        let mut can_add = false;
         if let Some(routine) = full.as_ref().ok().and_then(|full| full.routine().ok()) {
+            can_add = indexes.len() == 1 && call.outputs.len() == 1 && routine.block().is_some_and(Block::can_add);
             saves.fill(false);
             routine.reads().iter().filter(|&&leaf| leaf < values).for_each(|&leaf| saves[leaf] = true);
         }
-        Self { call: call.clone(), handle, indexes: indexes.into(), full, saves }
+        Self { call: call.clone(), handle, indexes: indexes.into(), full, saves, can_add }
     }
 
     /// A context with only the values whose data the rule reads.
@@ -164,6 +177,21 @@ impl BackwardFunc for RuleBackward {
 
     fn takes_rows(&self) -> bool {
         self.call.declaration.row_sparse_dout
+    }
+
+    fn can_add(&self) -> bool {
+        self.can_add
+    }
+
+    fn add_to(&self, context: &FunctionContext, sum: &mut Array) -> Result<bool> {
+        let routine = self.full.as_ref().map_err(Clone::clone)?.routine()?;
+        let values = || context.inputs.iter().chain(&context.outputs).chain(context.douts());
+        let dense = |&leaf: &usize| values().nth(leaf)?.as_ref().filter(|value| !value.holds_rows())?.live().plain();
+        match (routine.block(), routine.reads().iter().map(dense).collect::<Option<SmallVec<[_; 4]>>>()) {
+            (Some(block), Some(data)) if sum.is_exclusive() && !anomaly::is_on() => block.add_to(&data, sum),
+            _ => Ok(false),
+        }
+        .map_err(|error| error.within(self.name(), Some("in the backward pass")))
     }
 
     fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients> {

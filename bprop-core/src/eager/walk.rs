@@ -13,6 +13,7 @@ use crate::error::contain_panic;
 use crate::graph::check_gradient;
 use crate::inspect::anomaly::guard_sum;
 use crate::operand::Report;
+use crate::value::Array;
 use crate::{Operand, Result, Tensor, error};
 
 /// How a tape is walked.
@@ -39,10 +40,18 @@ impl Frontier {
         &mut self.0.entry(edge.node.order).or_insert_with(|| (edge.node.clone(), empty())).1[edge.slot]
     }
 
+    fn plain_sum(&mut self, edge: &Edge) -> Option<&mut Array> {
+        self.0.get_mut(&edge.node.order)?.1[edge.slot].as_mut()?.plain_mut()
+    }
+
     #[inline]
-    fn add(&mut self, edge: &Edge, gradient: Tensor) -> Result<()> {
+    fn add(&mut self, edge: &Edge, gradient: Tensor, report: Report) -> Result<()> {
         let sum = self.visit(edge);
         *sum = Some(match sum.take() {
+            // Rows are added by copying them all, and those of a leaf are about to be made dense.
+            Some(rows) if rows.holds_rows() && report != Report::RowSparse && edge.node.edges.is_empty() => {
+                add_gradients(rows.without_rows()?, gradient)?
+            }
             Some(earlier) => add_gradients(earlier, gradient)?,
             None => gradient,
         });
@@ -105,7 +114,10 @@ impl Walk<'_> {
         let wants = |edge: &Edge| reach.as_ref().is_none_or(|reach| reach.wants(edge));
 
         let (mut frontier, mut found) = (Frontier::default(), vec![None; targets.len()]);
-        roots.into_iter().filter(|root| wants(root.0)).try_for_each(|(edge, seed)| frontier.add(edge, seed))?;
+        roots
+            .into_iter()
+            .filter(|root| wants(root.0))
+            .try_for_each(|(edge, seed)| frontier.add(edge, seed, self.report))?;
         awaited.into_iter().filter(wants).for_each(|edge| _ = frontier.visit(&edge));
         while let Some((order, (node, mut sums))) = frontier.0.pop_last() {
             node.prefetch_producers();
@@ -140,11 +152,17 @@ impl Walk<'_> {
                 indexes.push(index);
                 edges.push(edge);
             }
+            if function.can_add()
+                && let Some(sum) = edges.first().and_then(|edge| frontier.plain_sum(edge))
+                && function.add_to(&context, sum).map_err(|error| error.at(node.caller))?
+            {
+                continue;
+            }
             let mut gradients = function.run(&context, &indexes).map_err(|error| error.at(node.caller))?;
             // What passes `dout` on may then be the only holder of it, and be added into.
             drop(context);
             for (edge, gradient) in edges.iter().zip(&mut gradients) {
-                gradient.take().map_or(Ok(()), |gradient| frontier.add(edge, gradient.checked()?))?;
+                gradient.take().map_or(Ok(()), |gradient| frontier.add(edge, gradient.checked()?, self.report))?;
             }
         }
         let or_zeros = |(gradient, target): (Option<Tensor>, &&Tensor)| match gradient.map(guard_sum).transpose()? {

@@ -109,6 +109,26 @@ impl Block {
         self.plan().run(inputs, true)
     }
 
+    /// Whether its one result comes from a call that can add it to a sum, and all of it can be run again.
+    pub(crate) fn can_add(&self) -> bool {
+        self.statements.last().is_some_and(|last| last.call.can_add() && self.outputs == [last.first])
+            && !self.statements.iter().any(|statement| statement.call.declaration.effects)
+    }
+
+    /// Adds the result of a block that [`can_add`](Self::can_add) to `sum`, and says whether it could.
+    pub(crate) fn add_to(&self, inputs: &[&Array], sum: &mut Array) -> Result<bool> {
+        let mut values: Vec<Array> = inputs.iter().copied().chain(&self.constants).cloned().collect();
+        let Some((last, before)) = self.statements.split_last() else { return Ok(false) };
+        fn operands<'a>(statement: &Statement, values: &'a [Array]) -> SmallVec<[&'a Array; 4]> {
+            statement.inputs.iter().map(|&reg| &values[reg as usize]).collect()
+        }
+        for statement in before {
+            let results = statement.call.run(&operands(statement, &values))?;
+            values.extend(results);
+        }
+        last.call.add_to(&operands(last, &values), sum)
+    }
+
     pub(crate) fn plan(&self) -> &Plan {
         self.plan.get_or_init(|| {
             let (lowered, read) = self.lowered();

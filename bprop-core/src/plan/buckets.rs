@@ -102,5 +102,5 @@ fn joined(members: &[Statement]) -> Option<Arc<Call>> {
         Ok(results)
     };
     let (op, bound) = (OpRef { primitive, groups: &[members.len() as u32] }, Bound::Kernel(Box::new(run)));
-    Some(Arc::new(Call::new(op, inputs, Binding { outputs, bound }, None)))
+    Some(Arc::new(Call::new(op, inputs, Binding { outputs, bound, writer: None }, None)))
 }

@@ -13,7 +13,7 @@ use crate::error::contain_panic;
 use crate::graph::Routine;
 use crate::inspect::profile;
 use crate::ops::{Add, Load, StopGradient, Sub};
-use crate::primitive::{Binding, Bound, Grouped, InputDeclaration, Op, OpRef, Signature};
+use crate::primitive::{Binding, Bound, Grouped, InputDeclaration, KernelCall, Op, OpRef, Signature, Writer};
 use crate::registry::{Scope, stamp};
 use crate::value::{Abstracts, Array, Arrays, Layout};
 use crate::{Abstract, Declaration, Result, ensure};
@@ -48,6 +48,8 @@ pub(crate) struct Call {
     /// The inputs through which a gradient can flow.
     pub(crate) carries: Mask,
     pub(super) bound: Bound,
+    /// Its kernel, if that can add its result to a sum.
+    adder: Option<Writer>,
     /// What computes a call that is bound to its composition.
     pub(super) composition: Option<Routine>,
     /// The settings under which it is made, and so under which it is differentiated.
@@ -95,7 +97,7 @@ impl Call {
         let [inputs, outputs] = [inputs, outputs].map(|metas| metas.iter().copied().cloned().collect());
         let unbound =
             Bound::Kernel(Box::new(|_| Err(crate::error!(General, "a call that was made only for its rule"))));
-        Ok(Arc::new(Self::new(op, inputs, Binding { outputs, bound: unbound }, None)))
+        Ok(Arc::new(Self::new(op, inputs, Binding { outputs, bound: unbound, writer: None }, None)))
     }
 
     /// Looks a call up. One that is `bound` already is known by its outputs too.
@@ -136,7 +138,7 @@ impl Call {
                 meta.sparse_format().map_or(Ok(()), |_| meta.require_dense(input.name))?;
             }
             let grouped = Grouped { items: tensors, groups: op.groups };
-            let Binding { mut outputs, bound } =
+            let Binding { mut outputs, bound, writer } =
                 op.primitive.bound(Signature { inputs: grouped, names: declaration.inputs, data })?;
             let mut composition = None;
             if let Bound::Composition = bound {
@@ -146,7 +148,7 @@ impl Call {
             let (found, declared) = (outputs.len(), declaration.output_count().unwrap_or(outputs.len()));
             ensure!(found == declared, General, "declares {declared} outputs, but its forward pass gives {found}");
             outputs.iter().try_for_each(Abstract::require_within_limit)?;
-            Ok((Binding { outputs, bound }, composition))
+            Ok((Binding { outputs, bound, writer }, composition))
         };
         let (binding, composition) = contain_panic(infer).map_err(|error| error.within(declaration.name, None))?;
         Ok(Self::new(op, inputs, binding, composition))
@@ -155,7 +157,7 @@ impl Call {
     pub(super) fn new(
         op: OpRef<'_>,
         inputs: Abstracts,
-        Binding { outputs, bound }: Binding,
+        Binding { outputs, bound, writer }: Binding,
         composition: Option<Routine>,
     ) -> Self {
         let declaration = op.declaration();
@@ -170,6 +172,7 @@ impl Call {
             outputs,
             carries,
             bound,
+            adder: writer.filter(|_| declaration.adds_to_output),
             composition,
             scope: Scope::current(),
             alone: OnceLock::new(),
@@ -196,6 +199,19 @@ impl Call {
         let adds = self.declaration.is::<Add>();
         let other = if is_zero(0) { adds.then_some(1) } else { (adds || self.declaration.is::<Sub>()).then_some(0) };
         other.filter(|&other| self.inputs[other] == self.outputs[0]).map(Shortcut::Input)
+    }
+
+    pub(crate) fn can_add(&self) -> bool {
+        self.adder.is_some() && self.outputs.len() == 1
+    }
+
+    /// Adds the result to `sum` in place, and says whether it could.
+    pub(crate) fn add_to(&self, inputs: &[&Array], sum: &mut Array) -> Result<bool> {
+        let fits = self.outputs[..] == [sum.meta().clone()] && inputs.iter().map(|input| input.meta()).eq(&self.inputs);
+        let run = KernelCall::adding(Grouped { items: inputs, groups: &self.op.groups }, sum);
+        let (true, Some(run), Some(adder)) = (fits, run, &self.adder) else { return Ok(false) };
+        let _span = profile::span(std::slice::from_ref(&self.declaration.name), || self.bytes_moved());
+        contain_panic(|| adder(run)).map(|()| true).map_err(|error| error.within(self.declaration.name, None))
     }
 
     #[inline]

@@ -169,6 +169,9 @@ pub struct Declaration {
     pub effects: bool,
     #[doc(hidden)]
     pub side_effect_backprop: bool,
+    /// Whether its kernel only adds to its one output.
+    #[doc(hidden)]
+    pub adds_to_output: bool,
     /// Whether the rule takes a row-sparse `dout` as it is.
     #[doc(hidden)]
     pub row_sparse_dout: bool,

@@ -206,15 +206,19 @@ pub(crate) enum Bound {
 pub struct Binding {
     pub(crate) outputs: Abstracts,
     pub(crate) bound: Bound,
+    /// The function behind a kernel that writes into outputs which it is given.
+    pub(crate) writer: Option<Writer>,
 }
+
+pub(crate) type Writer = Arc<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>;
 
 impl Binding {
     pub(crate) fn new(output: Abstract, bound: Bound) -> Self {
-        Self { outputs: std::iter::once(output).collect(), bound }
+        Self { outputs: std::iter::once(output).collect(), bound, writer: None }
     }
 
     pub fn composition() -> Self {
-        Self { outputs: Abstracts::new(), bound: Bound::Composition }
+        Self { outputs: Abstracts::new(), bound: Bound::Composition, writer: None }
     }
 
     pub fn map<A: Operands, R: Element>(
@@ -252,7 +256,7 @@ impl Binding {
             let of = |source: &Array| views.iter().map(|view| source.rearranged(view)).collect::<Option<Arrays>>();
             of(inputs[0]).map_or_else(|| of(&inputs[0].to_contiguous()?).ok_or_else(outside), Ok)
         };
-        Ok(Self { outputs, bound: Bound::View(Box::new(run)) })
+        Ok(Self { outputs, bound: Bound::View(Box::new(run)), writer: None })
     }
 
     pub fn kernel(
@@ -261,6 +265,8 @@ impl Binding {
         kernel: Box<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>,
     ) -> Self {
         let (outputs, groups) = (Abstracts::from(outputs), signature.inputs.groups.to_vec());
+        let kernel = Writer::from(kernel);
+        let writer = Some(kernel.clone());
         let (planned, metas) = (signature.inputs.items.to_vec(), outputs.clone());
         let run = move |inputs: &[&Array]| {
             require_planned(&planned, inputs)?;
@@ -268,7 +274,7 @@ impl Binding {
             kernel(KernelCall::new(Grouped { items: inputs, groups: &groups }, &results))?;
             Ok(results)
         };
-        Self { outputs, bound: Bound::Kernel(Box::new(run)) }
+        Self { outputs, bound: Bound::Kernel(Box::new(run)), writer }
     }
 }
 

@@ -283,11 +283,18 @@ impl<'a, O: Output<'a>> Output<'a> for Vec<O> {
 pub struct KernelCall<'a> {
     inputs: Grouped<'a, &'a Array>,
     outputs: std::slice::Iter<'a, Array>,
+    /// Whether the output holds a sum that the kernel adds to.
+    adds: bool,
 }
 
 impl<'a> KernelCall<'a> {
     pub(super) fn new(inputs: Grouped<'a, &'a Array>, fresh_outputs: &'a [Array]) -> Self {
-        Self { inputs, outputs: fresh_outputs.iter() }
+        Self { inputs, outputs: fresh_outputs.iter(), adds: false }
+    }
+
+    /// A run that adds to `sum`, if nothing else can reach that.
+    pub(crate) fn adding(inputs: Grouped<'a, &'a Array>, sum: &'a mut Array) -> Option<Self> {
+        sum.is_exclusive().then(|| Self { inputs, outputs: std::slice::from_ref(sum).iter(), adds: true })
     }
 
     pub fn input<G: InputGroup<'a>>(&self, input: usize) -> Result<G> {
@@ -313,10 +320,10 @@ impl<'a> KernelCall<'a> {
         let meta = array.meta();
         let fits = meta.dtype == T::DTYPE && meta.layout == Layout::Dense;
         ensure!(fits, Type, "`infer` gives {meta} where `kernel` writes {}", T::DTYPE);
-        // SAFETY: the array is fresh, holds this many initialised elements, and is handed out only here.
+        // SAFETY: the array is exclusive, holds this many initialised elements, and is handed out only here.
         let data = unsafe {
             let first = array.data().cast::<T>();
-            if zeroed {
+            if zeroed && !self.adds {
                 let bytes = std::slice::from_raw_parts_mut(array.data(), meta.bytes());
                 parallel(bytes.chunks_mut(CLEARED_PIECE), |piece| piece.fill(0));
             }

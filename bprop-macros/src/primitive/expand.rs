@@ -116,8 +116,16 @@ fn from_attributes(primitive: &Primitive) -> TokenStream {
 }
 
 fn declaration(primitive: &Primitive) -> TokenStream {
-    let Options { broadcasts, effects, side_effect_backprop, row_sparse_dout, sparse_inputs, collective, .. } =
-        primitive.options;
+    let Options {
+        broadcasts,
+        effects,
+        side_effect_backprop,
+        adds_to_output,
+        row_sparse_dout,
+        sparse_inputs,
+        collective,
+        ..
+    } = primitive.options;
     let ident = &primitive.item.ident;
     let (name, doc, location) = (primitive.name(), doc_text(&primitive.item.attrs), source_location());
     let (attributes, from_attributes) = (primitive.fields.iter().map(attribute), from_attributes(primitive));
@@ -146,6 +154,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
             effects: #effects,
             side_effect_backprop: #side_effect_backprop | #collective,
             collective: #collective,
+            adds_to_output: #adds_to_output,
             row_sparse_dout: #row_sparse_dout,
             sparse_inputs: #sparse_inputs,
             holds_payload: false #(| <#types as ::bprop::Attribute>::HOLDS_PAYLOAD)*,

@@ -6,7 +6,7 @@ use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
 
 use crate::syntax::{Arity, unknown};
 
-const OPTIONS: [&str; 13] = [
+const OPTIONS: [&str; 14] = [
     "inputs",
     "outputs",
     "no_grad",
@@ -14,6 +14,7 @@ const OPTIONS: [&str; 13] = [
     "broadcasts",
     "effects",
     "side_effect_backprop",
+    "adds_to_output",
     "row_sparse_dout",
     "sparse_inputs",
     "collective",
@@ -31,6 +32,7 @@ pub struct Options {
     pub broadcasts: bool,
     pub effects: bool,
     pub side_effect_backprop: bool,
+    pub adds_to_output: bool,
     pub row_sparse_dout: bool,
     pub sparse_inputs: bool,
     pub collective: bool,
@@ -87,6 +89,7 @@ impl Options {
             "broadcasts" => self.broadcasts = true,
             "effects" => self.effects = true,
             "side_effect_backprop" => self.side_effect_backprop = true,
+            "adds_to_output" => self.adds_to_output = true,
             "row_sparse_dout" => self.row_sparse_dout = true,
             "sparse_inputs" => self.sparse_inputs = true,
             "collective" => self.collective = true,

@@ -40,7 +40,7 @@ fn gather_d(x: Node, index: Node, dim: i64, dout: Node) -> Grads {
 }
 
 /// The gradient of `GatherD`: zeros, with each element of `dy` added where `GatherD` would have read it.
-#[primitive(inputs(dy, index), no_grad(index), linear(dy), methods())]
+#[primitive(inputs(dy, index), no_grad(index), linear(dy), adds_to_output, methods())]
 pub struct GatherDGrad {
     /// The shape of the result.
     pub shape: Vec<usize>,

@@ -88,7 +88,7 @@ fn gather_nd(x: Node, indices: Node, dout: Node) -> Grads {
 }
 
 /// Zeros, with `updates` added where `GatherNd` would read them. `indices` has rank 2 or more.
-#[primitive(inputs(indices, updates), no_grad(indices), linear(updates), methods())]
+#[primitive(inputs(indices, updates), no_grad(indices), linear(updates), adds_to_output, methods())]
 pub struct ScatterNd {
     /// The shape of the result.
     pub shape: Vec<usize>,

@@ -63,7 +63,7 @@ fn gather(x: Node, indices: Node, axis: i64, batch_dims: i64, dout: Node) -> Gra
 }
 
 /// The gradient of `Gather`: zeros, with each slice of `dy` added where `Gather` would have read it.
-#[primitive(inputs(dy, indices), no_grad(indices), linear(dy), methods())]
+#[primitive(inputs(dy, indices), no_grad(indices), linear(dy), adds_to_output, methods())]
 pub struct GatherGrad {
     /// The shape of the result.
     pub shape: Vec<usize>,

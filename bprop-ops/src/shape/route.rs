@@ -114,6 +114,12 @@ impl Route {
         self.combine(source, target, |slot, value| *slot = value);
     }
 
+    /// Adds to zeros, or to floats.
+    pub(crate) fn spread<T: Element>(&self, source: &[T], target: &mut [T]) {
+        let sum = |a: T, b: T| if T::DTYPE.is_float() { T::of(a.to_f64() + b.to_f64()) } else { b };
+        self.combine(source, target, |slot, value| *slot = sum(*slot, value));
+    }
+
     pub(crate) fn combine<T: Copy>(&self, source: &[T], target: &mut [T], put: impl Fn(&mut T, T)) {
         for_each_line(&self.0[1..], 0, 0, &mut |from, to| {
             for span in &self.0[0] {

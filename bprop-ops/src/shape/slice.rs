@@ -96,7 +96,7 @@ fn dynamic_slice(x: Node, offset: Node, axis: i64, dout: Node) -> Result<Grads> 
 }
 
 /// The gradient of `DynamicSlice`: zeros, with `dy` in the window that starts at `offset`.
-#[primitive(inputs(dy, offset), no_grad(offset), linear(dy), methods())]
+#[primitive(inputs(dy, offset), no_grad(offset), linear(dy), adds_to_output, methods())]
 pub struct DynamicSliceGrad {
     /// The axis, which may be negative.
     pub axis: i64,
@@ -112,7 +112,7 @@ impl DynamicSliceGrad {
 
     fn kernel<T: Element>(&self, dy: In<T>, offset: Indices, mut y: Out<T>) -> Result<()> {
         let span = window_spans(y.shape(), dy.shape(), self.axis, offset[0])?;
-        Route::between(dy.shape(), y.shape(), |axis| vec![span(axis).reversed()]).copy(&dy, &mut y);
+        Route::between(dy.shape(), y.shape(), |axis| vec![span(axis).reversed()]).spread(&dy, &mut y);
         Ok(())
     }
 

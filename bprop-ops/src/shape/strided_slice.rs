@@ -113,7 +113,7 @@ fn strided_slice(primitive: StridedSlice, x: Node, dout: Node) -> Result<Grads> 
 }
 
 /// The gradient of `StridedSlice`: zeros, with the elements of `dy` spread evenly along each axis.
-#[primitive(inputs(dy), linear(dy), methods())]
+#[primitive(inputs(dy), linear(dy), adds_to_output, methods())]
 pub struct StridedSliceGrad {
     /// The shape of the result, which has the rank of `dy`.
     pub shape: Vec<usize>,
@@ -144,7 +144,7 @@ impl StridedSliceGrad {
             vec![Span { count, from: Steps::up_from(0), to: Steps { start: self.begin[axis] as isize, step } }]
         };
         if !dy.is_empty() {
-            Route::between(dy.shape(), y.shape(), span).copy(&dy, &mut y);
+            Route::between(dy.shape(), y.shape(), span).spread(&dy, &mut y);
         }
     }
 
