@@ -1,8 +1,8 @@
 """A gradient of one's own for an ordinary function."""
 
 import functools
-from contextvars import ContextVar
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from . import _native

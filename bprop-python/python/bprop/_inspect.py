@@ -37,8 +37,8 @@ def explain(
 def detect_anomalies() -> Iterator[None]:
     """A context in which the first NaN or infinity, forward or backward, raises a `ValueError`.
 
-    It names the primitive and the line that called it, and for a gradient also the input and the rule. It holds for this
-    thread or asyncio task, also under `jit`. Nothing is fused meanwhile, so it is slow.
+    It names the primitive and the line that called it, and for a gradient also the input and the rule. It holds for
+    this thread or asyncio task, also under `jit`. Nothing is fused meanwhile, so it is slow.
     """
     was_on = _native.set_anomaly_detection(True)
     try:

@@ -114,7 +114,7 @@ def _attributes(item: Any, keys: tuple[Any, ...] | None, items: list[Any]) -> tu
     def kept(name: str, value: Any) -> Constant | Held | int:
         same = [position for position, child in enumerate(items) if child is value]
         named = [position for position in same if keys and keys[position] == name]
-        if named or (same and not isinstance(value, _CONSTANTS)):
+        if named or (same and (is_array(value) or not isinstance(value, _CONSTANTS))):
             return (named or same)[0]
         return _constant(value) if isinstance(value, _CONSTANTS) else Held(value)
 
