@@ -366,37 +366,32 @@ class Primitive:
 
     def _apply_to_numbers(self, inputs: Sequence[Any], constants: Sequence[Any], keywords: dict[str, Any]) -> Any:
         """Give each `Number` among the inputs a dtype. Where no tensor lends one, the results are numbers too."""
-        are_tuples = [
-            is_tuple and isinstance(x, tuple | list) for x, (_, _, is_tuple) in zip(inputs, self.inputs, strict=False)
-        ]
-        groups = [x if is_tuple else [x] for x, is_tuple in zip(inputs, are_tuples, strict=True)]
-        operands = [x for group, is_value in zip(groups, self.value_inputs, strict=False) if is_value for x in group]
-        typed = [unwrap(x).known_dtype for x in operands if not (x is None or is_number(x) or isinstance(x, Number))]
-        lent = [dtype for dtype in typed if dtype not in (None, "bool")]
-        own = [x._value.dtype for x in operands if isinstance(x, Number)]
-        # A float comes before an integer, and the wider of two floats that hold numbers before the other.
-        floats = [dtype for dtype in lent + sorted(own, reverse=True) if dtype and dtype[0] == "f"]
-        needs_float = not lent and (self.name == "Div" or any(type(x) is float for x in operands))
-        dtype = next(iter(floats + ["f64"] * needs_float + lent), None)
+        pairs = list(zip(inputs, self.value_inputs, strict=False))
+        operands = [x for item, is_value in pairs if is_value for x in _members(item) if x is not None]
+        own = sorted((x._value.dtype for x in operands if isinstance(x, Number)), reverse=True)
+        lent = [unwrap(x).known_dtype for x in operands if not (is_number(x) or isinstance(x, Number))]
+        lent = [dtype for dtype in lent if dtype != "bool"]
+        wanted = ["f64"] if not lent and (self.name == "Div" or float in map(type, operands)) else []
+        # A float comes before an integer, a tensor's before a number's, and the wider of two numbers' first.
+        dtype = next(iter([dtype for dtype in (*lent, *own, *wanted) if dtype in ("f32", "f64")] + lent), None)
 
-        def typed_input(x: Any, is_value: bool) -> Any:
-            if not isinstance(x, Number):
-                return x
-            return wrap(converted(x, dtype) if is_value or x._value.dtype[0] == "f" else x._value)
+        def typed(item: Any, is_value: bool) -> Any:
+            if isinstance(item, Number):
+                return wrap(converted(item, dtype) if is_value or item._value.dtype[0] == "f" else item._value)
+            return [typed(member, is_value) for member in item] if _holds_number(item) else item
 
-        groups = [
-            [typed_input(x, is_value) for x in group]
-            for group, is_value in zip(groups, self.value_inputs, strict=False)
-        ]
-        results = self.apply(
-            [
-                *(group if is_tuple else group[0] for group, is_tuple in zip(groups, are_tuples, strict=True)),
-                *constants,
-            ],
-            keywords,
-        )
-        stays = own and not lent and None not in typed and "dtype" not in self.attribute_names and self.has_one_output
-        return wrap(results._value, Number) if stays and results._value.known_dtype in (dtype, *own) else results
+        result = self.apply([*(typed(*pair) for pair in pairs), *constants], keywords)
+        stays = own and not lent and self.has_one_output and "dtype" not in self.attribute_names
+        return wrap(result._value, Number) if stays and result._value.known_dtype in (dtype, *own) else result
+
+
+def _holds_number(item: Any) -> bool:
+    return isinstance(item, tuple | list) and Number in map(type, item)
+
+
+def _members(item: Any) -> Sequence[Any]:
+    members: Sequence[Any] = item if isinstance(item, tuple | list) else [item]
+    return members
 
 
 class _MetNumber(Exception):
@@ -425,7 +420,7 @@ def _is_in_mindspore_order(name: str, arguments: Sequence[Any]) -> bool:
 def _input(item: Any, is_tuple: bool) -> object:
     if type(item) is Tensor:
         return item._value
-    if isinstance(item, Number) or (is_tuple and isinstance(item, tuple | list) and Number in map(type, item)):
+    if isinstance(item, Number) or (is_tuple and _holds_number(item)):
         raise _MetNumber
     if isinstance(item, Tensor):
         return item._value
