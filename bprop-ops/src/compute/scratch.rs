@@ -100,3 +100,11 @@ fn spare_buffer(bytes: usize) -> Vec<CacheLine> {
     let spare = SPARE.with_borrow_mut(Vec::pop).filter(|buffer| buffer.len() >= lines);
     spare.unwrap_or_else(|| filled(CacheLine([0; 64]), lines).or_fail())
 }
+
+/// Makes a library's allocation of `bytes`, with a second attempt as in [`reserve`].
+pub(crate) fn allocated<R, E>(bytes: usize, mut allocate: impl FnMut() -> Result<R, E>) -> Result<R> {
+    allocate().or_else(|_| {
+        release_spare_memory();
+        allocate().map_err(|_| no_memory(bytes, 1))
+    })
+}

@@ -5,6 +5,7 @@ use super::spans::{Spans, for_planes};
 use super::stencil::Direction::{self, Adjoint, Forward};
 use super::stencil::{self, Stencil};
 use super::window::{ending_in, plane_of};
+use crate::compute::pairwise::sum_slices;
 use crate::prelude::*;
 
 fn infer_pooled(x: &Abstract, size: [usize; 2]) -> Result<Abstract> {
@@ -22,10 +23,8 @@ fn spans(size: usize, count: usize) -> Spans {
 }
 
 fn average<T: Real>(direction: Direction, sizes: [usize; 2], counts: [usize; 2], x: &[T], y: &mut [T]) {
-    let along = |axis: usize| {
-        let spans = spans(sizes[axis], counts[axis]);
-        Stencil::new(direction, spans.clone(), &|place, _| 1.0 / spans.cells[place].len() as f64)
-    };
+    let along =
+        |axis: usize| Stencil::new(direction, spans(sizes[axis], counts[axis]), &|_, span, _| 1.0 / span as f64);
     stencil::apply(y, x, || [Stencil::flat(), along(0), along(1)]);
 }
 
@@ -137,10 +136,12 @@ impl AdaptiveMaxPool2DGrad {
             return Err(error!(Value, "index {index} is outside a plane of {cells} cells"));
         }
         for_planes(&mut dx, cells, count, |first, planes| {
-            planes.fill(T::ZERO);
             for (plane, dx) in (first..).zip(planes.chunks_exact_mut(cells)) {
-                let entries = indices[plane * count..][..count].iter().zip(&dy[plane * count..]);
-                entries.for_each(|(&cell, &dy)| dx[cell as usize] += dy);
+                // A plane that was pooled up gets many entries in each cell.
+                sum_slices(dx, plane * count..(plane + 1) * count, 256 * cells, |dx, entries| {
+                    dx.fill(T::ZERO);
+                    indices[entries.clone()].iter().zip(&dy[entries]).for_each(|(&cell, &dy)| dx[cell as usize] += dy);
+                });
             }
         });
         Ok(())

@@ -2,6 +2,7 @@
 
 use super::spans::for_planes;
 use super::window::require_result_shape;
+use crate::compute::scratch::{OrFail, collected};
 use crate::prelude::*;
 
 /// The shapes of `theta` and of the grid.
@@ -23,7 +24,7 @@ impl Lattice {
     fn new(output_size: &[usize], align_corners: bool) -> Self {
         let along = |size: usize| {
             let reach = if align_corners { size.max(2) - 1 } else { size } as f64;
-            (0..size).map(|cell| ((2 * cell + 1) as f64 - size as f64) / reach).collect()
+            collected((0..size).map(|cell| ((2 * cell + 1) as f64 - size as f64) / reach)).or_fail()
         };
         let rank = output_size.len() - 2;
         let depth = if rank == 3 { output_size[2] } else { 1 };

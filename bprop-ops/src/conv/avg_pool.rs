@@ -25,14 +25,13 @@ impl Divisor {
     fn average<T: Real>(self, pooling: Pooling, direction: Direction, x: In<T>, mut y: Unfilled<T>) -> Result<()> {
         let axes = pooling.axes(if direction == Forward { x.shape() } else { y.shape() })?;
         let along = |axis: usize| {
-            let spans = axes[axis].spans();
-            let divisor = |place: usize| match self {
-                Self::RealCells => spans.cells[place].len(),
+            let divisor = |place: usize, span: usize| match self {
+                Self::RealCells => span,
                 Self::PaddedCells => axes[axis].padded_cells(place),
                 Self::Fixed(divisor) if axis == 2 => divisor,
                 Self::Fixed(_) => 1,
             };
-            Stencil::new(direction, spans.clone(), &|place, _| 1.0 / divisor(place) as f64)
+            Stencil::new(direction, axes[axis].spans(), &|place, span, _| 1.0 / divisor(place, span) as f64)
         };
         stencil::apply(&mut y, &x, || [0, 1, 2].map(along));
         Ok(())

@@ -4,6 +4,7 @@ use bprop::kernel::{parallel, vectorize};
 
 use super::quads;
 use super::spans::{Run, Spans, for_planes, planes_a_piece};
+use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 
 /// Whether `value` replaces the `best` so far.
@@ -43,7 +44,7 @@ impl Windows {
         for_planes(y, self.count, self.cells, |first, y| match quads {
             Some(plane) => quads::maxima(plane, y, &x[first * self.cells..]),
             None => {
-                let mut winners = vec![0; self.count];
+                let mut winners = self.one_for_each(0);
                 for (y, x) in y.chunks_exact_mut(self.count).zip(self.volumes(x, first)) {
                     self.search(y, &mut winners, x);
                 }
@@ -69,7 +70,7 @@ impl Windows {
             if let Some(plane) = quads {
                 return quads::scatter(plane, dx, &x[first * self.cells..], dy);
             }
-            let (mut best, mut winners) = (vec![T::ZERO; self.count], vec![0; self.count]);
+            let (mut best, mut winners) = (self.one_for_each(T::ZERO), self.one_for_each(0));
             let gradients = dx.chunks_exact_mut(self.cells).zip(dy.chunks_exact(self.count));
             for ((dx, dy), x) in gradients.zip(self.volumes(x, first)) {
                 self.search(&mut best, &mut winners, x);
@@ -82,12 +83,17 @@ impl Windows {
     /// Reads `values` at the cell that wins each window: the adjoint of `scatter`.
     pub(super) fn gather<T: Real>(&self, y: &mut [T], x: &[T], values: &[T]) {
         for_planes(y, self.count, self.cells, |first, y| {
-            let (mut winners, sources) = (vec![0; self.count], self.volumes(x, first).zip(self.volumes(values, first)));
+            let (mut winners, sources) =
+                (self.one_for_each(0), self.volumes(x, first).zip(self.volumes(values, first)));
             for (y, (x, values)) in y.chunks_exact_mut(self.count).zip(sources) {
                 self.search(y, &mut winners, x);
                 y.iter_mut().zip(&winners).for_each(|(y, &cell)| *y = values[cell as usize]);
             }
         });
+    }
+
+    fn one_for_each<T: Clone>(&self, value: T) -> Vec<T> {
+        filled(value, self.count).or_fail()
     }
 
     fn volumes<'a, T>(&self, x: &'a [T], first: usize) -> impl Iterator<Item = &'a [T]> + use<'a, T> {

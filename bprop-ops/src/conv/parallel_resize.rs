@@ -57,7 +57,7 @@ impl ParallelResizeBilinear {
 
     fn interpolate<T: Real>(&self, direction: Direction, [height, width]: [usize; 2], from: &[T], to: &mut [T]) {
         stencil::apply(to, from, || {
-            let places = (0..self.split_size[1]).map(|column| self.place(column) - self.src_start_w as f64).collect();
+            let places = (0..self.split_size[1]).map(|column| self.place(column) - self.src_start_w as f64);
             let rows = self.scaling().blending(direction, height, self.size[0]);
             [Stencil::flat(), rows, blending_at(direction, width, places)]
         });

@@ -4,6 +4,7 @@ use super::spans::{Spans, for_planes};
 use super::stencil::Direction::{self, Adjoint, Forward};
 use super::stencil::{self, Stencil};
 use super::window::{ending_in, plane_of, require_images};
+use crate::compute::scratch::{OrFail, collected};
 use crate::prelude::*;
 
 /// Gives each primitive its `scaling`.
@@ -61,7 +62,7 @@ impl Scaling {
     }
 
     pub(super) fn blending<T: Real>(self, direction: Direction, size: usize, count: usize) -> Stencil<T> {
-        blending_at(direction, size, (0..count).map(|output| self.place(size, count, output)).collect())
+        blending_at(direction, size, (0..count).map(|output| self.place(size, count, output)))
     }
 
     fn interpolate<T: Real>(self, direction: Direction, sizes: [usize; 2], counts: [usize; 2], x: &[T], y: &mut [T]) {
@@ -71,9 +72,10 @@ impl Scaling {
 }
 
 /// Linear interpolation at some places among `size` cells.
-pub(super) fn blending_at<T: Real>(direction: Direction, size: usize, places: Vec<f64>) -> Stencil<T> {
+pub(super) fn blending_at<T: Real>(direction: Direction, size: usize, places: impl Iterator<Item = f64>) -> Stencil<T> {
+    let places = collected(places).or_fail();
     let spans = Spans::new(size, places.len(), |output| places[output] as usize..places[output].ceil() as usize + 1);
-    Stencil::new(direction, spans, &|output, cell| 1.0 - (places[output] - cell as f64).abs())
+    Stencil::new(direction, spans, &|output, _, cell| 1.0 - (places[output] - cell as f64).abs())
 }
 
 /// Resizes `x [N, C, H, W]`, of any dtype, by copying cells. Row `i` of `OH` is row `floor(i H / OH)`, and columns
@@ -149,7 +151,7 @@ impl ResizeNearestNeighborGrad {
 
     fn kernel<T: Real>(&self, dy: In<T>, mut dx: Unfilled<T>) {
         let spans = |axis: usize| self.scaling().nearest(self.input_size[axis], dy.shape()[2 + axis]);
-        let along = |axis| Stencil::new(Adjoint, spans(axis), &|_, _| 1.0);
+        let along = |axis| Stencil::new(Adjoint, spans(axis), &|_, _, _| 1.0);
         stencil::apply(&mut dx, &dy, || [Stencil::flat(), along(0), along(1)]);
     }
 

@@ -2,7 +2,8 @@
 
 use bprop::kernel::parallel;
 
-use super::window::require_images;
+use super::window::{plane_of, require_images};
+use crate::compute::scratch::with_scratch;
 use crate::prelude::*;
 
 /// The points whose cells are worked out at a time, to serve every channel.
@@ -93,67 +94,81 @@ impl Sampling {
         let (columns, rows) =
             (self.neighbours(0, point[0].to_f64(), width), self.neighbours(1, point[1].to_f64(), height));
         let tap = |(row, down): (Option<usize>, f64), (column, across): (Option<usize>, f64)| {
-            row.zip(column).map_or((OUTSIDE, T::ZERO), |(row, column)| (row * width + column, T::of(down * across)))
+            // A cell without weight is not read, since it may be infinite.
+            let cell = row.zip(column).filter(|_| down * across != 0.0);
+            cell.map_or((OUTSIDE, T::ZERO), |(row, column)| (row * width + column, T::of(down * across)))
         };
         [tap(rows[0], columns[0]), tap(rows[0], columns[1]), tap(rows[1], columns[0]), tap(rows[1], columns[1])]
     }
 
-    /// Calls `body` with each plane of `target`, its number, and block after block of its image's points: the number
-    /// of the first, and their taps. `images` is the shape of what is sampled.
-    fn for_blocks<T: Real>(
-        self,
-        target: &mut [T],
-        images: &[usize],
-        grid: &[T],
-        body: impl Fn(&mut [T], usize, usize, &[Taps<T>]) + Sync,
-    ) {
-        let (batch, channels, points) = (images[0], images[1], grid.as_chunks::<2>().0);
-        let (plane, count) = (target.len() / (batch * channels), points.len() / batch);
-        let band = channels.div_ceil(FEWEST_TASKS.div_ceil(batch));
-        let tasks = target.chunks_mut(channels * plane).enumerate().flat_map(|(image, planes)| {
-            planes.chunks_mut(band * plane).enumerate().map(move |(piece, planes)| (image, piece * band, planes))
-        });
-        let run = |(image, first_channel, planes): (usize, usize, &mut [T])| {
-            let mut taps = Vec::new();
-            for (block, points) in points[image * count..][..count].chunks(BLOCK).enumerate() {
-                taps.clear();
-                taps.extend(points.iter().map(|&point| self.taps(point, [images[2], images[3]])));
-                for (number, plane) in (image * channels + first_channel..).zip(planes.chunks_exact_mut(plane)) {
-                    body(plane, number, block * BLOCK, &taps);
-                }
-            }
-        };
-        if points.len() * channels < THREADED { tasks.for_each(run) } else { parallel(tasks, run) }
+    /// Calls `body` with block after block of `points` in planes of this size: the number of the first, and their taps.
+    fn for_blocks<T: Real>(self, points: &[[T; 2]], size: [usize; 2], mut body: impl FnMut(usize, &[Taps<T>])) {
+        let mut taps = Vec::new();
+        for (block, points) in points.chunks(BLOCK).enumerate() {
+            taps.clear();
+            taps.extend(points.iter().map(|&point| self.taps(point, size)));
+            body(block * BLOCK, &taps);
+        }
     }
 
     pub(super) fn gather<T: Real>(self, x: In<T>, grid: In<T>, mut y: Unfilled<T>) {
         if x.is_empty() || y.is_empty() {
             return y.fill(T::ZERO);
         }
-        let cells = x.shape()[2] * x.shape()[3];
-        self.for_blocks(&mut y, x.shape(), &grid, |y, plane, first, taps| {
-            let x = &x[plane * cells..][..cells];
-            let term = |(cell, weight): (usize, T)| *x.get(cell).unwrap_or(&T::ZERO) * weight;
-            for (y, taps) in y[first..].iter_mut().zip(taps) {
-                *y = (term(taps[0]) + term(taps[1])) + (term(taps[2]) + term(taps[3]));
-            }
+        let size @ [height, width] = plane_of(x.shape());
+        for_bands(&mut y, x.shape(), &grid, &|y, plane, points| {
+            self.for_blocks(points, size, |first, taps| {
+                let planes = x[plane * height * width..].chunks_exact(height * width);
+                for (y, x) in y.chunks_exact_mut(points.len()).zip(planes) {
+                    let term = |(cell, weight): (usize, T)| *x.get(cell).unwrap_or(&T::ZERO) * weight;
+                    for (y, taps) in y[first..].iter_mut().zip(taps) {
+                        *y = (term(taps[0]) + term(taps[1])) + (term(taps[2]) + term(taps[3]));
+                    }
+                }
+            });
         });
     }
 
-    /// The adjoint of `gather` in the images.
+    /// The adjoint of `gather` in the images. It sums in `f64`, since any number of points may read one cell.
     pub(super) fn scatter<T: Real>(self, dy: In<T>, grid: In<T>, mut dx: Out<T>) {
         if dx.is_empty() || dy.is_empty() {
             return;
         }
-        let (images, count) = (dx.shape(), dy.shape()[2] * dy.shape()[3]);
-        self.for_blocks(&mut dx, images, &grid, |dx, plane, first, taps| {
-            for (&dy, taps) in dy[plane * count + first..].iter().zip(taps) {
-                for &(cell, weight) in taps {
-                    if let Some(sum) = dx.get_mut(cell) {
-                        *sum += dy * weight;
+        let (images, size @ [height, width]) = (dx.shape(), plane_of(dx.shape()));
+        for_bands(&mut dx, images, &grid, &|dx, plane, points| {
+            with_scratch(dx.len(), |sums: &mut [f64]| {
+                sums.fill(0.0);
+                self.for_blocks(points, size, |first, taps| {
+                    let planes = dy[plane * points.len()..].chunks_exact(points.len());
+                    for (sums, dy) in sums.chunks_exact_mut(height * width).zip(planes) {
+                        for (&dy, taps) in dy[first..].iter().zip(taps) {
+                            for &(cell, weight) in taps {
+                                if let Some(sum) = sums.get_mut(cell) {
+                                    *sum += (dy * weight).to_f64();
+                                }
+                            }
+                        }
                     }
-                }
-            }
+                });
+                dx.iter_mut().zip(sums).for_each(|(dx, sum)| *dx = T::of(*sum));
+            });
         });
     }
+}
+
+/// Takes some planes of one image, the number of the first, and that image's points.
+type BandKernel<'a, T> = &'a (dyn Fn(&mut [T], usize, &[[T; 2]]) + Sync);
+
+/// Divides `target` among threads. `images` is the shape of what is sampled.
+fn for_bands<T: Real>(target: &mut [T], images: &[usize], grid: &[T], kernel: BandKernel<T>) {
+    let (batch, channels, points) = (images[0], images[1], grid.as_chunks::<2>().0);
+    let (plane, count) = (target.len() / (batch * channels), points.len() / batch);
+    let band = channels.div_ceil(FEWEST_TASKS.div_ceil(batch));
+    let tasks = target.chunks_mut(channels * plane).enumerate().flat_map(|(image, planes)| {
+        planes.chunks_mut(band * plane).enumerate().map(move |(piece, planes)| (image, piece * band, planes))
+    });
+    let run = |(image, channel, planes): (usize, usize, &mut [T])| {
+        kernel(planes, image * channels + channel, &points[image * count..][..count]);
+    };
+    if points.len() * channels < THREADED { tasks.for_each(run) } else { parallel(tasks, run) }
 }

@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use bprop::kernel::parallel;
 
+use crate::compute::scratch::{OrFail, collected};
+
 /// Elements, read and written, in one piece of threaded work.
 const PIECE: usize = 1 << 15;
 /// A shorter run does not fill a vector.
 const SHORTEST_RUN: usize = 8;
 
 /// For each output along an axis, the cells that it reads. Neither end of the spans ever moves backwards.
-#[derive(Clone)]
 pub(super) struct Spans {
     pub(super) size: usize,
     pub(super) cells: Vec<Range<usize>>,
@@ -25,7 +26,7 @@ pub(super) struct Run {
 
 impl Spans {
     pub(super) fn new(size: usize, count: usize, cells: impl Fn(usize) -> Range<usize>) -> Self {
-        Self { size, cells: (0..count).map(cells).collect() }
+        Self { size, cells: collected((0..count).map(cells)).or_fail() }
     }
 
     /// An axis of one cell.

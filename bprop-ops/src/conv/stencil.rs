@@ -1,11 +1,17 @@
 //! Linear maps of volumes that act on each axis separately: average pooling, resizing, and their adjoints.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use bprop::kernel::vectorize;
 
 use super::spans::{Run, Spans, for_planes};
+use crate::compute::pairwise::sum_slices;
+use crate::compute::scratch::{OrFail, filled, reserve, reserved};
 use crate::prelude::*;
+
+/// The most cells that are added one by one.
+const LONGEST_SUM: usize = 256;
 
 /// Whether a linear map is applied, or its adjoint.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,18 +27,22 @@ pub(super) struct Stencil<T> {
     offsets: Vec<usize>,
     weights: Vec<T>,
     run: Run,
+    /// The length of the longest span.
+    longest: usize,
 }
 
 impl<T: Real> Stencil<T> {
-    /// `spans` and `weight(output, cell)` describe the forward map.
-    pub(super) fn new(direction: Direction, spans: Spans, weight: &dyn Fn(usize, usize) -> f64) -> Self {
-        let is_forward = direction == Direction::Forward;
-        let spans = if is_forward { spans } else { spans.transposed() };
-        let (mut offsets, mut weights, mut last) = (Vec::new(), Vec::new(), 0);
-        for (to, cells) in spans.cells.iter().enumerate() {
+    /// `spans` and `weight(output, length of its span, cell)` describe the forward map.
+    pub(super) fn new(direction: Direction, forward: Spans, weight: &dyn Fn(usize, usize, usize) -> f64) -> Self {
+        let adjoint = (direction == Direction::Adjoint).then(|| forward.transposed());
+        let cells = &adjoint.as_ref().unwrap_or(&forward).cells;
+        let weight = |output: usize, cell| T::of(weight(output, forward.cells[output].len(), cell));
+        let (mut offsets, mut weights, mut last) = (reserved(cells.len()).or_fail(), Vec::new(), 0);
+        for (to, cells) in cells.iter().enumerate() {
             let end = weights.len();
+            reserve(&mut weights, cells.len()).or_fail();
             weights
-                .extend(cells.clone().map(|from| T::of(if is_forward { weight(to, from) } else { weight(from, to) })));
+                .extend(cells.clone().map(|from| if adjoint.is_none() { weight(to, from) } else { weight(from, to) }));
             if weights[last..end] == weights[end..] {
                 weights.truncate(end);
             } else {
@@ -40,36 +50,38 @@ impl<T: Real> Stencil<T> {
             }
             offsets.push(last);
         }
+        let (longest, spans) = (cells.iter().map(Range::len).max().unwrap_or(0), adjoint.unwrap_or(forward));
         let run = spans.run(|a, b| offsets[a] == offsets[b]);
-        Self { spans, offsets, weights, run }
+        Self { spans, offsets, weights, run, longest }
     }
 
     /// The identity on an axis of one cell.
     pub(super) fn flat() -> Self {
-        Self::new(Direction::Forward, Spans::flat(), &|_, _| 1.0)
+        Self::new(Direction::Forward, Spans::flat(), &|_, _, _| 1.0)
     }
 
     fn count(&self) -> usize {
         self.offsets.len()
     }
 
-    /// The first cell that an output reads, and the weights from there on.
+    /// The first cell that these taps of an output read, and their weights.
     #[inline(always)]
-    fn band(&self, output: usize) -> (usize, &[T]) {
-        let cells = &self.spans.cells[output];
-        (cells.start, &self.weights[self.offsets[output]..][..cells.len()])
+    fn band(&self, output: usize, taps: &Range<usize>) -> (usize, &[T]) {
+        let (cells, offset) = (&self.spans.cells[output], self.offsets[output]);
+        let (start, end) = (taps.start.min(cells.len()), taps.end.min(cells.len()));
+        (cells.start + start, &self.weights[offset + start..offset + end])
     }
 
     /// Maps each line of `x`.
     #[inline(always)]
-    fn along_lines(&self, y: &mut [T], x: &[T]) {
+    fn along_lines(&self, y: &mut [T], x: &[T], taps: &Range<usize>) {
         for (y, x) in y.chunks_exact_mut(self.count()).zip(x.chunks_exact(self.spans.size)) {
             for output in self.run.others(y.len()) {
-                let (first, weights) = self.band(output);
+                let (first, weights) = self.band(output, taps);
                 y[output] = weights.iter().zip(&x[first..]).fold(T::ZERO, |sum, (&weight, &x)| sum + weight * x);
             }
             if !self.run.outputs.is_empty() {
-                let ((first, weights), y) = (self.band(self.run.outputs.start), &mut y[self.run.outputs.clone()]);
+                let ((first, weights), y) = (self.band(self.run.outputs.start, taps), &mut y[self.run.outputs.clone()]);
                 y.fill(T::ZERO);
                 for (tap, &weight) in (first..).zip(weights) {
                     match self.run.step {
@@ -83,11 +95,11 @@ impl<T: Real> Stencil<T> {
 
     /// Maps blocks of `x` whose cells are whole lines of `width` elements.
     #[inline(always)]
-    fn across_lines(&self, y: &mut [T], x: &[T], width: usize) {
+    fn across_lines(&self, y: &mut [T], x: &[T], width: usize, taps: &Range<usize>) {
         y.fill(T::ZERO);
         for (y, x) in y.chunks_exact_mut(self.count() * width).zip(x.chunks_exact(self.spans.size * width)) {
             for (output, y) in y.chunks_exact_mut(width).enumerate() {
-                let (first, weights) = self.band(output);
+                let (first, weights) = self.band(output, taps);
                 for (line, &weight) in (first..).zip(weights) {
                     add_scaled(y, weight, &x[line * width..]);
                 }
@@ -135,7 +147,7 @@ fn map_volumes<T: Real>(y: &mut [T], x: &[T], stencils: &[Stencil<T>; 3]) {
             if order.last() == Some(&axis) {
                 return map_axis(&stencils[axis], y, &values, width);
             }
-            let mut next = vec![T::ZERO; length];
+            let mut next = filled(T::ZERO, length).or_fail();
             map_axis(&stencils[axis], &mut next, &values, width);
             values = next.into();
         }
@@ -143,8 +155,10 @@ fn map_volumes<T: Real>(y: &mut [T], x: &[T], stencils: &[Stencil<T>; 3]) {
 }
 
 fn map_axis<T: Real>(stencil: &Stencil<T>, y: &mut [T], x: &[T], width: usize) {
-    vectorize(
-        #[inline(always)]
-        || if width == 1 { stencil.along_lines(y, x) } else { stencil.across_lines(y, x, width) },
-    );
+    sum_slices(y, 0..stencil.longest, LONGEST_SUM, |y, taps| {
+        vectorize(
+            #[inline(always)]
+            || if width == 1 { stencil.along_lines(y, x, &taps) } else { stencil.across_lines(y, x, width, &taps) },
+        );
+    });
 }

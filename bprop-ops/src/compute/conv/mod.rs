@@ -16,6 +16,9 @@ use bprop_core::Real;
 pub(crate) use geometry::Geometry;
 pub(crate) use lanes::{array, keep_loop_scalar};
 
+/// The most partial sums that are added one by one.
+const RUN: usize = 64;
+
 /// Computes the cross-correlation `y` of the input `x` with the filter `w`.
 pub(crate) fn forward<T: Real>(geometry: &Geometry, y: &mut [T], x: &[T], w: &[T]) {
     if !geometry.has_terms(x, w, y) {

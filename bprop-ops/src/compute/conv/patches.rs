@@ -9,6 +9,7 @@ use ndarray::indices;
 
 use super::Geometry;
 use super::lanes::{array, keep_loop_scalar};
+use crate::compute::scratch::{OrFail, reserve};
 
 /// The part of a row of patches that comes from one row of the image.
 pub(super) struct Run {
@@ -55,6 +56,7 @@ impl Patches {
                     && let Some(x) = source(2, start - line * width)
                 {
                     let in_image = (z * input[1] + y) * input[2] + x;
+                    reserve(&mut runs, 1).or_fail();
                     runs.push(Run {
                         tap: row,
                         in_patches: row * pitch + start - positions.start,

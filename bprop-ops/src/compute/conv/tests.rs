@@ -166,3 +166,43 @@ fn an_infinity_reaches_only_its_own_windows() {
         assert!(actual.iter().zip(expected).all(|(actual, expected)| actual.is_finite() == expected.is_finite()));
     }
 }
+
+#[test]
+fn a_huge_value_changes_only_the_sums_that_hold_it() {
+    let geometry = flat(2, [16, 32], [9, 10], 3, 1);
+    // In a corner of an image or a kernel, it meets padding in some sums.
+    for (operand, at, background) in [(0, 0, 1.0), (0, 1485, 1.0), (0, 45, 0.0), (1, 0, 1.0), (2, 89, 1.0)] {
+        let mut operands = operands(&mut Rng::with_seed(6), &geometry);
+        operands[operand].iter_mut().for_each(|value| *value *= background);
+        operands[operand][at] = 1e8;
+        let expected = naive(&geometry, &operands[0], &operands[1], &operands[2]);
+        for (&actual, expected) in computed::<f32>(&geometry, &operands).iter().flatten().zip(expected.concat()) {
+            let error = (f64::from(actual) - expected).abs();
+            assert!(error < 1e-4 * expected.abs().max(1.0), "{actual} is not {expected}, for {operand} at {at}");
+        }
+    }
+}
+
+#[test]
+fn winograd_takes_ordinary_data() {
+    let valid = Geometry { pad_before: [0; 3], pad_after: [0; 3], ..flat(3, [16, 32], [11, 12], 3, 1) };
+    for g in [flat(1, [32, 16], [41, 42], 3, 1), valid] {
+        let [x, w, dy] = operands(&mut Rng::with_seed(7), &g);
+        // As behind a ReLU, and before a pooling.
+        let x: Vec<f64> = x.iter().map(|value| value.max(0.0)).collect();
+        let dy: Vec<f64> = dy.iter().map(|&value| if value > 0.35 { value } else { 0.0 }).collect();
+        assert!(winograd::forward(&g, &mut dy.clone(), &x, &w));
+        assert!(winograd::input_gradient(&g, &mut x.clone(), &dy, &w));
+        assert!(winograd::filter_gradient(&g, &mut w.clone(), &dy, &x));
+    }
+}
+
+#[test]
+fn sums_of_many_blocks_miss_no_term() {
+    let rng = &mut Rng::with_seed(8);
+    let depthwise = Geometry { groups: 8, ..flat(2, [8, 8], [2, 700], 3, 1) };
+    let column = Geometry { groups: 8, ..flat(3, [8, 8], [300, 1], 3, 1) };
+    for geometry in [flat(1, [19_000, 2], [1, 3], 1, 1), flat(70, [1, 1], [1, 200], 1, 1), depthwise, column] {
+        check(rng, &geometry);
+    }
+}

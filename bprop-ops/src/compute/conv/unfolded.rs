@@ -6,11 +6,12 @@ use bprop_core::Real;
 use bprop_core::kernel::parallel;
 use ndarray::{ArrayView2, s};
 
-use super::Geometry;
 use super::patches::Patches;
 use super::shares::sum_shares;
+use super::{Geometry, RUN};
+use crate::compute::pairwise::{sum_matrices, sum_slices};
 use crate::compute::product::{Mode, PANEL, serial_product};
-use crate::compute::scratch::with_scratch;
+use crate::compute::scratch::{OrFail, collected, with_scratch};
 use crate::compute::split::{pairs, ranges, task_count};
 use crate::compute::views::{Disjoint, matrix, matrix_mut};
 
@@ -45,11 +46,14 @@ pub(super) fn forward<T: Real>(geometry: &Geometry, y: &mut [T], x: &[T], w: &[T
                 true => target(tile.images.start),
                 false => matrix_mut(staged, (outputs.len(), tile.columns()), blocks.pitch),
             };
-            for (term, channels) in ranges(ins, blocks.channel_blocks, 1).enumerate() {
-                let filter = blocks.filter(w, group, &channels).slice_move(s![outputs.clone(), ..]);
-                let patches = blocks.unfold(patches, x, group, &channels, &tile);
-                serial_product(sums.view_mut(), filter, patches, Mode::for_term(term));
-            }
+            sum_matrices(sums.view_mut(), 0..blocks.channel_blocks, RUN, |mut sums, terms| {
+                for (term, block) in terms.enumerate() {
+                    let channels = block * ins / blocks.channel_blocks..(block + 1) * ins / blocks.channel_blocks;
+                    let filter = blocks.filter(w, group, &channels).slice_move(s![outputs.clone(), ..]);
+                    let patches = blocks.unfold(patches, x, group, &channels, &tile);
+                    serial_product(sums.view_mut(), filter, patches, Mode::for_term(term));
+                }
+            });
             if !in_place {
                 for (image, columns) in tile.parts() {
                     target(image).assign(&sums.slice(s![.., columns]));
@@ -104,23 +108,26 @@ pub(super) fn filter_gradient<T: Real>(geometry: &Geometry, dw: &mut [T], dy: &[
     let groups = ranges(geometry.groups, blocks.tasks, 1);
     // A large filter is divided by its channels; a small one is summed in shares, each over some of the tiles.
     let wanted = blocks.tasks.div_ceil(groups.len() * blocks.channel_blocks).min(SHARES_LEN / len);
-    let shares = ranges(blocks.tile_count(), 1 << wanted.max(1).ilog2(), 1);
-    let cuts = if (shares.len() * groups.len()) % 2 == 1 { blocks.tasks.min(2) } else { 1 };
+    let shares = blocks.tile_count().min(1 << wanted.max(1).ilog2());
+    let cuts = if (shares * groups.len()) % 2 == 1 { blocks.tasks.min(2) } else { 1 };
     let channels = ranges(ins, blocks.channel_blocks.next_multiple_of(cuts), 1);
-    sum_shares(dw, shares.len(), |dw| {
-        let dw = Disjoint::new(dw);
-        let tasks = pairs(shares.enumerate(), pairs(groups, channels));
-        blocks.run(tasks, |((share, tiles), (groups, channels)), patches, staged| {
-            for (term, tile) in tiles.map(|tile| blocks.tile(tile)).enumerate() {
-                blocks.clear(patches, &tile);
-                for group in groups.clone() {
-                    let offset = share * len + (group * outs * ins + channels.start) * taps;
-                    // SAFETY: only this task has these channels of this group in this share.
-                    let dw = unsafe { dw.matrix(offset, (outs, channels.len() * taps), ins * taps) };
-                    let patches = blocks.unfold(patches, x, group, &channels, &tile).reversed_axes();
-                    serial_product(dw, blocks.outputs(staged, dy, group, &tile), patches, Mode::for_term(term));
+    sum_slices(dw, 0..blocks.tile_count(), RUN * shares, |dw, all| {
+        let shares = ranges(all.len(), shares, 1).map(|tiles| all.start + tiles.start..all.start + tiles.end);
+        sum_shares(dw, shares.len(), |dw| {
+            let dw = Disjoint::new(dw);
+            let tasks = pairs(shares.enumerate(), pairs(groups.clone(), channels.clone()));
+            blocks.run(tasks, |((share, tiles), (groups, channels)), patches, staged| {
+                for (term, tile) in tiles.map(|tile| blocks.tile(tile)).enumerate() {
+                    blocks.clear(patches, &tile);
+                    for group in groups.clone() {
+                        let offset = share * len + (group * outs * ins + channels.start) * taps;
+                        // SAFETY: only this task has these channels of this group in this share.
+                        let dw = unsafe { dw.matrix(offset, (outs, channels.len() * taps), ins * taps) };
+                        let patches = blocks.unfold(patches, x, group, &channels, &tile).reversed_axes();
+                        serial_product(dw, blocks.outputs(staged, dy, group, &tile), patches, Mode::for_term(term));
+                    }
                 }
-            }
+            });
         });
     });
 }
@@ -183,8 +190,8 @@ impl<'a> Blocks<'a> {
 
         // Unfolding a value takes as long as several multiply-adds, which counts where a group has few outputs.
         let tasks = task_count(geometry.work().saturating_add(geometry.work() / outs * 8), MOST_TASKS);
-        let stacks = ranges(geometry.batch, geometry.batch.div_ceil(stack), 1).collect();
-        let spans = spans.map(|span| Patches::new(geometry, span, pitch)).collect();
+        let stacks = collected(ranges(geometry.batch, geometry.batch.div_ceil(stack), 1)).or_fail();
+        let spans = collected(spans.map(|span| Patches::new(geometry, span, pitch))).or_fail();
         let pointwise = geometry.is_pointwise();
         Self { geometry, ins, outs, taps, in_plane, out_plane, pointwise, tasks, channel_blocks, stacks, spans, pitch }
     }

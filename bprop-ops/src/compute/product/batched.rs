@@ -7,6 +7,7 @@ use ndarray::{
 };
 
 use super::{MOST_TASKS, Mode, product, serial_product};
+use crate::compute::scratch::{OrFail, reserved};
 use crate::compute::split::task_count;
 
 /// With fewer matrices than this, threads share each product; with more, they share the batch.
@@ -44,7 +45,7 @@ pub(crate) fn batched_product<T: Real>(mut c: ArrayViewMutD<T>, a: ArrayViewD<T>
 
     let count: usize = c.shape()[..leading].iter().product();
     let work = c.len() * a.shape()[leading + 1] + count * CALL_WORK;
-    let mut products = Vec::with_capacity(count);
+    let mut products = reserved(count).or_fail();
     unstack(c, a, b, &mut products);
     if count < LONG_BATCH && task_count(work / count, MOST_TASKS) > 1 {
         return products.into_iter().for_each(|(c, a, b)| product(c, a, b, mode));

@@ -5,10 +5,24 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use ndarray::{ArrayView2, ArrayViewMut2, Ix2, RawArrayView, RawArrayViewMut};
 
-use super::Mode;
+use super::workspace::{SMALL_SIDE, claim_library_buffer};
+use super::{LONG_RUN, Mode, in_runs};
+
+/// The most terms for a kernel that adds them one by one.
+const SHORT_RUN: usize = 512;
 
 /// Computes `a · b` into `c` on this thread.
-pub(super) fn multiply<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode<T>) {
+pub(super) fn multiply<T: Real>(c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode<T>) {
+    let has_vector = c.nrows().min(c.ncols()) == 1;
+    // A product with a vector keeps partial sums only where it is made of contiguous dot products.
+    let is_plain = has_vector && (a.strides()[1], b.strides()[0]) != (1, 1);
+    if c.len() * a.ncols() > SMALL_SIDE.pow(3) {
+        claim_library_buffer();
+    }
+    in_runs(c, a, b, mode, if is_plain { SHORT_RUN } else { LONG_RUN }, multiply_run);
+}
+
+fn multiply_run<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode<T>) {
     let accum = if mode.prepare(c.view_mut()) == Mode::Overwrite { Accum::Replace } else { Accum::Add };
     let (c, a, b) = (c.raw_view_mut(), a.raw_view(), b.raw_view());
     // SAFETY: the views are borrowed for the call, and `DTYPE` names `T`, so the casts change nothing.

@@ -6,13 +6,16 @@ mod library;
 mod packed;
 #[cfg(test)]
 mod tests;
+mod workspace;
 
 use bprop_core::Real;
 use bprop_core::kernel::parallel;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, Ix2, RawArrayViewMut};
 
+use super::pairwise::sum_matrices;
 use super::split::{pairs, ranges, task_count};
 pub(crate) use batched::batched_product;
+pub(crate) use workspace::claim_library_buffer;
 
 /// What becomes of the values that the destination holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,6 +49,8 @@ const VECTOR: usize = 16;
 /// Each block of rows packs `b` again, which this many rows make up for.
 const BLOCK_ROWS: usize = 256;
 const MOST_TASKS: usize = 64;
+/// The most terms for a kernel that keeps partial sums, in blocks of some hundreds of terms or in the lanes of vectors.
+const LONG_RUN: usize = 16 << 10;
 
 /// Computes `a · b` into `c` on this thread. Panics unless the shapes agree.
 pub(crate) fn serial_product<T: Real>(c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>, mode: Mode<T>) {
@@ -64,7 +69,7 @@ fn in_tasks<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>
     assert_eq!((c.dim(), a.ncols()), ((a.nrows(), b.ncols()), b.nrows()));
     #[cfg(target_arch = "x86_64")]
     if let Some(kernel) = packed::Kernel::choose(a, b) {
-        return kernel.product(c, a, b, mode, tasks);
+        return in_runs(c, a, b, mode, LONG_RUN, |c, a, b, mode| kernel.product(c, a, b, mode, tasks));
     }
     if tasks == 1 {
         return library::multiply(c, a, b, mode);
@@ -86,6 +91,25 @@ fn in_tasks<T: Real>(mut c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2<T>
         // SAFETY: `c` is borrowed for the whole call, and the blocks of a grid do not overlap.
         let block = unsafe { block.deref_into_view_mut() };
         library::multiply(block, a.slice_axis(Axis(0), rows.into()), b.slice_axis(Axis(1), columns.into()), mode);
+    });
+}
+
+/// Computes `a · b` into `c` with a `kernel` that is accurate for up to `run` terms.
+#[inline(always)]
+fn in_runs<T: Real>(
+    c: ArrayViewMut2<T>,
+    a: ArrayView2<T>,
+    b: ArrayView2<T>,
+    mode: Mode<T>,
+    run: usize,
+    kernel: impl Fn(ArrayViewMut2<T>, ArrayView2<T>, ArrayView2<T>, Mode<T>),
+) {
+    if a.ncols() <= run {
+        return kernel(c, a, b, mode);
+    }
+    sum_matrices(c, 0..a.ncols(), run, |c, terms| {
+        let mode = if terms.start == 0 { mode } else { Mode::Overwrite };
+        kernel(c, a.slice_axis(Axis(1), terms.clone().into()), b.slice_axis(Axis(0), terms.into()), mode);
     });
 }
 

@@ -1,9 +1,10 @@
 //! 3 by 3 convolutions of stride 1 with a quarter of the multiplications, by Winograd's F(4×4, 3×3).
 //!
 //! Once tiles of the image and the kernels are transformed, the convolution is one product over the channels at each
-//! of 36 points. The transforms would spread an infinity or a NaN over a whole tile, so each routine tells whether its
-//! result is finite, and the caller starts again by other means if it is not.
+//! of 36 points. The transforms would spread an infinity, a NaN or a huge value's rounding error over a whole tile, so
+//! each routine tells whether its result can be trusted, and the caller starts again by other means if not.
 
+mod contrast;
 mod spectra;
 mod transforms;
 
@@ -13,13 +14,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bprop_core::Real;
 use bprop_core::kernel::parallel;
 
-use super::Geometry;
 use super::lanes::LANES;
 use super::shares::sum_shares;
+use super::{Geometry, RUN};
+use crate::compute::pairwise::sum_slices;
 use crate::compute::product::{Mode, serial_product};
 use crate::compute::scratch::with_scratch;
 use crate::compute::split::{pairs, ranges};
 use crate::compute::views::Disjoint;
+use contrast::{filter_is_even, images_are_even};
 use spectra::{Spectra, Tiling};
 use transforms::{Input, OutputAdjoint};
 
@@ -57,18 +60,25 @@ pub(super) fn forward<T: Real>(geometry: &Geometry, y: &mut [T], x: &[T], w: &[T
 
 /// Correlates `dy` with the kernels turned half round, and with the roles of their channels exchanged.
 pub(super) fn input_gradient<T: Real>(geometry: &Geometry, dx: &mut [T], dy: &[T], w: &[T]) -> bool {
-    let adjoint = Geometry {
+    correlate(&adjoint(geometry), dx, dy, &Kernels { w, pitches: [geometry.in_channels * 9, 9], flipped: true })
+}
+
+/// The correlation that takes the output to the input.
+fn adjoint(geometry: &Geometry) -> Geometry {
+    Geometry {
         in_channels: geometry.out_channels,
         out_channels: geometry.in_channels,
         input: geometry.output(),
         pad_before: [0, 2 - geometry.pad_before[1], 2 - geometry.pad_before[2]],
         pad_after: [0, 2 - geometry.pad_after[1], 2 - geometry.pad_after[2]],
         ..*geometry
-    };
-    correlate(&adjoint, dx, dy, &Kernels { w, pitches: [geometry.in_channels * 9, 9], flipped: true })
+    }
 }
 
 pub(super) fn filter_gradient<T: Real>(geometry: &Geometry, dw: &mut [T], dy: &[T], x: &[T]) -> bool {
+    if !(images_are_even(geometry, x) && images_are_even(&adjoint(geometry), dy)) {
+        return false;
+    }
     let (input, output) = tilings(geometry);
     let (strips, across) = (geometry.batch * input.tiles[0], input.tiles[1]);
     let (len, pitch) = (dw.len(), geometry.in_channels * 9);
@@ -82,20 +92,28 @@ pub(super) fn filter_gradient<T: Real>(geometry: &Geometry, dw: &mut [T], dy: &[
         parallel(pairs(shares.enumerate(), pairs(outs, ins)), |((index, share), (outs, ins))| {
             let (input, output) = (input.only(&ins), output.only(&outs));
             let (x_row, dy_row) = (input.spectra.row_len(), output.spectra.row_len());
-            let blocks = ranges(share.len(), (share.len() * across).div_ceil(BLOCK_TILES), 1);
-            let most = share.len().div_ceil(blocks.len()) * across;
+            let blocks = (share.len() * across).div_ceil(BLOCK_TILES).min(share.len());
+            let (most, edge) = (share.len().div_ceil(blocks) * across, |at| share.start + at * share.len() / blocks);
             with_scratch(outs.len() * x_row + most * (x_row + dy_row), |scratch| {
                 let (sums, scratch) = scratch.split_at_mut(outs.len() * x_row);
                 let (of_x, of_dy) = scratch.split_at_mut(most * x_row);
-                for (term, block) in blocks.enumerate() {
-                    let (strips, tiles) = (share.start + block.start..share.start + block.end, block.len() * across);
-                    input.transform::<T, Input, 6>(of_x, x, strips.clone());
-                    output.transform::<T, OutputAdjoint, 4>(of_dy, dy, strips);
-                    for point in 0..POINTS {
-                        let (dy, x) = (output.spectra.at(of_dy, tiles, point), input.spectra.at(of_x, tiles, point));
-                        serial_product(input.spectra.at_mut(sums, outs.len(), point), dy.t(), x, Mode::for_term(term));
+                sum_slices(sums, 0..blocks, RUN, |sums, blocks| {
+                    for (term, strips) in blocks.map(|block| edge(block)..edge(block + 1)).enumerate() {
+                        let tiles = strips.len() * across;
+                        input.transform::<T, Input, 6>(of_x, x, strips.clone());
+                        output.transform::<T, OutputAdjoint, 4>(of_dy, dy, strips);
+                        for point in 0..POINTS {
+                            let (dy, x) =
+                                (output.spectra.at(of_dy, tiles, point), input.spectra.at(of_x, tiles, point));
+                            serial_product(
+                                input.spectra.at_mut(sums, outs.len(), point),
+                                dy.t(),
+                                x,
+                                Mode::for_term(term),
+                            );
+                        }
                     }
-                }
+                });
                 let offset = index * len + outs.start * pitch + ins.start * 9;
                 // SAFETY: only this task has these kernels in this share.
                 let dw = unsafe { dw.matrix(offset, (outs.len(), ins.len() * 9), pitch) };
@@ -132,6 +150,9 @@ impl<T: Real> Kernels<'_, T> {
 }
 
 fn correlate<T: Real>(geometry: &Geometry, y: &mut [T], x: &[T], kernels: &Kernels<T>) -> bool {
+    if !(filter_is_even(kernels.w) && images_are_even(geometry, x)) {
+        return false;
+    }
     let (input, output) = tilings(geometry);
     let (strips, across) = (geometry.batch * input.tiles[0], input.tiles[1]);
     let (y, finite) = (Disjoint::new(y), AtomicBool::new(true));

@@ -2,6 +2,7 @@ use fastrand::Rng;
 use ndarray::{Array2, Axis, ShapeBuilder, aview1};
 
 use super::{Kernel, Mode};
+use crate::compute::product::in_runs;
 use crate::compute::product::tests::check;
 
 #[test]
@@ -50,6 +51,18 @@ fn long_sums_are_accurate_and_the_same_however_they_are_cut() {
             kernel.product(c.view_mut(), a.view(), b.view(), Mode::Overwrite, tasks);
             assert!(c.iter().zip(&exact).all(|(&sum, exact)| (f64::from(sum) / exact - 1.0).abs() < 5e-7));
             assert_eq!(*first.get_or_insert(c.clone()), c);
+        }
+    }
+}
+
+#[test]
+fn runs_of_terms_add_up() {
+    let rng = &mut Rng::with_seed(7);
+    for kernel in Kernel::available() {
+        for sizes in [[5, 41, 19], [19, 8, 2], [2, 15, 2]] {
+            check::<f32>(rng, sizes, |c, a, b, mode| {
+                in_runs(c, a, b, mode, 7, |c, a, b, mode| kernel.product(c, a, b, mode, 2));
+            });
         }
     }
 }
