@@ -6,6 +6,7 @@ mod conv;
 mod index;
 mod linalg;
 mod loss;
+mod matrix_extremes;
 mod norm;
 mod random;
 mod rearranged;

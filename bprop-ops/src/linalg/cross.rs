@@ -38,7 +38,7 @@ impl Cross {
         for (y, (a, b)) in y.chunks_exact_mut(3 * inner).zip(operands) {
             for first in 0..inner {
                 let (second, third) = (first + inner, first + 2 * inner);
-                let minor = |i: usize, j: usize| a[i].times(b[j]).minus(a[j].times(b[i]));
+                let minor = |i: usize, j: usize| determinant([a[i], a[j]], [b[i], b[j]]);
                 (y[first], y[second], y[third]) = (minor(second, third), minor(third, first), minor(first, second));
             }
         }
@@ -48,6 +48,25 @@ impl Cross {
     fn samples() -> Vec<Sample> {
         let sample = |dim| Sample::new(Self { dim }, (Sample::floats([3, 3]), Sample::floats([3, 3])));
         [FIRST_OF_THREE, -1].map(sample).into()
+    }
+}
+
+/// `a * d - b * c`. The products of floats may cancel, or overflow where their difference does not.
+#[inline]
+fn determinant<T: Number>([a, b]: [T; 2], [c, d]: [T; 2]) -> T {
+    const UNIT: f64 = f64::from_bits((1023 + 512) << 52);
+    // Kahan's: the second term is what rounding took from `b * c`.
+    let exact = |[a, b, c, d]: [f64; 4]| a.mul_add(d, -(b * c)) - b.mul_add(c, -(b * c));
+    let wide = [a, b, c, d].map(T::to_f64);
+    let plain = wide[0] * wide[3] - wide[1] * wide[2];
+    match T::DTYPE {
+        DType::F32 => T::of(plain),
+        DType::F64 if plain.is_finite() && plain.abs() >= (wide[0] * wide[3]).abs() / 16.0 => T::of(plain),
+        DType::F64 if plain.is_finite() => T::of(exact(wide)),
+        DType::F64 if wide.iter().all(|value| value.is_finite()) => {
+            T::of(exact(wide.map(|value| value / UNIT)) * UNIT * UNIT)
+        }
+        _ => a.times(d).minus(b.times(c)),
     }
 }
 

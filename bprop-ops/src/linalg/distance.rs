@@ -1,18 +1,13 @@
 //! Distances between the rows of two matrices.
 
-use bprop::kernel::{parallel, vectorize};
+use bprop::kernel::vectorize;
 
 use super::algebra::Matrices;
+use super::directions::CdistDirections;
+use super::pairs::{LANES, RUN, extents, for_each_row};
 use super::routines::stack;
+use crate::compute::pairwise::sum_slices;
 use crate::prelude::*;
-
-/// The coordinate differences that repay a task for another thread.
-const PIECE: usize = 1 << 17;
-/// Distances that are accumulated side by side.
-const LANES: usize = 32;
-/// With more differences than this between two matrices, the Euclidean gradient goes through matrix products. They
-/// are much quicker, but lose digits where two rows are far closer to each other than to the rest.
-const MOST_DIFFERENCES: usize = 1 << 14;
 
 /// The `p`-norm distance from each row of `x1` to each row of `x2`.
 ///
@@ -29,20 +24,18 @@ pub struct Cdist {
 impl Cdist {
     fn infer(&self, x1: &Abstract, x2: &Abstract) -> Result<Abstract> {
         ensure!(self.p >= 0.0, Value, "`p` must be 0 or more, not {}", self.p);
-        let ((leading, m, k), (other_leading, n, other_k)) = (stack(x1)?, stack(x2)?);
-        ensure!(leading == other_leading && k == other_k, Value, "{x1} and {x2} may differ only in their rows");
-        Ok(x1.with_shape([leading, &[m, n]].concat()))
+        infer_distances(x1, x2)
     }
 
     fn kernel<T: Real>(&self, x1: In<T>, x2: In<T>, mut y: Out<T>) {
         let (p, same) = (T::of(self.p), |total: T| total);
         match self.p {
             _ if x1.is_empty() || x2.is_empty() => {}
-            0.0 => distances(&x1, &x2, &mut y, |count, gap| count + T::of((gap != T::ZERO).into()), same),
-            1.0 => distances(&x1, &x2, &mut y, |sum, gap| sum + gap.abs(), same),
-            2.0 => distances(&x1, &x2, &mut y, |sum, gap| gap.mul_add(gap, sum), T::sqrt),
-            f64::INFINITY => distances(&x1, &x2, &mut y, |largest, gap| largest.maximum(gap.abs()), same),
-            _ => distances(
+            0.0 => self.distances(&x1, &x2, &mut y, |count, gap| count + T::of((gap != T::ZERO).into()), same),
+            1.0 => self.distances(&x1, &x2, &mut y, |sum, gap| sum + gap.abs(), same),
+            2.0 => self.distances(&x1, &x2, &mut y, |sum, gap| gap.mul_add(gap, sum), T::sqrt),
+            f64::INFINITY => self.distances(&x1, &x2, &mut y, |largest, gap| largest.maximum(gap.abs()), same),
+            _ => self.distances(
                 &x1,
                 &x2,
                 &mut y,
@@ -62,12 +55,11 @@ impl Cdist {
 
 #[bprop("Cdist")]
 fn cdist(x1: Node, x2: Node, p: f64, out: Node, dout: Node) -> Result<Grads> {
-    let (m, k) = stack(&x1.meta()?).map(|(_, m, k)| (m, k))?;
-    if p == 2.0 && m * k * out.shape()[out.rank() - 1] > MOST_DIFFERENCES {
-        let (weights, center) = (dout.div_no_nan(out), x2.mean_keeping(-2).stop_gradient());
-        let (a, b) = (x1 - center, x2 - center);
-        return Ok(Grads { x1: pulled(a, b, weights), x2: pulled(b, a, weights.t()) });
+    if p == 2.0 {
+        let gradient = |from, to, y, dy| CdistDirections::default().call((from, to, y, dy));
+        return Ok(Grads { x1: gradient(x2, x1, out.t(), dout.t()), x2: gradient(x1, x2, out, dout) });
     }
+    let k = stack(&x1.meta()?)?.2;
     let (gaps, norm, dnorm) = (x1.to_row() - x2.expand_dims(-3), out.to_column(), dout.to_column());
     let dgaps = match p {
         f64::INFINITY if k > 0 => shared_among_ties(gaps.abs(), &[-1], norm, dnorm)? * gaps.sign(),
@@ -76,56 +68,71 @@ fn cdist(x1: Node, x2: Node, p: f64, out: Node, dout: Node) -> Result<Grads> {
     Ok(Grads { x1: dgaps.sum_over(-2), x2: -dgaps.sum_over(-3) })
 }
 
-/// For each row of `own`, the weighted sum of its differences from the rows of `others`.
-fn pulled(own: Node, others: Node, weights: Node) -> Node {
-    own * weights.sum_keeping(-1) - weights.dot(others)
+pub(super) fn infer_distances(x1: &Abstract, x2: &Abstract) -> Result<Abstract> {
+    let ((leading, m, k), (other_leading, n, other_k)) = (stack(x1)?, stack(x2)?);
+    ensure!(leading == other_leading && k == other_k, Value, "{x1} and {x2} may differ only in their rows");
+    Ok(x1.with_shape([leading, &[m, n]].concat()))
 }
 
-/// Folds the differences of each pair of rows with `step`, and writes `finish` of that. No input is empty.
-fn distances<T: Real>(
-    x1: &In<T>,
-    x2: &In<T>,
-    y: &mut [T],
-    step: impl Fn(T, T) -> T + Sync,
-    finish: impl Fn(T) -> T + Sync,
-) {
-    for_each_row(x1, x2, y, &|point, panels, distances| {
-        vectorize(
-            #[inline(always)]
-            || {
-                for (panel, distances) in panels.chunks_exact(point.len()).zip(distances.chunks_mut(LANES)) {
-                    let mut totals = [T::ZERO; LANES];
-                    for (&own, others) in point.iter().zip(panel) {
-                        for (total, &other) in totals.iter_mut().zip(others) {
-                            *total = step(*total, own - other);
+impl Cdist {
+    /// Folds the differences of each pair of rows with `step`, and writes `finish` of that. No input is empty.
+    fn distances<T: Real>(
+        &self,
+        x1: &In<T>,
+        x2: &In<T>,
+        y: &mut [T],
+        step: impl Fn(T, T) -> T + Sync,
+        finish: impl Fn(T) -> T + Sync,
+    ) {
+        let (m, n, k) = extents(x1, x2);
+        let (run, has_powers) = if self.p.is_finite() { (RUN, self.p > 1.0) } else { (k, false) };
+        let is_sound = |total: T| (total >= T::MIN_POSITIVE / T::EPSILON) & (total < T::INFINITY);
+        for_each_row((m, n, k), &[x2], y, &|row, panels, y| {
+            let point = &x1[row * k..][..k];
+            sum_slices(y, 0..k, run, |y, axes| {
+                vectorize(
+                    #[inline(always)]
+                    || {
+                        for (panel, y) in panels.chunks_exact(k).zip(y.chunks_mut(LANES)) {
+                            let mut totals = [T::ZERO; LANES];
+                            for (&own, others) in point[axes.clone()].iter().zip(&panel[axes.start..]) {
+                                for (total, &other) in totals.iter_mut().zip(others) {
+                                    *total = step(*total, own - other);
+                                }
+                            }
+                            y.iter_mut().zip(&totals).for_each(|(y, &total)| *y = total);
+                        }
+                    },
+                );
+            });
+            vectorize(
+                #[inline(always)]
+                || {
+                    for (y, others) in y.chunks_mut(LANES).zip(x2[row / m * n * k..].chunks(LANES * k)) {
+                        if has_powers && !y.iter().fold(true, |all, &total| all & is_sound(total)) {
+                            for (y, other) in y.iter_mut().zip(others.chunks(k)) {
+                                *y = if is_sound(*y) { finish(*y) } else { self.scaled_distance(point, other) };
+                            }
+                        } else {
+                            for y in y {
+                                *y = finish(*y);
+                            }
                         }
                     }
-                    for (distance, &total) in distances.iter_mut().zip(&totals) {
-                        *distance = finish(total);
-                    }
-                }
-            },
-        );
-    });
-}
+                },
+            );
+        });
+    }
 
-/// Takes a row of `x1`, the rows of `x2` in panels that keep each coordinate together, and a row of the result.
-type RowKernel<'a, T> = &'a (dyn Fn(&[T], &[[T; LANES]], &mut [T]) + Sync);
-
-fn for_each_row<T: Real>(x1: &In<T>, x2: &In<T>, y: &mut [T], kernel: RowKernel<T>) {
-    let rows = x1.shape().len() - 2;
-    let (m, (_, n, k)) = (x1.shape()[rows], x2.shape().around(rows));
-    let (band, matrices) = (PIECE.div_ceil(n * k), PIECE.div_ceil(m * n * k));
-    let inputs = x1.chunks(matrices * m * k).zip(x2.chunks(matrices * n * k));
-    parallel(inputs.zip(y.chunks_mut(matrices * m * n)), |((x1, x2), y)| {
-        let mut panels = vec![[T::ZERO; LANES]; n.div_ceil(LANES) * k];
-        for ((x1, x2), y) in x1.chunks(m * k).zip(x2.chunks(n * k)).zip(y.chunks_mut(m * n)) {
-            for (row, point) in x2.chunks(k).enumerate() {
-                panels[row / LANES * k..].iter_mut().zip(point).for_each(|(lanes, &value)| lanes[row % LANES] = value);
-            }
-            parallel(x1.chunks(band * k).zip(y.chunks_mut(band * n)), |(x1, y)| {
-                x1.chunks(k).zip(y.chunks_mut(n)).for_each(|(point, y)| kernel(point, &panels, y));
-            });
+    /// One distance, in units of the largest difference so that no power leaves the range.
+    #[inline(never)]
+    fn scaled_distance<T: Real>(&self, a: &[T], b: &[T]) -> T {
+        if a == b && a.iter().all(|value| value.is_finite()) {
+            return T::ZERO;
         }
-    });
+        let gaps = a.iter().zip(b).map(|(a, b)| (a.to_f64() - b.to_f64()).abs());
+        let unit = gaps.clone().fold(0.0, Real::maximum);
+        let norm = || gaps.map(|gap| (gap / unit).powf(self.p)).sum::<f64>().powf(self.p.recip());
+        T::of(if unit.is_finite() { unit * norm() } else { unit })
+    }
 }

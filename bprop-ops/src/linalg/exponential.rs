@@ -38,7 +38,7 @@ fn matrix_exp(x: Node, dout: Node) -> Grads {
 /// The derivative along `direction` is the upper right block of the exponential of `[[x, direction], [0, x]]`.
 fn derivative(x: Node, direction: Node) -> Node {
     // A long direction would cost squarings, and with them digits.
-    let length = direction.abs().sum_keeping([-2, -1]).maximum(1.0).stop_gradient();
+    let length = direction.abs().sum_keeping([-2, -1]).maximum(1.0).minimum(1e30).stop_gradient();
     let beside = |left, right| Concat { axis: -1 }.call([left, right]);
     let blocks: Node = Concat { axis: -2 }.call([beside(x, direction / length), beside(x.out_zeros(), x)]);
     let side = x.shape()[x.rank() - 1];

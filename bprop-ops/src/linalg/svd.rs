@@ -7,7 +7,8 @@ use crate::prelude::*;
 /// `x = u · diag(s) · vᵀ` for each `[m, n]` matrix of finite floats in the last two axes.
 ///
 /// With `p = min(m, n)`, `s` is `[p]` and descending, `u` is `[m, p]` and `v` is `[n, p]`. The entry of largest
-/// magnitude in each column of `v` is positive. No gradient flows between the vectors of equal singular values.
+/// magnitude in each column of `v` is positive. Singular values that are equal up to rounding leave `u` and `v` free to
+/// turn together. That turn passes no gradient: `u · vᵀ` still gets its own, but `u · diag(s) · vᵀ` does not.
 #[primitive(inputs(x), outputs(s, u, v))]
 pub struct Svd {
     /// Whether `u` and `v` gain the columns that make them square. Each of those has its entry of largest magnitude
@@ -51,8 +52,12 @@ fn svd(x: Node, compute_uv: bool, out: (Node, Node, Node), dout: (Node, Node, No
     let (du, dv) = if compute_uv { (du, dv) } else { (u.out_zeros(), v.out_zeros()) };
     let [u, v, du, dv] = [u, v, du, dv].map(|vectors| vectors.split_columns(s.shape()[s.rank() - 1])[0]);
     let (row, column) = (s.to_row(), s.to_column());
-    let turning = u.t().dot(du).minus_transpose() * row + column * v.t().dot(dv).minus_transpose();
-    let inner = ds.to_diagonal() + turning.div_no_nan((row - column) * (row + column));
+    let (of_u, of_v) = (u.t().dot(du).minus_transpose(), v.t().dot(dv).minus_transpose());
+    // `(of_u * row + column * of_v) / (row² - column²)` in partial fractions, which square nothing.
+    let (gap, mean) = (row - column, row * 0.5 + column * 0.5);
+    let tie = if x.dtype() == DType::F32 { 32.0 * f64::from(f32::EPSILON) } else { 4096.0 * f64::EPSILON };
+    let together = ((of_u + of_v) * 0.5).div_no_nan(gap.abs().less(mean * tie).select(0.0, gap));
+    let inner = ds.to_diagonal() + together + ((of_u - of_v) * 0.25).div_no_nan(mean);
     Grads { x: (u.dot(inner) + outside_span(u, du, row)).dot(v.t()) + u.dot(outside_span(v, dv, row).t()) }
 }
 

@@ -1,11 +1,15 @@
 //! Elimination with row pivoting.
 
+use std::f64::consts::LN_2;
+
 use faer::Par;
-use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
 
 use super::Matrix;
+use super::memory::{identity, with_stack};
+use super::range::{Wide, exponent, is_moderate};
 use super::triangular::Triangle;
+use crate::compute::scratch::{OrFail, collected, filled};
 use crate::prelude::*;
 
 /// Up to this side, plain loops are quicker than the library. They also divide where it multiplies by a reciprocal,
@@ -22,21 +26,25 @@ pub(in crate::linalg) struct Lu {
     /// For each row of the factors, the row of the matrix.
     order: Vec<usize>,
     swaps: usize,
+    /// The powers of two that were taken out of each row and each column, if an entry was extreme.
+    exponents: Option<[Vec<i32>; 2]>,
 }
 
 impl Lu {
     pub(in crate::linalg) fn new(mut factors: Matrix) -> Self {
         let side = factors.nrows();
-        let mut order: Vec<usize> = (0..side).collect();
+        let (exponents, mut order) = (balance(&mut factors), collected(0..side).or_fail());
         let swaps = if side <= SMALL {
             eliminate(&mut factors, &mut order)
         } else {
-            let mut memory = MemBuffer::new(lu_in_place_scratch::<usize, f64>(side, side, Par::Seq, <_>::default()));
-            let (inverse_order, stack) = (&mut vec![0; side], MemStack::new(&mut memory));
-            let (info, _) = lu_in_place(factors.as_mut(), &mut order, inverse_order, Par::Seq, stack, <_>::default());
-            info.transposition_count
+            with_stack(lu_in_place_scratch::<usize, f64>(side, side, Par::Seq, <_>::default()), |stack| {
+                let inverse_order = &mut filled(0, side).or_fail();
+                let (info, _) =
+                    lu_in_place(factors.as_mut(), &mut order, inverse_order, Par::Seq, stack, <_>::default());
+                info.transposition_count
+            })
         };
-        Self { factors, order, swaps }
+        Self { factors, order, swaps, exponents }
     }
 
     fn pivots(&self) -> impl Iterator<Item = f64> {
@@ -51,8 +59,17 @@ impl Lu {
         if self.swaps.is_multiple_of(2) { 1.0 } else { -1.0 }
     }
 
+    /// The power of two that balancing took out of the determinant.
+    fn lost_exponent(&self) -> i32 {
+        self.exponents.iter().flatten().flatten().sum()
+    }
+
+    fn wide_determinant(&self) -> Wide {
+        self.pivots().fold(Wide::ONE * self.parity(), |product, pivot| product * pivot).shifted(self.lost_exponent())
+    }
+
     pub(in crate::linalg) fn determinant(&self) -> f64 {
-        if self.is_singular() { 0.0 } else { self.parity() * self.pivots().product::<f64>() }
+        if self.is_singular() { 0.0 } else { self.wide_determinant().value() }
     }
 
     /// The sign of the determinant, and the logarithm of its magnitude.
@@ -60,12 +77,38 @@ impl Lu {
         if self.is_singular() {
             return (0.0, f64::NEG_INFINITY);
         }
-        self.pivots().fold((self.parity(), 0.0), |(sign, log), pivot| (sign * pivot.signum(), log + pivot.abs().ln()))
+        let start = (self.parity(), f64::from(self.lost_exponent()) * LN_2);
+        self.pivots().fold(start, |(sign, log), pivot| (sign * pivot.signum(), log + pivot.abs().ln()))
     }
 
     /// Solves the system of the matrix, or of its transpose.
-    pub(in crate::linalg) fn solve(&self, mut rhs: Matrix, transposed: bool) -> Result<Matrix> {
+    pub(in crate::linalg) fn solve(&self, rhs: Matrix, transposed: bool) -> Result<Matrix> {
+        self.scaled_solution(rhs, transposed, None)
+    }
+
+    pub(in crate::linalg) fn inverse(&self, transposed: bool) -> Result<Matrix> {
+        self.solve(identity(self.order.len(), self.order.len()), transposed)
+    }
+
+    /// The transposed inverse times the determinant, unless the matrix is too near to singular for that.
+    pub(super) fn cofactors(&self) -> Option<Matrix> {
+        let (side, determinant) = (self.order.len(), self.wide_determinant());
+        let cofactors = self.scaled_solution(identity(side, side), true, Some(determinant)).ok()?;
+        let is_just_large = || determinant.value().abs() > 1.0 && !cofactors.has_nan();
+        (cofactors.is_all_finite() || is_just_large()).then_some(cofactors)
+    }
+
+    fn scaled_solution(&self, mut rhs: Matrix, transposed: bool, factor: Option<Wide>) -> Result<Matrix> {
         ensure!(!self.is_singular(), Value, "a matrix is singular");
+        let exponents =
+            self.exponents.as_ref().map(|[rows, columns]| if transposed { [columns, rows] } else { [rows, columns] });
+        // The right-hand sides are balanced with the matrix, and each is then moved into range.
+        let mut shifts = Vec::new();
+        if let Some([before, _]) = exponents {
+            let tops = (0..rhs.ncols()).map(|j| top_exponent(rhs.col_as_slice(j), before));
+            shifts = collected(tops.map(|top| top - top.clamp(400, 1000)))?;
+            shifts.iter().enumerate().for_each(|(j, &shift)| shift_down(rhs.col_as_slice_mut(j), before, shift));
+        }
         if !transposed {
             self.reorder(&mut rhs, false);
         }
@@ -75,15 +118,18 @@ impl Lu {
         if transposed {
             self.reorder(&mut rhs, true);
         }
+        if let Some(factor) = factor.or(exponents.map(|_| Wide::ONE)) {
+            for (j, column) in rhs.col_iter_mut().enumerate() {
+                for (i, entry) in column.iter_mut().enumerate() {
+                    *entry = (factor * *entry).shifted(exponents.map_or(0, |[_, after]| shifts[j] - after[i])).value();
+                }
+            }
+        }
         Ok(rhs)
     }
 
-    pub(in crate::linalg) fn inverse(&self, transposed: bool) -> Result<Matrix> {
-        self.solve(Matrix::identity(self.order.len(), self.order.len()), transposed)
-    }
-
     fn reorder(&self, matrix: &mut Matrix, backwards: bool) {
-        let mut before = vec![0.0; self.order.len()];
+        let mut before = filled(0.0, self.order.len()).or_fail();
         for j in 0..matrix.ncols() {
             let column = matrix.col_as_slice_mut(j);
             before.copy_from_slice(column);
@@ -92,6 +138,31 @@ impl Lu {
             }
         }
     }
+}
+
+/// Where elimination might leave the range, brings the largest entry of each row and column near 1, and returns the
+/// exponents that they lost.
+fn balance(a: &mut Matrix) -> Option<[Vec<i32>; 2]> {
+    let side = a.nrows();
+    let is_ordinary =
+        |j| a.col_as_slice(j).iter().fold(true, |all, &entry| all & (is_moderate(entry) | (entry == 0.0)));
+    if (0..side).all(is_ordinary) {
+        return None;
+    }
+    let of_row = |i| (0..side).filter_map(|j| exponent(a[(i, j)])).max().unwrap_or(0);
+    let rows = collected((0..side).map(of_row)).or_fail();
+    let columns = collected((0..side).map(|j| top_exponent(a.col_as_slice(j), &rows))).or_fail();
+    (0..side).for_each(|j| shift_down(a.col_as_slice_mut(j), &rows, columns[j]));
+    Some([rows, columns])
+}
+
+/// The largest exponent in a column whose entries are divided by two to the `powers`.
+fn top_exponent(column: &[f64], powers: &[i32]) -> i32 {
+    column.iter().zip(powers).filter_map(|(&entry, power)| Some(exponent(entry)? - power)).max().unwrap_or(0)
+}
+
+fn shift_down(column: &mut [f64], powers: &[i32], more: i32) {
+    column.iter_mut().zip(powers).for_each(|(entry, power)| *entry = libm::scalbn(*entry, -power - more));
 }
 
 /// Factors in place, and returns the number of row swaps.

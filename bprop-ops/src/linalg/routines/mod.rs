@@ -5,7 +5,10 @@
 pub(super) mod cofactor;
 pub(super) mod exponential;
 pub(super) mod lu;
+mod memory;
 pub(super) mod orthogonal;
+mod range;
+mod spectral;
 pub(super) mod triangular;
 
 use std::sync::OnceLock;
@@ -13,6 +16,7 @@ use std::sync::OnceLock;
 use bprop::kernel::parallel;
 
 use crate::prelude::*;
+use memory::{full, matrix};
 
 pub(super) type Matrix = faer::Mat<f64>;
 
@@ -61,7 +65,7 @@ pub(super) fn for_each_matrix<T: Real>(
 }
 
 fn load<T: Real>(data: &[T], rows: usize, columns: usize) -> Matrix {
-    Matrix::from_fn(rows, columns, |i, j| data[i * columns + j].to_f64())
+    matrix(rows, columns, |i, j| data[i * columns + j].to_f64())
 }
 
 fn store<T: Real>(matrix: &Matrix, data: &mut [T]) {
@@ -72,7 +76,7 @@ fn store<T: Real>(matrix: &Matrix, data: &mut [T]) {
 
 /// A result that is one number.
 pub(super) fn scalar(value: f64) -> Matrix {
-    Matrix::full(1, 1, value)
+    full(1, 1, value)
 }
 
 fn scale(matrix: &mut Matrix, factor: f64) {
