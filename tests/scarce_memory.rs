@@ -91,6 +91,17 @@ fn a_refused_allocation_is_an_error() {
         x.dropout(random_key(2), 0.5),
         x * random_key(3).random_permutation(COUNT).cast(DType::F32),
         x.all_reduce(ReduceOp::Max),
+        x.sort(0).0,
+        x.prod(),
+        x.expand_dims(0).logcumsumexp(0),
+        x.reshape([2, -1]).log_softmax(0),
+        x.expand_dims(0).cross_entropy(Tensor::from([0i32])),
+        x.expand_dims(1).cross_entropy(&crowded),
+        x.layer_norm(x, x, 1e-5).0,
+        x.rms_norm(x, 1e-5).0,
+        x.expand_dims(0).batch_norm(x, x, x, x, true).0,
+        x.expand_dims(0).batch_norm(x, x, x, x.square(), false).0,
+        GroupNorm::new(COUNT / 2).call::<Tensor>(x.expand_dims(0)).0,
     };
     for (name, call) in calls {
         let slope = grad(|x: &Tensor| call(x).square().sum());

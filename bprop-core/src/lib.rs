@@ -51,6 +51,7 @@ pub use value::{Abstract, DType, Element, Number, Real, Shape, SparseFormat, Vie
 /// What a kernel works with.
 pub mod kernel {
     pub use crate::cpu::{parallel, vectorize};
+    pub use crate::ops::sum::DividedSum;
     pub use crate::primitive::{In, Indices, Out, Residual, ResidualSlot, Unfilled};
 }
 

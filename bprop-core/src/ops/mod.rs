@@ -6,7 +6,7 @@ mod effects;
 mod join;
 mod reshape;
 mod sparse;
-mod sum;
+pub(crate) mod sum;
 
 pub use arithmetic::*;
 pub use constants::*;
@@ -14,4 +14,4 @@ pub use effects::*;
 pub use join::*;
 pub use reshape::*;
 pub use sparse::*;
-pub use sum::*;
+pub use sum::{ReduceSum, ReduceSumExt};

@@ -56,12 +56,12 @@ impl Draft {
             let (work, takes, gives) = match &call.bound {
                 Bound::Map(tiles) if output.shape == domain => (Work::Map(tiles.clone()), WHOLE, WHOLE),
                 Bound::Map(tiles) => (Work::Rows(RowWork::Map(tiles.clone())), BY_ROWS, BY_ROWS),
-                Bound::Sum(_) if is_read.get(result).is_some() => {
+                &Bound::Sum(_, divisor) if is_read.get(result).is_some() => {
                     draft.row = summed_rows(call).map(|rows| domain.size() / rows.size());
-                    (Work::Rows(RowWork::Sum(output.dtype)), WHOLE, BY_ROWS)
+                    (Work::Rows(RowWork::Sum(output.dtype, divisor)), WHOLE, BY_ROWS)
                 }
-                Bound::Sum(kept) => {
-                    draft.summed.push((result, Sum::new(domain, kept, output.clone())));
+                Bound::Sum(kept, divisor) => {
+                    draft.summed.push((result, Sum::new(domain, kept, *divisor, output.clone())));
                     (Work::Sum(draft.summed.len() - 1), WHOLE, WHOLE)
                 }
                 // The only view that joins a group broadcasts along its rows.

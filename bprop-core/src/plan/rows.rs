@@ -18,7 +18,7 @@ const LONGEST_ROW: usize = 8192;
 
 /// The shape of a call's result, if that is a sum over the last axes which keeps them.
 pub(super) fn summed_rows(call: &Call) -> Option<&Shape> {
-    let (Bound::Sum(kept), [whole, ..], [result]) = (&call.bound, &call.inputs[..], &call.outputs[..]) else {
+    let (Bound::Sum(kept, _), [whole, ..], [result]) = (&call.bound, &call.inputs[..], &call.outputs[..]) else {
         return None;
     };
     let is_last_axes = kept.iter().zip(whole.shape.iter()).skip_while(|(a, b)| a == b).all(|(&extent, _)| extent == 1);
@@ -30,7 +30,8 @@ pub(super) fn summed_rows(call: &Call) -> Option<&Shape> {
 pub(super) enum RowWork {
     /// An element-wise call among values that have one element a row.
     Map(Arc<dyn TileLoop>),
-    Sum(DType),
+    /// A sum over a divisor.
+    Sum(DType, f64),
     /// Repeats one element along its row.
     Spread(DType),
     /// Takes one element from a row of equal ones.
@@ -46,7 +47,7 @@ impl RowWork {
         unsafe {
             match *self {
                 Self::Map(ref tiles) => tiles.run(table, slots, rows),
-                Self::Sum(dtype) => sum_rows(dtype, from, to, rows, length),
+                Self::Sum(dtype, divisor) => sum_rows(dtype, from, to, rows, length, divisor),
                 Self::Spread(dtype) => with_element!(dtype, T => spread::<T>(from.cast(), to.cast(), rows, length)),
                 Self::Pick(dtype) => with_element!(dtype, T => {
                     (0..rows).for_each(|row| to.cast::<T>().add(row).write(from.cast::<T>().add(row * length).read()))

@@ -16,21 +16,21 @@ const SMALL_DOMAIN: usize = 256;
 pub(super) fn domain(call: &Call) -> Option<&Shape> {
     match call.bound {
         Bound::Map(_) => Some(&call.outputs[0].shape),
-        Bound::Sum(_) => Some(&call.inputs[0].shape),
+        Bound::Sum(..) => Some(&call.inputs[0].shape),
         _ => None,
     }
 }
 
 /// Whether a call may be held back, so that later ones can join its group.
 pub(super) fn can_wait(call: &Call) -> bool {
-    matches!(call.bound, Bound::Map(_) | Bound::Sum(_) | Bound::View(_))
+    matches!(call.bound, Bound::Map(_) | Bound::Sum(..) | Bound::View(_))
 }
 
 /// Moves each sum up to just after its input is computed, where it can join that group.
 pub(super) fn with_early_sums(emitter: &Emitter, statements: Vec<Statement>) -> Vec<Statement> {
     let mut places = vec![0; emitter.register_count()];
     let place = |(index, statement): (usize, Statement)| {
-        let is_sum = matches!(statement.call.bound, Bound::Sum(_));
+        let is_sum = matches!(statement.call.bound, Bound::Sum(..));
         let place = if is_sum { places[statement.inputs[0] as usize] } else { index + 1 };
         statement.outputs().for_each(|reg| places[reg as usize] = place);
         (place, statement)
@@ -115,7 +115,7 @@ pub(super) fn schedule(block: &Block, fuse: bool) -> Vec<Vec<usize>> {
         }
         let readable_inside = match summed_rows(&statement.call) {
             Some(rows) => *open[cluster].rows.get_or_insert(rows) == rows,
-            None => open[cluster].domain.is_some() && !matches!(statement.call.bound, Bound::Sum(_)),
+            None => open[cluster].domain.is_some() && !matches!(statement.call.bound, Bound::Sum(..)),
         };
         statement.outputs().for_each(|reg| homes[reg as usize] = Some(Home { generation, cluster, readable_inside }));
     }

@@ -12,6 +12,7 @@ const LANES: usize = 16;
 pub(super) struct Sum {
     /// From the group's elements to the places that they are added to.
     walk: Walk,
+    divisor: f64,
     pub(super) output: Abstract,
 }
 
@@ -27,8 +28,8 @@ macro_rules! with_accumulator {
 }
 
 impl Sum {
-    pub(super) fn new(domain: &Shape, kept: &Shape, output: Abstract) -> Self {
-        Self { walk: Walk::new(domain, kept, View::contiguous(kept).strides()), output }
+    pub(super) fn new(domain: &Shape, kept: &Shape, divisor: f64, output: Abstract) -> Self {
+        Self { walk: Walk::new(domain, kept, View::contiguous(kept).strides()), divisor, output }
     }
 
     pub(super) fn size(&self) -> usize {
@@ -71,7 +72,7 @@ impl Sum {
     }
 
     pub(super) fn total(&self, partials: &Array) -> Result<Array> {
-        fn typed<T: Number, W: Number>(partials: &Array, total: &Array) {
+        fn typed<T: Number, W: Number>(partials: &Array, total: &Array, divisor: f64) {
             // SAFETY: both arrays are this sum's own, of these sizes, and the chunks have finished.
             let (rows, out) = unsafe {
                 let rows = std::slice::from_raw_parts_mut(partials.data().cast::<W>(), partials.meta().size());
@@ -83,13 +84,13 @@ impl Sum {
                 kept.iter_mut().zip(folded).for_each(|(sum, other)| *sum = sum.plus(*other));
                 count = count.div_ceil(2);
             }
-            out.iter_mut().zip(rows).for_each(|(out, sum)| *out = sum.cast());
+            out.iter_mut().zip(rows).for_each(|(out, sum)| *out = rounded(*sum, divisor));
         }
         if partials.meta().size() == 0 {
             return Ok(Array::zeros(self.output.clone()));
         }
         let total = Array::unfilled(&self.output)?;
-        with_accumulator!(self.output.dtype, typed(partials, &total));
+        with_accumulator!(self.output.dtype, typed(partials, &total, self.divisor));
         Ok(total)
     }
 }
@@ -98,8 +99,8 @@ impl Sum {
 ///
 /// # Safety
 /// `tile` holds `rows` rows of `length` elements of `dtype`, and `sums` has room for one of each, elsewhere.
-pub(super) unsafe fn sum_rows(dtype: DType, tile: *const u8, sums: *mut u8, rows: usize, length: usize) {
-    unsafe fn typed<T: Number, W: Number>(tile: *const u8, sums: *mut u8, rows: usize, length: usize) {
+pub(super) unsafe fn sum_rows(dtype: DType, tile: *const u8, sums: *mut u8, rows: usize, length: usize, divisor: f64) {
+    unsafe fn typed<T: Number, W: Number>(tile: *const u8, sums: *mut u8, rows: usize, length: usize, divisor: f64) {
         // SAFETY: the promise of `sum_rows`.
         let (tile, sums): (&[T], &mut [T]) = unsafe {
             (std::slice::from_raw_parts(tile.cast(), rows * length), std::slice::from_raw_parts_mut(sums.cast(), rows))
@@ -108,13 +109,18 @@ pub(super) unsafe fn sum_rows(dtype: DType, tile: *const u8, sums: *mut u8, rows
             #[inline(always)]
             || {
                 for (sum, row) in sums.iter_mut().zip(tile.chunks_exact(length)) {
-                    *sum = line_sum::<T, W>(row).cast();
+                    *sum = rounded(line_sum::<T, W>(row), divisor);
                 }
             },
         );
     }
     // SAFETY: the caller's promise.
-    unsafe { with_accumulator!(dtype, typed(tile, sums, rows, length)) }
+    unsafe { with_accumulator!(dtype, typed(tile, sums, rows, length, divisor)) }
+}
+
+#[inline(always)]
+fn rounded<T: Number, W: Number>(sum: W, divisor: f64) -> T {
+    if divisor == 1.0 { sum.cast() } else { T::of(sum.to_f64() / divisor) }
 }
 
 #[inline(always)]

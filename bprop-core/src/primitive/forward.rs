@@ -190,8 +190,8 @@ pub(crate) type Kernel = Box<dyn Fn(&[&Array]) -> Result<Arrays> + Send + Sync>;
 pub(crate) enum Bound {
     /// One loop over the broadcast inputs.
     Map(Arc<dyn TileLoop>),
-    /// A sum down to this shape, which has the input's rank.
-    Sum(Shape),
+    /// A sum down to this shape, which has the input's rank, divided by this number before it is rounded.
+    Sum(Shape, f64),
     /// The first input itself.
     Alias,
     /// A rearrangement that costs next to nothing.

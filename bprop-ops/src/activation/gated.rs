@@ -8,7 +8,7 @@ use crate::prelude::*;
 const LINEAR: f64 = SQRT_2 * FRAC_2_SQRT_PI;
 const CUBIC: f64 = 0.044715 * LINEAR;
 
-/// Beyond ±this every gate is exactly 0 or 1. Derivatives clamp `x` to it, so that they never meet `0 * inf`.
+/// Beyond ±this every gate is exactly 0 or 1. `x` is clamped to it wherever it could meet `0 * inf`.
 const SATURATED: f64 = 1000.0;
 
 /// The Gaussian error linear unit in its tanh form, `0.5 x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3)))`.
@@ -18,7 +18,7 @@ pub struct GeLU;
 #[forward]
 impl GeLU {
     fn element<T: Real>(x: T) -> T {
-        x * gelu_logit(x).sigmoid()
+        gated(x, gelu_logit(x).sigmoid())
     }
 }
 
@@ -54,7 +54,7 @@ pub struct SiLU;
 #[forward]
 impl SiLU {
     fn element<T: Real>(x: T) -> T {
-        x * x.sigmoid()
+        gated(x, x.sigmoid())
     }
 }
 
@@ -90,7 +90,7 @@ pub struct FastGeLU;
 #[forward]
 impl FastGeLU {
     fn element<T: Real>(x: T) -> T {
-        x * (x * T::of(NORMAL_FIT)).sigmoid()
+        gated(x, (x * T::of(NORMAL_FIT)).sigmoid())
     }
 }
 
@@ -109,7 +109,7 @@ impl Mish {
         // The gate is `n / (n + 2)` with `n = (1 + e^x)^2 - 1`, and rounds to 1 from 20 on.
         let (two, e) = (T::of(2.0), x.minimum(T::of(20.0)).exp());
         let n = e * (e + two);
-        x * (n / (n + two))
+        gated(x, n / (n + two))
     }
 }
 
@@ -118,6 +118,12 @@ fn mish(x: Node, dout: Node) -> Grads {
     let t = clamped(x);
     let gate = t.softplus().tanh();
     Grads { x: dout * (gate + TanhGrad.call((gate, t * t.sigmoid()))) }
+}
+
+/// `x * gate`, which is 0 at -inf.
+#[inline(always)]
+pub(super) fn gated<T: Real>(x: T, gate: T) -> T {
+    (if x < T::of(-SATURATED) { T::of(-SATURATED) } else { x }) * gate
 }
 
 #[inline(always)]

@@ -2,6 +2,7 @@
 
 use bprop::kernel::{parallel, vectorize};
 
+use crate::compute::scratch::{OrFail, collected, filled, reserve, reserved};
 use crate::prelude::*;
 
 /// Elements in a block, unless one line has more.
@@ -39,7 +40,7 @@ pub(super) fn along<T: Real, const N: usize>(
     };
     let lines = Lines { length, width };
     if width >= 2 * STRIP && length * width > 2 * PIECE {
-        in_strips(lines, inputs, out, &run);
+        in_strips(lines, inputs, out, &run)?;
     } else {
         in_blocks(lines, inputs, out, &run);
     }
@@ -59,13 +60,21 @@ fn in_blocks<T: Real, const N: usize>(lines: Lines, inputs: [&[T]; N], out: &mut
 }
 
 /// Cuts matrices that are too large for one piece into strips of columns, and packs each strip into a block.
-fn in_strips<T: Real, const N: usize>(lines: Lines, inputs: [&[T]; N], out: &mut [T], kernel: Kernel<T, N>) {
+fn in_strips<T: Real, const N: usize>(
+    lines: Lines,
+    inputs: [&[T]; N],
+    out: &mut [T],
+    kernel: Kernel<T, N>,
+) -> Result<()> {
     let Lines { length, width } = lines;
     let columns = (PIECE / length).max(1).next_multiple_of(STRIP);
     let mut strips = Vec::new();
     for (index, matrix) in out.chunks_exact_mut(length * width).enumerate() {
         let first = strips.len();
-        strips.extend((0..width).step_by(columns).map(|left| (index * length * width + left, Vec::new())));
+        reserve(&mut strips, width.div_ceil(columns))?;
+        for left in (0..width).step_by(columns) {
+            strips.push((index * length * width + left, reserved(length)?));
+        }
         for row in matrix.chunks_exact_mut(width) {
             strips[first..].iter_mut().zip(row.chunks_mut(columns)).for_each(|((_, rows), part)| rows.push(part));
         }
@@ -73,14 +82,15 @@ fn in_strips<T: Real, const N: usize>(lines: Lines, inputs: [&[T]; N], out: &mut
     parallel(strips, |(start, rows): (usize, Vec<&mut [T]>)| {
         let columns = rows[0].len();
         let packed = inputs.map(|input| {
-            let mut block = Vec::with_capacity(length * columns);
+            let mut block = reserved(length * columns).or_fail();
             input[start..].chunks(width).take(length).for_each(|row| block.extend_from_slice(&row[..columns]));
             block
         });
-        let mut result = vec![T::ZERO; length * columns];
+        let mut result = filled(T::ZERO, length * columns).or_fail();
         kernel(Lines { length, width: columns }, packed.each_ref().map(Vec::as_slice), &mut result);
         rows.into_iter().zip(result.chunks_exact(columns)).for_each(|(row, values)| row.copy_from_slice(values));
     });
+    Ok(())
 }
 
 impl Lines {
@@ -99,7 +109,7 @@ impl Lines {
     #[inline(always)]
     pub(crate) fn shifted_exponentials<T: Real>(self, x: &[T], powers: &mut [T]) -> Vec<T> {
         let peaks = self.peaks(x);
-        self.update(powers, x, x, &peaks, |_, x, _, peak| x - peak);
+        self.update(powers, x, x, &peaks, |_, x, _, peak| from_peak(x, peak));
         // One loop over all the lines fills the vectors, however short a line is.
         for power in powers {
             *power = power.exp();
@@ -116,7 +126,26 @@ impl Lines {
     /// The sum of `term(a, b)` over each line, accumulated in `f64`.
     #[inline(always)]
     pub(crate) fn sums<T: Real>(self, a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> Vec<T> {
-        self.fold(a, b, |a, b| term(a, b).to_f64(), 0.0, |sum, term| sum + term).into_iter().map(T::of).collect()
+        let sums = self.fold(a, b, |a, b| term(a, b).to_f64(), 0.0, |sum, term| sum + term);
+        collected(sums.into_iter().map(T::of)).or_fail()
+    }
+
+    /// The logarithm of each of the `sums` of shifted exponentials.
+    #[inline(always)]
+    pub(crate) fn logarithms<T: Real>(self, powers: &[T], sums: &[T]) -> Vec<T> {
+        let mut logs = filled(T::ZERO, sums.len()).or_fail();
+        for (log, sum) in logs.iter_mut().zip(sums) {
+            *log = sum.ln();
+        }
+        // A sum that is little more than the peak's 1 has lost the digits of the rest.
+        let is_lopsided = |sum: &T| *sum < T::of(1.0625);
+        if sums.iter().any(is_lopsided) {
+            let rests = self.sums(powers, powers, |power, _| if power < T::ONE { power } else { T::ZERO });
+            for ((log, sum), rest) in logs.iter_mut().zip(sums).zip(rests) {
+                *log = if is_lopsided(sum) { rest.ln_1p() } else { *log };
+            }
+        }
+        logs
     }
 
     /// Replaces each element of `out` by `function(out, a, b, total)`, where `totals` has an entry for each line.
@@ -157,7 +186,7 @@ impl Lines {
         join: impl Fn(S, S) -> S,
     ) -> Vec<S> {
         let (size, width) = (self.length * self.width, self.width);
-        let mut all = vec![start; a.len() / self.length];
+        let mut all = filled(start, a.len() / self.length).or_fail();
         for (index, totals) in all.chunks_exact_mut(width).enumerate() {
             let (a, b) = (&a[index * size..][..size], &b[index * size..][..size]);
             if let [total] = totals {
@@ -172,6 +201,12 @@ impl Lines {
         }
         all
     }
+}
+
+/// `x - peak`, which is 0 for an entry of +inf.
+#[inline(always)]
+pub(crate) fn from_peak<T: Real>(x: T, peak: T) -> T {
+    if x == T::INFINITY { T::ZERO } else { x - peak }
 }
 
 #[inline(always)]

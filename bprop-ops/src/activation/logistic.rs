@@ -84,7 +84,8 @@ impl Softsign {
 
 #[bprop("Softsign")]
 fn softsign(x: Node, dout: Node) -> Grads {
-    Grads { x: dout * (1.0 + x.abs()).reciprocal().square() }
+    let root = (1.0 + x.abs()).reciprocal();
+    Grads { x: dout * root * root }
 }
 
 /// The gated linear unit: `a * sigmoid(b)`, where `a` and `b` are the two halves of `x` along an axis.
@@ -111,7 +112,7 @@ impl GLU {
 fn glu(x: Node, axis: i64, dout: Node) -> Result<Grads> {
     let (a, b) = halves(x, axis)?;
     let gate = b.sigmoid();
-    Ok(Grads { x: Concat { axis }.call([dout * gate, SigmoidGrad.call((gate, dout * a))]) })
+    Ok(Grads { x: Concat { axis }.call([dout * gate, dout * (a * gate * (-b).sigmoid())]) })
 }
 
 fn halves(x: Node, axis: i64) -> Result<(Node, Node)> {

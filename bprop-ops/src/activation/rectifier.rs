@@ -1,5 +1,6 @@
 //! Rectifiers, and the activations made of them.
 
+use super::gated::gated;
 use crate::prelude::*;
 
 /// `max(x, 0)`, for floats and integers. The gradient at 0 is 0.
@@ -61,7 +62,8 @@ pub struct LeakyReLUExt {
 #[forward]
 impl LeakyReLUExt {
     fn element<T: Real>(&self, x: T) -> T {
-        if x > T::ZERO { x } else { x * T::of(self.negative_slope) }
+        let left = if self.negative_slope == 0.0 { T::ZERO } else { x * T::of(self.negative_slope) };
+        if x <= T::ZERO { left } else { x }
     }
 }
 
@@ -88,7 +90,7 @@ impl PReLU {
             "`weight` must have shape [1] or [{channels}] for `x` of shape {:?}, not {shape:?}",
             x.shape()
         );
-        Ok(x.greater(0.0).select(x, x * along_channels(weight, x)))
+        Ok(x.less_equal(0.0).select(x.mul_no_nan(along_channels(weight, x)), x))
     }
 
     fn samples() -> Vec<Sample> {
@@ -132,7 +134,7 @@ pub struct HSwish;
 #[forward]
 impl HSwish {
     fn element<T: Real>(x: T) -> T {
-        x * hard_gate(x)
+        gated(x, hard_gate(x))
     }
 }
 

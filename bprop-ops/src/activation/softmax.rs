@@ -1,11 +1,12 @@
 //! Softmax, its logarithm and their gradients.
 
-use super::lines::along;
+use super::lines::{along, from_peak};
+use crate::compute::scratch::{OrFail, collected};
 use crate::prelude::*;
 
 /// `exp(x) / sum(exp(x))` along one axis, without overflow.
 ///
-/// An entry of -inf beside a finite one gives 0 and gets a gradient of 0.
+/// An entry of -inf beside a finite one gives 0 and gets a gradient of 0. Entries of +inf share the total evenly.
 #[primitive(inputs(x), methods(softmax(axis)))]
 pub struct Softmax {
     /// The axis, which may be negative.
@@ -106,13 +107,10 @@ impl LogSoftmax {
             #[inline(always)]
             |lines, [x], y| {
                 let peaks = lines.shifted_exponentials(x, y);
-                let sums = lines.sums(y, y, |power, _| power);
-                let mut shifts = vec![(T::ZERO, T::ZERO); sums.len()];
-                for ((shift, &peak), sum) in shifts.iter_mut().zip(&peaks).zip(sums) {
-                    *shift = (peak, sum.ln());
-                }
+                let logs = lines.logarithms(y, &lines.sums(y, y, |power, _| power));
+                let shifts = collected(peaks.into_iter().zip(logs)).or_fail();
                 // Adding the two shifts first would round the logarithm away beside a large peak.
-                lines.update(y, x, x, &shifts, |_, x, _, (peak, log)| (x - peak) - log);
+                lines.update(y, x, x, &shifts, |_, x, _, (peak, log)| from_peak(x, peak) - log);
             },
         )
     }

@@ -74,7 +74,8 @@ impl Mod {
 
 #[bprop("Mod")]
 fn fmod(x: Node, y: Node, dout: Node) -> Grads {
-    Grads { x: dout, y: -dout * (x / y).trunc() }
+    // `x / y` may round up to a whole number.
+    Grads { x: dout, y: -dout * (x.abs().floor_div(y.abs()) * x.sign() * y.sign()) }
 }
 
 /// Whether a remainder is nonzero and has the other sign than the divisor.
@@ -87,7 +88,8 @@ fn opposes<T: Number>(rest: T, y: T) -> bool {
 fn floor_quotient<T: Real>(x: T, y: T) -> T {
     // The division may have rounded up to a whole number, which the exact remainder shows.
     let quotient = (x / y).floor();
-    if opposes(quotient.mul_add(-y, x), y) { quotient - T::ONE } else { quotient }
+    let rest = if y.is_infinite() { x } else { quotient.mul_add(-y, x) };
+    if opposes(rest, y) { quotient - T::ONE } else { quotient }
 }
 
 /// The exact remainder with the sign of `x`.

@@ -16,4 +16,5 @@ pub use logical::*;
 pub use polar::*;
 pub use power::*;
 pub use select::*;
+pub(crate) use sums::lead;
 pub use sums::*;

@@ -25,9 +25,12 @@ impl Pow {
 #[bprop("Pow")]
 fn pow(x: Node, y: Node, out: Node, dout: Node) -> Grads {
     // A base of 1 stands in for 0 where a gradient vanishes, so that no order meets `0 * inf`.
-    let slope = both_zero(x, y).select(1.0, x).pow(y - 1.0).mul_no_nan(y);
+    let lowered = both_zero(x, y).select(1.0, x).pow(y - 1.0);
+    // For a huge `y`, `y - 1` rounds to an even number and loses the sign of `x`. A power of 0 outweighs even +inf.
+    let is_huge = y.abs().greater_equal(2f64.powi(if x.dtype() == DType::F32 { 24 } else { 53 }));
+    let slope = lowered.mul_no_nan(is_huge.select(y.mul_no_nan(x.sign() * lowered.sign()), y));
     let base = x.equal(0.0).logical_and(y.greater_equal(0.0)).select(1.0, x);
-    Grads { x: dout * slope, y: dout * (out * base.log()) }
+    Grads { x: dout * slope, y: dout * base.log().mul_no_nan(out) }
 }
 
 fn integer_power(mut base: i64, exponent: i64) -> i64 {

@@ -29,7 +29,7 @@ fn add_n(xs: &[Node], dout: Node) -> Grads {
     Grads { xs: vec![dout; xs.len()] }
 }
 
-/// `log(exp(x) + exp(y))`, without overflow. An input of -inf beside a finite one gets a gradient of 0.
+/// `log(exp(x) + exp(y))`, without overflow. An input of -inf gets a gradient of 0, also when both are -inf.
 #[primitive(inputs(x, y), outputs(out))]
 pub struct LogAddExp;
 
@@ -44,7 +44,12 @@ impl LogAddExp {
 
 #[bprop("LogAddExp")]
 fn log_add_exp(x: Node, y: Node, dout: Node) -> Grads {
-    Grads { x: dout * (x - y).sigmoid(), y: dout * (y - x).sigmoid() }
+    Grads { x: dout * lead(x, y).sigmoid(), y: dout * lead(y, x).sigmoid() }
+}
+
+/// `x - y` for the logarithms of two terms of a sum. A term of -inf trails every other, and two of +inf are level.
+pub(crate) fn lead(x: Node, y: Node) -> Node {
+    x.equal(y).logical_and(x.is_inf()).select(x.minimum(0.0), x - y)
 }
 
 /// `x + weight * (end - x)`, which is exact at weights 0 and 1. `weight` may lie outside `[0, 1]`.
@@ -55,7 +60,10 @@ pub struct Lerp;
 impl Lerp {
     fn element<T: Real>(x: T, end: T, weight: T) -> T {
         let (nearer, step) = if weight < T::of(0.5) { (x, weight) } else { (end, weight - T::ONE) };
-        step.mul_add(end - x, nearer)
+        // The distance between the ends may overflow, or one may be infinite.
+        let part = |share: T, point: T| if (share == T::ZERO) & point.is_infinite() { share } else { share * point };
+        let mixed = part(T::ONE - weight, x) + part(weight, end);
+        if (end - x).is_finite() { step.mul_add(end - x, nearer) } else { mixed }
     }
 }
 
@@ -71,7 +79,11 @@ pub struct Addcmul;
 #[forward]
 impl Addcmul {
     fn element<T: Number>(x: T, x1: T, x2: T, value: T) -> T {
-        x.plus(value.times(x1).times(x2))
+        if !T::DTYPE.is_float() {
+            return x.plus(value.times(x1).times(x2));
+        }
+        let (first, last) = factors::<T::Quotient>(value.cast(), x1.cast());
+        (x.cast::<T::Quotient>() + first * x2.cast() * last).cast()
     }
 }
 
@@ -87,12 +99,22 @@ pub struct Addcdiv;
 #[forward]
 impl Addcdiv {
     fn element<T: Real>(x: T, x1: T, x2: T, value: T) -> T {
-        x + value * x1 / x2
+        let (first, last) = factors(value, x1);
+        x + first / x2 * last
     }
 }
 
 #[bprop("Addcdiv")]
 fn addcdiv(x1: Node, x2: Node, value: Node, dout: Node) -> Grads {
-    let (scaled, ratio) = (dout * value / x2, x1 / x2);
-    Grads { x: dout, x1: scaled, x2: -scaled * ratio, value: dout * ratio }
+    let over_x2 = |a: Node, b: Node| dout.scalar_like(0.0).addcdiv(a, x2, b);
+    let scaled = over_x2(dout, value);
+    Grads { x: dout, x1: scaled, x2: -over_x2(scaled, x1), value: over_x2(dout, x1) }
+}
+
+/// `a * b` as two factors between which a third can be applied, so that no step is out of range unless the result is.
+#[inline(always)]
+fn factors<T: Real>(a: T, b: T) -> (T, T) {
+    let product = a * b;
+    let apart = if (a.abs() > b.abs()) == product.is_infinite() { (a, b) } else { (b, a) };
+    if product.is_finite() & (product.abs() >= T::MIN_POSITIVE) { (product, T::ONE) } else { apart }
 }

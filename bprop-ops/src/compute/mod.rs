@@ -7,4 +7,5 @@ pub(crate) mod pairwise;
 pub(crate) mod product;
 pub(crate) mod scratch;
 mod split;
+pub(crate) mod unbounded;
 mod views;

@@ -30,12 +30,16 @@ impl SigmoidCrossEntropyWithLogits {
 
 #[bprop("SigmoidCrossEntropyWithLogits")]
 fn sigmoid_cross_entropy_with_logits(logits: Node, label: Node, dout: Node) -> Grads {
-    Grads { logits: dout * (logits.sigmoid() - label), label: -dout * logits }
+    // `sigmoid(logits) - label`, from the smaller of the two probabilities, which keeps its digits.
+    let is_positive = logits.greater(0.0);
+    let smaller = is_positive.select(-logits, logits).sigmoid();
+    Grads { logits: dout * is_positive.select((1.0 - label) - smaller, smaller - label), label: -dout * logits }
 }
 
 /// The loss whose terms are `weight * (posWeight * target * softplus(-input) + (1 - target) * softplus(input))`.
 ///
 /// `target` has the shape of `input`. The weights broadcast to it, and are 1 when left out. All are differentiable.
+/// A factor of 0 drops its part of a term, even at an infinite `input`.
 #[primitive(inputs(input, target, weight?, posWeight?), outputs(loss), methods(bce_with_logits_loss()))]
 pub struct BCEWithLogitsLoss {
     /// What becomes of the terms.
@@ -44,7 +48,7 @@ pub struct BCEWithLogitsLoss {
 }
 
 fn weighted(terms: Node, weight: Option<Node>) -> Node {
-    weight.map_or(terms, |weight| weight * terms)
+    weight.map_or(terms, |weight| terms.mul_no_nan(weight))
 }
 
 #[forward]
@@ -64,7 +68,9 @@ impl BCEWithLogitsLoss {
 
     fn compose(&self, input: Node, target: Node, weight: Option<Node>, posWeight: Option<Node>) -> Node {
         let terms = match posWeight {
-            Some(positive) => positive * target * (-input).softplus() + (1.0 - target) * input.softplus(),
+            Some(positive) => {
+                (-input).softplus().mul_no_nan(target).mul_no_nan(positive) + input.softplus().mul_no_nan(1.0 - target)
+            }
             None => input.sigmoid_cross_entropy(target),
         };
         self.reduction.reduce(weighted(terms, weight))
@@ -143,7 +149,11 @@ impl BinaryCrossEntropyTerms {
                     #[inline(always)]
                     || {
                         for (term, (&input, &target)) in terms.iter_mut().zip(input.iter().zip(target)) {
-                            let (yes, no) = ((input + T::of(GUARD)).ln(), (T::ONE - input + T::of(GUARD)).ln());
+                            let rest = T::ONE - input + T::of(GUARD);
+                            let lost = (T::ONE - rest) - input + T::of(GUARD);
+                            // Near 1, what rounding took from `rest` is much of its logarithm.
+                            let no = rest.ln() + if input < T::of(0.5) { lost } else { T::ZERO };
+                            let yes = (input + T::of(GUARD)).ln();
                             *term = -(target * yes + (T::ONE - target) * no);
                         }
                     },
@@ -191,5 +201,5 @@ impl SoftMarginLoss {
 #[bprop("SoftMarginLoss")]
 fn soft_margin_loss(input: Node, target: Node, reduction: LossReduction, dout: Node) -> Grads {
     let gradient = reduction.chain(-dout, (-target * input).sigmoid());
-    Grads { input: gradient * target, target: gradient * input }
+    Grads { input: gradient * target, target: input.mul_no_nan(gradient) }
 }

@@ -3,7 +3,8 @@
 use bprop::kernel::{parallel, vectorize};
 
 use super::terms::{require_a_label_a_row, require_alike, require_classes};
-use crate::activation::lines::Lines;
+use crate::activation::lines::{Lines, from_peak};
+use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 
 /// Elements that stay in the first cache between passes, unless one row has more.
@@ -45,7 +46,7 @@ fn for_blocks<T: Real>(
     let mut targets = dlogits.map(|dlogits| dlogits.chunks_mut(band * classes));
     let pieces = losses.chunks_mut(band).map(move |losses| (losses, targets.as_mut().and_then(Iterator::next)));
     parallel(pieces.enumerate(), |(piece, (losses, mut target))| {
-        let mut scratch = vec![T::ZERO; if target.is_some() { 0 } else { rows * classes }];
+        let mut scratch = filled(T::ZERO, if target.is_some() { 0 } else { rows * classes }).or_fail();
         for (block, losses) in losses.chunks_mut(rows).enumerate() {
             let first_row = piece * band + block * rows;
             let logits = &logits[first_row * classes..][..losses.len() * classes];
@@ -86,7 +87,7 @@ impl SparseSoftmaxCrossEntropyWithLogits {
             y.fill(T::NAN);
             return Ok(());
         }
-        let mut losses = vec![T::ZERO; labels.len()];
+        let mut losses = filled(T::ZERO, labels.len())?;
         for_blocks(
             &logits,
             self.is_grad.then_some(&mut y[..]),
@@ -99,13 +100,15 @@ impl SparseSoftmaxCrossEntropyWithLogits {
                     block.normalize(T::of(share), logits, |probability, _| probability);
                     places.for_each(|place| block.powers[place] -= T::of(share));
                 } else {
-                    losses.iter_mut().zip(&block.sums).for_each(|(loss, sum)| *loss = sum.ln());
-                    places.enumerate().for_each(|(row, place)| losses[row] += block.peaks[row] - logits[place]);
+                    losses.copy_from_slice(&block.lines.logarithms(block.powers, &block.sums));
+                    places
+                        .enumerate()
+                        .for_each(|(row, place)| losses[row] -= from_peak(logits[place], block.peaks[row]));
                 }
             },
         );
         if !self.is_grad {
-            y[0] = T::of(losses.iter().map(|loss| loss.to_f64()).sum::<f64>() * share);
+            y[0] = T::of(losses.iter().map(|loss| loss.to_f64() * share).sum());
         }
         Ok(())
     }
@@ -174,11 +177,12 @@ impl SoftmaxCrossEntropyWithLogits {
             &mut loss,
             #[inline(always)]
             |mut block, losses| {
+                let logs = block.lines.logarithms(block.powers, &block.sums);
                 for (row, loss) in losses.iter_mut().enumerate() {
-                    let (start, peak, log) =
-                        ((block.first_row + row) * classes, block.peaks[row], block.sums[row].ln());
-                    let term =
-                        |logit: T, label: T| if label == T::ZERO { label } else { label * (log + (peak - logit)) };
+                    let (start, peak, log) = ((block.first_row + row) * classes, block.peaks[row], logs[row]);
+                    let term = |logit: T, label: T| {
+                        if label == T::ZERO { label } else { label * (log - from_peak(logit, peak)) }
+                    };
                     *loss = Lines::row_sum(&logits[start..][..classes], &labels[start..][..classes], term);
                 }
                 block.normalize(T::ONE, &labels[block.first_row * classes..], |probability, label| probability - label);

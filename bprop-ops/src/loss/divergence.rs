@@ -2,6 +2,7 @@
 
 use super::terms::require_alike;
 use crate::prelude::*;
+use crate::reduce::divided_sum;
 
 /// What [`KLDivLoss`] makes of its terms.
 #[derive(Attribute, Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +46,7 @@ impl KLDivLoss {
             KLDivReduction::None => terms,
             KLDivReduction::Mean => LossReduction::Mean.reduce(terms),
             KLDivReduction::Sum => terms.sum(),
-            KLDivReduction::BatchMean => terms.sum() / terms.shape()[0] as f64,
+            KLDivReduction::BatchMean => divided_sum(terms, &[], false, terms.shape()[0] as f64),
         }
     }
 

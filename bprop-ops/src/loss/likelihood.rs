@@ -36,9 +36,9 @@ impl NLLLoss {
     fn compose(&self, logits: Node, labels: Node, weight: Node) -> (Node, Node) {
         let pick = |table: Node| NLLLossPick { ignore_index: self.ignore_index }.call((table, labels));
         let weights = pick(weight.broadcast_to(logits.shape()));
-        let (terms, total_weight) = (-weights * pick(logits), weights.sum());
+        let (terms, total_weight) = (pick(logits).mul_no_nan(-weights), weights.sum());
         let is_mean = self.reduction == LossReduction::Mean;
-        (if is_mean { terms.sum() / total_weight } else { self.reduction.reduce(terms) }, total_weight)
+        (if is_mean { terms.mean() / weights.mean() } else { self.reduction.reduce(terms) }, total_weight)
     }
 
     fn samples() -> Vec<Sample> {

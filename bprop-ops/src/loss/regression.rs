@@ -14,7 +14,7 @@ impl L2Loss {
     }
 
     fn compose(x: Node) -> Node {
-        x.square().sum() * 0.5
+        (0.5 * x * x).sum()
     }
 
     fn samples() -> Vec<Sample> {
@@ -46,7 +46,13 @@ impl MSELossExt {
     }
 
     fn compose(&self, input: Node, target: Node) -> Node {
-        self.reduction.reduce((input - target).square())
+        let error = input - target;
+        if self.reduction != LossReduction::Mean {
+            return self.reduction.reduce(error.square());
+        }
+        // A square may overflow where the mean does not. Scaling by a power of two is exact.
+        let share = 1.0 / error.size().next_power_of_two() as f64;
+        (share * error * error).sum() / (share * error.size() as f64)
     }
 
     fn samples() -> Vec<Sample> {
@@ -110,7 +116,7 @@ impl SmoothL1Loss {
 
     fn compose(&self, prediction: Node, target: Node) -> Node {
         let (distance, beta) = ((prediction - target).abs(), self.beta);
-        self.reduction.reduce(distance.less(beta).select(distance.square() / (2.0 * beta), distance - beta / 2.0))
+        self.reduction.reduce(distance.less(beta).select(0.5 * distance * (distance / beta), distance - beta / 2.0))
     }
 
     fn samples() -> Vec<Sample> {

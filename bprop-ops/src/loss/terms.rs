@@ -20,7 +20,7 @@ impl LossReduction {
     pub(super) fn reduce(self, terms: Node) -> Node {
         match self {
             Self::None => terms,
-            Self::Mean => terms.sum() / terms.size() as f64,
+            Self::Mean => terms.mean(),
             Self::Sum => terms.sum(),
         }
     }

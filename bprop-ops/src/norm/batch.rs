@@ -3,6 +3,7 @@
 use super::channels::Channels;
 use super::groups::Groups;
 use super::standardized::{Standardized, require_shape};
+use crate::compute::scratch::{OrFail, collected};
 use crate::conv::{along_channels, channel_sums};
 use crate::prelude::*;
 
@@ -73,14 +74,14 @@ impl BatchNorm {
             batch_mean.copy_from_slice(&mean);
             batch_variance.copy_from_slice(&variance);
             let of_channel = |c: usize| [mean[c], T::of(scale[c].to_f64() * rstd(variance[c], self.epsilon)), bias[c]];
-            Channels::of(x.shape()).affine(&mut y, &x, &(0..mean.len()).map(of_channel).collect::<Vec<_>>());
+            Channels::of(x.shape()).affine(&mut y, &x, &collected((0..mean.len()).map(of_channel)).or_fail());
         } else if x.is_empty() {
             batch_mean.fill(T::NAN);
             batch_variance.fill(T::NAN);
         } else {
             let found = each_channel(x.shape(), self.epsilon).forward(&x, [&scale, &bias], &mut y);
-            for (channel, (mean, moments)) in found.into_iter().enumerate() {
-                (batch_mean[channel], batch_variance[channel]) = (T::of(mean), T::of(moments.variance));
+            for (channel, [mean, variance, _]) in found.into_iter().enumerate() {
+                (batch_mean[channel], batch_variance[channel]) = (T::of(mean), T::of(variance));
             }
         }
     }
@@ -225,7 +226,7 @@ pub struct BNInferGrad {
 
 fn scale_channels<T: Real>(dx: &mut [T], dy: &In<T>, [scale, variance]: [&[T]; 2], epsilon: f64) {
     let gain = |(scale, &variance): (&T, &T)| [T::of(scale.to_f64() * rstd(variance, epsilon))];
-    let gains: Vec<_> = scale.iter().zip(variance).map(gain).collect();
+    let gains = collected(scale.iter().zip(variance).map(gain)).or_fail();
     Channels::of(dy.shape()).map(dx, [dy, dy], &gains, |_, dy, [gain]| dy * gain);
 }
 

@@ -3,6 +3,7 @@
 use bprop::kernel::{parallel, vectorize};
 
 use super::moments::{LANES, PIECE, add, sums};
+use crate::compute::scratch::{OrFail, filled, reserved};
 use crate::prelude::*;
 
 /// The images that repay a task's own partial sums.
@@ -36,7 +37,7 @@ impl Channels {
         if inner < LANES {
             return self.sums_along_images([x, dy], centers, terms);
         }
-        let (mut totals, band) = (vec![[0.0; K]; count], PIECE.div_ceil(batch * inner));
+        let (mut totals, band) = (filled([0.0; K], count).or_fail(), PIECE.div_ceil(batch * inner));
         parallel(totals.chunks_mut(band).enumerate(), |(piece, totals)| {
             vectorize(
                 #[inline(always)]
@@ -62,7 +63,7 @@ impl Channels {
     ) -> Vec<[f64; K]> {
         let (width, centers) = (self.count * self.inner, self.spread(centers.iter().copied()));
         let piece = PIECE.div_ceil(width).max(SHARE_IMAGES) * width;
-        let mut shares = vec![0.0; x.len().div_ceil(piece) * K * width];
+        let mut shares = filled(0.0, x.len().div_ceil(piece) * K * width).or_fail();
         parallel(shares.chunks_mut(K * width).zip(x.chunks(piece).zip(dy.chunks(piece))), |(share, (x, dy))| {
             vectorize(
                 #[inline(always)]
@@ -79,7 +80,7 @@ impl Channels {
                 },
             );
         });
-        let mut totals = vec![[0.0; K]; self.count];
+        let mut totals = filled([0.0; K], self.count).or_fail();
         for (index, share) in shares.chunks_exact(width).enumerate() {
             for (totals, places) in totals.iter_mut().zip(share.chunks_exact(self.inner)) {
                 totals[index % K] += places.iter().sum::<f64>();
@@ -127,7 +128,9 @@ impl Channels {
 
     /// The value of its channel for each place in an image.
     fn spread<V: Copy>(self, values: impl Iterator<Item = V>) -> Vec<V> {
-        values.flat_map(|value| std::iter::repeat_n(value, self.inner)).collect()
+        let mut places = reserved(self.count * self.inner).or_fail();
+        places.extend(values.flat_map(|value| std::iter::repeat_n(value, self.inner)));
+        places
     }
 
     /// Writes `(x - center) * slope + shift`, from those three coefficients.

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::channels::Channels;
 use super::groups::Groups;
 use super::standardized::{Standardized, require_shape};
+use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 
 /// Standardises each group of neighbouring channels in each image of `x [N, C, ...]`, then multiplies by `weight [C]`
@@ -40,7 +41,7 @@ fn groups(shape: &Shape, num_groups: usize, epsilon: f64) -> Groups {
 }
 
 fn or_filled<T: Real>(parameter: &Option<In<T>>, channels: usize, value: T) -> Cow<'_, [T]> {
-    parameter.as_deref().map_or_else(|| vec![value; channels].into(), Cow::from)
+    parameter.as_deref().map_or_else(|| filled(value, channels).or_fail().into(), Cow::from)
 }
 
 /// `x` as `[N, groups, channels of a group, rest]`.
@@ -77,8 +78,8 @@ impl GroupNorm {
         }
         let (weight, bias) = (or_filled(&weight, x.shape()[1], T::ONE), or_filled(&bias, x.shape()[1], T::ZERO));
         let found = groups(x.shape(), self.num_groups, self.eps).forward(&x, [&weight, &bias], &mut y);
-        for (group, (own_mean, moments)) in found.into_iter().enumerate() {
-            (mean[group], rstd[group]) = (T::of(own_mean), T::of(moments.rstd));
+        for (group, [own_mean, _, own_rstd]) in found.into_iter().enumerate() {
+            (mean[group], rstd[group]) = (T::of(own_mean), T::of(own_rstd));
         }
     }
 

@@ -1,7 +1,9 @@
 //! Normalises groups of neighbouring channels, in one pass for the sums and one for the result.
 
+use super::careful::{Careful, Places};
 use super::channels::Channels;
 use super::moments::{Moments, add, backward_terms, forward_terms};
+use crate::compute::scratch::{OrFail, collected, filled, reserved};
 use crate::prelude::*;
 
 /// The elements whose mean is a group's first centre.
@@ -30,8 +32,8 @@ fn repeated<T: Real>(parameter: &[T], channel: usize) -> f64 {
 }
 
 impl Groups {
-    /// Returns the mean of each group, with its other moments.
-    pub(super) fn forward<T: Real>(self, x: &[T], [scale, bias]: [&[T]; 2], y: &mut [T]) -> Vec<(f64, Moments)> {
+    /// Returns the mean, the variance and `rstd` of each group.
+    pub(super) fn forward<T: Real>(self, x: &[T], [scale, bias]: [&[T]; 2], y: &mut [T]) -> Vec<[f64; 3]> {
         let Statistics { centers, moments, .. } =
             self.statistics(x, &|centers| self.channels.sums([x, x], centers, |c, _| forward_terms(c)));
         let coefficients = |(channel, &center): (usize, &T)| {
@@ -39,18 +41,28 @@ impl Groups {
             let slope = rstd * repeated(scale, channel);
             [center, T::of(slope), T::of(repeated(bias, channel) - offset * slope)]
         };
-        self.channels.affine(y, x, &centers.iter().enumerate().map(coefficients).collect::<Vec<_>>());
-        let with_mean = |(center, moments): (&T, Moments)| (center.to_f64() + moments.offset, moments);
-        centers.iter().step_by(self.size).zip(moments).map(with_mean).collect()
+        self.channels.affine(y, x, &collected(centers.iter().enumerate().map(coefficients)).or_fail());
+        let found = moments.iter().enumerate().map(|(group, moments)| {
+            if moments.are_sound::<T>() {
+                return [centers[group * self.size].to_f64() + moments.offset, moments.variance, moments.rstd];
+            }
+            let places = self.places(group, scale.len());
+            Careful::new(x, places.clone(), true, self.epsilon).forward(places, [x, scale, bias], y)
+        });
+        collected(found).or_fail()
     }
 
     pub(super) fn backward<T: Real>(self, x: &[T], dy: &[T], scale: &[T], dx: &mut [T], dparameters: [&mut [T]; 2]) {
         let Statistics { centers, sums, moments } =
             self.statistics(x, &|centers| self.channels.sums([x, dy], centers, backward_terms));
-        let (mut coefficients, mut totals) = (Vec::with_capacity(sums.len()), vec![[0.0; 2]; scale.len()]);
+        let (mut coefficients, mut totals) = (reserved(sums.len()).or_fail(), filled([0.0; 2], scale.len()).or_fail());
+        let is_sound = |group: usize| {
+            let is_finite = |[_, _, sum, products]: &[f64; 4]| (sum + products).is_finite();
+            moments[group].are_sound::<T>() && sums[group * self.size..][..self.size].iter().all(is_finite)
+        };
         for (group, moments) in moments.iter().enumerate() {
             let (channels, mut scaled) = (group * self.size..(group + 1) * self.size, [0.0; 2]);
-            for channel in channels.clone() {
+            for channel in if is_sound(group) { channels.clone() } else { 0..0 } {
                 let [_, _, sum, products] = sums[channel];
                 add(&mut scaled, [sum, products].map(|total| total * repeated(scale, channel)));
                 add(&mut totals[channel % scale.len()], [(products - moments.offset * sum) * moments.rstd, sum]);
@@ -62,6 +74,11 @@ impl Groups {
         self.channels.map(dx, [x, dy], &coefficients, |x, dy, [center, gain, slope, shift]| {
             dy * gain + (slope * (x - center) + shift)
         });
+        for group in (0..moments.len()).filter(|&group| !is_sound(group)) {
+            let places = self.places(group, scale.len());
+            let careful = Careful::new(x, places.clone(), true, self.epsilon);
+            careful.backward(places, [x, dy, scale], dx, |own, terms| add(&mut totals[own], terms));
+        }
         for (side, gradient) in dparameters.into_iter().enumerate() {
             gradient.iter_mut().zip(&totals).for_each(|(gradient, totals)| *gradient = T::of(totals[side]));
         }
@@ -79,10 +96,12 @@ impl Groups {
                 let totals = [0, 1].map(|sum| sums.iter().map(|channel| channel[sum]).sum());
                 Moments::new(totals, self.elements(), self.epsilon)
             };
-            Statistics { centers, moments: sums.chunks_exact(self.size).map(of_group).collect(), sums }
+            Statistics { centers, moments: collected(sums.chunks_exact(self.size).map(of_group)).or_fail(), sums }
         };
+        let mut centers = reserved(self.channels.count).or_fail();
         let groups = 0..self.channels.count / self.size;
-        let first = about(groups.flat_map(|group| std::iter::repeat_n(self.probe(x, group), self.size)).collect());
+        centers.extend(groups.flat_map(|group| std::iter::repeat_n(self.probe(x, group), self.size)));
+        let first = about(centers);
         let is_far = |moments: &Moments| moments.offset.powi(2) > FARTHEST * moments.variance;
         if !first.moments.iter().any(is_far) {
             return first;
@@ -92,11 +111,19 @@ impl Groups {
             moments if is_far(moments) => center + T::of(moments.offset),
             _ => center,
         };
-        about(first.centers.iter().enumerate().map(moved).collect())
+        about(collected(first.centers.iter().enumerate().map(moved)).or_fail())
     }
 
     fn elements(self) -> usize {
         self.channels.batch * self.size * self.channels.inner
+    }
+
+    /// Those of a group, for this many parameters.
+    fn places(self, group: usize, parameters: usize) -> impl Places {
+        let Channels { batch, count, inner } = self.channels;
+        let planes =
+            (0..batch).flat_map(move |image| (0..self.size).map(move |own| image * count + group * self.size + own));
+        planes.flat_map(move |plane| (plane * inner..(plane + 1) * inner).zip(std::iter::repeat(plane % parameters)))
     }
 
     /// The mean of a few elements of a group. An odd step keeps them from all lying on an image's edge.

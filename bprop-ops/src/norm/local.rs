@@ -27,8 +27,22 @@ impl LRN {
         LRNWindowSum { depth_radius: self.depth_radius }.call(x)
     }
 
-    fn base(&self, x: Node) -> Node {
-        self.bias + self.alpha * self.nearby_sums(x.square())
+    /// Where the base `bias + alpha * S` is huge, the factor by which `x` is shrunk there, and the base that results.
+    fn base(&self, x: Node) -> (Node, f64, Node) {
+        let [huge, shrink] =
+            if x.dtype() == DType::F32 { [96, -66] } else { [768, -514] }.map(|power| 2f64.powi(power));
+        let plain = self.bias + self.alpha * self.nearby_sums(x.square());
+        // Ordinary elements add nothing to a huge base, and shrunk they would be subnormal, which is slow.
+        let large = x.hard_shrink(1024.0) * shrink;
+        let shrunk = self.bias * shrink * shrink + self.alpha * self.nearby_sums(large.square());
+        let is_huge = plain.greater(huge);
+        (is_huge, shrink, is_huge.select(shrunk, plain))
+    }
+
+    /// `values` times the true base to the power `-beta`.
+    fn damped(&self, values: Node, (is_huge, shrink, base): (Node, f64, Node)) -> Node {
+        let undo = is_huge.select(base.scalar_like(shrink.powf(self.beta)), 1.0);
+        values * undo * base.pow(-self.beta) * undo
     }
 }
 
@@ -39,7 +53,7 @@ impl LRN {
     }
 
     fn compose(&self, x: Node) -> Node {
-        x * Pow.call((self.base(x), -self.beta))
+        self.damped(x, self.base(x))
     }
 
     fn samples() -> Vec<Sample> {
@@ -49,8 +63,11 @@ impl LRN {
 
 #[bprop("LRN")]
 fn lrn(primitive: LRN, x: Node, alpha: f64, beta: f64, out: Node, dout: Node) -> Grads {
-    let base = primitive.base(x);
-    Grads { x: dout * Pow.call((base, -beta)) - 2.0 * alpha * beta * x * primitive.nearby_sums(dout * out / base) }
+    let parts @ (is_huge, shrink, base) = primitive.base(x);
+    let pull = dout * out / base;
+    let [ordinary, huge] =
+        [is_huge.select(0.0, pull), is_huge.select(pull, 0.0)].map(|part| primitive.nearby_sums(part));
+    Grads { x: primitive.damped(dout, parts) - 2.0 * alpha * beta * (x * ordinary + x * huge * shrink * shrink) }
 }
 
 /// The sums of [`LRN`]: each channel of `x [N, C, H, W]` becomes the sum of those near it. It is its own adjoint.

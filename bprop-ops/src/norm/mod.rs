@@ -1,6 +1,7 @@
 //! Normalisation layers.
 
 mod batch;
+mod careful;
 mod channels;
 mod group;
 mod groups;

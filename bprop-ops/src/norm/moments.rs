@@ -89,6 +89,13 @@ impl Moments {
         Self { count, offset, variance, rstd: 1.0 / (variance + epsilon).sqrt() }
     }
 
+    /// Whether the squares were well within the range of `T`, and the centre near enough for them to keep their digits.
+    #[inline(always)]
+    pub(super) fn are_sound<T: Real>(&self) -> bool {
+        let widest = if matches!(T::DTYPE, DType::F32) { 1e9 } else { 1e75 };
+        (self.rstd < widest) & (self.rstd > 1.0 / widest) & ((self.offset * self.rstd).abs() < 4.0)
+    }
+
     /// `[p, q]` such that the gradient of an element is `rstd * g + p * c + q`, from the sums of `g` and `g * c`.
     #[inline(always)]
     pub(super) fn gradient_coefficients(&self, [sum, products]: [f64; 2]) -> [f64; 2] {

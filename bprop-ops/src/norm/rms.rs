@@ -3,6 +3,7 @@
 use super::layer::{one_a_row, require_row_operands};
 use super::rows::Rows;
 use super::standardized::Standardized;
+use crate::compute::scratch::filled;
 use crate::prelude::*;
 
 /// `x * rstd * gamma`, where `rstd = 1 / sqrt(mean(x²) + epsilon)` over the last axes of `x`, those that `gamma` has.
@@ -25,11 +26,11 @@ impl RmsNorm {
         Ok((x.clone(), one_a_row(x, require_row_operands(x, x, gamma)?)))
     }
 
-    fn kernel<T: Real>(&self, x: In<T>, gamma: In<T>, mut y: Unfilled<T>, mut rstd: Unfilled<T>) {
-        let (beta, mut mean) = (vec![T::ZERO; gamma.len()], vec![T::ZERO; rstd.len()]);
+    fn kernel<T: Real>(&self, x: In<T>, gamma: In<T>, mut y: Unfilled<T>, mut rstd: Unfilled<T>) -> Result<()> {
+        let (beta, mut mean) = (filled(T::ZERO, gamma.len())?, filled(T::ZERO, rstd.len())?);
         let rows = Rows { length: gamma.len(), is_centered: false, epsilon: self.epsilon };
         rows.forward(&x, [&gamma, &beta], &mut y, [&mut mean, &mut rstd]);
-        rstd.iter_mut().for_each(|square| *square = (*square + T::of(self.epsilon)).sqrt().recip());
+        Ok(())
     }
 
     fn samples() -> Vec<Sample> {
@@ -59,9 +60,17 @@ impl RmsNormGrad {
         require_row_operands(x, dy, gamma).map(|_| (x.clone(), gamma.clone()))
     }
 
-    fn kernel<T: Real>(&self, dy: In<T>, x: In<T>, gamma: In<T>, mut dx: Unfilled<T>, mut dgamma: Unfilled<T>) {
+    fn kernel<T: Real>(
+        &self,
+        dy: In<T>,
+        x: In<T>,
+        gamma: In<T>,
+        mut dx: Unfilled<T>,
+        mut dgamma: Unfilled<T>,
+    ) -> Result<()> {
         let rows = Rows { length: gamma.len(), is_centered: false, epsilon: self.epsilon };
-        rows.backward(&x, &dy, &gamma, &mut dx, [&mut dgamma, &mut vec![T::ZERO; gamma.len()]]);
+        rows.backward(&x, &dy, &gamma, &mut dx, [&mut dgamma, &mut filled(T::ZERO, gamma.len())?]);
+        Ok(())
     }
 
     fn samples() -> Vec<Sample> {

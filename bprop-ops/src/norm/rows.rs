@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use bprop::kernel::{parallel, vectorize};
 
+use super::careful::{Careful, Places};
 use super::moments::{Moments, PIECE, backward_terms, forward_terms, sums};
+use crate::compute::scratch::{OrFail, filled, reserved};
 use crate::prelude::*;
 
 /// The rows that repay a task's own partial sums of the parameters' gradients.
@@ -20,14 +22,15 @@ pub(super) struct Rows {
 }
 
 impl Rows {
+    /// The moments are the mean and the variance, or 0 and `rstd` if the mean is not subtracted.
     pub(super) fn forward<T: Real>(self, x: &[T], [gamma, beta]: [&[T]; 2], y: &mut [T], moments: [&mut [T]; 2]) {
-        let ([mean, variance], length) = (moments, self.length);
+        let ([mean, spread], length) = (moments, self.length);
         if x.is_empty() {
-            return mean.iter_mut().chain(variance).for_each(|moment| *moment = T::NAN);
+            return mean.iter_mut().chain(spread).for_each(|moment| *moment = T::NAN);
         }
         let (gamma, beta, band) = (self.whole_rows(gamma), self.whole_rows(beta), PIECE.div_ceil(length));
-        let pieces = y.chunks_mut(band * length).zip(mean.chunks_mut(band).zip(variance.chunks_mut(band)));
-        parallel(pieces.enumerate(), |(piece, (y, (mean, variance)))| {
+        let pieces = y.chunks_mut(band * length).zip(mean.chunks_mut(band).zip(spread.chunks_mut(band)));
+        parallel(pieces.enumerate(), |(piece, (y, (mean, spread)))| {
             vectorize(
                 #[inline(always)]
                 || {
@@ -36,11 +39,17 @@ impl Rows {
                         let (x, at) = (&x[start..][..length], start % gamma.len());
                         let center = self.center(x);
                         let moments = self.moments(sums([x, x, x], |x, _, _| forward_terms(x - center)));
-                        let (offset, rstd) = (T::of(moments.offset), T::of(moments.rstd));
-                        for ((y, &x), (&gamma, &beta)) in y.iter_mut().zip(x).zip(gamma[at..].iter().zip(&beta[at..])) {
-                            *y = (x - center - offset) * rstd * gamma + beta;
-                        }
-                        (mean[row], variance[row]) = (center + offset, T::of(moments.variance));
+                        let (gamma, beta) = (&gamma[at..], &beta[at..]);
+                        let [own, variance, rstd] = if moments.are_sound::<T>() {
+                            let (offset, rstd) = (T::of(moments.offset), T::of(moments.rstd));
+                            for ((y, &x), (&gamma, &beta)) in y.iter_mut().zip(x).zip(gamma.iter().zip(beta)) {
+                                *y = (x - center - offset) * rstd * gamma + beta;
+                            }
+                            [(center + offset).to_f64(), moments.variance, moments.rstd]
+                        } else {
+                            self.careful(x).forward(self.places(), [x, gamma, beta], y)
+                        };
+                        (mean[row], spread[row]) = (T::of(own), T::of(if self.is_centered { variance } else { rstd }));
                     }
                 },
             );
@@ -54,7 +63,7 @@ impl Rows {
         let (gamma, length) = (self.whole_rows(gamma), self.length);
         let period = gamma.len();
         let piece = PIECE.div_ceil(period).max(SHARE_ROWS.min((x.len() / period).div_ceil(2))) * period;
-        let mut shares = vec![T::ZERO; x.len().div_ceil(piece) * 2 * period];
+        let mut shares = filled(T::ZERO, x.len().div_ceil(piece) * 2 * period).or_fail();
         parallel(dx.chunks_mut(piece).zip(shares.chunks_mut(2 * period)).enumerate(), |(index, (dx, share))| {
             let (dgamma, dbeta) = share.split_at_mut(period);
             vectorize(
@@ -69,7 +78,7 @@ impl Rows {
             );
         });
         for (side, gradient) in dparameters.into_iter().enumerate() {
-            let (mut totals, size) = (vec![0.0; gradient.len()], gradient.len());
+            let (mut totals, size) = (filled(0.0, gradient.len()).or_fail(), gradient.len());
             for repeat in shares.chunks_exact(period).skip(side).step_by(2).flat_map(|share| share.chunks_exact(size)) {
                 totals.iter_mut().zip(repeat).for_each(|(total, term)| *total += term.to_f64());
             }
@@ -82,6 +91,12 @@ impl Rows {
         let center = self.center(x);
         let [sum, squares, g, products] = sums([x, dy, gamma], |x, dy, gamma| backward_terms(x - center, dy * gamma));
         let moments = self.moments([sum, squares]);
+        if !(moments.are_sound::<T>() && (g + products).is_finite()) {
+            return self.careful(x).backward(self.places(), [x, dy, gamma], dx, |at, [scale, bias]| {
+                dgamma[at] += T::of(scale);
+                dbeta[at] += T::of(bias);
+            });
+        }
         let [slope, shift] = moments.gradient_coefficients([if self.is_centered { g } else { 0.0 }, products]);
         let (slope, shift, offset, rstd) = (T::of(slope), T::of(shift), T::of(moments.offset), T::of(moments.rstd));
         let outputs = dx.iter_mut().zip(dgamma).zip(dbeta);
@@ -90,6 +105,14 @@ impl Rows {
             *dgamma += dy * ((x - center - offset) * rstd);
             *dbeta += dy;
         }
+    }
+
+    fn places(self) -> impl Places {
+        (0..self.length).map(|at| (at, at))
+    }
+
+    fn careful<T: Real>(self, x: &[T]) -> Careful {
+        Careful::new(x, self.places(), self.is_centered, self.epsilon)
     }
 
     #[inline(always)]
@@ -104,10 +127,11 @@ impl Rows {
 
     /// A parameter, repeated if it is shorter than a row.
     fn whole_rows<T: Real>(self, parameter: &[T]) -> Cow<'_, [T]> {
-        if parameter.len() < self.length {
-            parameter.repeat(self.length / parameter.len()).into()
-        } else {
-            parameter.into()
+        if parameter.len() >= self.length {
+            return parameter.into();
         }
+        let mut row = reserved(self.length).or_fail();
+        (0..self.length / parameter.len()).for_each(|_| row.extend_from_slice(parameter));
+        row.into()
     }
 }

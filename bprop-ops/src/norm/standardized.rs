@@ -1,6 +1,7 @@
 //! The derivatives that all normalisations share, as compositions.
 
 use crate::prelude::*;
+use crate::reduce::Magnitude;
 
 /// `x`, standardised over some axes. A rule pays only for the parts that it uses.
 pub(super) struct Standardized {
@@ -18,7 +19,7 @@ struct Mean {
 
 impl Mean {
     fn of(&self, values: Node) -> Node {
-        ReduceSum { axis: self.axes.clone(), keep_dims: true, skip_mode: true }.call(values) / self.count
+        if self.axes.is_empty() { values } else { values.mean_keeping(&self.axes) }
     }
 }
 
@@ -37,8 +38,11 @@ impl Standardized {
         let center = |values: Node| if is_centered { values - mean.of(values) } else { values };
         // The second round removes the rounding of a large mean.
         let deviation = center(center(x));
-        let rstd = (mean.of(deviation.square()) + epsilon).rsqrt();
-        Self { mean, is_centered, deviation, rstd, unit: deviation * rstd }
+        // The squares are taken in a size that keeps them in range.
+        let size = Magnitude::for_squares(deviation, &mean.axes, epsilon);
+        let scaled = deviation / size;
+        let rstd = (mean.of(scaled.square()) + epsilon / size / size).rsqrt();
+        Self { mean, is_centered, deviation, rstd: rstd / size, unit: scaled * rstd }
     }
 
     /// What the gradients of the mean and the variance send to `x`.
@@ -48,7 +52,7 @@ impl Standardized {
 
     /// What the gradients of the mean and of `rstd` send to `x`.
     pub(super) fn through_rstd(&self, dmean: Node, drstd: Node) -> Node {
-        self.through_variance(dmean, -0.5 * drstd * self.rstd * self.rstd.square())
+        (dmean - drstd * self.rstd * self.rstd * self.unit) / self.mean.count
     }
 
     /// The product with the Jacobian of the standardisation, which is symmetric.

@@ -26,6 +26,11 @@ impl Axes {
         &self.reduced
     }
 
+    /// All the axes, with the reduced ones at the end.
+    pub(super) fn moved_last(&self) -> Vec<usize> {
+        (0..self.shape.len()).filter(|axis| !self.reduced.contains(axis)).chain(self.reduced.iter().copied()).collect()
+    }
+
     /// The shape of the result.
     pub(super) fn result(&self, keep_dims: bool) -> Shape {
         let extent = |(axis, &extent)| if self.reduced.contains(&axis) { keep_dims.then_some(1) } else { Some(extent) };

@@ -1,6 +1,7 @@
 //! Running sums and products.
 
 use super::loops::Scan;
+use crate::compute::unbounded::{Unbounded, is_in_range};
 use crate::prelude::*;
 
 /// The running sum of floats or integers along an axis, in the dtype of `x`. Floats are added up in `f64`.
@@ -70,6 +71,13 @@ impl CumProd {
         } else {
             accumulate(scan, self.exclusive, &x, &mut y, T::ONE, T::times);
         }
+        // A product that has left the range may come back. A fold has no early exit, so it becomes vector code.
+        if !y.iter().fold(true, |all, &product| all & is_in_range(product)) {
+            scan.run([&x], &mut y, Unbounded::ONE, |product, [x]| {
+                let before = std::mem::replace(product, *product * Unbounded::from(x));
+                if self.exclusive { before } else { *product }.rounded()
+            });
+        }
         Ok(())
     }
 
@@ -79,9 +87,14 @@ impl CumProd {
 }
 
 #[bprop("CumProd")]
-fn cum_prod(x: Node, axis: i64, exclusive: bool, reverse: bool, out: Node, dout: Node) -> Grads {
-    let before = if exclusive { out } else { CumProd { axis, exclusive: true, reverse }.call(x) };
-    Grads { x: before * carried_back(x, axis, exclusive, reverse, dout) }
+fn cum_prod(primitive: CumProd, x: Node, out: Node, dout: Node) -> Grads {
+    let before = if primitive.exclusive { out } else { CumProd { exclusive: true, ..primitive }.call(x) };
+    Grads { x: cum_prod_gradient(&primitive, x, before, dout) }
+}
+
+/// The gradient of a running product, from the product `before` each element.
+pub(super) fn cum_prod_gradient(scan: &CumProd, x: Node, before: Node, dout: Node) -> Node {
+    before * carried_back(x, scan.axis, scan.exclusive, scan.reverse, dout)
 }
 
 /// The running `log(sum(exp(x)))` of floats along an axis, without overflow or underflow.
@@ -109,15 +122,12 @@ impl CumulativeLogsumexp {
         Scan::new(x.shape(), self.axis, self.reverse)?.run(
             [&x],
             &mut y,
-            (T::NEG_INFINITY, 0.0),
-            // The state is the largest element so far, and the sum of `exp(x - largest)`.
+            LogSum::EMPTY,
             #[inline(always)]
-            |state: &mut (T, f64), [x]| {
-                let before @ (largest, sum) = *state;
-                let ratio = if x == largest { 1.0 } else { (-(x - largest).abs()).exp().to_f64() };
-                *state = if x > largest { (x, sum * ratio + 1.0) } else { (largest, sum + ratio) };
-                let (largest, sum) = if self.exclusive { before } else { *state };
-                if sum == 0.0 { T::MIN } else { largest + T::of(sum - 1.0).ln_1p() }
+            |sum, [x]| {
+                let before = std::mem::replace(sum, sum.with(x.to_f64()));
+                let LogSum { largest, rest } = if self.exclusive { before } else { *sum };
+                if rest == LogSum::EMPTY.rest { T::MIN } else { T::of(largest) + T::of(rest).ln_1p() }
             },
         );
         Ok(())
@@ -129,13 +139,86 @@ impl CumulativeLogsumexp {
 }
 
 #[bprop("CumulativeLogsumexp", native, fallback)]
-fn cumulative_logsumexp(x: Node, axis: i64, exclusive: bool, reverse: bool, out: Node, dout: Node) -> Grads {
-    let before = if exclusive { out } else { CumulativeLogsumexp { axis, exclusive: true, reverse }.call(x) };
-    // Each element takes the share `sigmoid(lead)` of the running sum, and leaves the rest to those before it.
-    let lowest = if x.dtype() == DType::F32 { f32::MIN.into() } else { f64::MIN };
-    let lead = before.less_equal(lowest).select(f64::INFINITY, x - before);
-    let lead = x.equal(f64::NEG_INFINITY).select(f64::NEG_INFINITY, lead);
-    Grads { x: lead.sigmoid() * carried_back((-lead).sigmoid(), axis, exclusive, reverse, dout) }
+fn cumulative_logsumexp(x: Node, axis: i64, exclusive: bool, reverse: bool, dout: Node) -> Grads {
+    Grads { x: shared_by_leads(CumulativeLead { axis, reverse }.call(x), axis, exclusive, reverse, dout) }
+}
+
+/// Each element takes the share `sigmoid(lead)` of the running sum, and leaves the rest to those before it.
+fn shared_by_leads(lead: Node, axis: i64, exclusive: bool, reverse: bool, dout: Node) -> Node {
+    lead.sigmoid() * carried_back((-lead).sigmoid(), axis, exclusive, reverse, dout)
+}
+
+/// A sum of exponentials, as `exp(largest) * (1 + rest)`.
+#[derive(Clone, Copy)]
+struct LogSum {
+    largest: f64,
+    rest: f64,
+}
+
+impl LogSum {
+    const EMPTY: Self = Self { largest: f64::NEG_INFINITY, rest: -1.0 };
+
+    /// `x - largest`. Equal infinities have no difference.
+    #[inline(always)]
+    fn gap(self, x: f64) -> f64 {
+        if x == self.largest { 0.0 } else { x - self.largest }
+    }
+
+    #[inline(always)]
+    fn with(self, x: f64) -> Self {
+        let (Self { largest, rest }, ratio) = (self, Real::exp(-self.gap(x).abs()));
+        if x > largest { Self { largest: x, rest: (rest + 1.0) * ratio } } else { Self { largest, rest: rest + ratio } }
+    }
+}
+
+/// A lead beyond ±this leaves a share of exactly 0 or 1.
+const DECISIVE: f64 = 1000.0;
+
+/// Each float along an axis less the `log(sum(exp(x)))` of those before it, clamped to ±1000.
+///
+/// It carries the gradient of [`CumulativeLogsumexp`], whose own results are rounded too coarsely far from 0.
+#[primitive(inputs(x), methods())]
+struct CumulativeLead {
+    /// The axis, which may be negative.
+    axis: i64,
+    /// Whether the sum runs from the far end.
+    #[default(false)]
+    reverse: bool,
+}
+
+#[forward]
+impl CumulativeLead {
+    fn infer(&self, x: &Abstract) -> Result<Abstract> {
+        x.shape().axis(self.axis).map(|_| x.clone())
+    }
+
+    fn kernel<T: Real>(&self, x: In<T>, mut y: Unfilled<T>) -> Result<()> {
+        Scan::new(x.shape(), self.axis, self.reverse)?.run(
+            [&x],
+            &mut y,
+            LogSum::EMPTY,
+            #[inline(always)]
+            |sum, [x]| {
+                let before = std::mem::replace(sum, sum.with(x.to_f64()));
+                let lead = T::of(before.gap(x.to_f64())) - T::of(before.rest).ln_1p();
+                let lead = if x == T::NEG_INFINITY { x } else { lead };
+                if lead.abs() > T::of(DECISIVE) { T::of(DECISIVE).copysign(lead) } else { lead }
+            },
+        );
+        Ok(())
+    }
+
+    fn samples() -> Vec<Sample> {
+        [(0, true), (-1, false)]
+            .map(|(axis, reverse)| Sample::new(Self { axis, reverse }, Sample::floats([3, 4])))
+            .into()
+    }
+}
+
+#[bprop("CumulativeLead")]
+fn cumulative_lead(axis: i64, reverse: bool, out: Node, dout: Node) -> Grads {
+    let dout = out.abs().equal(DECISIVE).select(0.0, dout);
+    Grads { x: dout - shared_by_leads(out, axis, true, reverse, dout) }
 }
 
 /// The solution of `y[i + 1] = a[i] * y[i] + b[i]` with `y[0] = 0`, along an axis of floats of one shape.

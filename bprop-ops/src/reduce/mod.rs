@@ -4,6 +4,7 @@ mod axes;
 mod cumulative;
 mod extreme;
 mod loops;
+mod magnitude;
 mod moments;
 mod norm;
 mod position;
@@ -13,6 +14,7 @@ mod sort;
 
 pub use cumulative::*;
 pub use extreme::*;
+pub(crate) use magnitude::Magnitude;
 pub use moments::*;
 pub use norm::*;
 pub use position::*;

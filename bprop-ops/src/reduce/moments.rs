@@ -1,5 +1,8 @@
 //! The mean and the standard deviation.
 
+use bprop::kernel::DividedSum;
+
+use super::Magnitude;
 use super::axes::{Axes, reduction_samples, require_floats};
 use crate::prelude::*;
 
@@ -21,9 +24,7 @@ impl ReduceMean {
     }
 
     fn compose(&self, x: Node) -> Result<Node> {
-        let count = Axes::new(&x.shape(), &self.axis)?.count() as f64;
-        let sum: Node = ReduceSum { axis: self.axis.clone(), keep_dims: self.keep_dims, skip_mode: false }.call(x);
-        Ok(sum / count)
+        Ok(divided_sum(x, &self.axis, self.keep_dims, Axes::new(&x.shape(), &self.axis)?.count() as f64))
     }
 
     fn samples() -> Vec<Sample> {
@@ -35,6 +36,18 @@ impl ReduceMean {
 fn reduce_mean(x: Node, axis: &[i64], dout: Node) -> Result<Grads> {
     let axes = Axes::new(&x.shape(), axis)?;
     Ok(Grads { x: axes.kept(dout / sharers(&axes)).broadcast_to(x.shape()) })
+}
+
+/// A sum over `divisor`, which is finite even if the sum alone is not.
+pub(crate) fn divided_sum(x: Node, axis: &[i64], keep_dims: bool, divisor: f64) -> Node {
+    let sum = |x: Node, divisor| -> Node { DividedSum { axis: axis.into(), keep_dims, divisor }.call(x) };
+    let plain = sum(x, divisor);
+    if x.dtype() == DType::F32 {
+        return plain;
+    }
+    // No wider type holds a sum of `f64`s, so a second one, in the same pass, is kept in range.
+    let share = 1.0 / x.size().next_power_of_two() as f64;
+    plain.is_finite().select(plain, sum(share * x, share * divisor))
 }
 
 /// The standard deviation and the mean of floats over some axes. No gradient flows through a deviation of 0.
@@ -59,12 +72,8 @@ impl ReduceStd {
 
     fn compose(&self, x: Node) -> Result<(Node, Node)> {
         let axes = Axes::new(&x.shape(), &self.axis)?;
-        // The second pass removes the rounding error of the first, so that equal elements deviate by exactly 0.
-        let rough = x.mean_keeping(&self.axis);
-        let mean = rough.is_finite().select(rough + (x - rough).mean_keeping(&self.axis), rough);
-        let variance = (x - mean).square().sum_keeping(&self.axis) / degrees_of_freedom(&axes, self.unbiased);
-        let shape = axes.result(self.keep_dims);
-        Ok((variance.sqrt().reshape(&shape), mean.reshape(&shape)))
+        let (spread, shape) = (Spread::of(x, &axes, self.unbiased), axes.result(self.keep_dims));
+        Ok(((spread.variance.sqrt() * spread.unit).reshape(&shape), spread.mean.reshape(&shape)))
     }
 
     fn samples() -> Vec<Sample> {
@@ -73,10 +82,33 @@ impl ReduceStd {
 }
 
 #[bprop("ReduceStd")]
-fn reduce_std(x: Node, axis: &[i64], unbiased: bool, out: (Node, Node), dout: (Node, Node)) -> Result<Grads> {
-    let (axes, (std, mean), (dstd, dmean)) = (Axes::new(&x.shape(), axis)?, out, dout);
-    let slope = axes.kept(dstd.div_no_nan(std * degrees_of_freedom(&axes, unbiased)));
-    Ok(Grads { x: slope * (x - axes.kept(mean)) + axes.kept(dmean / sharers(&axes)).broadcast_to(x.shape()) })
+fn reduce_std(x: Node, axis: &[i64], unbiased: bool, dout: (Node, Node)) -> Result<Grads> {
+    let (axes, (dstd, dmean)) = (Axes::new(&x.shape(), axis)?, dout);
+    let Spread { deviation, variance, .. } = Spread::of(x, &axes, unbiased);
+    let rstd = variance.equal(0.0).select(f64::INFINITY, variance).rsqrt();
+    let slope = deviation * (rstd / degrees_of_freedom(&axes, unbiased));
+    Ok(Grads { x: axes.kept(dstd) * slope + axes.kept(dmean / sharers(&axes)).broadcast_to(x.shape()) })
+}
+
+/// The mean, with the deviations and the variance in a unit that keeps them in range.
+struct Spread {
+    mean: Node,
+    unit: Node,
+    deviation: Node,
+    variance: Node,
+}
+
+impl Spread {
+    fn of(x: Node, axes: &Axes, unbiased: bool) -> Self {
+        let axis: Vec<i64> = axes.positions().iter().map(|&axis| axis as i64).collect();
+        let (rough, unit) = (x.mean_keeping(&axis), Magnitude::for_squares(x, &axis, 0.0));
+        // The second pass removes the rounding error of the first, so that equal elements deviate by exactly 0.
+        let centered = x / unit - rough / unit;
+        let error = centered.sum_keeping(&axis) / sharers(axes);
+        let deviation = centered - error;
+        let variance = deviation.square().sum_keeping(&axis) / degrees_of_freedom(axes, unbiased);
+        Self { mean: rough.is_finite().select(rough + error * unit, rough), unit, deviation, variance }
+    }
 }
 
 fn degrees_of_freedom(axes: &Axes, unbiased: bool) -> f64 {

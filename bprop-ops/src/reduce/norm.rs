@@ -1,11 +1,13 @@
 //! Norms, and the soft maximum.
 
 use super::axes::{Axes, reduction_samples, require_floats};
+use super::magnitude::{InUnits, Magnitude};
+use crate::binary::lead;
 use crate::prelude::*;
 
 /// `log(sum(exp(x)))` of floats over some axes, without overflow. It is -inf over no elements.
 ///
-/// An element of -inf gets a gradient of 0, also when all are -inf.
+/// An element of -inf gets a gradient of 0, also when all are -inf. Elements of +inf share the gradient evenly.
 #[primitive(inputs(x), methods(logsumexp(dim)))]
 pub struct LogSumExp {
     /// One or more distinct axes, which may be negative.
@@ -25,7 +27,10 @@ impl LogSumExp {
         let axes = Axes::new(&x.shape(), &self.dim)?;
         let largest = if axes.count() == 0 { x.scalar_like(0.0) } else { x.max_keeping(&self.dim) };
         let shift = largest.is_finite().select(largest, 0.0);
-        let result: Node = Log.call((x - shift).exp().sum_keeping(&self.dim));
+        // The 1 of the largest element stays out of the sum, in which it would swamp a small rest.
+        let is_largest = x.equal(shift);
+        let rest = is_largest.select(0.0, (x - shift).exp()).sum_keeping(&self.dim);
+        let result = (rest + (is_largest.cast(x.dtype()).sum_keeping(&self.dim) - 1.0)).log1p();
         Ok((result + shift).reshape(axes.result(self.keepdim)))
     }
 
@@ -37,8 +42,9 @@ impl LogSumExp {
 #[bprop("LogSumExp")]
 fn log_sum_exp(x: Node, dim: &[i64], out: Node, dout: Node) -> Result<Grads> {
     let axes = Axes::new(&x.shape(), dim)?;
-    let shift = out.equal(f64::NEG_INFINITY).select(0.0, out);
-    Ok(Grads { x: axes.kept(dout) * (x - axes.kept(shift)).exp() })
+    // Far from 0, `out` is rounded too coarsely for these to total 1.
+    let powers = lead(x, axes.kept(out).stop_gradient()).exp();
+    Ok(Grads { x: axes.kept(dout).div_no_nan(powers.sum_keeping(dim)) * powers })
 }
 
 /// The `p`-norm of floats over some axes, or `epsilon` if that is larger.
@@ -60,15 +66,25 @@ pub struct LpNorm {
 }
 
 impl LpNorm {
-    /// The norm before `epsilon` bounds it, with the reduced axes kept.
-    fn unbounded(&self, x: Node) -> Node {
+    /// `x` and its norm before `epsilon` bounds it, both in a unit that keeps the powers in range, and that unit.
+    fn measured(&self, x: Node) -> [Node; 3] {
         let (axis, p) = (&self.axis, self.p as f64);
-        match self.p {
+        let (x, unit) = if self.p < 2 {
+            (x, x.scalar_like(1.0))
+        } else {
+            let unit: Node = Magnitude { axis: axis.clone(), least: 0.0, rounded: self.p == 2 }.call(x);
+            (InUnits.call((x, unit)), unit)
+        };
+        // The root never sees 0, where its slope is infinite.
+        let root =
+            |sum: Node, of: &dyn Fn(Node) -> Node| sum.equal(0.0).select(0.0, of(sum.equal(0.0).select(1.0, sum)));
+        let norm = match self.p {
             0 => x.not_equal(0.0).cast(x.dtype()).sum_keeping(axis),
             1 => x.abs().sum_keeping(axis),
-            2 => x.square().sum_keeping(axis).sqrt(),
-            _ => x.abs().pow(p).sum_keeping(axis).pow(p.recip()),
-        }
+            2 => root(x.square().sum_keeping(axis), &|sum| sum.sqrt()),
+            _ => root(x.abs().pow(p).sum_keeping(axis), &|sum| sum.pow(p.recip())),
+        };
+        [x, norm, unit]
     }
 }
 
@@ -79,7 +95,8 @@ impl LpNorm {
     }
 
     fn compose(&self, x: Node) -> Result<Node> {
-        Ok(self.unbounded(x).maximum(self.epsilon).reshape(Axes::new(&x.shape(), &self.axis)?.result(self.keep_dims)))
+        let [_, norm, unit] = self.measured(x);
+        Ok((norm * unit).maximum(self.epsilon).reshape(Axes::new(&x.shape(), &self.axis)?.result(self.keep_dims)))
     }
 
     fn samples() -> Vec<Sample> {
@@ -89,10 +106,10 @@ impl LpNorm {
 }
 
 #[bprop("LpNorm")]
-fn lp_norm(primitive: LpNorm, x: Node, out: Node, dout: Node) -> Result<Grads> {
-    let axes = Axes::new(&x.shape(), &primitive.axis)?;
-    let dout = primitive.unbounded(x).less(primitive.epsilon).select(0.0, axes.kept(dout));
-    Ok(Grads { x: norm_gradient(x, primitive.p as f64, axes.kept(out), dout) })
+fn lp_norm(primitive: LpNorm, x: Node, dout: Node) -> Result<Grads> {
+    let (axes, [x, norm, unit]) = (Axes::new(&x.shape(), &primitive.axis)?, primitive.measured(x));
+    let dout = (norm * unit).less(primitive.epsilon).select(0.0, axes.kept(dout));
+    Ok(Grads { x: norm_gradient(x, primitive.p as f64, norm, dout) })
 }
 
 /// `dout * sign(x) * (|x| / norm)^(p - 1)`, the gradient of a finite `p`-norm. It is 0 where `x` is 0.
@@ -119,6 +136,14 @@ pub struct L2Normalize {
     pub epsilon: f64,
 }
 
+impl L2Normalize {
+    /// `x` and `epsilon` in a unit that keeps the squares in range, and that unit.
+    fn measured(&self, x: Node) -> [Node; 3] {
+        let unit = Magnitude::for_squares(x, &[self.axis], self.epsilon);
+        [InUnits.call((x, unit)), self.epsilon / unit / unit, unit]
+    }
+}
+
 #[forward]
 impl L2Normalize {
     fn validate(&self, x: &Abstract) -> Result<()> {
@@ -126,7 +151,8 @@ impl L2Normalize {
     }
 
     fn compose(&self, x: Node) -> Node {
-        x * x.square().sum_keeping(self.axis).maximum(self.epsilon).rsqrt()
+        let [x, epsilon, _] = self.measured(x);
+        x * x.square().sum_keeping(self.axis).maximum(epsilon).rsqrt()
     }
 
     fn samples() -> Vec<Sample> {
@@ -137,10 +163,11 @@ impl L2Normalize {
 }
 
 #[bprop("L2Normalize")]
-fn l2_normalize(x: Node, axis: i64, epsilon: f64, dout: Node) -> Grads {
+fn l2_normalize(primitive: L2Normalize, x: Node, axis: i64, dout: Node) -> Grads {
+    let [x, epsilon, unit] = primitive.measured(x);
     let squares = x.square().sum_keeping(axis);
     let (is_bounded, along) = (squares.less(epsilon), (dout * x).sum_keeping(axis).div_no_nan(squares));
-    Grads { x: (dout - x * is_bounded.select(0.0, along)) * is_bounded.select(epsilon, squares).rsqrt() }
+    Grads { x: (dout - x * is_bounded.select(0.0, along)) * (is_bounded.select(epsilon, squares).rsqrt() / unit) }
 }
 
 fn require_floats_and_axes(x: &Abstract, axes: &[i64]) -> Result<()> {

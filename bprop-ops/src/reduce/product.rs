@@ -1,7 +1,14 @@
 //! Products, and their counterparts for bools.
 
+use bprop::Error;
+use bprop::kernel::parallel;
+use ndarray::ArrayViewD;
+
 use super::axes::{Axes, reduction_samples};
-use super::loops::fold_axes;
+use super::cumulative::cum_prod_gradient;
+use super::loops::{PIECE, fold_axes};
+use crate::compute::scratch::{OrFail, filled};
+use crate::compute::unbounded::{Unbounded, is_in_range};
 use crate::prelude::*;
 
 /// The product of floats or integers over some axes, in the dtype of `x`. The product of no elements is 1.
@@ -24,7 +31,21 @@ impl ReduceProd {
     }
 
     fn kernel<T: Number>(&self, x: In<T>, mut y: Unfilled<T>) -> Result<()> {
-        fold_axes(&x, &self.axis, &mut y, T::ONE, T::times)
+        // NaN marks a step that was out of range, and with it the products to work out again.
+        fold_axes(&x, &self.axis, &mut y, T::ONE, |a, b| {
+            if is_in_range(a.times(b)) | (a == T::ZERO) | (b == T::ZERO) { a.times(b) } else { T::of(f64::NAN) }
+        })?;
+        if y.iter().any(|product| product.is_nan()) {
+            let axes = Axes::new(x.shape(), &self.axis)?;
+            let x = ArrayViewD::from_shape(&x.shape()[..], &x[..]).map_err(Error::caused_by)?;
+            let mut factors = x.permuted_axes(axes.moved_last()).into_iter();
+            for product in y.iter_mut() {
+                let exact =
+                    factors.by_ref().take(axes.count()).fold(Unbounded::ONE, |all, &x| all * Unbounded::from(x));
+                *product = if product.is_nan() { exact.rounded() } else { *product };
+            }
+        }
+        Ok(())
     }
 
     fn samples() -> Vec<Sample> {
@@ -38,14 +59,57 @@ impl ReduceProd {
 #[bprop("ReduceProd")]
 fn reduce_prod(x: Node, axis: &[i64], dout: Node) -> Result<Grads> {
     let axes = Axes::new(&x.shape(), axis)?;
-    Ok(Grads { x: times_others(axes.kept(dout), x, axes.positions()) })
+    let order = axes.moved_last();
+    let mut back: Vec<usize> = (0..order.len()).collect();
+    back.sort_by_key(|&axis| order[axis]);
+    let moved = x.transpose(order);
+    let others: Node = OtherProducts.call(moved.reshape([axes.result(true).size(), axes.count()]));
+    Ok(Grads { x: axes.kept(dout) * others.reshape(moved.shape()).transpose(back) })
 }
 
-/// `factor` times, for each element of `x`, the product of the other elements along `axes`.
-fn times_others(factor: Node, x: Node, axes: &[usize]) -> Node {
-    let Some((&axis, rest)) = axes.split_first() else { return factor };
-    let before = |reverse| CumProd { axis: axis as i64, exclusive: true, reverse }.call(x);
-    times_others(factor, x.prod_keeping(axis), rest) * before(false) * before(true)
+/// For each element of a matrix of floats, the product of the others in its row: the slope of [`ReduceProd`].
+#[primitive(inputs(x), methods())]
+struct OtherProducts;
+
+#[forward]
+impl OtherProducts {
+    fn infer(x: &Abstract) -> Result<Abstract> {
+        ensure!(x.rank() == 2, Value, "takes a matrix, not {x}");
+        Ok(x.clone())
+    }
+
+    fn kernel<T: Real>(x: In<T>, mut y: Unfilled<T>) {
+        if x.is_empty() {
+            return;
+        }
+        let length = x.shape()[1];
+        let piece = PIECE.next_multiple_of(length);
+        parallel(x.chunks(piece).zip(y.chunks_mut(piece)), |(x, y)| {
+            let mut before = filled(Unbounded::ONE, length).or_fail();
+            for (x, y) in x.chunks_exact(length).zip(y.chunks_exact_mut(length)) {
+                let (mut product, mut after) = (Unbounded::ONE, Unbounded::ONE);
+                for (before, &x) in before.iter_mut().zip(x) {
+                    (*before, product) = (product, product * Unbounded::from(x));
+                }
+                for ((y, before), &x) in y.iter_mut().zip(&before).zip(x).rev() {
+                    (*y, after) = ((*before * after).rounded(), after * Unbounded::from(x));
+                }
+            }
+        });
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self, Sample::floats([2, 4]))]
+    }
+}
+
+#[bprop("OtherProducts")]
+fn other_products(x: Node, dout: Node) -> Grads {
+    let [forward, backward] = [false, true].map(|reverse| CumProd { axis: 1, exclusive: true, reverse });
+    let (before, after): (Node, Node) = (forward.call(x), backward.call(x));
+    Grads {
+        x: cum_prod_gradient(&forward, x, before, dout * after) + cum_prod_gradient(&backward, x, after, dout * before),
+    }
 }
 
 /// Whether every bool is true over some axes, as it is over no elements.

@@ -5,7 +5,6 @@ mod matmul;
 mod order;
 mod product;
 mod sorted;
-mod unbounded;
 mod unsorted;
 
 pub use coordinates::*;

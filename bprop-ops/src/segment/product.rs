@@ -1,8 +1,8 @@
 //! Products over segments, with derivatives of every order that are exact at zeros.
 
-use super::unbounded::Unbounded;
 use super::unsorted::{reduced, sample_ids, segments, spread};
 use crate::compute::scratch::{collected, filled};
+use crate::compute::unbounded::Unbounded;
 use crate::index::rows::{require_possible, require_shape, require_within};
 use crate::prelude::*;
 

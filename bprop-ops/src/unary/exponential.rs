@@ -83,16 +83,13 @@ impl Logit {
     fn element<T: Real>(&self, x: T) -> T {
         let (low, high) =
             if self.eps < 0.0 { (T::NEG_INFINITY, T::INFINITY) } else { (T::of(self.eps), T::of(1.0 - self.eps)) };
-        let z = if x < low {
-            low
-        } else if x > high {
-            high
-        } else {
-            x
-        };
+        // The upper end mirrors the lower, since `1 - eps` loses the digits of `eps`, or all of it.
+        let is_high = (x >= low) & ((x > high) | ((x == T::ONE) & (self.eps > 0.0)));
+        let z = if (x < low) | is_high { low } else { x };
         // The second form keeps its digits around 1/2, where the result passes through 0.
         let (plain, centred) = ((z / (T::ONE - z)).ln(), ((z + z - T::ONE) / (T::ONE - z)).ln_1p());
-        if z < T::of(0.25) { plain } else { centred }
+        let value = if z < T::of(0.25) { plain } else { centred };
+        if is_high { -value } else { value }
     }
 
     fn samples() -> Vec<Sample> {
@@ -103,6 +100,7 @@ impl Logit {
 #[bprop("Logit")]
 fn logit(x: Node, eps: f64, dout: Node) -> Grads {
     let variance = x * (1.0 - x);
-    let clamped = || x.less(eps).logical_or(x.greater(1.0 - eps)).select(f64::INFINITY, variance);
+    let is_high = if eps > 0.0 { x.greater(1.0 - eps).logical_or(x.equal(1.0)) } else { x.greater(1.0) };
+    let clamped = || x.less(eps).logical_or(is_high).select(f64::INFINITY, variance);
     Grads { x: dout / if eps < 0.0 { variance } else { clamped() } }
 }

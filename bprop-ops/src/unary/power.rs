@@ -47,7 +47,7 @@ impl Rsqrt {
 
 #[bprop("Rsqrt")]
 fn rsqrt(out: Node, dout: Node) -> Grads {
-    Grads { x: dout * (-0.5 * out * out * out) }
+    Grads { x: -0.5 * dout * out * out * out }
 }
 
 /// `1 / x`. At +0 it is +inf, with a derivative of -inf.

@@ -96,5 +96,7 @@ impl Atan {
 
 #[bprop("Atan")]
 fn atan(x: Node, dout: Node) -> Grads {
-    Grads { x: dout / (1.0 + x * x) }
+    // Dividing twice by the root of `1 + x^2`, which can overflow.
+    let root = x.hypot(1.0);
+    Grads { x: dout / root / root }
 }

@@ -3,6 +3,7 @@
 use bprop::kernel::{parallel, vectorize};
 
 use super::{LANES, PIECE};
+use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 use crate::reduce::axes::Axes;
 
@@ -48,7 +49,7 @@ fn fold_with<T: Element>(x: &In<T>, kept: &[usize], y: &mut [T], fold: FoldSlabs
             if source.len() / extent == y.len() {
                 return fold_axis(source, extent, inner, y, fold);
             }
-            let mut reduced = vec![T::ZERO; source.len() / extent];
+            let mut reduced = filled(T::ZERO, source.len() / extent).or_fail();
             fold_axis(source, extent, inner, &mut reduced, fold);
             partial = Some(reduced);
         }
@@ -63,7 +64,7 @@ fn fold_axis<T: Element>(x: &[T], extent: usize, inner: usize, y: &mut [T], fold
         return parallel(x.chunks(count * slab).zip(y.chunks_mut(count * inner)), |(x, y)| fold(x, inner, y));
     }
     // Threads share a tall slab by bands of rows.
-    let mut partial = vec![T::ZERO; extent.div_ceil(band) * inner];
+    let mut partial = filled(T::ZERO, extent.div_ceil(band) * inner).or_fail();
     for (x, y) in x.chunks(slab).zip(y.chunks_mut(inner)) {
         parallel(x.chunks(band * inner).zip(partial.chunks_mut(inner)), |(x, y)| fold(x, inner, y));
         fold(&partial, inner, y);

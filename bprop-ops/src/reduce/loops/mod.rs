@@ -16,7 +16,7 @@ pub(super) use sort::sort_axis;
 use crate::prelude::*;
 
 /// Elements that repay a task for another thread.
-const PIECE: usize = 1 << 15;
+pub(super) const PIECE: usize = 1 << 15;
 /// Independent accumulators along a slab, enough to fill the widest vectors.
 const LANES: usize = 32;
 

@@ -3,6 +3,7 @@
 use bprop::kernel::{parallel, vectorize};
 
 use super::PIECE;
+use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 
 /// The axis and the direction of a scan.
@@ -29,7 +30,7 @@ impl Scan {
     ) {
         let slab = self.extent * self.inner;
         for_pieces(y, slab, &|offset, y| {
-            let mut states = vec![start; self.inner];
+            let mut states = filled(start, self.inner).or_fail();
             vectorize(
                 #[inline(always)]
                 || {

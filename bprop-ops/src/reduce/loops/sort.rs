@@ -4,6 +4,7 @@ use bprop::Error;
 use bprop::kernel::parallel;
 use ndarray::{ArrayView1, ArrayView3, ArrayViewMut3, Axis, Zip};
 
+use crate::compute::scratch::{OrFail, reserve};
 use crate::prelude::*;
 
 /// Elements whose sorting repays a task for another thread.
@@ -85,6 +86,7 @@ fn collect_least<T: Number, K: Key>(lane: ArrayView1<T>, descending: bool, count
     let (flip, room) = (if descending { u64::MAX } else { 0 }, LEAST_ROOM.max(2 * count));
     let mut bound = K::wrapping(u128::MAX);
     keys.clear();
+    reserve(keys, room.min(lane.len())).or_fail();
     for position in 0..lane.len() {
         let key = K::wrapping(u128::from(rank(lane[position]) ^ flip) << 32 | position as u128);
         if key < bound {

@@ -1,5 +1,7 @@
 //! Modified Bessel functions of the first kind.
 
+use std::f64::consts::TAU;
+
 use super::series::{Chebyshev, infer_with_order, map};
 use crate::prelude::*;
 
@@ -48,7 +50,7 @@ impl BesselI0e {
 
 #[bprop("BesselI0e")]
 fn bessel_i0e(x: Node, out: Node, dout: Node) -> Grads {
-    Grads { x: dout * (x.bessel_i1e() - x.sign() * out) }
+    Grads { x: dout * scaled_slope(x, 0, out) }
 }
 
 /// `exp(-abs(x)) * I1(x)`, which is finite for large `x`. Its derivative at 0 is 0.5.
@@ -64,7 +66,7 @@ impl BesselI1e {
 
 #[bprop("BesselI1e")]
 fn bessel_i1e(x: Node, out: Node, dout: Node) -> Grads {
-    Grads { x: dout * (neighbours(x, 1, true) - x.sign() * out) }
+    Grads { x: dout * scaled_slope(x, 1, out) }
 }
 
 /// The modified Bessel function of the first kind and of a whole order. Those of orders 0 and 1 have their derivatives
@@ -110,8 +112,25 @@ impl BesselIn {
 
 #[bprop("BesselIn")]
 fn bessel_in(x: Node, order: usize, scaled: bool, out: Node, dout: Node) -> Grads {
-    let slope = neighbours(x, order, scaled);
-    Grads { x: dout * if scaled { slope - x.sign() * out } else { slope } }
+    Grads { x: dout * if scaled { scaled_slope(x, order, out) } else { neighbours(x, order, false) } }
+}
+
+/// The derivative of a scaled function that has this `value`.
+///
+/// Far out it is much smaller than the two terms of the product rule, and comes from Hankel's series for the function,
+/// `sum(c[k] / x^k) / sqrt(2 pi x)`, in which `c[k] = c[k - 1] ((2k - 1)^2 - 4 order^2) / 8k`.
+fn scaled_slope(x: Node, order: usize, value: Node) -> Node {
+    let (start, terms) = if x.dtype() == DType::F32 { (12.0, 10) } else { (24.0, 24) };
+    let square = (order as f64).powi(2);
+    let is_near = x.abs().less(start + square);
+    let size = is_near.select(start + square, x.abs());
+    let inverse = size.reciprocal();
+    let series = (1..terms).rev().map(f64::from).fold(x.scalar_like(f64::from(terms) - 0.5), |rest, k| {
+        (k - 0.5) + ((2.0 * k - 1.0).powi(2) - 4.0 * square) / (8.0 * k) * inverse * rest
+    });
+    let far = -series / TAU.sqrt() * size.rsqrt() * inverse;
+    let near = if order == 0 { x.bessel_i1e() } else { neighbours(x, order, true) } - x.sign() * value;
+    is_near.select(near, if order.is_multiple_of(2) { x.sign() * far } else { far })
 }
 
 /// The mean of the orders on either side, which is the derivative of the unscaled function.

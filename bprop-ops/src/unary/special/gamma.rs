@@ -111,7 +111,7 @@ fn psi<T: Real>(x: T) -> T {
     // Both terms vanish at the root and have one sign, so nothing cancels.
     let root = T::of(ROOT[0]);
     let offset = (z - root) - T::of((ROOT[0] - root.to_f64()) + ROOT[1]);
-    let direct = (offset / T::of(ROOT[0] + 1.0)).ln_1p() + offset / z * DIGAMMA.on_half_line(z, 2.0);
+    let direct = (offset / T::of(ROOT[0] + 1.0)).ln_1p() + offset * DIGAMMA.on_half_line(z, 2.0) / z;
     let fraction = x - x.round_ties_even();
     let reflected = if fraction == T::ZERO { T::NAN } else { direct - T::of(PI) / (T::of(PI) * fraction).tan() };
     if x < T::ZERO {
@@ -144,16 +144,17 @@ fn psi_derivative(order: usize, x: f64) -> f64 {
     let s = order as i32 + 1;
     let sign = (-1f64).powi(s);
     // Left of 0, the terms with a negative base are a finite run: the difference of two infinite ones.
-    let sum = if x < 0.0 {
-        zeta(s, x - x.floor()) + sign * zeta(s, x.ceil() - x) - sign * zeta(s, 1.0 - x)
-    } else {
-        zeta(s, x)
+    let sum = |unit: f64| {
+        let zeta = |x| zeta(s, x, unit);
+        if x < 0.0 { zeta(x - x.floor()) + sign * zeta(x.ceil() - x) - sign * zeta(1.0 - x) } else { zeta(x) }
     };
-    sign * (1..s).map(f64::from).product::<f64>() * sum
+    let (factorial, plain) = ((1..s).map(f64::from).product::<f64>(), sum(1.0));
+    // Terms that underflow by themselves take the factorial in with them.
+    sign * if plain.abs() < f64::MIN_POSITIVE { sum(factorial.powf(f64::from(s).recip())) } else { factorial * plain }
 }
 
-/// Hurwitz's sum of `(x + k)^-s` over `k` from 0, for `x >= 0`.
-fn zeta(s: i32, x: f64) -> f64 {
+/// Hurwitz's sum of `((x + k) / unit)^-s` over `k` from 0, for `x >= 0`.
+fn zeta(s: i32, x: f64, unit: f64) -> f64 {
     let exponent = f64::from(s);
     // From here on each term of the Euler-Maclaurin series is a hundredth of the one before, or less.
     let skipped = (2.0 * exponent + 20.0 - x).max(0.0).ceil();
@@ -163,5 +164,6 @@ fn zeta(s: i32, x: f64) -> f64 {
         tail += coefficient * factor;
         factor *= f64::from(k * (k + 1)) * inverse * inverse;
     }
-    (0..skipped as i32).rev().fold(tail * inverse.powi(s - 1), |sum, k| sum + (x + f64::from(k)).powi(-s))
+    let rest = tail * unit * (unit * inverse).powi(s - 1);
+    (0..skipped as i32).rev().fold(rest, |sum, k| sum + ((x + f64::from(k)) / unit).powi(-s))
 }

@@ -61,9 +61,10 @@ fn sinc_derivative(x: Node, order: usize, dout: Node) -> Grads {
 #[inline(always)]
 fn sin_cos_pi<T: Real>(x: T) -> (T, T) {
     let whole = x.round_ties_even();
-    let (angle, turns) = (T::of(PI) * (x - whole), whole * T::of(0.5));
+    let (rest, turns) = (if x.is_infinite() { T::ZERO } else { x - whole }, whole * T::of(0.5));
     let sign = if turns.floor() == turns { T::ONE } else { -T::ONE };
-    (sign * angle.sin(), sign * angle.cos())
+    // The cosine of a rounded right angle would not be 0.
+    (sign * (T::of(PI) * rest).sin(), sign * (T::of(PI) * (T::of(0.5) - rest.abs())).sin())
 }
 
 /// The derivatives `f(n)` of `sin(z) / z` obey `z f(n) + n f(n - 1) = sin(z + n pi / 2)`. Errors die out upward while

@@ -6,17 +6,17 @@ use crate::prelude::*;
 
 /// `value` times 2 to the `exponent`.
 #[derive(Clone, Copy)]
-pub(super) struct Unbounded {
+pub(crate) struct Unbounded {
     value: f64,
     exponent: i64,
 }
 
 impl Unbounded {
-    pub(super) const ZERO: Self = Self { value: 0.0, exponent: 0 };
-    pub(super) const ONE: Self = Self { value: 1.0, exponent: 0 };
+    pub(crate) const ZERO: Self = Self { value: 0.0, exponent: 0 };
+    pub(crate) const ONE: Self = Self { value: 1.0, exponent: 0 };
 
     #[inline]
-    pub(super) fn rounded<T: Element>(self) -> T {
+    pub(crate) fn rounded<T: Element>(self) -> T {
         T::of(self.at_exponent(0))
     }
 
@@ -71,4 +71,11 @@ impl Add for Unbounded {
             }
         }
     }
+}
+
+/// Whether a float is neither 0, subnormal, infinite nor NaN. Every integer counts.
+#[inline(always)]
+pub(crate) fn is_in_range<T: Number>(value: T) -> bool {
+    let size = value.cast::<T::Quotient>().abs();
+    !T::DTYPE.is_float() || (size >= T::Quotient::MIN_POSITIVE) & size.is_finite()
 }
