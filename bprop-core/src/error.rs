@@ -5,13 +5,10 @@ use std::fmt::{self, Debug, Display};
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
 
-use crate::inspect::place::Place;
+use crate::place::{Caller, Place};
 
 /// A result whose error is bprop's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// The line of the user's program that made a call, where there is one.
-pub(crate) type Caller = Option<&'static Location<'static>>;
 
 /// The class of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +38,6 @@ struct Details {
     message: String,
     primitive: Option<&'static str>,
     caller: Caller,
-    /// Stands for the caller in a program that is not Rust.
     place: Place,
     /// Whether it says all that there is to say, so that no primitive around it adds its name.
     is_settled: bool,

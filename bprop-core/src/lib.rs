@@ -4,44 +4,59 @@
 
 extern crate self as bprop;
 
-mod cache;
-mod check;
-mod cpu;
-mod eager;
+// Each module knows only those above it here, but for the three that docs/architecture.md explains.
+
+mod util;
+
+mod place;
+
 mod error;
-mod expander;
-mod graph;
-pub mod inspect;
+
 mod interrupt;
-mod ir;
+mod observer;
+mod scope;
+
 pub mod limits;
-mod opaque;
-mod operand;
-pub mod ops;
-mod plan;
-mod primitive;
-mod registry;
-mod transform;
+
+mod cpu;
+
 mod value;
 
+mod primitive;
+
+mod ir;
+mod plan;
+
+mod engine;
+mod operand;
+mod rule;
+
+mod transform;
+
+mod check;
+pub mod inspect;
+mod opaque;
+
 pub use bprop_macros::{Attribute, Tree, bprop, forward, primitive};
-pub use check::{Sample, check};
+pub use check::check;
 pub use cpu::{set_threads, threads};
-pub use eager::{Backward, Tape, no_grad};
+pub use engine::eager::{Backward, Tape, no_grad};
 pub use error::{Error, ErrorKind, Result};
-pub use expander::Builder;
 pub use ndarray;
+pub use operand::ops;
 pub use operand::{
-    Argument, DynPrimitive, Frozen, Input, Many, Node, Operand, Outputs, Static, Tensor, Tree, call_named,
+    Argument, DynPrimitive, Frozen, Input, Many, Operand, Outputs, Primitive, Static, Tensor, Tree, call_named,
 };
+pub use place::SourceLocation;
 pub use primitive::{
-    Arity, Attribute, AttributeDeclaration, AttributeValue, Declaration, InputDeclaration, IntoAttribute, Payload,
-    Primitive,
+    Arity, Attribute, AttributeDeclaration, AttributeValue, Declaration, InputDeclaration, IntoAttribute, Node,
+    Payload, Sample,
 };
-pub use registry::{
-    BpropHandle, Resolution, Source, SourceLocation, Target, allow, can_expand, declaration, declarations, deny,
-    resolve, with_override, with_target,
+pub use rule::expander::{Builder, with_target};
+pub use rule::registry::{
+    BpropHandle, Resolution, Source, allow, can_expand, declaration, declarations, deny, resolve, with_override,
 };
+pub use scope::Target;
 pub use transform::{
     Loss, Outcome, Pullback, checkpoint, cond, grad, hvp, jit, jvp, scan, value_and_grad, value_and_grad_with,
     value_and_sparse_grad, vjp, while_loop,
@@ -57,9 +72,10 @@ pub mod kernel {
 
 /// Compiled programs: functions as values, monads, and what the compiler made.
 pub mod program {
-    pub use crate::registry::without_simplification;
+    pub use crate::operand::context::without_simplification;
+    pub use crate::operand::{io_monad, memory_monad};
     pub use crate::transform::compilations;
-    pub use crate::transform::function::{Value, io_monad, memory_monad};
+    pub use crate::transform::function::Value;
 }
 
 /// Everything that a rule, a primitive or a model needs, but for the primitives of `bprop-ops`.
@@ -80,12 +96,13 @@ pub mod prelude {
 pub mod __bindings {
     pub use crate::cpu::delay_forks;
     pub use crate::error::did_you_mean;
-    pub use crate::inspect::anomaly::is_on as detects_anomalies;
-    pub use crate::inspect::marks::exact;
-    pub use crate::inspect::place::at_place;
     pub use crate::interrupt::set_interrupt_check;
-    pub use crate::plan::effects_so_far;
-    pub use crate::registry::{Scope, invalidate_plans, register_python_bprop, remove_python_bprop, without_overrides};
+    pub use crate::observer::effects_so_far;
+    pub use crate::operand::context::{at_place, without_overrides};
+    pub use crate::rule::anomaly::is_on as detects_anomalies;
+    pub use crate::rule::marks::exact;
+    pub use crate::rule::registry::{register_python_bprop, remove_python_bprop};
+    pub use crate::scope::{Scope, invalidate_plans};
     pub use crate::transform::{Snapshot, traced_once};
     pub use crate::value::reserved;
 
@@ -96,7 +113,7 @@ pub mod __bindings {
 
     /// Whether this thread is tracing a function.
     pub fn is_tracing() -> bool {
-        crate::ir::trace::is_active()
+        crate::operand::trace::is_active()
     }
 
     /// The dtype of a tensor, unless it is known only at run time.
@@ -128,11 +145,11 @@ pub mod __bindings {
 pub mod __private {
     pub use inventory;
 
-    pub use crate::expander::{Gradients, Parameters, Pass, PassedAs, RuleResult};
-    pub use crate::operand::from_argument;
+    pub use crate::operand::{BucketKernel, Forward, from_argument};
     pub use crate::primitive::{
-        AttributeDeclaration, Attributes, Binding, BucketKernel, Erased, Forward, Grouped, InputDeclaration,
-        KernelCall, Returned, Signature, choose, declares, unsupported,
+        AttributeDeclaration, Attributes, Binding, Erased, Grouped, InputDeclaration, KernelCall, Returned, Signature,
+        choose, declares, unsupported,
     };
-    pub use crate::registry::{Registration, Tier};
+    pub use crate::rule::expander::{Gradients, Parameters, Pass, PassedAs, RuleResult};
+    pub use crate::rule::registry::{Registration, Tier};
 }

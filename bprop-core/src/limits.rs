@@ -13,7 +13,7 @@ pub fn tensor_bytes() -> usize {
 /// Sets [`tensor_bytes`] for the process.
 pub fn set_tensor_bytes(bytes: usize) {
     TENSOR_BYTES.store(bytes, Relaxed);
-    crate::registry::invalidate_plans();
+    crate::scope::invalidate_plans();
 }
 
 /// How deep calls may nest in a graph, where each trip of a loop is two calls: 2,097,152 unless set.

@@ -3,10 +3,10 @@
 //! The gradient is itself a function, of the inputs and the douts. Checking that function's gradient in turn gives
 //! the next order.
 
-use super::Sample;
 use super::sparse::{comparable, rebuilt, variables};
+use crate::Sample;
 use crate::operand::dispatch;
-use crate::registry::StandIn;
+use crate::rule::registry::StandIn;
 use crate::value::{Layout, with_element};
 use crate::{Abstract, DType, Element, Operand, Result, Shape, Tensor, ensure, jit, jvp, vjp};
 
@@ -25,8 +25,8 @@ fn dot(a: &[Tensor], b: &[Tensor]) -> Result<f64> {
     a.iter().zip(b).map(|(a, b)| Ok(values_of(a)?.iter().zip(values_of(b)?).map(|(a, b)| a * b).sum::<f64>())).sum()
 }
 
-pub(super) fn derivatives(sample: &Sample, stand_in: Option<StandIn>, order: usize) -> Result<()> {
-    let (op, inputs) = sample.0.as_ref().map_err(Clone::clone)?;
+pub(super) fn derivatives(sample: Sample, stand_in: Option<StandIn>, order: usize) -> Result<()> {
+    let (op, inputs) = &sample.into_call()?;
     let owners = op.as_ref().owners().zip(inputs).enumerate();
     let is_float = |tensor: &Tensor| tensor.known_meta().is_none_or(|meta| meta.dtype.is_float());
     let (positions, names): (Vec<usize>, Vec<String>) = owners

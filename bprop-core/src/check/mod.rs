@@ -4,10 +4,9 @@ mod compare;
 mod sample;
 mod sparse;
 
-pub use sample::Sample;
 pub(crate) use sample::sample_calls;
 
-use crate::registry::resolve_declared;
+use crate::rule::registry::resolve_declared;
 use crate::{Declaration, Primitive, Result, error};
 
 /// Checks the rule of a primitive to second order.
@@ -51,7 +50,7 @@ fn run(
         if samples.is_empty() {
             return Err(error!(General, "there are no samples; add `fn samples() -> Vec<Sample>` to its `#[forward]`"));
         }
-        samples.iter().try_for_each(|sample| compare::derivatives(sample, handle.stand_in(), order))
+        samples.into_iter().try_for_each(|sample| compare::derivatives(sample, handle.stand_in(), order))
     };
     crate::error::contain_panic(check_all)
         .map_err(|error| error.within(declaration.name, Some(&format!("checking the rule at {}", handle.location()))))

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::listing::{self, Content, Function, Id, Work};
 use super::{input_names, output_name};
-use crate::expander;
-use crate::graph::Routine;
-use crate::plan::{Call, Mask};
+use crate::engine::graph::Routine;
+use crate::plan::Call;
+use crate::primitive::Mask;
 use crate::primitive::Op;
+use crate::rule::expander;
 use crate::{Abstract, Argument, Arity, AttributeValue, Declaration, Result, Tensor, error};
 
 /// The rule of one call, compiled as the tape compiles it.

@@ -4,10 +4,11 @@ use super::drawing::Drawing;
 use super::expansion::Expanded;
 use super::formulas::{attributes, formulas};
 use super::listing::{Node, Work};
-use super::profile::{bytes_of, group_name};
+use super::profile::group_name;
 use super::{RuleQuery, bytes_text, input_names, joined, output_name};
 use crate::Result;
 use crate::plan::Call;
+use crate::plan::bytes_of;
 use crate::value::Layout;
 
 pub(super) fn explain(query: &RuleQuery) -> Result<String> {

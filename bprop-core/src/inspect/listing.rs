@@ -3,11 +3,11 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::marks::Named;
-use crate::graph::{Action, Instruction, Packed, Program};
+use crate::engine::graph::{Action, Instruction, Packed, Program};
 use crate::ir::{Body, Code, Kind, Type};
 use crate::plan::{Block, Statement};
 use crate::primitive::Op;
+use crate::rule::marks::Named;
 use crate::value::Array;
 use crate::{Abstract, Error};
 
@@ -167,7 +167,7 @@ fn parts(ty: &Type) -> Vec<&Type> {
 
 /// The functions of a specialised program, as they are written or as their plans run them.
 pub(super) fn of_program(program: &Program, fused: bool) -> Vec<Function> {
-    let list = |source: &crate::graph::Function| {
+    let list = |source: &crate::engine::graph::Function| {
         let mut function = Function { name: source.name.clone(), ..Function::default() };
         let mut ids = vec![0; source.registers];
         for reg in &source.params {

@@ -1,23 +1,22 @@
 //! Looking inside: what a rule becomes, what a program runs, where its time goes, and where a NaN comes from.
 
-pub(crate) mod anomaly;
 mod dot;
 mod drawing;
 mod expansion;
 mod explain;
 mod formulas;
 mod listing;
-pub(crate) mod marks;
-pub(crate) mod place;
-pub(crate) mod profile;
+mod profile;
 mod query;
 
-pub use anomaly::detect_anomalies;
 pub use drawing::{Drawing, Stage, draw};
 pub use expansion::{Expansion, Operation, Variable};
-pub use marks::named;
 pub use profile::{Profile, ProfileEntry, profile};
 pub use query::RuleQuery;
+
+use crate::primitive::{input_names, output_name};
+pub use crate::rule::anomaly::detect_anomalies;
+pub use crate::rule::marks::named;
 
 /// A number of bytes, in the unit that suits it.
 fn bytes_text(bytes: u64) -> String {
@@ -29,22 +28,4 @@ fn bytes_text(bytes: u64) -> String {
 
 fn joined(items: impl IntoIterator<Item: ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-}
-
-/// The name of each tensor of a call's inputs: `x`, or `xs[1]` in a tuple.
-fn input_names(op: crate::primitive::OpRef<'_>) -> Vec<String> {
-    let name = |input: &crate::InputDeclaration, index| match input.arity {
-        crate::Arity::Tuple => format!("{}[{index}]", input.name),
-        _ => input.name.into(),
-    };
-    op.inputs().flat_map(|(input, at)| (0..at.len()).map(move |index| name(input, index))).collect()
-}
-
-/// The name of an output: `out` for the only one, `out.index` for one of several, or `out[1]` in a tuple.
-fn output_name(declaration: &crate::Declaration, index: usize) -> String {
-    match declaration.output_count() {
-        Some(1) => "out".into(),
-        Some(_) => format!("out.{}", declaration.outputs[index]),
-        None => format!("out[{index}]"),
-    }
 }

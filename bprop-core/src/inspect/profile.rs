@@ -1,32 +1,14 @@
 //! Where the time of a step goes, by primitive and by fused group.
 
-use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::fmt::{self, Display};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
-
 use super::bytes_text;
-use crate::value::Part;
-use crate::{Abstract, SparseFormat};
+use crate::observer::{Tally, tallied};
 
 /// The distinct primitives that the name of a fused group lists.
 const MOST_NAMED: usize = 8;
-
-/// The profiles being taken on all threads. While there is none, a kernel pays for one load.
-static RUNNING: AtomicUsize = AtomicUsize::new(0);
-
-// The profiles being taken on this thread, the innermost last.
-thread_local!(static RECORDERS: RefCell<Vec<Recorder>> = const { RefCell::new(Vec::new()) });
-
-#[derive(Default)]
-struct Recorder {
-    entries: FxHashMap<Vec<&'static str>, ProfileEntry>,
-    /// The time given to entries so far, from which a kernel learns how long those inside it took.
-    counted: Duration,
-}
 
 /// The time, calls and bytes of each primitive and fused group that ran in [`profile`]. It displays as a table.
 #[derive(Clone, Debug)]
@@ -57,89 +39,13 @@ pub struct ProfileEntry {
 /// # Ok::<(), bprop::Error>(())
 /// ```
 pub fn profile<R>(step: impl FnOnce() -> R) -> (R, Profile) {
-    let session = Session::start();
-    let result = step();
-    (result, session.profile())
-}
-
-struct Session(Instant);
-
-impl Session {
-    fn start() -> Self {
-        RECORDERS.with_borrow_mut(|recorders| recorders.push(Recorder::default()));
-        RUNNING.fetch_add(1, Relaxed);
-        Self(Instant::now())
-    }
-
-    fn profile(self) -> Profile {
-        let elapsed = self.0.elapsed();
-        let recorder = RECORDERS.with_borrow_mut(|recorders| recorders.last_mut().map(std::mem::take));
-        let named = |(primitives, entry)| ProfileEntry { primitives, ..entry };
-        let mut entries: Vec<_> = recorder.unwrap_or_default().entries.into_iter().map(named).collect();
-        entries.sort_by_key(|entry| Reverse(entry.time));
-        Profile { entries, elapsed }
-    }
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        RUNNING.fetch_sub(1, Relaxed);
-        RECORDERS.with_borrow_mut(Vec::pop);
-    }
-}
-
-/// One run of a kernel, which is counted when this is dropped.
-pub(crate) struct Span<'a> {
-    primitives: &'a [&'static str],
-    bytes: u64,
-    counted: Duration,
-    start: Instant,
-}
-
-/// Starts to measure a kernel that computes these primitives, if a profile is being taken.
-#[inline(always)]
-pub(crate) fn span<'a>(primitives: &'a [&'static str], bytes: impl FnOnce() -> u64) -> Option<Span<'a>> {
-    if RUNNING.load(Relaxed) == 0 { None } else { start_span(primitives, bytes) }
-}
-
-#[cold]
-#[inline(never)]
-fn start_span<'a>(primitives: &'a [&'static str], bytes: impl FnOnce() -> u64) -> Option<Span<'a>> {
-    let counted = RECORDERS.with_borrow(|recorders| recorders.first().map(|outermost| outermost.counted))?;
-    Some(Span { primitives, bytes: bytes(), counted, start: Instant::now() })
-}
-
-impl Drop for Span<'_> {
-    #[cold]
-    fn drop(&mut self) {
-        let elapsed = self.start.elapsed();
-        RECORDERS.with_borrow_mut(|recorders| {
-            let inner = recorders.first().map(|outermost| outermost.counted.saturating_sub(self.counted));
-            let time = elapsed.saturating_sub(inner.unwrap_or_default());
-            for Recorder { entries, counted } in recorders {
-                let entry = match entries.get_mut(self.primitives) {
-                    Some(known) => known,
-                    None => entries.entry(self.primitives.to_vec()).or_default(),
-                };
-                entry.time += time;
-                entry.calls += 1;
-                entry.bytes = entry.bytes.saturating_add(self.bytes);
-                *counted += time;
-            }
-        });
-    }
-}
-
-/// The bytes of the elements of these tensors.
-pub(crate) fn bytes_of<'a>(metas: impl IntoIterator<Item = &'a Abstract>) -> u64 {
-    let bytes = |meta: &Abstract| match meta.sparse_format() {
-        None => meta.bytes() as u64,
-        Some(format) => {
-            let parts = [Part::Values, Part::Indices, Part::RowStarts].map(|part| meta.part(part));
-            bytes_of(&parts[..if format == SparseFormat::Csr { 3 } else { 2 }])
-        }
-    };
-    metas.into_iter().map(bytes).fold(0, u64::saturating_add)
+    let start = Instant::now();
+    let (result, tallies) = tallied(step);
+    let elapsed = start.elapsed();
+    let entry = |(primitives, Tally { time, calls, bytes })| ProfileEntry { primitives, time, calls, bytes };
+    let mut entries: Vec<_> = tallies.into_iter().map(entry).collect();
+    entries.sort_by_key(|entry| Reverse(entry.time));
+    (result, Profile { entries, elapsed })
 }
 
 impl Profile {

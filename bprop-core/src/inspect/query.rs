@@ -6,9 +6,10 @@ use super::Expansion;
 use super::expansion::Expanded;
 use crate::check::sample_calls;
 use crate::error::{contain_panic, did_you_mean};
-use crate::plan::{Call, Mask};
+use crate::plan::Call;
+use crate::primitive::Mask;
 use crate::primitive::{Erased, Groups, Op};
-use crate::registry::Scope;
+use crate::scope::Scope;
 use crate::{
     Abstract, Argument, Arity, AttributeValue, DType, Declaration, Result, Shape, Tensor, declaration, ensure, error,
 };
@@ -187,7 +188,7 @@ impl RuleQuery {
         inputs.iter().chain(&outputs).try_for_each(Abstract::require_within_limit)?;
         let call = Call::with_outputs(op.as_ref(), &Vec::from_iter(&inputs), &Vec::from_iter(&outputs))?;
         let count = call.outputs.len();
-        crate::graph::require_output_count(self.declaration.output_count().unwrap_or(count), count)?;
+        crate::engine::graph::require_output_count(self.declaration.output_count().unwrap_or(count), count)?;
         Ok(call)
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::{Graph, Kind, Type};
 use crate::Result;
-use crate::cache::{fresh_id, lock};
+use crate::util::{fresh_id, lock};
 
 /// MindSpore's `MetaFuncGraph`: a function whose graph depends on its arguments.
 pub(crate) trait Meta: Send + Sync {
@@ -92,9 +92,13 @@ impl Code {
         self.0.has_collectives
     }
 
-    /// The result of a transform, which is made only once.
-    pub(crate) fn transformed(&self, transform: &Transform, make: impl FnOnce() -> Result<Self>) -> Result<Self> {
-        let stamp = crate::registry::stamp();
+    /// The result of a transform, which is made only once for the settings that have this stamp.
+    pub(crate) fn transformed(
+        &self,
+        transform: &Transform,
+        stamp: u64,
+        make: impl FnOnce() -> Result<Self>,
+    ) -> Result<Self> {
         if let Some(made) = lock(&self.0.transformed).iter().find(|made| made.0 == *transform && made.1 == stamp) {
             return Ok(made.2.clone());
         }

@@ -11,11 +11,11 @@ use smallvec::SmallVec;
 
 use super::Code;
 use crate::Abstract;
-use crate::error::Caller;
-use crate::inspect::place::Place;
-use crate::plan::Mask;
+use crate::place::Caller;
+use crate::place::Place;
+use crate::primitive::Mask;
 use crate::primitive::Op;
-use crate::registry::Scope;
+use crate::scope::Scope;
 use crate::value::Array;
 
 pub(crate) type Var = u32;

@@ -1,10 +1,8 @@
 //! The functional IR that rules expand into, that `jit` traces into, and that the transforms map to itself.
 
-pub(crate) mod captures;
 mod code;
 mod graph;
 mod text;
-pub(crate) mod trace;
 mod types;
 mod validate;
 

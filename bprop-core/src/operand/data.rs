@@ -5,7 +5,7 @@ use std::fmt::{self, Debug, Display};
 use ndarray::{ArrayView, Dimension, IxDyn};
 
 use super::{State, Tensor};
-use crate::value::{Array, with_element};
+use crate::value::{Array, Layout, with_element};
 use crate::{Abstract, DType, Element, Result, Shape, View, ensure, error};
 
 impl Tensor {
@@ -121,4 +121,16 @@ impl Debug for Tensor {
         self.known_meta().map_or(Ok(()), |meta| write!(f, "{meta} "))?;
         Display::fmt(self, f)
     }
+}
+
+/// The U monad: a token without data, which a call with effects on memory may take after its inputs.
+///
+/// Effects run in the order in which they are written, so no program needs one.
+pub fn memory_monad() -> Tensor {
+    Tensor::from_concrete(Array::zeros(Abstract::token(Layout::MemoryMonad)))
+}
+
+/// The IO monad, which is to input and output what [`memory_monad`] is to memory. It comes last.
+pub fn io_monad() -> Tensor {
+    Tensor::from_concrete(Array::zeros(Abstract::token(Layout::IoMonad)))
 }

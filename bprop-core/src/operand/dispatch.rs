@@ -5,17 +5,21 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::{InputList, State, Tensor, Tensors};
-use crate::error::Caller;
-use crate::expander::apply_passes;
-use crate::graph::require_output_count;
-use crate::inspect::{anomaly, place};
-use crate::ir::trace::{self, Known};
-use crate::ir::{Kind, Site, captures};
-use crate::plan::{Call, Mask, Shortcut, carries_gradient, count_effect};
+use crate::engine::eager;
+use crate::engine::graph::require_output_count;
+use crate::ir::{Kind, Site};
+use crate::operand::captures;
+use crate::operand::context::PLACE;
+use crate::operand::trace::{self, Known};
+use crate::place::Caller;
+use crate::plan::{Call, Shortcut, carries_gradient};
+use crate::primitive::Mask;
 use crate::primitive::{Erased, Op, OpRef};
-use crate::registry::Scope;
+use crate::rule::anomaly;
+use crate::rule::expander::apply_passes;
+use crate::scope::Scope;
 use crate::value::Layout;
-use crate::{Abstract, Result, eager, error};
+use crate::{Abstract, Result, error};
 
 /// Applies a primitive. `outputs` is their number, where the caller knows it.
 pub(crate) fn call(
@@ -67,8 +71,7 @@ pub(crate) fn trace_call(op: OpRef<'_>, inputs: &[&Tensor], outputs: Option<usiz
     }
     let metas: Option<SmallVec<[_; 6]>> = inputs.iter().map(|input| input.known_meta()).collect();
     let push = |op: Op, carries: Mask, known: Vec<Known>| {
-        count_effect(declaration);
-        let site = Site { op, carries, scope: Scope::current(), caller, place: place::current() };
+        let site = Site { op, carries, scope: Scope::current(), caller, place: PLACE.get() };
         trace::push_many(Kind::Primitive(Arc::new(site)), inputs.iter().copied(), known.into_iter()).map_err(blame)
     };
     match metas.filter(|_| !declaration.shape_depends_on_data) {
@@ -77,18 +80,19 @@ pub(crate) fn trace_call(op: OpRef<'_>, inputs: &[&Tensor], outputs: Option<usiz
             if let Some(results) = shortcut(&call, inputs) {
                 return Ok(results);
             }
+            call.count_effect();
             // Equal calls then share one primitive, and the k-transform makes one wrapper for them all.
             push(call.op.clone(), call.carries.clone(), call.outputs.iter().cloned().map(Known::Tensor).collect())
         }
         None => {
             let unknown = || blame(error!(Value, "the number of outputs depends on a shape known only at run time"));
             let count = declaration.output_count().or(outputs).ok_or_else(unknown)?;
-            let mut carries: Mask = op
-                .owners()
-                .zip(inputs)
-                .map(|(owner, input)| carries_gradient(declaration, owner, input.known_meta()))
-                .collect();
+            let mut carries: Mask =
+                op.owners().zip(inputs).map(|(owner, input)| carries_gradient(owner, input.known_meta())).collect();
             carries.resize(inputs.len(), false);
+            if declaration.effects {
+                crate::observer::count_effect();
+            }
             let known = by_example(op, inputs).filter(|known| known.len() == count);
             push(op.to_owned(), carries, known.unwrap_or_else(|| vec![Known::SomeTensor; count]))?
                 .iter()

@@ -1,60 +1,33 @@
-//! A value in a rule: a handle into the arena of the expansion that is running on this thread.
+//! The values behind nodes, which are kept in an arena while their rule runs.
 
-use std::cell::RefCell;
 use std::fmt::{self, Debug};
 
 use super::{Operand, Tensor};
-use crate::Primitive;
-use crate::cache::fresh_id;
-use crate::ir::trace;
+use crate::operand::context::ARENA;
+use crate::operand::trace;
+use crate::util::{OnExit, fresh_id};
+use crate::{Node, Primitive};
 
-/// A symbolic tensor in a rule or a composition. It has a dtype and a shape, and no data.
-///
-/// It has the operators and methods of a [`Tensor`]. It is valid until its rule returns; using it later is an error.
-///
-/// ```
-/// # use bprop::prelude::*;
-/// #[bprop("Tanh", scoped)]
-/// fn tanh(out: Node, dout: Node) -> Grads {
-///     Grads { x: dout * (1.0 - out * out) }
-/// }
-///
-/// bprop::with_override(&tanh(), || bprop::check(Tanh))?;
-/// # Ok::<(), bprop::Error>(())
-/// ```
-#[derive(Clone, Copy)]
-pub struct Node {
-    expansion: u64,
-    index: usize,
-}
-
-struct Arena {
+pub(crate) struct Arena {
     /// The innermost expansion, or 0 outside all.
     current: u64,
     values: Vec<(u64, Tensor)>,
 }
 
-thread_local!(static ARENA: RefCell<Arena> = const { RefCell::new(Arena { current: 0, values: Vec::new() }) });
+impl Arena {
+    pub(super) const EMPTY: Self = Self { current: 0, values: Vec::new() };
+}
 
 /// Runs `body`, and frees the nodes that it made.
 pub(crate) fn with_arena<R>(body: impl FnOnce() -> R) -> R {
-    struct Leave(u64, usize);
-    impl Drop for Leave {
-        fn drop(&mut self) {
-            drop(ARENA.with_borrow_mut(|arena| {
-                arena.current = self.0;
-                arena.values.split_off(self.1)
-            }));
-        }
-    }
-    let _leave =
-        ARENA.with_borrow_mut(|arena| Leave(std::mem::replace(&mut arena.current, fresh_id()), arena.values.len()));
+    let (outer, length) = ARENA.write(|arena| (std::mem::replace(&mut arena.current, fresh_id()), arena.values.len()));
+    let _leave = OnExit(|| drop(ARENA.write(|arena| (arena.current = outer, arena.values.split_off(length)))));
     body()
 }
 
 impl Node {
     pub(crate) fn new(value: Tensor) -> Self {
-        ARENA.with_borrow_mut(|arena| {
+        ARENA.write(|arena| {
             let node = Self { expansion: arena.current, index: arena.values.len() };
             if arena.current != 0 {
                 arena.values.push((arena.current, value));
@@ -64,7 +37,7 @@ impl Node {
     }
 
     pub(crate) fn value(self) -> Tensor {
-        ARENA.with_borrow(|arena| match arena.values.get(self.index) {
+        ARENA.read(|arena| match arena.values.get(self.index) {
             Some((expansion, value)) if *expansion == self.expansion => value.clone(),
             _ => Tensor::failed(trace::escaped()),
         })

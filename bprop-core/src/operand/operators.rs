@@ -3,7 +3,7 @@
 use std::ops;
 
 use super::{Input, Node, Tensor};
-use crate::ir::trace;
+use crate::operand::trace;
 use crate::ops::{Add, Div, Mul, Neg, ReduceSum, Reshape, ScalarLike, Sub};
 use crate::{Abstract, DType, Primitive, Result, Shape, error};
 

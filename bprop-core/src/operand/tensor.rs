@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::eager::{Edge, Level};
-use crate::ir::trace::{Known, Traced};
+use crate::engine::eager::{Edge, Level};
+use crate::operand::trace::{Known, Traced};
 use crate::value::Array;
 use crate::{Abstract, DType, Error, Result, error};
 

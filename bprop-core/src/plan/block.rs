@@ -11,7 +11,7 @@ use super::registers::RegMap;
 use super::schedule::with_early_sums;
 use super::steps::Plan;
 use super::{Call, Emitter};
-use crate::error::Caller;
+use crate::place::Caller;
 use crate::primitive::Bound;
 use crate::value::{Array, Arrays};
 use crate::{Abstract, Error, Result};
@@ -166,12 +166,12 @@ impl Block {
         for Statement { call, inputs, origin, .. } in &self.statements {
             let inputs: Regs = inputs.iter().map(|&reg| regs[reg as usize]).collect();
             let origin = outer.unwrap_or(*origin);
-            match call.composition.as_ref().and_then(|routine| Some((routine, routine.block()?))) {
-                Some((routine, block)) => {
+            match call.composition.as_ref().and_then(|whole| Some((whole, whole.block.as_ref()?))) {
+                Some((composition, block)) => {
                     let origin = Origin { composite: origin.composite.or(Some(call.declaration.name)), ..origin };
-                    let read: Regs = routine.reads().iter().map(|&position| inputs[position]).collect();
+                    let read: Regs = composition.reads.iter().map(|&position| inputs[position]).collect();
                     let mut leaves = block.lower(emitter, &read, Some(origin), into).into_iter();
-                    regs.extend(routine.results().iter().filter_map(|result| match result.constant() {
+                    regs.extend(composition.zeros.iter().filter_map(|zeros| match zeros {
                         Some(zeros) => Some(emitter.constant(zeros.clone())),
                         None => leaves.next(),
                     }));

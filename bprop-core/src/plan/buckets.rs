@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{Call, Emitter, Reg, Statement};
+use crate::ensure;
 use crate::primitive::{Binding, Bound, OpRef};
-use crate::value::{Abstracts, Array, Arrays, Layout};
-use crate::{Result, Tensor, ensure};
+use crate::value::{Abstracts, Array, Layout};
 
 /// Beyond this many bytes a call's fixed cost no longer matters, and joining inputs only adds a copy.
 const CAPACITY: usize = 1 << 20;
@@ -95,12 +95,10 @@ fn joined(members: &[Statement]) -> Option<Arc<Call>> {
     let outputs: Abstracts = members.iter().map(|member| member.call.outputs[0].clone()).collect();
     let expected = outputs.clone();
     let run = move |arrays: &[&Array]| {
-        let tensors: Vec<_> =
-            arrays.iter().map(|&array| Tensor::from_concrete(array.clone().into_ordinary())).collect();
-        let results = kernel(&tensors)?.iter().map(|result| result.concrete().cloned()).collect::<Result<Arrays>>()?;
+        let results = kernel.0(arrays)?;
         ensure!(results.iter().map(Array::meta).eq(&expected), General, "`bucket` gives other outputs than its calls");
         Ok(results)
     };
     let (op, bound) = (OpRef { primitive, groups: &[members.len() as u32] }, Bound::Kernel(Box::new(run)));
-    Some(Arc::new(Call::new(op, inputs, Binding { outputs, bound, writer: None }, None)))
+    Some(Arc::new(Call::new(op, inputs, Binding { outputs, bound, writer: None }, first.call.scope.clone())))
 }

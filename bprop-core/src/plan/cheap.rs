@@ -4,16 +4,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::schedule::{can_wait, domain};
 use super::{Emitter, Reg, Statement};
-use crate::ops::{Add, Mul, Neg, Sub};
+use crate::Abstract;
 
 /// The bytes from which moving a value costs more than one more loop over it.
 const LARGE: usize = 128 << 10;
 
-fn is_cheap_and_large(statement: &Statement) -> bool {
-    let (declaration, outputs) = (statement.call.declaration, &statement.call.outputs);
+/// What is element-wise and linear in each input is a sum, a product or the like.
+fn is_cheap_and_large(Statement { call, .. }: &Statement) -> bool {
+    let is_linear_in = |input| call.declaration.linear.iter().any(|set| set.contains(&input));
     let is_cheap =
-        || declaration.is::<Add>() || declaration.is::<Sub>() || declaration.is::<Mul>() || declaration.is::<Neg>();
-    matches!(&outputs[..], [only] if only.bytes() >= LARGE) && is_cheap()
+        |out: &Abstract| call.inputs.iter().enumerate().all(|(at, x)| is_linear_in(at) && x.dtype == out.dtype);
+    call.declaration.elementwise && matches!(&call.outputs[..], [only] if only.bytes() >= LARGE && is_cheap(only))
 }
 
 /// The statements with copies of cheap ones added. An original that nothing reads any more is left as dead code.
@@ -50,7 +51,7 @@ fn worth_recomputing(stretch: &[Statement], earlier: &FxHashMap<Reg, &Statement>
     candidates.sort_unstable_by_key(|maker| maker.first);
     let mut chosen = FxHashMap::default();
     for Statement { call, inputs, first, .. } in candidates {
-        let is_at_hand = |(reg, meta): (&Reg, &crate::Abstract)| {
+        let is_at_hand = |(reg, meta): (&Reg, &Abstract)| {
             meta.size() < call.outputs[0].size() || (read.contains(reg) && !chosen.contains_key(reg))
         };
         if inputs.iter().zip(&call.inputs).all(is_at_hand) {

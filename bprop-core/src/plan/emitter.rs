@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Call, Origin, Reg, Regs, Shortcut, Statement};
-use crate::ops::Depend;
+use crate::primitive::Bound;
 use crate::value::{Array, Layout};
 use crate::{Abstract, DType};
 
@@ -130,8 +130,8 @@ impl Emitter {
             if let Some(folded) = self.fold(call, &inputs) {
                 return folded;
             }
-            // A checkpoint relies on `Depend` to keep its second run apart from its first.
-            let is_shared = self.shares && !call.declaration.is::<Depend>();
+            // A checkpoint relies on a fence to keep its second run apart from its first.
+            let is_shared = self.shares && !matches!(call.bound, Bound::Fence);
             let first = if is_shared { self.computed.first_output(call.id, &inputs, fresh) } else { fresh };
             if first != fresh {
                 return (first..first + count).collect();

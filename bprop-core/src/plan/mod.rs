@@ -17,6 +17,6 @@ mod sum;
 mod tiles;
 
 pub(crate) use block::{Block, Origin, Reg, Regs, Statement};
-pub use call::effects_so_far;
-pub(crate) use call::{Call, Mask, Shortcut, carries_gradient, count_effect};
+pub(crate) use call::{Call, Composition, Shortcut, carries_gradient};
+pub(crate) use describe::bytes_of;
 pub(crate) use emitter::Emitter;

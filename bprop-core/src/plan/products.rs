@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use super::{Call, Emitter, Reg, Regs, Statement};
-use crate::ops::{Add, Concat};
 use crate::primitive::{Erased, OpRef};
-use crate::{Abstract, Result};
+use crate::{Abstract, Result, error};
 
 /// Other terms wait for the merged product, and would pile up if there were many.
 const MOST_OTHER_TERMS: usize = 4;
 
 /// The axis that a call sums over in each of its two inputs, if writing its result costs more than reading those.
 pub(crate) fn thin_contraction(call: &Call) -> Option<[usize; 2]> {
-    let (axes, [a, b], [out]) = (call.op.primitive.contracted()?, &call.inputs[..], &call.outputs[..]) else {
+    let (axes, [a, b], [out]) = (call.op.primitive.contracted()?.axes, &call.inputs[..], &call.outputs[..]) else {
         return None;
     };
     let axes = [a.shape.axis(axes[0]).ok()?, b.shape.axis(axes[1]).ok()?];
@@ -21,7 +20,9 @@ pub(crate) fn thin_contraction(call: &Call) -> Option<[usize; 2]> {
 
 fn is_plain_sum(statement: &Statement) -> bool {
     let call = &statement.call;
-    call.declaration.is::<Add>() && call.inputs.iter().all(|input| *input == call.outputs[0])
+    call.declaration.neutral.len() == 2
+        && call.declaration.linear == [[0, 1]]
+        && call.inputs.iter().all(|input| *input == call.outputs[0])
 }
 
 /// The statements with merged products added. Those that they replace are left as dead code.
@@ -68,18 +69,24 @@ fn merge(emitter: &mut Emitter, sum: &Statement, makers: &[Option<&Statement>]) 
     let (axes, mut made) = (thin_contraction(&first.call)?, Vec::new());
     let mut emit = |primitive: &dyn Erased, groups: &[u32], inputs: Regs| -> Result<Reg> {
         let metas: Vec<&Abstract> = inputs.iter().filter_map(|&reg| emitter.meta(reg)).collect();
-        let call: Arc<Call> = Call::of(OpRef { primitive, groups }, &metas)?;
+        let call: Arc<Call> =
+            Arc::new(Call::bind(OpRef { primitive, groups }, &metas, &[], sum.call.scope.clone(), |_, _| {
+                Err(error!(General, "no kernel"))
+            })?);
         let result = emitter.unknown(Some(call.outputs[0].clone()));
         made.push(Statement { call, inputs, first: result, origin: first.origin });
         Ok(result)
     };
     let mut join = |side: usize| {
         let parts = products.iter().map(|product| product.inputs[side]).collect();
-        emit(&Concat { axis: axes[side] as i64 }, &[products.len() as u32], parts).ok()
+        emit(&*(first.call.op.primitive.contracted()?.join)(axes[side] as i64), &[products.len() as u32], parts).ok()
     };
     let joined = Regs::from_slice(&[join(0)?, join(1)?]);
     let product = emit(&*first.call.op.primitive, &[1, 1], joined).ok()?;
-    others.into_iter().try_fold(product, |total, term| emit(&Add, &[1, 1], Regs::from_slice(&[total, term]))).ok()?;
+    others
+        .into_iter()
+        .try_fold(product, |total, term| emit(&*sum.call.op.primitive, &[1, 1], Regs::from_slice(&[total, term])))
+        .ok()?;
     // Wrong `contracted_axes` must not give the sum another shape.
     made.last_mut().filter(|last| last.call.outputs == sum.call.outputs)?.first = sum.first;
     Some(made)

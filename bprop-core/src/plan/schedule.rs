@@ -3,7 +3,6 @@
 use super::rows::summed_rows;
 use super::{Block, Call, Emitter, Statement};
 use crate::Shape;
-use crate::ops::BroadcastTo;
 use crate::primitive::Bound;
 
 /// Clusters stay open so that later statements can join them; each is a bit of a mask.
@@ -23,7 +22,7 @@ pub(super) fn domain(call: &Call) -> Option<&Shape> {
 
 /// Whether a call may be held back, so that later ones can join its group.
 pub(super) fn can_wait(call: &Call) -> bool {
-    matches!(call.bound, Bound::Map(_) | Bound::Sum(..) | Bound::View(_))
+    matches!(call.bound, Bound::Map(_) | Bound::Sum(..)) || call.is_view()
 }
 
 /// Moves each sum up to just after its input is computed, where it can join that group.
@@ -56,9 +55,8 @@ impl Cluster<'_> {
         let has = |shape: Option<&Shape>, metas: &[crate::Abstract]| shape.is_some_and(|shape| metas[0].shape == shape);
         match call.bound {
             Bound::Map(_) => has(self.rows, &call.outputs),
-            _ => {
-                call.declaration.is::<BroadcastTo>() && has(self.rows, &call.inputs) && has(self.domain, &call.outputs)
-            }
+            Bound::Broadcast(_) => has(self.rows, &call.inputs) && has(self.domain, &call.outputs),
+            _ => false,
         }
     }
 }

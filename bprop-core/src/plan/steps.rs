@@ -9,7 +9,7 @@ use super::schedule::{domain, schedule};
 use super::tiles::Donation;
 use super::{Block, Call, Origin, Reg, Statement};
 use crate::error::contain_panic;
-use crate::inspect::profile;
+use crate::observer;
 use crate::value::{Array, Arrays};
 use crate::{Result, error};
 
@@ -141,7 +141,7 @@ impl Plan {
         match &step.work {
             Work::Call(call) => call.run(&operands),
             Work::Group(fused) => contain_panic(|| {
-                let _span = profile::span(&step.names, || fused.bytes_moved());
+                let _span = observer::span(&step.names, || fused.bytes_moved());
                 fused.run(&operands, donations)
             })
             .map_err(|cause| {

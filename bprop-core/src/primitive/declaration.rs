@@ -1,63 +1,10 @@
 //! What `#[primitive]` records about a primitive.
 
 use std::fmt::{self, Debug, Display};
-use std::hash::Hasher;
 use std::ops::Range;
 
-use super::{AttributeValue, Attributes, Erased, Forward};
-use crate::operand::{Input, InputList, Operand, Outputs};
-use crate::{Result, Sample};
-
-/// An operation with a name, implemented by [`#[primitive]`](macro@crate::primitive).
-///
-/// ```
-/// # use bprop::prelude::*;
-/// let x = Tensor::from_vec([1, 2], vec![3.0, 4.0]);
-/// let gram = MatMul { transpose_a: false, transpose_b: true }.call((&x, &x));
-/// assert_eq!(gram.item::<f64>()?, 25.0);
-/// # Ok::<(), bprop::Error>(())
-/// ```
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a primitive",
-    label = "declare it with `#[primitive(inputs(...))]`"
-)]
-pub trait Primitive: Clone + Debug + Send + Sync + 'static {
-    /// What a call returns: one operand, a tuple of them, or [`Many`](crate::Many).
-    type Output<V: Operand>: Outputs<V>;
-    /// What a rule returns: a struct with a field for each input that has a gradient.
-    type Grads: crate::expander::Gradients;
-    /// A struct with a field for everything that a rule may ask for.
-    #[doc(hidden)]
-    type Parameters: crate::expander::Parameters;
-    #[doc(hidden)]
-    const INPUTS: &'static [InputDeclaration];
-    /// The compile error for a function of `#[forward]` whose parameters are not the inputs.
-    #[doc(hidden)]
-    const INPUTS_ADVICE: &'static str;
-
-    /// The name, inputs, attributes and outputs.
-    fn declaration() -> &'static Declaration;
-
-    /// Applies this primitive to one input or a tuple of them: tensors in a program, nodes in a rule.
-    ///
-    /// A plain number takes the dtype of the other inputs. Optional inputs at the end may be left out.
-    #[track_caller]
-    #[inline]
-    fn call<V: Operand>(&self, inputs: impl Input<V>) -> Self::Output<V> {
-        let (mut list, caller) = (InputList::default(), Some(std::panic::Location::caller()));
-        inputs.append(&mut list);
-        Outputs::from_results(crate::operand::call(self, &mut list, V::ALWAYS_TRACED, None, caller))
-    }
-
-    #[doc(hidden)]
-    fn forward_pass(&self) -> &impl Forward;
-    #[doc(hidden)]
-    fn attribute_values(&self) -> Vec<AttributeValue>;
-    #[doc(hidden)]
-    fn hash_attributes(&self, state: &mut impl Hasher);
-    #[doc(hidden)]
-    fn same_attributes(&self, other: &Self) -> bool;
-}
+use super::{AttributeValue, Attributes, Erased, Sample};
+use crate::Result;
 
 /// How many tensors an input stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,6 +105,9 @@ pub struct Declaration {
     /// Sets of inputs in which all outputs are jointly linear.
     #[doc(hidden)]
     pub linear: &'static [&'static [usize]],
+    /// Of two inputs, those that leave the other as the result if they are zero.
+    #[doc(hidden)]
+    pub neutral: &'static [usize],
     #[doc(hidden)]
     pub elementwise: bool,
     /// Whether a gradient that has the output's shape is summed back to its input's.
@@ -234,11 +184,6 @@ impl Declaration {
 
     pub(crate) fn is_built_in(&self) -> bool {
         matches!(self.module.split("::").next(), Some("bprop_core" | "bprop_ops"))
-    }
-
-    #[inline]
-    pub(crate) fn is<P: Primitive>(&self) -> bool {
-        std::ptr::eq(self, P::declaration())
     }
 }
 

@@ -5,48 +5,7 @@ use std::sync::Arc;
 use super::elementwise::{Operands, tile_loop};
 use super::{InputGroup, KernelCall, TileLoop};
 use crate::value::{Abstracts, Array, Arrays};
-use crate::{Abstract, DType, Element, Error, Many, Node, Result, Sample, Shape, Tensor, View, ensure, error};
-
-/// A primitive's forward pass, implemented by [`#[forward]`](macro@crate::forward).
-#[diagnostic::on_unimplemented(
-    message = "primitive `{Self}` has no forward pass",
-    label = "add `#[forward] impl {Self} {{ ... }}` with `element`, `compose`, `view`, or `infer` and `kernel`"
-)]
-#[doc(hidden)]
-pub trait Forward: Sized {
-    const ELEMENTWISE: bool = false;
-    const SHAPE_DEPENDS_ON_DATA: bool = false;
-
-    /// How `Primitive` reaches this trait. Were it a supertrait, a missing forward pass would be an error at every use.
-    fn forward_pass(&self) -> &impl Forward {
-        self
-    }
-
-    fn bind(&self, signature: Signature<'_>) -> Result<Binding>;
-
-    fn composition(&self, _inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        None
-    }
-
-    fn forward_rule(&self, _inputs: Grouped<'_, Node>, _tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        None
-    }
-
-    fn contraction(&self) -> Option<[i64; 2]> {
-        None
-    }
-
-    fn bucket_kernel(&self) -> Option<BucketKernel> {
-        None
-    }
-
-    fn sample_calls() -> Vec<Sample> {
-        Vec::new()
-    }
-}
-
-/// Makes a call for each of its inputs.
-pub type BucketKernel = Box<dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync>;
+use crate::{Abstract, DType, Element, Error, Node, Result, Shape, View, ensure, error};
 
 /// One item for each tensor of a call, found by declared input.
 #[doc(hidden)]
@@ -128,7 +87,6 @@ macro_rules! returned {
     };
 }
 returned!(Abstract, Node, View);
-returned!(@one Node, Many<Node>, |this| Ok(this.into_iter().collect()));
 
 #[diagnostic::do_not_recommend]
 impl<T, R: Returned<T>> Returned<T> for Result<R> {
@@ -194,6 +152,10 @@ pub(crate) enum Bound {
     Sum(Shape, f64),
     /// The first input itself.
     Alias,
+    /// The first input, with which nothing that is computed from it is shared.
+    Fence,
+    /// The first input, stretched to the shape of the result.
+    Broadcast(Kernel),
     /// A rearrangement that costs next to nothing.
     View(Kernel),
     Kernel(Kernel),
@@ -249,6 +211,7 @@ impl Binding {
         if matches!(&views[..], [only] if *only.shape() == input.shape && only.strides() == whole.strides()) {
             return Ok(Self::new(input, Bound::Alias));
         }
+        let stretches = matches!(&views[..], [only] if whole.clone().broadcast(only.shape()).is_ok_and(|all| all.strides() == only.strides()));
         let outputs = views.iter().map(|view| input.with_shape(view.shape())).collect();
         let run = move |inputs: &[&Array]| {
             require_planned(std::slice::from_ref(&input), inputs)?;
@@ -256,7 +219,7 @@ impl Binding {
             let of = |source: &Array| views.iter().map(|view| source.rearranged(view)).collect::<Option<Arrays>>();
             of(inputs[0]).map_or_else(|| of(&inputs[0].to_contiguous()?).ok_or_else(outside), Ok)
         };
-        Ok(Self { outputs, bound: Bound::View(Box::new(run)), writer: None })
+        Ok(Self { outputs, bound: if stretches { Bound::Broadcast } else { Bound::View }(Box::new(run)), writer: None })
     }
 
     pub fn kernel(

@@ -11,7 +11,7 @@ use ndarray::{ArrayView, ArrayViewMut, Dimension};
 use super::Grouped;
 use crate::cpu::parallel;
 use crate::value::{Array, Layout, dimension};
-use crate::{Abstract, DType, Element, Error, Result, Shape, Tensor, ensure, error};
+use crate::{Abstract, DType, Element, Error, Result, Shape, ensure, error};
 
 /// The bytes of an output that one thread sets to zero at a time.
 const CLEARED_PIECE: usize = 512 << 10;
@@ -141,7 +141,7 @@ impl<T> DerefMut for Unfilled<'_, T> {
 }
 
 /// A type in which a kernel can receive one tensor.
-pub trait Input<'a>: Sized {
+pub trait KernelInput<'a>: Sized {
     fn accepts(meta: &Abstract, name: &str) -> Result<()>;
     fn read(array: &'a Array) -> Result<Self>;
 }
@@ -152,7 +152,7 @@ fn require_dtype(meta: &Abstract, name: &str, dtype: DType) -> Result<()> {
     Ok(())
 }
 
-impl<T: Element> Input<'_> for In<T> {
+impl<T: Element> KernelInput<'_> for In<T> {
     fn accepts(meta: &Abstract, name: &str) -> Result<()> {
         require_dtype(meta, name, T::DTYPE)
     }
@@ -161,7 +161,7 @@ impl<T: Element> Input<'_> for In<T> {
     }
 }
 
-impl<'a, T: Element, D: Dimension> Input<'a> for ArrayView<'a, T, D> {
+impl<'a, T: Element, D: Dimension> KernelInput<'a> for ArrayView<'a, T, D> {
     fn accepts(meta: &Abstract, name: &str) -> Result<()> {
         let rank = D::NDIM.unwrap_or(meta.rank());
         ensure!(rank == meta.rank(), Value, "`{name}` must have rank {rank}, not shape {:?}", meta.shape);
@@ -172,7 +172,7 @@ impl<'a, T: Element, D: Dimension> Input<'a> for ArrayView<'a, T, D> {
     }
 }
 
-impl Input<'_> for Indices {
+impl KernelInput<'_> for Indices {
     fn accepts(meta: &Abstract, name: &str) -> Result<()> {
         ensure!(meta.dtype.is_integer(), Type, "`{name}` must be i32 or i64, not {meta}");
         meta.require_dense(name)
@@ -186,16 +186,7 @@ impl Input<'_> for Indices {
     }
 }
 
-impl Input<'_> for Tensor {
-    fn accepts(meta: &Abstract, name: &str) -> Result<()> {
-        meta.require_dense(name)
-    }
-    fn read(array: &Array) -> Result<Self> {
-        Ok(Self::from_concrete(array.clone().into_ordinary()))
-    }
-}
-
-impl<R: Any + Send + Sync> Input<'_> for Residual<R> {
+impl<R: Any + Send + Sync> KernelInput<'_> for Residual<R> {
     fn accepts(meta: &Abstract, name: &str) -> Result<()> {
         ensure!(meta.layout == Layout::Residual, Type, "`{name}` must be a residual, not {meta}");
         Ok(())
@@ -219,7 +210,7 @@ pub trait InputGroup<'a>: Sized {
 macro_rules! input_group {
     ($($ty:ty, |$arrays:ident| $read:expr;)*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<'a, I: Input<'a>> InputGroup<'a> for $ty {
+        impl<'a, I: KernelInput<'a>> InputGroup<'a> for $ty {
             fn accepts(meta: &Abstract, name: &str) -> Result<()> {
                 I::accepts(meta, name)
             }

@@ -2,21 +2,30 @@
 
 use std::any::Any;
 use std::fmt::{self, Display};
-use std::hash::Hasher;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
-use super::{
-    Arity, Attribute, AttributeValue, Binding, BucketKernel, Declaration, Forward, Grouped, InputDeclaration,
-    Primitive, Signature,
-};
+use super::{Arity, Attribute, AttributeValue, Binding, Declaration, Grouped, InputDeclaration, Kernel, Signature};
 use crate::error::did_you_mean;
 use crate::{Node, Result, ensure, error};
 
-/// The object-safe side of [`Primitive`].
+/// One flag for each input or output of a call.
+pub(crate) type Mask = SmallVec<[bool; 16]>;
+
+/// What a product sums over.
+pub struct Contraction {
+    /// An axis of each of its two inputs.
+    pub(crate) axes: [i64; 2],
+    /// Makes the primitive that joins tensors along an axis.
+    pub(crate) join: fn(i64) -> Box<dyn Erased>,
+}
+
+/// Makes a call for each of its inputs.
+pub struct Bucket(pub(crate) Kernel);
+
+/// The object-safe side of [`Primitive`](crate::Primitive).
 #[doc(hidden)]
 pub trait Erased: Any + Send + Sync {
     fn declared(&self) -> &'static Declaration;
@@ -25,45 +34,10 @@ pub trait Erased: Any + Send + Sync {
     fn equals(&self, other: &dyn Erased) -> bool;
     fn shared(&self) -> Arc<dyn Erased>;
     fn bound(&self, signature: Signature<'_>) -> Result<Binding>;
-    fn contracted(&self) -> Option<[i64; 2]>;
-    fn bucketed(&self) -> Option<BucketKernel>;
+    fn contracted(&self) -> Option<Contraction>;
+    fn bucketed(&self) -> Option<Bucket>;
     fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
     fn pushed_forward(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
-}
-
-impl<P: Primitive> Erased for P {
-    fn declared(&self) -> &'static Declaration {
-        P::declaration()
-    }
-    fn values(&self) -> Vec<AttributeValue> {
-        self.attribute_values()
-    }
-    fn fingerprint(&self) -> u64 {
-        let mut state = FxHasher::with_seed(std::ptr::from_ref(P::declaration()).addr());
-        self.hash_attributes(&mut state);
-        state.finish()
-    }
-    fn equals(&self, other: &dyn Erased) -> bool {
-        (other as &dyn Any).downcast_ref().is_some_and(|other| self.same_attributes(other))
-    }
-    fn shared(&self) -> Arc<dyn Erased> {
-        Arc::new(self.clone())
-    }
-    fn bound(&self, signature: Signature<'_>) -> Result<Binding> {
-        self.forward_pass().bind(signature)
-    }
-    fn contracted(&self) -> Option<[i64; 2]> {
-        self.forward_pass().contraction()
-    }
-    fn bucketed(&self) -> Option<BucketKernel> {
-        self.forward_pass().bucket_kernel()
-    }
-    fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        self.forward_pass().composition(inputs)
-    }
-    fn pushed_forward(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        self.forward_pass().forward_rule(inputs, tangents)
-    }
 }
 
 /// Attributes by name, from which a primitive is made.
@@ -153,7 +127,7 @@ impl OpRef<'_> {
     /// The length of each tuple input and -1 for the others, if there is a tuple: MindSpore's `dyn_input_sizes`.
     pub(crate) fn dyn_input_sizes(self) -> Option<Vec<i64>> {
         let sizes = self.inputs().map(|(input, at)| if input.arity == Arity::Tuple { at.len() as i64 } else { -1 });
-        let takes_tuples_whole = self.declaration().is::<crate::ops::Depend>();
+        let takes_tuples_whole = self.declaration().name == "Depend";
         (!takes_tuples_whole && sizes.clone().any(|size| size >= 0)).then(|| sizes.collect())
     }
 }
@@ -170,5 +144,23 @@ impl Display for OpRef<'_> {
             .collect();
         f.write_str(declaration.name)?;
         if shown.is_empty() { Ok(()) } else { write!(f, "{{{}}}", shown.join(", ")) }
+    }
+}
+
+/// The name of each tensor of a call's inputs: `x`, or `xs[1]` in a tuple.
+pub(crate) fn input_names(op: OpRef<'_>) -> Vec<String> {
+    let name = |input: &InputDeclaration, index| match input.arity {
+        Arity::Tuple => format!("{}[{index}]", input.name),
+        _ => input.name.into(),
+    };
+    op.inputs().flat_map(|(input, at)| (0..at.len()).map(move |index| name(input, index))).collect()
+}
+
+/// The name of an output: `out` for the only one, `out.index` for one of several, or `out[1]` in a tuple.
+pub(crate) fn output_name(declaration: &Declaration, index: usize) -> String {
+    match declaration.output_count() {
+        Some(1) => "out".into(),
+        Some(_) => format!("out.{}", declaration.outputs[index]),
+        None => format!("out[{index}]"),
     }
 }

@@ -2,9 +2,9 @@
 
 use super::Outcome;
 use super::outcome::{TracedFunction, all_tensors, as_one_call, parameters_like, unpacked};
-use crate::eager::checkpointed;
+use crate::engine::eager::checkpointed;
 use crate::ir::Flags;
-use crate::ir::trace::{self, Known, Role};
+use crate::operand::trace::{self, Known, Role};
 use crate::{Result, Tree, ensure};
 
 /// A function like `f`, of which a derivative saves only the inputs. The backward pass computes the rest again.

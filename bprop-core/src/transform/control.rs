@@ -2,9 +2,9 @@
 
 use super::Outcome;
 use super::outcome::{TracedFunction, all_tensors, as_one_call, outcome_of, parameters_like, unpacked};
-use crate::graph::selected;
-use crate::ir::trace::{self, Known, Role};
+use crate::engine::graph::selected;
 use crate::ir::{Flags, Kind};
+use crate::operand::trace::{self, Known, Role};
 use crate::operand::{State, leaves, with_leaves};
 use crate::{Error, ErrorKind, Result, Tensor, Tree, ensure};
 

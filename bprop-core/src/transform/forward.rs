@@ -3,10 +3,10 @@
 use super::Outcome;
 use super::outcome::{TracedFunction, outcome_of, require_floats, unpacked};
 use super::reverse::typed_like;
-use crate::eager::Recording;
-use crate::graph::{check_gradient, forward_transform};
+use crate::engine::eager::Recording;
+use crate::engine::graph::{check_gradient, forward_transform};
 use crate::ir::Kind;
-use crate::ir::trace::{self, Known};
+use crate::operand::trace::{self, Known};
 use crate::operand::{Link, leaves, with_leaves};
 use crate::{Operand, Result, Tensor, Tree, ensure};
 

@@ -1,9 +1,8 @@
 //! Functions as values of a graph, for programs that are not written in Rust.
 
-use crate::ir::trace::{self, Known};
 use crate::ir::{Code, Flags, Kind};
-use crate::value::{Array, Layout};
-use crate::{Abstract, Result, Tensor};
+use crate::operand::trace::{self, Known};
+use crate::{Result, Tensor};
 
 /// A tensor, a tuple or a function in the graph that [`jit`](crate::jit) is tracing.
 ///
@@ -95,16 +94,4 @@ impl Value {
             self.0.clone()
         }
     }
-}
-
-/// The U monad: a token without data, which a call with effects on memory may take after its inputs.
-///
-/// Effects run in the order in which they are written, so no program needs one.
-pub fn memory_monad() -> Tensor {
-    Tensor::from_concrete(Array::zeros(Abstract::token(Layout::MemoryMonad)))
-}
-
-/// The IO monad, which is to input and output what [`memory_monad`] is to memory. It comes last.
-pub fn io_monad() -> Tensor {
-    Tensor::from_concrete(Array::zeros(Abstract::token(Layout::IoMonad)))
 }

@@ -1,6 +1,5 @@
 //! Compiles a function once for each signature.
 
-use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
@@ -8,21 +7,23 @@ use smallvec::SmallVec;
 use super::Outcome;
 use super::outcome::{TracedFunction, as_one_call, parameters_like};
 use super::stale::Captured;
-use crate::cache::{Cache, hash_of, lock};
-use crate::eager::{BackwardFunc, FunctionContext, Gradients, Level, is_checkpointed, record, without_suspension};
-use crate::graph::{Late, Routine, Value, k_transform};
-use crate::ir::captures::Captures;
-use crate::ir::trace::{self, Role};
+use crate::engine::eager::{
+    BackwardFunc, FunctionContext, Gradients, Level, is_checkpointed, record, without_suspension,
+};
+use crate::engine::graph::{Late, Routine, Value, k_transform};
 use crate::ir::{Body, Code, Flags, Kind, Type};
+use crate::operand::Cache;
+use crate::operand::captures::Captures;
+use crate::operand::context::COMPILATIONS;
+use crate::operand::context::stamp;
+use crate::operand::trace::{self, Role};
 use crate::operand::{Link, State, Tensors, leaves, with_leaves};
-use crate::registry::stamp;
+use crate::util::{hash_of, lock};
 use crate::{Abstract, Operand, Result, Tensor, Tree, error};
 
 /// How many small programs one function keeps compiled, and how many of those the largest counts for.
 const MOST_SIGNATURES: usize = 1024;
 const HEAVIEST: usize = 16;
-
-thread_local!(static COMPILATIONS: Cell<usize> = const { Cell::new(0) });
 
 /// How many times [`jit`] has traced and compiled a function on this thread.
 pub fn compilations() -> usize {
@@ -119,7 +120,7 @@ impl<P: Tree, R: Tree> Compiled<P, R> {
     fn new(traced: TracedFunction<R>, captures: Captures, arguments: &P) -> Result<Self> {
         let metas = leaves(arguments).into_iter().map(|(leaf, _)| leaf.meta()).collect::<Result<Vec<_>>>()?;
         let routine = Routine::compile(&traced.code, metas.iter().cloned().map(Type::Tensor))?;
-        COMPILATIONS.set(COMPILATIONS.get() + 1);
+        COMPILATIONS.write(|count| *count += 1);
         let (arguments, result) = (with_leaves(arguments, []), with_leaves(&traced.result, []));
         Ok(Self { arguments, result, metas, captured: Captured::new(captures), code: traced.code, routine })
     }

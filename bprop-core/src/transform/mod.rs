@@ -4,6 +4,7 @@ mod checkpoint;
 mod control;
 mod forward;
 pub(crate) mod function;
+mod in_rules;
 mod jit;
 mod outcome;
 mod reverse;

@@ -1,9 +1,9 @@
 //! What the functions that are transformed take and return.
 
-use crate::eager::is_suspended;
-use crate::graph::flattened;
-use crate::ir::trace::{self, Role};
+use crate::engine::eager::is_suspended;
+use crate::engine::graph::flattened;
 use crate::ir::{Body, Code, Flags, Kind};
+use crate::operand::trace::{self, Role};
 use crate::operand::{State, leaves, with_leaves};
 use crate::value::blaming_failed_shapes;
 use crate::{Result, Tensor, Tree, ensure};

@@ -2,13 +2,13 @@
 
 use super::outcome::{TracedFunction, all_tensors, outcome_of, require_floats, unpacked};
 use super::{Loss, Outcome};
-use crate::eager::{Level, Recording, Walk};
-use crate::graph::{check_gradient, k_transform};
-use crate::inspect::anomaly::guard_sum;
+use crate::engine::eager::{Level, Recording, Walk};
+use crate::engine::graph::{check_gradient, k_transform};
 use crate::ir::Kind;
-use crate::ir::trace::{self, Known};
+use crate::operand::trace::{self, Known};
 use crate::operand::{Report, leaves, with_leaves};
 use crate::ops::OnesLikeExt;
+use crate::rule::anomaly::guard_sum;
 use crate::{Result, Tensor, Tree, ensure};
 
 /// The gradient of a function that returns one number. It has the structure of the parameters.

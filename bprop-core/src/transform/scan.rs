@@ -3,12 +3,12 @@
 use super::Outcome;
 use super::control::require_alike;
 use super::outcome::{TracedFunction, all_tensors, as_one_call, outcome_of, parameters_like, unpacked};
-use crate::eager::with_suspension;
+use crate::engine::eager::with_suspension;
 use crate::ir::Flags;
-use crate::ir::trace::{self, Role};
+use crate::operand::context::without_overrides;
+use crate::operand::trace::{self, Role};
 use crate::operand::{leaves, with_leaves};
 use crate::ops::{Concat, ReshapeExt, SplitV};
-use crate::registry::without_overrides;
 use crate::{Operand, Primitive, Result, Tensor, Tree, ensure, error};
 
 /// A compiled scan is a function of one step, one of this many steps, one of this many of those, and so on. That

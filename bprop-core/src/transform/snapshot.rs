@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::outcome::{TracedFunction, parameters_like, unpacked};
-use crate::ir::trace::{self, Known, Role};
 use crate::ir::{Body, Code, Flags, Graph, Kind, Stmt, Var};
+use crate::operand::trace::{self, Known, Role};
 use crate::ops::Print;
 use crate::{Node, Result, Tensor};
 

@@ -8,10 +8,10 @@ use std::sync::Mutex;
 use rustc_hash::FxHashSet;
 
 use crate::Tensor;
-use crate::cache::{hash_of, lock};
-use crate::eager::{Level, recording_levels};
-use crate::ir::captures::Captures;
+use crate::engine::eager::{Level, recording_levels};
 use crate::operand::State;
+use crate::operand::captures::Captures;
+use crate::util::{hash_of, lock};
 
 /// How many kinds of derivative are remembered for one program.
 const MOST_REMEMBERED: usize = 1024;

@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::buffer::{Buffer, reserved};
 use super::{Abstract, Element, Layout, Shape, View, Walk, with_element};
-use crate::cache::lock;
 use crate::cpu::parallel;
+use crate::util::lock;
 use crate::{Result, ensure, error};
 
 /// Elements in one piece of a threaded copy.

@@ -1,6 +1,6 @@
 //! Expands a valid primitive into its declaration and its implementation of `Primitive`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 
 use super::ast::{Field, Primitive};
@@ -131,10 +131,11 @@ fn declaration(primitive: &Primitive) -> TokenStream {
     let (attributes, from_attributes) = (primitive.fields.iter().map(attribute), from_attributes(primitive));
     let outputs = primitive.outputs.iter().map(|output| name_of(&output.ident));
     let has_tuple_output = primitive.has_tuple_output();
-    let linear = primitive.options.linear.iter().map(|set| {
+    let positions = |set: &Vec<Ident>| {
         let positions = (0..primitive.inputs.len()).filter(|&position| set.contains(&primitive.inputs[position].ident));
         quote!(&[#(#positions),*])
-    });
+    };
+    let (linear, neutral) = (primitive.options.linear.iter().map(positions), positions(&primitive.options.neutral));
     let types = primitive.fields.iter().map(|field| &field.ty);
     let forward = quote!(<#ident as ::bprop::__private::Forward>);
     quote! {
@@ -148,6 +149,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
             outputs: &[#(#outputs),*],
             has_tuple_output: #has_tuple_output,
             linear: &[#(#linear),*],
+            neutral: #neutral,
             elementwise: #forward::ELEMENTWISE,
             broadcasts: #broadcasts | #forward::ELEMENTWISE,
             shape_depends_on_data: #forward::SHAPE_DEPENDS_ON_DATA,

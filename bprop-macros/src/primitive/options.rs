@@ -6,11 +6,12 @@ use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
 
 use crate::syntax::{Arity, unknown};
 
-const OPTIONS: [&str; 14] = [
+const OPTIONS: [&str; 15] = [
     "inputs",
     "outputs",
     "no_grad",
     "linear",
+    "neutral",
     "broadcasts",
     "effects",
     "side_effect_backprop",
@@ -29,6 +30,7 @@ pub struct Options {
     pub outputs: Vec<Port>,
     pub no_grad: Vec<Ident>,
     pub linear: Vec<Vec<Ident>>,
+    pub neutral: Vec<Ident>,
     pub broadcasts: bool,
     pub effects: bool,
     pub side_effect_backprop: bool,
@@ -86,6 +88,7 @@ impl Options {
             "outputs" => self.outputs = filled_list(key, "y, z", input)?,
             "no_grad" => self.no_grad = filled_list(key, "indices", input)?,
             "linear" => self.linear.push(filled_list(key, "x", input)?),
+            "neutral" => self.neutral = filled_list(key, "y", input)?,
             "broadcasts" => self.broadcasts = true,
             "effects" => self.effects = true,
             "side_effect_backprop" => self.side_effect_backprop = true,

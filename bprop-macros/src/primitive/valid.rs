@@ -77,11 +77,16 @@ fn check_input_options(primitive: &Primitive) -> Result<()> {
     let options = &primitive.options;
     let names: Vec<_> = primitive.inputs.iter().map(|input| name_of(&input.ident)).collect();
     let with_domain: Vec<_> = options.domains.iter().map(|domain| domain.ident.clone()).collect();
-    for list in options.linear.iter().chain([&options.no_grad, &with_domain]) {
+    for list in options.linear.iter().chain([&options.no_grad, &options.neutral, &with_domain]) {
         if let Some(stranger) = list.iter().find(|ident| !names.contains(&name_of(ident))) {
             return Err(unknown("input", stranger, &names));
         }
         distinct(list)?;
+    }
+    if let Some(first) = options.neutral.first()
+        && !matches!(&primitive.inputs[..], [a, b] if a.arity == Arity::One && b.arity == Arity::One)
+    {
+        return Err(Error::new(first.span(), "`neutral` is for a primitive of two inputs; remove it"));
     }
     let is_range = |value: &Expr| match value {
         Expr::Range(range) => range.start.is_some() && range.end.is_some(),

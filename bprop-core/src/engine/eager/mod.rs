@@ -1,0 +1,25 @@
+//! The eager engine: runs each call at once, and records it on a tape or pushes its tangents forward.
+
+mod accumulate;
+mod apply;
+mod backward;
+mod collective;
+mod context;
+mod level;
+mod record;
+mod replay;
+mod tape;
+mod walk;
+
+pub(crate) use accumulate::add_gradients;
+pub(crate) use apply::{apply, run_block};
+pub(crate) use backward::{BackwardFunc, Gradients, RuleBackward};
+pub(crate) use context::FunctionContext;
+pub use level::no_grad;
+pub(crate) use level::{
+    Level, Recording, Started, is_suspended, recording_levels, with_suspension, without_suspension,
+};
+pub(crate) use record::{Edge, record};
+pub(crate) use replay::{Log, checkpointed, is_checkpointed};
+pub use tape::{Backward, Tape};
+pub(crate) use walk::Walk;

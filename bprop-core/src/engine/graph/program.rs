@@ -1,0 +1,55 @@
+//! A specialised program: functions of registers, whose straight runs are blocks.
+
+use std::sync::Arc;
+
+use crate::ir::{Kind, Type};
+use crate::plan::{Block, Reg};
+use crate::value::Array;
+
+/// A value as its type and the registers of that type's leaves.
+#[derive(Clone)]
+pub(crate) struct Packed {
+    pub(crate) ty: Type,
+    pub(crate) leaves: Vec<Reg>,
+}
+
+pub(crate) enum Action {
+    /// Runs a block on the leaves of the one operand.
+    Run(Arc<Block>),
+    /// Calls a function of this program on the leaves of the operand with the same index. With a `Switch` or a
+    /// `SwitchLayer`, the last operand chooses the target.
+    Call { switch: Option<Kind>, targets: Vec<usize> },
+    /// Gives the one operand the result's type.
+    Convert,
+    /// A statement whose operands are known only at run time.
+    Dynamic(Kind),
+}
+
+pub(crate) struct Instruction {
+    pub(crate) action: Action,
+    pub(crate) operands: Vec<Packed>,
+    pub(crate) result: Packed,
+    /// The registers that nothing later reads.
+    pub(crate) released: Vec<Reg>,
+}
+
+impl Instruction {
+    pub(crate) fn reads(&self) -> impl Iterator<Item = Reg> {
+        self.operands.iter().flat_map(|operand| operand.leaves.iter().copied())
+    }
+}
+
+pub(crate) struct Function {
+    pub(crate) name: Arc<str>,
+    pub(crate) registers: usize,
+    /// The register of each leaf of the captures and arguments, if it is read.
+    pub(crate) params: Vec<Option<Reg>>,
+    pub(crate) constants: Vec<(Reg, Array)>,
+    pub(crate) instructions: Vec<Instruction>,
+    pub(crate) result: Packed,
+}
+
+/// The first function is the entry.
+pub(crate) struct Program {
+    pub(crate) functions: Vec<Function>,
+}

@@ -1,0 +1,134 @@
+//! A compiled graph as a function from a list of tensors to a list of tensors.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::program::{Action, Program};
+use super::specialize::specialize;
+use super::{Late, Value, machine};
+use crate::engine::eager;
+use crate::ir::{Code, Kind, Type};
+use crate::operand::Tensors;
+use crate::plan::{Block, Composition};
+use crate::value::Array;
+use crate::{Error, Result, Tensor, ensure, error};
+
+/// One result, after tuples are opened.
+pub(crate) enum Slot {
+    Computed,
+    /// A symbolic zero, with its abstract if that is known.
+    Zero(Option<Array>),
+    Failed(Error),
+}
+
+impl Slot {
+    #[inline]
+    pub(crate) fn is_computed(&self) -> bool {
+        matches!(self, Self::Computed)
+    }
+}
+
+pub(crate) struct Routine {
+    program: Arc<Program>,
+    pub(crate) late: Arc<Late>,
+    /// The arguments whose data is read, counted by leaves.
+    reads: Vec<usize>,
+    results: Vec<Slot>,
+    /// Whether one instruction takes all that is read and gives all that is computed.
+    is_straight: bool,
+}
+
+impl Routine {
+    pub(crate) fn compile(code: &Code, arguments: impl IntoIterator<Item = Type>) -> Result<Self> {
+        let program = specialize(std::iter::once(Type::Closure(code.clone(), [].into())).chain(arguments).collect())?;
+        let entry = &program.functions[0];
+        let slot = |ty: &Type| match ty {
+            Type::Zero | Type::Zeros(_) => Slot::Zero(ty.meta().cloned().map(Array::symbolic_zeros)),
+            Type::Failed(poison) => Slot::Failed(poison.0.clone()),
+            _ => Slot::Computed,
+        };
+        let is_function = |ty: &&Type| matches!(ty, Type::Closure(..));
+        ensure!(
+            !entry.result.ty.elements().iter().any(is_function),
+            Type,
+            "a compiled program cannot return a function"
+        );
+        let results = entry.result.ty.elements().into_iter().map(slot).collect();
+        // The registers of a lone block's inputs are numbered in their order.
+        let mut reads: Vec<usize> = (0..entry.params.len()).filter(|&leaf| entry.params[leaf].is_some()).collect();
+        reads.sort_by_key(|&leaf| entry.params[leaf]);
+        let is_straight = matches!(&entry.instructions[..], [only]
+            if only.result.leaves == entry.result.leaves && only.operands[0].leaves.len() == reads.len());
+        Ok(Self { program: Arc::new(program), late: Arc::default(), reads, results, is_straight })
+    }
+
+    pub(crate) fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub(crate) fn reads(&self) -> &[usize] {
+        &self.reads
+    }
+
+    pub(crate) fn results(&self) -> &[Slot] {
+        &self.results
+    }
+
+    /// The whole routine as one block, if it has no calls left. That takes `reads` and gives the computed results.
+    #[inline]
+    pub(crate) fn block(&self) -> Option<&Arc<Block>> {
+        match self.is_straight.then(|| &self.program.functions[0].instructions[0].action) {
+            Some(Action::Run(block)) => Some(block),
+            _ => None,
+        }
+    }
+
+    /// Runs on the arguments named by `reads`. A result that is a symbolic zero of no abstract is `None`.
+    pub(crate) fn run(&self, read: &[&Tensor]) -> Result<SmallVec<[Option<Tensor>; 4]>> {
+        let mut computed = match self.block() {
+            Some(block) => eager::run_block(block, read)?,
+            None => self.run_on_machine(read)?,
+        }
+        .into_iter();
+        let result = |slot: &Slot| match slot {
+            Slot::Computed => computed.next(),
+            Slot::Zero(zeros) => zeros.clone().map(Tensor::from_concrete),
+            Slot::Failed(error) => Some(Tensor::failed(error.clone())),
+        };
+        Ok(self.results.iter().map(result).collect())
+    }
+
+    fn run_on_machine(&self, read: &[&Tensor]) -> Result<Tensors> {
+        fn collect(ty: &Type, value: &Value, into: &mut Tensors) -> Result<()> {
+            match ty {
+                Type::Tuple(items) => items
+                    .iter()
+                    .enumerate()
+                    .try_for_each(|(index, ty)| collect(ty, &value.item(&Kind::Part(index))?, into)),
+                Type::Zero | Type::Zeros(_) | Type::Failed(_) => Ok(()),
+                _ => value.tensor().map(|tensor| into.push(tensor.clone())),
+            }
+        }
+        let entry = &self.program.functions[0];
+        let mut leaves = vec![Value::Zero; entry.params.len()];
+        self.reads.iter().zip(read).for_each(|(&leaf, &tensor)| leaves[leaf] = Value::Tensor(tensor.clone()));
+        let mut computed = Tensors::new();
+        collect(&entry.result.ty, &machine::run(&self.program, leaves, &self.late)?, &mut computed)?;
+        Ok(computed)
+    }
+
+    /// This routine as a kernel. Each of its results must be a tensor.
+    pub(crate) fn into_composition(self) -> Composition {
+        let zeros = self.results.iter().map(|slot| if let Slot::Zero(zeros) = slot { zeros.clone() } else { None });
+        let (block, reads, zeros) = (self.block().cloned(), self.reads.clone(), zeros.collect());
+        let run = move |arguments: &[&Array]| {
+            let read: Tensors = self.reads.iter().map(|&leaf| Tensor::from_concrete(arguments[leaf].clone())).collect();
+            let concrete = |result: Option<Tensor>| {
+                Ok(result.ok_or_else(|| error!(General, "a result is missing"))?.concrete()?.clone())
+            };
+            self.run(&read.iter().collect::<SmallVec<[_; 6]>>())?.into_iter().map(concrete).collect()
+        };
+        Composition { run: Box::new(run), block, reads, zeros }
+    }
+}

@@ -1,0 +1,205 @@
+//! What the specialiser makes of each statement other than a call.
+
+use std::sync::Arc;
+
+use super::layout::Emitted;
+use super::program::Action;
+use super::specialize::{Evaluator, Flow, Static};
+use super::value::{check_gradient, check_selector, item_position, selected};
+use crate::ir::{Kind, Site, Type};
+use crate::ops::{Add, Depend, RowTensorAdd, RowTensorToDense};
+use crate::plan::{Call, Origin, Reg, Regs};
+use crate::primitive::{Erased, OpRef};
+use crate::rule::anomaly::{self, Check};
+use crate::value::Array;
+use crate::{Abstract, Result, ensure, error};
+
+impl Evaluator<'_> {
+    pub(super) fn primitive(&mut self, site: &Arc<Site>, inputs: &[Static], outputs: &mut [Static]) -> Flow<()> {
+        let (op, mut regs) = (site.op.as_ref(), Regs::new());
+        let blame =
+            |error: crate::Error| error.within(op.declaration().name, None).at(site.caller).at_place(&site.place);
+        for input in inputs {
+            match input {
+                Static::Tensor(reg) => regs.push(*reg),
+                Static::Any(_) => {}
+                Static::Failed(_) => {
+                    outputs.fill(input.clone());
+                    return Ok(());
+                }
+                other => return Err(blame(error!(Type, "takes tensors, not {}", self.outline(other))).into()),
+            }
+        }
+        if regs.len() < inputs.len() || op.declaration().shape_depends_on_data {
+            let results = Type::Tuple(vec![Type::Any; outputs.len()].into());
+            if let Static::Tuple(results) = self.dynamic(Kind::Primitive(site.clone()), inputs, results)? {
+                outputs.clone_from_slice(&results);
+            }
+            return Ok(());
+        }
+        let origin = Origin { caller: site.caller, composite: None };
+        let results = site.scope.resume(|| match anomaly::is_on() {
+            true => self.emit_checked(op, regs, origin),
+            false => self.emit(op, regs, origin),
+        });
+        let results = results.map_err(|error| error.at(site.caller).at_place(&site.place))?;
+        require_output_count(results.len(), outputs.len()).map_err(blame)?;
+        outputs.iter_mut().zip(results).for_each(|(output, reg)| *output = Static::Tensor(reg));
+        Ok(())
+    }
+
+    fn emit(&mut self, op: OpRef<'_>, inputs: Regs, origin: Origin) -> Result<Regs> {
+        let call = Call::of(op, &inputs.iter().map(|&reg| self.meta(reg)).collect::<Vec<_>>())?;
+        Ok(self.emitter.emit(&call, inputs, origin, |statement| self.emitted.push(Emitted::Statement(statement))))
+    }
+
+    /// [`emit`](Self::emit), with a check for anomalies on each output that needs one.
+    #[cold]
+    fn emit_checked(&mut self, op: OpRef<'_>, inputs: Regs, origin: Origin) -> Result<Regs> {
+        let mut outputs = self.emit(op, inputs.clone(), origin)?;
+        let sources = &inputs[..op.input_count()];
+        for (index, output) in outputs.iter_mut().enumerate() {
+            if let Some(check) = Check::of_output(op, index, self.meta(*output)) {
+                let operands = std::iter::once(*output).chain(sources.iter().copied()).collect();
+                *output = self.emit(check.into_op(sources.len()).as_ref(), operands, Origin::default())?[0];
+            }
+        }
+        Ok(outputs)
+    }
+
+    fn meta(&self, tensor: Reg) -> &Abstract {
+        self.emitter.meta(tensor).expect("a tensor's register has an abstract")
+    }
+
+    pub(super) fn structural(&mut self, kind: &Kind, inputs: &[Static]) -> Flow<Static> {
+        Ok(match (kind, inputs) {
+            (Kind::Constant(array), _) => Static::Tensor(self.emitter.constant(array.clone())),
+            (Kind::MakeTuple, _) => self.structure(None, inputs)?,
+            (Kind::Closure(code), _) => self.structure(Some(code), inputs)?,
+            (Kind::Zero, _) => Static::Zero,
+            (_, [failed @ Static::Failed(_), ..]) => failed.clone(),
+            (Kind::Switch | Kind::SwitchLayer, _) => self.switch(kind, inputs)?,
+            (Kind::Accumulate, [a, b]) => self.accumulate(a, b)?,
+            (Kind::Like, [gradient, primal]) => self.like(gradient, primal)?,
+            (Kind::LikeOrRows, [gradient, primal]) => self.like_or_rows(gradient, primal)?,
+            (Kind::Anew, &[Static::Tensor(reg)]) => Static::Tensor(
+                self.emit(OpRef { primitive: &Depend, groups: &[1, 0] }, [reg][..].into(), Origin::default())?[0],
+            ),
+            (Kind::Anew, [other]) => other.clone(),
+            (Kind::Assume(meta), [value]) => self.typed(value, (**meta).clone())?,
+            (Kind::Depend, [value, other]) => {
+                self.dynamic(Kind::Depend, &[Static::Zero, other.clone()], Type::Zero)?;
+                value.clone()
+            }
+            (_, [Static::Any(_)]) => self.dynamic(kind.clone(), inputs, Type::Any)?,
+            (Kind::Part(_), [Static::Zero]) => Static::Zero,
+            (_, [Static::Tuple(items)]) => {
+                item_position(kind, items.len())?.map_or(Static::Zero, |at| items[at].clone())
+            }
+            _ => {
+                return Err(error!(Type, "{} is not a tuple", self.outline(&inputs[0]))
+                    .within("TupleGetItem", None)
+                    .into());
+            }
+        })
+    }
+
+    fn switch(&mut self, kind: &Kind, inputs: &[Static]) -> Flow<Static> {
+        let options = &inputs[1..];
+        if !matches!(inputs[0], Static::Any(_)) {
+            check_selector(kind, &self.outline(&inputs[0]), options.len())?;
+        }
+        if let Static::Tensor(reg) = inputs[0]
+            && let Some(constant) = self.emitter.constant_in(reg).filter(|_| self.emitter.simplifies())
+        {
+            return Ok(options[selected(kind, constant, options.len())?].clone());
+        }
+        if options.iter().all(|option| matches!(option, Static::Closure(..))) {
+            return Ok(Static::Choice(kind.clone(), inputs.into()));
+        }
+        let operands = inputs.iter().map(|input| self.pack(input)).collect::<Flow<Vec<_>>>()?;
+        // The zero env of a function that was not chosen must take no shapes: it is added to that of another function.
+        let any = |is_it: fn(&Static) -> bool| options.iter().any(is_it);
+        let result =
+            match any(|option| matches!(option, Static::Zero)) && any(|option| matches!(option, Static::Tuple(_))) {
+                true => Type::Any,
+                false => operands[1..].iter().try_fold(Type::Never, |ty, option| ty.join(&option.ty))?,
+            };
+        self.instruction(Action::Dynamic(kind.clone()), operands, result)
+    }
+
+    /// Gives a value that is known only at run time the abstract that it must have.
+    fn typed(&mut self, value: &Static, meta: Abstract) -> Flow<Static> {
+        let Static::Any(_) = value else { return Ok(value.clone()) };
+        let operand = self.pack(value)?;
+        self.instruction(Action::Convert, vec![operand], Type::Tensor(meta))
+    }
+
+    fn like(&mut self, gradient: &Static, primal: &Static) -> Flow<Static> {
+        let meta = match primal {
+            &Static::Tensor(reg) => self.meta(reg).gradient(),
+            Static::Any(_) => return self.dynamic(Kind::Like, &[gradient.clone(), primal.clone()], Type::Any),
+            _ => return Ok(gradient.clone()),
+        };
+        match gradient {
+            Static::Zero => return Ok(Static::Tensor(self.emitter.constant(Array::symbolic_zeros(meta)))),
+            &Static::Tensor(reg) if self.holds_rows(gradient) => {
+                let op = OpRef { primitive: &RowTensorToDense, groups: &[1] };
+                let dense = self.emit(op, [reg][..].into(), Origin::default())?[0];
+                return self.like(&Static::Tensor(dense), primal);
+            }
+            &Static::Tensor(reg) => check_gradient(self.meta(reg), &meta)?,
+            _ => {}
+        }
+        self.typed(gradient, meta)
+    }
+
+    fn holds_rows(&self, value: &Static) -> bool {
+        matches!(value, &Static::Tensor(reg) if self.meta(reg).is_row_sparse())
+    }
+
+    fn like_or_rows(&mut self, gradient: &Static, primal: &Static) -> Flow<Static> {
+        match (gradient, primal) {
+            _ if self.holds_rows(gradient) => Ok(gradient.clone()),
+            (Static::Any(_), Static::Tensor(_) | Static::Any(_)) => {
+                self.dynamic(Kind::LikeOrRows, &[gradient.clone(), primal.clone()], Type::Any)
+            }
+            _ => self.like(gradient, primal),
+        }
+    }
+
+    fn accumulate(&mut self, a: &Static, b: &Static) -> Flow<Static> {
+        let is_zero = |value: &Static| {
+            matches!(value, Static::Zero) || matches!(value, &Static::Tensor(reg) if self.emitter.is_zero(reg))
+        };
+        Ok(match (a, b) {
+            (failed @ Static::Failed(_), _) | (_, failed @ Static::Failed(_)) => failed.clone(),
+            (zero, other) | (other, zero) if is_zero(zero) => other.clone(),
+            (&Static::Tensor(x), &Static::Tensor(y)) => {
+                let primitive: &dyn Erased =
+                    if self.holds_rows(a) || self.holds_rows(b) { &RowTensorAdd } else { &Add };
+                Static::Tensor(
+                    self.emit(OpRef { primitive, groups: &[1, 1] }, [x, y][..].into(), Origin::default())?[0],
+                )
+            }
+            (known @ &Static::Tensor(reg), unknown @ Static::Any(_))
+            | (unknown @ Static::Any(_), known @ &Static::Tensor(reg))
+                if !self.holds_rows(known) =>
+            {
+                let typed = self.typed(unknown, self.meta(reg).clone())?;
+                self.accumulate(known, &typed)?
+            }
+            (Static::Tuple(a), Static::Tuple(b)) => {
+                let part = |items: &[Static], index: usize| items.get(index).cloned().unwrap_or(Static::Zero);
+                let sums = (0..a.len().max(b.len())).map(|index| self.accumulate(&part(a, index), &part(b, index)));
+                Static::Tuple(sums.collect::<Flow<_>>()?)
+            }
+            _ => self.dynamic(Kind::Accumulate, &[a.clone(), b.clone()], Type::Any)?,
+        })
+    }
+}
+
+pub(crate) fn require_output_count(found: usize, expected: usize) -> Result<()> {
+    ensure!(found == expected, Value, "gives {found} outputs, not {expected}");
+    Ok(())
+}

@@ -1,0 +1,44 @@
+//! Makes the calls on which a rule is checked.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::InputList;
+use super::context::RANDOM;
+use crate::primitive::{Erased, Op};
+use crate::{Input, Primitive, Result, Sample, Shape, Tensor};
+
+/// Where the inputs of an element-wise primitive are drawn unless it states a domain.
+pub(crate) const DEFAULT_DOMAIN: Range<f64> = -2.0..2.0;
+pub(crate) const SEED: u64 = 7;
+
+impl Sample {
+    /// A primitive with its attributes, and inputs as for [`Primitive::call`].
+    pub fn new(primitive: impl Primitive, inputs: impl Input<Tensor>) -> Self {
+        let mut list = InputList::default();
+        inputs.append(&mut list);
+        Self::of(Arc::new(primitive), list)
+    }
+
+    fn of(primitive: Arc<dyn Erased>, mut list: InputList<'_>) -> Self {
+        let arrays =
+            list.fit(primitive.declared()).and_then(|()| list.tensors().map(|x| x.concrete().cloned()).collect());
+        Self(arrays.map(|arrays| (Op { primitive, groups: list.groups.clone() }, arrays)))
+    }
+
+    pub(crate) fn into_call(self) -> Result<(Op, Vec<Tensor>)> {
+        self.0.map(|(op, arrays)| (op, arrays.into_iter().map(Tensor::from_concrete).collect()))
+    }
+
+    /// Random `f64` values between -2 and 2. Each check draws the same ones.
+    pub fn floats(shape: impl Into<Shape>) -> Tensor {
+        Self::within(shape, DEFAULT_DOMAIN)
+    }
+
+    /// Random `f64` values in a range.
+    pub fn within(shape: impl Into<Shape>, range: Range<f64>) -> Tensor {
+        let shape = shape.into();
+        let draw = |_| range.start + (range.end - range.start) * RANDOM.write(fastrand::Rng::f64);
+        Tensor::from_vec(&shape, (0..shape.size()).map(draw).collect())
+    }
+}

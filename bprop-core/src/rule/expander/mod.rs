@@ -1,0 +1,19 @@
+//! Runs a rule once on symbolic inputs, which turns it into a small graph that either engine can use.
+
+mod builder;
+mod composition;
+mod expansion;
+mod linearity;
+mod nesting;
+mod pass;
+mod reverse;
+mod tangent;
+
+pub(crate) use builder::values;
+pub use builder::{Builder, Gradients, Parameters, PassedAs, RuleResult};
+pub(crate) use composition::compile_composition;
+pub(crate) use expansion::{Cached, Expansion};
+pub(crate) use pass::apply_passes;
+pub use pass::{Pass, with_target};
+pub(crate) use reverse::{expand, expand_for};
+pub(crate) use tangent::expand_tangent;

@@ -1,0 +1,113 @@
+//! A primitive's forward derivative: its own `tangent` function, or else the transpose of its rule in `dout`.
+
+use std::sync::Arc;
+
+use super::expansion::{Expansion, cached};
+use super::linearity::require_linear;
+use super::reverse::{expand, refuse_residuals};
+use crate::engine::graph::k_transform;
+use crate::ir::{Kind, Type};
+use crate::operand::context::with_simplification;
+use crate::operand::trace::{self, Known, Role};
+use crate::plan::Call;
+use crate::primitive::Grouped;
+use crate::primitive::Mask;
+use crate::rule::anomaly::{self, Checks};
+use crate::rule::registry::resolve_declared;
+use crate::scope::Scope;
+use crate::value::{Array, Layout};
+use crate::{Abstract, Arity, Node, Operand, Result, Tensor, ensure};
+
+/// A graph from the inputs, the outputs and the inputs' tangents to the outputs' tangents. `moving` says which
+/// inputs have a tangent.
+pub(crate) fn expand_tangent(call: &Call, moving: &[bool]) -> Result<Arc<Expansion>> {
+    let moving = &moving[..call.tensors().len()];
+    cached(call, None, moving.into(), Vec::new(), || {
+        let tangent = |(meta, &moves): (&Abstract, &bool)| {
+            if moves { Type::Tensor(meta.gradient()) } else { Type::Zeros(meta.gradient()) }
+        };
+        let values = call.tensors().iter().chain(&call.outputs).cloned().map(Type::Tensor);
+        let arguments: Vec<Type> = values.chain(call.tensors().iter().zip(moving).map(tangent)).collect();
+        let (name, checks) = (call.declaration.name, Checks::of_tangents(call));
+        let expansion =
+            Expansion::trace(name, Role::Composition, arguments.clone(), || run(call, moving, &arguments, &checks));
+        expansion.map_err(|error| {
+            if error.primitive() == Some(name) { error } else { error.within(name, Some("in the forward derivative")) }
+        })
+    })
+}
+
+fn run(call: &Call, moving: &[bool], arguments: &[Type], checks: &Checks) -> Result<Tensor> {
+    refuse_residuals(call, moving)?;
+    let parameter = |ty: &Type| {
+        let value = trace::param(ty.meta().cloned().map_or(Known::Anything, Known::Tensor))?;
+        Ok(if let Type::Zeros(meta) = ty { Tensor::symbolic_zeros(meta.clone()) } else { value })
+    };
+    let parameters = arguments.iter().map(parameter).collect::<Result<Vec<_>>>()?;
+    let (inputs, rest) = parameters.split_at(moving.len());
+    let (outs, tangents) = rest.split_at(call.outputs.len());
+
+    let [input_nodes, tangent_nodes] =
+        [inputs, tangents].map(|values| values.iter().cloned().map(Node::new).collect::<Vec<_>>());
+    let grouped = |items| Grouped { items, groups: &call.op.groups };
+    let results = match call.op.primitive.pushed_forward(grouped(&input_nodes), grouped(&tangent_nodes)) {
+        Some(given) => stretched(call, given?)?,
+        None => transposed(call, moving, inputs, outs, tangents)?,
+    };
+    let typed = |(index, (result, meta)): (usize, (&Tensor, &Abstract))| match meta.layout {
+        // A residual stands for its own tangent, so that a derivative through it is noticed and refused.
+        Layout::Residual => Ok(outs[index].clone()),
+        _ if meta.dtype.is_float() => checks.guard(index, trace::like(result, &outs[index])?, tangents),
+        _ => trace::zero(),
+    };
+    trace::tuple(&results.iter().zip(&call.outputs).enumerate().map(typed).collect::<Result<Vec<_>>>()?)
+}
+
+fn stretched(call: &Call, tangents: Vec<Node>) -> Result<Vec<Tensor>> {
+    let (found, expected) = (tangents.len(), call.outputs.len());
+    ensure!(found == expected, General, "`tangent` returned {found} tangents for {expected} outputs");
+    let stretch =
+        |(tangent, meta): (Node, &Abstract)| match call.declaration.broadcasts && tangent.shape() != meta.shape {
+            true => crate::ops::BroadcastToExt::broadcast_to(&tangent, &meta.shape).value(),
+            false => tangent.value(),
+        };
+    Ok(tangents.into_iter().zip(&call.outputs).map(stretch).collect())
+}
+
+/// The rule is linear in `dout`, so its own gradient in `dout`, at any `dout`, is the forward derivative.
+fn transposed(
+    call: &Call,
+    moving: &[bool],
+    inputs: &[Tensor],
+    outs: &[Tensor],
+    tangents: &[Tensor],
+) -> Result<Vec<Tensor>> {
+    let handle = resolve_declared(call.declaration)?.into_handle()?;
+    let present: Mask = call.outputs.iter().map(|meta| meta.dtype.is_float()).collect();
+    let rule = anomaly::transposing(&Scope::current()).enter(|| expand(call, &handle, moving, &present))?;
+    require_linear(with_simplification(|| rule.compile())?.program(), inputs.len() + outs.len())?;
+
+    let by_input = |values: &[Tensor]| -> Result<Vec<Tensor>> {
+        let group = |(input, at): (&crate::primitive::InputDeclaration, std::ops::Range<usize>)| match (
+            input.arity,
+            &values[at],
+        ) {
+            (Arity::Tuple, members) => trace::tuple(members),
+            (_, members) => members.first().cloned().map_or_else(trace::zero, Ok),
+        };
+        call.op.as_ref().inputs().map(group).collect()
+    };
+    let is_single = call.declaration.output_count() == Some(1);
+    let by_output = |values: &[Tensor]| if is_single { Ok(values[0].clone()) } else { trace::tuple(values) };
+    let douts: Vec<Tensor> =
+        call.outputs.iter().map(|meta| Tensor::from_concrete(Array::zeros(meta.gradient()))).collect();
+    let mut arguments = by_input(inputs)?;
+    arguments.extend([by_output(outs)?, by_output(&douts)?]);
+
+    let only_dout = vec![false; arguments.len() - 1];
+    let k = trace::push(Kind::Closure(k_transform(&rule.code, only_dout, true)?), [], Known::Anything)?;
+    let tape = trace::item(&trace::call(&k, &arguments)?, 1, Known::Anything)?;
+    let gradients = trace::call(&tape, [&trace::tuple(&by_input(tangents)?)?])?;
+    let of_dout = trace::part(&gradients, arguments.len())?;
+    if is_single { Ok(vec![of_dout]) } else { (0..outs.len()).map(|index| trace::part(&of_dout, index)).collect() }
+}

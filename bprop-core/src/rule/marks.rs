@@ -1,0 +1,115 @@
+//! Identities that mark a value in a graph. They are not in the registry's list, and cannot be called by name.
+
+use std::hash::Hasher;
+
+use smallvec::smallvec;
+
+use super::anomaly::Check;
+use crate::operand::Forward;
+use crate::operand::State;
+use crate::primitive::{Binding, Bound, Grouped, Signature};
+use crate::value::Array;
+use crate::{
+    Attribute, AttributeValue, Declaration, Node, Payload, Primitive, Result, Tensor, bprop, error, primitive,
+};
+
+pub(crate) fn is_mark(declaration: &Declaration) -> bool {
+    declaration.is::<Named>() || declaration.is::<CheckFinite>() || declaration.is::<CheckExact>()
+}
+
+/// `x`, with a name that [`draw`](crate::inspect::draw) shows. Its gradient is shown as `name.grad`. It costs nothing to run.
+pub fn named(x: &Tensor, name: &str) -> Tensor {
+    if let State::Traced(_) = x.state() { Named { name: name.into() }.call(x) } else { x.clone() }
+}
+
+/// `x`, under a name.
+#[primitive(inputs(x), linear(x), methods(), sparse_inputs, row_sparse_dout)]
+pub(crate) struct Named {
+    pub(crate) name: String,
+}
+
+#[diagnostic::do_not_recommend]
+impl Forward for Named {
+    fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
+        Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Alias))
+    }
+
+    fn forward_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+        Some(Ok(tangents.get(0)))
+    }
+}
+
+#[bprop("Named", native, fallback)]
+fn name_gradient(name: String, dout: Node) -> Grads {
+    Grads { x: Named { name: format!("{name}.grad") }.call(dout) }
+}
+
+/// `x`, or an error if it has a NaN or an infinity. It was computed from `sources`.
+#[primitive(inputs(x, sources..), no_grad(sources), linear(x), methods(), sparse_inputs, row_sparse_dout)]
+pub(crate) struct CheckFinite {
+    pub(super) check: SharedCheck,
+}
+
+/// A payload that holds nothing of the user's, so that calls with it may be cached.
+#[derive(Clone, Debug)]
+pub(crate) struct SharedCheck(pub(super) Payload<Check>);
+
+#[diagnostic::do_not_recommend]
+impl Attribute for SharedCheck {
+    fn to_value(&self) -> AttributeValue {
+        self.0.to_value()
+    }
+    fn from_value(value: &AttributeValue) -> Result<Self> {
+        Payload::from_value(value).map(Self)
+    }
+    fn hash_bits(&self, state: &mut impl Hasher) {
+        self.0.hash_bits(state);
+    }
+    fn same_bits(&self, other: &Self) -> bool {
+        self.0.same_bits(&other.0)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Forward for CheckFinite {
+    fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
+        let check = self.check.0.clone();
+        let kernel = move |inputs: &[&Array]| check.run(inputs[0], &inputs[1..]).map(|()| smallvec![inputs[0].clone()]);
+        Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Kernel(Box::new(kernel))))
+    }
+
+    fn forward_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+        Some(Ok(tangents.get(0)))
+    }
+}
+
+#[bprop("CheckFinite", native, fallback)]
+fn pass_gradient(dout: Node) -> Grads {
+    Grads { x: dout }
+}
+
+/// The integers `x`, or an error that ends in `advice` where they are not `wide`, the same result in a wider dtype.
+pub fn exact(x: &Tensor, wide: &Tensor, advice: String) -> Tensor {
+    CheckExact { advice }.call((x, wide))
+}
+
+/// See [`exact`].
+#[primitive(inputs(x, wide), no_grad(x, wide), methods())]
+struct CheckExact {
+    advice: String,
+}
+
+#[diagnostic::do_not_recommend]
+impl Forward for CheckExact {
+    fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
+        let advice = self.advice.clone();
+        let kernel = move |inputs: &[&Array]| {
+            let mut pairs = inputs[0].to_vec_of::<f64>()?.into_iter().zip(inputs[1].to_vec_of::<f64>()?);
+            match pairs.find(|&(found, right)| !(right.is_finite() && (found - right).abs() <= 1e-14 * right.abs())) {
+                Some((found, right)) => Err(error!(Value, "{right:?} became {found} {advice}").settled()),
+                None => Ok(smallvec![inputs[0].clone()]),
+            }
+        };
+        Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Kernel(Box::new(kernel))))
+    }
+}
