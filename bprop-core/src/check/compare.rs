@@ -10,7 +10,7 @@ use crate::rule::registry::StandIn;
 use crate::value::{Layout, with_element};
 use crate::{Abstract, DType, Element, Operand, Result, Shape, Tensor, ensure, jit, jvp, vjp};
 
-type Function<'a> = &'a (dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Sync);
+type Subject<'a> = &'a (dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Sync);
 
 pub(super) fn tensor_of(dtype: DType, shape: &Shape, values: impl Iterator<Item = f64>) -> Tensor {
     with_element!(dtype, T => Tensor::from_vec(shape, values.map(T::of).collect()))
@@ -71,13 +71,13 @@ struct Point {
     is_single: bool,
 }
 
-fn gradient_of(function: Function<'_>, inputs: &[Tensor], douts: &[Tensor]) -> Result<Vec<Tensor>> {
+fn gradient_of(function: Subject<'_>, inputs: &[Tensor], douts: &[Tensor]) -> Result<Vec<Tensor>> {
     vjp(|inputs: &Vec<Tensor>| function(inputs), &inputs.to_vec())?.1.apply_once(&douts.to_vec())
 }
 
 impl Point {
     /// `actual` uses the rule, and finite differences are taken of `reference`.
-    fn check(&self, actual: Function<'_>, reference: Function<'_>) -> Result<()> {
+    fn check(&self, actual: Subject<'_>, reference: Subject<'_>) -> Result<()> {
         if self.order > self.last_order {
             return Ok(());
         }
@@ -136,7 +136,7 @@ impl Point {
     /// A fourth-order central difference. A step that disagrees may have crossed a kink, so shorter ones follow.
     fn finite_difference(
         &self,
-        function: Function<'_>,
+        function: Subject<'_>,
         douts: &[Tensor],
         (input, element): (usize, usize),
         expected: f64,
@@ -161,7 +161,7 @@ impl Point {
         if self.agree(first, expected) { Ok(first) } else { slope(steps[1]) }
     }
 
-    fn forward(&self, function: Function<'_>, douts: &[Tensor], (input, element): (usize, usize)) -> Result<f64> {
+    fn forward(&self, function: Subject<'_>, douts: &[Tensor], (input, element): (usize, usize)) -> Result<f64> {
         let meta = self.inputs[input].meta()?;
         let direction = tensor_of(meta.dtype, &meta.shape, (0..meta.size()).map(|index| f64::from(index == element)));
         let along = |moved: &Tensor| {

@@ -1,7 +1,7 @@
 //! A program in Graphviz's DOT language.
 
 use super::drawing::{Names, printable};
-use super::listing::{Function, Id};
+use super::listing::{Id, Section};
 
 /// The characters of one line of a label. Graphviz refuses very long strings.
 const LONGEST_LINE: usize = 200;
@@ -31,8 +31,8 @@ fn cluster(name: &str, attributes: &str, body: Vec<String>) -> Vec<String> {
     std::iter::once(format!("subgraph cluster_{name} {{")).chain(inner).chain(["}".into()]).collect()
 }
 
-pub(super) fn of(functions: &[Function]) -> String {
-    let body = |(index, function): (usize, &Function)| {
+pub(super) fn of(functions: &[Section]) -> String {
+    let body = |(index, function): (usize, &Section)| {
         let (name, title) = (format!("f{index}"), format!("@{index} {}", printable(&function.name)));
         let lines = statements(&name, function);
         if functions.len() == 1 { lines } else { cluster(&name, &label([title]), lines) }
@@ -42,7 +42,7 @@ pub(super) fn of(functions: &[Function]) -> String {
 }
 
 /// A box for each parameter and each call, whose identifiers are numbers after `prefix`, and then the arrows.
-fn statements(prefix: &str, function: &Function) -> Vec<String> {
+fn statements(prefix: &str, function: &Section) -> Vec<String> {
     let names = Names::of(function);
     let mut is_result = vec![false; function.values.len()];
     function.results.iter().for_each(|&id| is_result[id] = true);

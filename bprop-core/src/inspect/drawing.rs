@@ -5,7 +5,7 @@ use std::fmt::{self, Debug, Display};
 use rustc_hash::FxHashMap;
 
 use super::joined;
-use super::listing::{self, Content, Function, Id, Node, Work};
+use super::listing::{self, Content, Id, Line, Section, Verb};
 use crate::transform::compile;
 use crate::value::Array;
 use crate::{Outcome, Result, Tree};
@@ -27,7 +27,7 @@ pub enum Stage {
 }
 
 /// A program that [`draw`] has listed. It displays as text, and [`dot`](Self::dot) gives a picture.
-pub struct Drawing(pub(super) Vec<Function>);
+pub struct Drawing(pub(super) Vec<Section>);
 
 /// What [`jit`](crate::jit) makes of `f` for arguments like these, up to a stage. It runs nothing.
 ///
@@ -82,13 +82,13 @@ pub(super) fn printable(name: &str) -> String {
 
 /// How each value of a function is written.
 pub(super) struct Names<'a> {
-    function: &'a Function,
+    function: &'a Section,
     texts: Vec<String>,
 }
 
 impl<'a> Names<'a> {
-    pub(super) fn of(function: &'a Function) -> Self {
-        let literal = |value: &listing::Value| match &value.content {
+    pub(super) fn of(function: &'a Section) -> Self {
+        let literal = |value: &listing::Item| match &value.content {
             Content::Computed => String::new(),
             Content::Constant(array) => constant_text(array),
             Content::Zero => "zero".into(),
@@ -119,11 +119,11 @@ impl<'a> Names<'a> {
         metas.filter(|metas| !metas.is_empty()).map(joined)
     }
 
-    pub(super) fn statement(&self, node: &Node) -> String {
+    pub(super) fn statement(&self, node: &Line) -> String {
         let call = match &node.work {
-            Work::Primitive(op) => format!("{}({})", printable(&op.as_ref().to_string()), self.list(&node.inputs)),
-            Work::Other(text) => format!("{}({})", printable(text), self.list(&node.inputs)),
-            Work::Call(switch, targets) => {
+            Verb::Primitive(op) => format!("{}({})", printable(&op.as_ref().to_string()), self.list(&node.inputs)),
+            Verb::Other(text) => format!("{}({})", printable(text), self.list(&node.inputs)),
+            Verb::Call(switch, targets) => {
                 let mut rest = &node.inputs[..];
                 let arm =
                     |&(target, count)| format!("@{target}({})", self.list(rest.split_off(..count).unwrap_or(&[])));

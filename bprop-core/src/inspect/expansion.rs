@@ -3,7 +3,7 @@
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
-use super::listing::{self, Content, Function, Id, Work};
+use super::listing::{self, Content, Id, Section, Verb};
 use super::{input_names, output_name};
 use crate::engine::graph::Routine;
 use crate::plan::Call;
@@ -16,7 +16,7 @@ use crate::{Abstract, Argument, Arity, AttributeValue, Declaration, Result, Tens
 pub(super) struct Expanded {
     pub(super) call: Arc<Call>,
     pub(super) needs: Mask,
-    rule: Arc<expander::Expansion>,
+    rule: Arc<expander::RuleGraph>,
 }
 
 impl Expanded {
@@ -46,9 +46,9 @@ impl Expanded {
     }
 
     /// Its functions. The first takes the parameters, and returns a gradient for each input.
-    pub(super) fn listing(&self, fused: bool) -> Result<Vec<Function>> {
+    pub(super) fn listing(&self, fused: bool) -> Result<Vec<Section>> {
         let mut functions = listing::of_program(self.routine()?.program(), fused);
-        let Function { values, parameters, results, .. } = &mut functions[0];
+        let Section { values, parameters, results, .. } = &mut functions[0];
         for (&id, (name, meta)) in parameters.iter().zip(self.parameters()) {
             (values[id].name, values[id].meta) = (Some(name), Some(meta));
         }
@@ -95,13 +95,13 @@ impl Expansion {
     pub(super) fn of(expanded: &Expanded) -> Result<Self> {
         let (call, function) = (&expanded.call, expanded.listing(false)?.swap_remove(0));
         let variable = |&id: &Id| {
-            let listing::Value { meta, content, .. } = function.values[id].clone();
+            let listing::Item { meta, content, .. } = function.values[id].clone();
             let constant = if let Content::Constant(array) = content { Some(array.into_ordinary()) } else { None };
             Variable { id, meta, constant: constant.map(Tensor::from_concrete) }
         };
         let variables = |ids: &[Id]| ids.iter().map(variable).collect::<Vec<_>>();
-        let operation = |node: &listing::Node| match &node.work {
-            Work::Primitive(op) => {
+        let operation = |node: &listing::Line| match &node.work {
+            Verb::Primitive(op) => {
                 Ok(Operation { op: op.clone(), inputs: variables(&node.inputs), outputs: variables(&node.outputs) })
             }
             _ => Err(error!(General, "the rule branches or loops on data, so it is no list of calls")

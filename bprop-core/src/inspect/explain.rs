@@ -3,7 +3,7 @@
 use super::drawing::Drawing;
 use super::expansion::Expanded;
 use super::formulas::{attributes, formulas};
-use super::listing::{Node, Work};
+use super::listing::{Line, Verb};
 use super::profile::group_name;
 use super::{RuleQuery, bytes_text, input_names, joined, output_name};
 use crate::Result;
@@ -65,11 +65,11 @@ fn saved(expanded: &Expanded) -> Result<String> {
 }
 
 fn steps(expanded: &Expanded) -> Result<Vec<String>> {
-    fn name(node: &Node) -> &str {
+    fn name(node: &Line) -> &str {
         match &node.work {
-            Work::Primitive(op) => op.as_ref().declaration().name,
-            Work::Call(..) => "Call",
-            Work::Other(text) => text,
+            Verb::Primitive(op) => op.as_ref().declaration().name,
+            Verb::Call(..) => "Call",
+            Verb::Other(text) => text,
         }
     }
     let functions = expanded.listing(true)?;

@@ -2,7 +2,7 @@
 
 use super::drawing::constant_text;
 use super::joined;
-use super::listing::{Content, Function, Id, Node, Work};
+use super::listing::{Content, Id, Line, Section, Verb};
 use crate::Arity;
 use crate::primitive::OpRef;
 
@@ -11,7 +11,7 @@ const LONGEST_PART: usize = 56;
 
 /// How tightly an expression holds together.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Binding {
+enum Precedence {
     Comparison,
     Sum,
     Product,
@@ -20,11 +20,11 @@ enum Binding {
 }
 
 #[derive(Clone)]
-struct Expression(String, Binding);
+struct Expression(String, Precedence);
 
 impl Expression {
     fn atom(text: impl Into<String>) -> Self {
-        Self(text.into(), Binding::Atom)
+        Self(text.into(), Precedence::Atom)
     }
 
     fn bracketed_if(&self, is_loose: bool) -> String {
@@ -32,19 +32,19 @@ impl Expression {
     }
 }
 
-fn operator(op: OpRef<'_>) -> Option<(&'static str, Binding)> {
+fn operator(op: OpRef<'_>) -> Option<(&'static str, Precedence)> {
     Some(match Some(op.declaration()).filter(|declaration| declaration.is_built_in())?.name {
-        "Add" => ("+", Binding::Sum),
-        "Sub" => ("-", Binding::Sum),
-        "Mul" => ("*", Binding::Product),
-        "Div" => ("/", Binding::Product),
-        "Neg" => ("-", Binding::Sign),
-        "Less" => ("<", Binding::Comparison),
-        "LessEqual" => ("<=", Binding::Comparison),
-        "Greater" => (">", Binding::Comparison),
-        "GreaterEqual" => (">=", Binding::Comparison),
-        "Equal" => ("==", Binding::Comparison),
-        "NotEqual" => ("!=", Binding::Comparison),
+        "Add" => ("+", Precedence::Sum),
+        "Sub" => ("-", Precedence::Sum),
+        "Mul" => ("*", Precedence::Product),
+        "Div" => ("/", Precedence::Product),
+        "Neg" => ("-", Precedence::Sign),
+        "Less" => ("<", Precedence::Comparison),
+        "LessEqual" => ("<=", Precedence::Comparison),
+        "Greater" => (">", Precedence::Comparison),
+        "GreaterEqual" => (">=", Precedence::Comparison),
+        "Equal" => ("==", Precedence::Comparison),
+        "NotEqual" => ("!=", Precedence::Comparison),
         _ => return None,
     })
 }
@@ -60,7 +60,7 @@ fn applied(op: OpRef<'_>, operands: &[&Expression]) -> Expression {
     match (operator(op), operands) {
         (Some((sign, own)), [x]) => Expression(format!("{sign}{}", x.bracketed_if(x.1 <= own)), own),
         (Some((sign, own)), [a, b]) => {
-            let left = a.bracketed_if(a.1 < own || a.1 == Binding::Comparison);
+            let left = a.bracketed_if(a.1 < own || a.1 == Precedence::Comparison);
             Expression(format!("{left} {sign} {}", b.bracketed_if(b.1 <= own)), own)
         }
         _ => {
@@ -76,11 +76,13 @@ fn applied(op: OpRef<'_>, operands: &[&Expression]) -> Expression {
 }
 
 /// The lines that compute each named result. None if the function is more than calls of primitives.
-pub(super) fn formulas(function: &Function, results: &[(String, Id)]) -> Option<Vec<String>> {
-    let given = |value: &super::listing::Value| match &value.content {
+pub(super) fn formulas(function: &Section, results: &[(String, Id)]) -> Option<Vec<String>> {
+    let given = |value: &super::listing::Item| match &value.content {
         Content::Constant(array) => match constant_text(array) {
-            number if number.starts_with('-') => Expression(number, Binding::Sign),
-            several if array.meta().rank() > 0 && !several.starts_with('[') => Expression(several, Binding::Comparison),
+            number if number.starts_with('-') => Expression(number, Precedence::Sign),
+            several if array.meta().rank() > 0 && !several.starts_with('[') => {
+                Expression(several, Precedence::Comparison)
+            }
             text => Expression::atom(text),
         },
         Content::Zero => Expression::atom("0"),
@@ -91,8 +93,8 @@ pub(super) fn formulas(function: &Function, results: &[(String, Id)]) -> Option<
     function.nodes().flat_map(|node| &node.inputs).for_each(|&id| uses[id] += 1);
     let result_name = |id: Id| results.iter().find(|(_, result)| *result == id).map(|(name, _)| name.clone());
     let (mut lines, mut temporaries) = (Vec::new(), (1..).map(|number| format!("t{number}")));
-    for Node { work, inputs, outputs } in function.nodes() {
-        let Work::Primitive(op) = work else { return None };
+    for Line { work, inputs, outputs } in function.nodes() {
+        let Verb::Primitive(op) = work else { return None };
         let expression = applied(op.as_ref(), &inputs.iter().map(|&id| &expressions[id]).collect::<Vec<_>>());
         match outputs[..] {
             [only] if uses[only] == 1 && result_name(only).is_none() && expression.0.len() <= LONGEST_PART => {

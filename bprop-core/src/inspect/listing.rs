@@ -26,13 +26,13 @@ pub(super) enum Content {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Value {
+pub(super) struct Item {
     pub(super) name: Option<String>,
     pub(super) meta: Option<Abstract>,
     pub(super) content: Content,
 }
 
-pub(super) enum Work {
+pub(super) enum Verb {
     Primitive(Op),
     /// A call of one of these functions, each of which takes so many of the inputs. With a `Switch` or a
     /// `SwitchLayer`, the last input chooses.
@@ -41,29 +41,29 @@ pub(super) enum Work {
     Other(String),
 }
 
-pub(super) struct Node {
-    pub(super) work: Work,
+pub(super) struct Line {
+    pub(super) work: Verb,
     pub(super) inputs: Vec<Id>,
     pub(super) outputs: Vec<Id>,
 }
 
 #[derive(Default)]
-pub(super) struct Function {
+pub(super) struct Section {
     pub(super) name: Arc<str>,
-    pub(super) values: Vec<Value>,
+    pub(super) values: Vec<Item>,
     pub(super) parameters: Vec<Id>,
     /// What runs as one: a single node, or a fused group.
-    pub(super) steps: Vec<Vec<Node>>,
+    pub(super) steps: Vec<Vec<Line>>,
     pub(super) results: Vec<Id>,
 }
 
-impl Function {
-    pub(super) fn nodes(&self) -> impl Iterator<Item = &Node> {
+impl Section {
+    pub(super) fn nodes(&self) -> impl Iterator<Item = &Line> {
         self.steps.iter().flatten()
     }
 
     fn add(&mut self, meta: Option<&Abstract>, content: Content) -> Id {
-        self.values.push(Value { name: None, meta: meta.cloned(), content });
+        self.values.push(Item { name: None, meta: meta.cloned(), content });
         self.values.len() - 1
     }
 
@@ -94,9 +94,9 @@ impl Function {
                 let outputs: Vec<Id> =
                     call.outputs.iter().map(|meta| self.add(Some(meta), Content::Computed)).collect();
                 statement.outputs().zip(&outputs).for_each(|(reg, &id)| ids[reg as usize] = id);
-                Some(Node { work: Work::Primitive(call.op.clone()), inputs, outputs })
+                Some(Line { work: Verb::Primitive(call.op.clone()), inputs, outputs })
             };
-            let nodes: Vec<Node> = step.into_iter().filter_map(node).collect();
+            let nodes: Vec<Line> = step.into_iter().filter_map(node).collect();
             self.steps.extend((!nodes.is_empty()).then_some(nodes));
         }
         block.outputs.iter().map(|&reg| ids[reg as usize]).collect()
@@ -124,23 +124,23 @@ impl Function {
         let work = match &instruction.action {
             Action::Run(block) => return self.run_block(block, &inputs, fused),
             Action::Dynamic(Kind::Primitive(site)) if self.takes_name(&site.op, &inputs) => return inputs,
-            Action::Dynamic(Kind::Primitive(site)) => Work::Primitive(site.op.clone()),
+            Action::Dynamic(Kind::Primitive(site)) => Verb::Primitive(site.op.clone()),
             // These only assert the abstract of a tensor.
             Action::Convert | Action::Dynamic(Kind::Like | Kind::LikeOrRows)
                 if is_leaf(&instruction.operands[0].ty) && is_leaf(&instruction.result.ty) =>
             {
                 return vec![inputs[0]];
             }
-            Action::Convert => Work::Other("Convert".into()),
-            Action::Dynamic(kind) => Work::Other(kind.to_string()),
+            Action::Convert => Verb::Other("Convert".into()),
+            Action::Dynamic(kind) => Verb::Other(kind.to_string()),
             Action::Call { switch, targets } => {
                 let counts = instruction.operands.iter().map(|operand| operand.leaves.len());
-                Work::Call(switch.clone(), targets.iter().copied().zip(counts).collect())
+                Verb::Call(switch.clone(), targets.iter().copied().zip(counts).collect())
             }
         };
         let types = parts(&instruction.result.ty).into_iter().filter(|ty| is_leaf(ty));
         let outputs: Vec<Id> = types.map(|ty| self.add(ty.meta(), Content::Computed)).collect();
-        self.steps.push(vec![Node { work, inputs, outputs: outputs.clone() }]);
+        self.steps.push(vec![Line { work, inputs, outputs: outputs.clone() }]);
         outputs
     }
 
@@ -166,9 +166,9 @@ fn parts(ty: &Type) -> Vec<&Type> {
 }
 
 /// The functions of a specialised program, as they are written or as their plans run them.
-pub(super) fn of_program(program: &Program, fused: bool) -> Vec<Function> {
-    let list = |source: &crate::engine::graph::Function| {
-        let mut function = Function { name: source.name.clone(), ..Function::default() };
+pub(super) fn of_program(program: &Program, fused: bool) -> Vec<Section> {
+    let list = |source: &crate::engine::graph::Procedure| {
+        let mut function = Section { name: source.name.clone(), ..Section::default() };
         let mut ids = vec![0; source.registers];
         for reg in &source.params {
             let id = function.add(None, Content::Computed);
@@ -187,12 +187,12 @@ pub(super) fn of_program(program: &Program, fused: bool) -> Vec<Function> {
 }
 
 /// A graph as it was traced, and then each graph that a closure is made of. Captures come before parameters.
-pub(super) fn of_code(code: &Code) -> Vec<Function> {
+pub(super) fn of_code(code: &Code) -> Vec<Section> {
     let (mut codes, mut functions) = (vec![code.clone()], Vec::new());
     while let Some(code) = codes.get(functions.len()).cloned() {
-        let mut function = Function { name: code.name().clone(), ..Function::default() };
+        let mut function = Section { name: code.name().clone(), ..Section::default() };
         let Body::Graph(graph) = code.body() else { unreachable!("only graphs are listed") };
-        function.values.resize(graph.vars as usize, Value::default());
+        function.values.resize(graph.vars as usize, Item::default());
         let mut ids: Vec<Id> = (0..function.values.len()).collect();
         function.parameters = graph.captures.iter().chain(&graph.params).map(|&var| var as Id).collect();
         for stmt in &graph.body {
@@ -206,16 +206,16 @@ pub(super) fn of_code(code: &Code) -> Vec<Function> {
                     ids[stmt.outputs.start as usize] = inputs[0];
                     continue;
                 }
-                Kind::Primitive(site) => Work::Primitive(site.op.clone()),
+                Kind::Primitive(site) => Verb::Primitive(site.op.clone()),
                 Kind::Closure(nested) if matches!(nested.body(), Body::Graph(_)) => {
                     let index = codes.iter().position(|known| known == nested).unwrap_or(codes.len());
                     codes.extend((index == codes.len()).then(|| nested.clone()));
-                    Work::Other(format!("Closure{{@{index}}}"))
+                    Verb::Other(format!("Closure{{@{index}}}"))
                 }
-                other => Work::Other(other.to_string()),
+                other => Verb::Other(other.to_string()),
             };
             let outputs = stmt.outputs.clone().map(|var| var as Id).collect();
-            function.steps.push(vec![Node { work, inputs, outputs }]);
+            function.steps.push(vec![Line { work, inputs, outputs }]);
         }
         function.results.push(ids[graph.output as usize]);
         functions.push(function);

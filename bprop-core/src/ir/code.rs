@@ -8,7 +8,7 @@ use crate::Result;
 use crate::util::{fresh_id, lock};
 
 /// MindSpore's `MetaFuncGraph`: a function whose graph depends on its arguments.
-pub(crate) trait Meta: Send + Sync {
+pub(crate) trait MetaGraph: Send + Sync {
     /// Makes the graph, as MindSpore's `GenerateFuncGraph` does.
     fn generate(&self, arguments: &[Type]) -> Result<Code>;
 
@@ -25,7 +25,7 @@ pub(crate) trait Meta: Send + Sync {
 
 pub(crate) enum Body {
     Graph(Graph),
-    Meta(Arc<dyn Meta>),
+    Meta(Arc<dyn MetaGraph>),
 }
 
 /// A map from graphs to graphs.
@@ -37,7 +37,7 @@ pub(crate) enum Transform {
         active: Vec<bool>,
         own_rules: bool,
     },
-    Forward,
+    Tangent,
 }
 
 #[derive(Clone)]
@@ -134,7 +134,7 @@ struct Partial {
     bound: usize,
 }
 
-impl Meta for Partial {
+impl MetaGraph for Partial {
     fn generate(&self, arguments: &[Type]) -> Result<Code> {
         let mut graph = Graph::default();
         let inputs = graph.add_captures(1 + self.bound).chain(graph.add_params(arguments.len()));

@@ -6,6 +6,6 @@ mod text;
 mod types;
 mod validate;
 
-pub(crate) use code::{Body, Code, Meta, Transform, source_name};
+pub(crate) use code::{Body, Code, MetaGraph, Transform, source_name};
 pub(crate) use graph::{Flags, Graph, Kind, Site, Stmt, Var, Vars};
 pub(crate) use types::{Poison, Type};

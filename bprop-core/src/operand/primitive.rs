@@ -85,7 +85,7 @@ pub trait Forward: Sized {
         None
     }
 
-    fn forward_rule(&self, _inputs: Grouped<'_, Node>, _tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+    fn tangent_rule(&self, _inputs: Grouped<'_, Node>, _tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         None
     }
 
@@ -135,8 +135,8 @@ impl<P: Primitive> Erased for P {
     fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         self.forward_pass().composition(inputs)
     }
-    fn pushed_forward(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        self.forward_pass().forward_rule(inputs, tangents)
+    fn tangents(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+        self.forward_pass().tangent_rule(inputs, tangents)
     }
 }
 

@@ -22,12 +22,12 @@ use crate::{Abstract, DType, Error, Result, error};
 /// # Ok::<(), bprop::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Tensor(Repr);
+pub struct Tensor(Contents);
 
 pub(crate) type Tensors = SmallVec<[Tensor; 3]>;
 
 #[derive(Clone)]
-enum Repr {
+enum Contents {
     Array(Array),
     Layer(Arc<Layer>),
     Traced(Arc<Traced>),
@@ -59,15 +59,15 @@ pub(crate) enum State<'a> {
 impl Tensor {
     #[inline]
     pub(crate) fn from_concrete(array: Array) -> Self {
-        Self(Repr::Array(array))
+        Self(Contents::Array(array))
     }
 
     pub(crate) fn from_traced(traced: Traced) -> Self {
-        Self(Repr::Traced(Arc::new(traced)))
+        Self(Contents::Traced(Arc::new(traced)))
     }
 
     pub(crate) fn failed(error: Error) -> Self {
-        Self(Repr::Failed(error))
+        Self(Contents::Failed(error))
     }
 
     pub(crate) fn or_failed(result: Result<Self>) -> Self {
@@ -80,13 +80,13 @@ impl Tensor {
 
     #[inline]
     pub(crate) fn layered(self, level: &Level, link: Link) -> Self {
-        Self(Repr::Layer(Arc::new(Layer { inner: self, level: level.clone(), link })))
+        Self(Contents::Layer(Arc::new(Layer { inner: self, level: level.clone(), link })))
     }
 
     /// The same layers around other data.
     pub(crate) fn around(&self, data: Array) -> Self {
         match &self.0 {
-            Repr::Layer(layer) => layer.inner.around(data).layered(&layer.level, layer.link.clone()),
+            Contents::Layer(layer) => layer.inner.around(data).layered(&layer.level, layer.link.clone()),
             _ => Self::from_concrete(data),
         }
     }
@@ -95,7 +95,7 @@ impl Tensor {
     #[inline]
     pub(crate) fn live(&self) -> &Self {
         let mut tensor = self;
-        while let Repr::Layer(layer) = &tensor.0
+        while let Contents::Layer(layer) = &tensor.0
             && !layer.level.is_recording()
         {
             tensor = &layer.inner;
@@ -106,17 +106,17 @@ impl Tensor {
     #[inline]
     pub(crate) fn state(&self) -> State<'_> {
         match &self.live().0 {
-            Repr::Array(array) => State::Concrete(array),
-            Repr::Layer(layer) => State::Tracked(layer),
-            Repr::Traced(traced) => State::Traced(traced),
-            Repr::Failed(error) => State::Failed(error),
+            Contents::Array(array) => State::Concrete(array),
+            Contents::Layer(layer) => State::Tracked(layer),
+            Contents::Traced(traced) => State::Traced(traced),
+            Contents::Failed(error) => State::Failed(error),
         }
     }
 
     /// Every layer, recording or not, from the outside in.
     pub(crate) fn layers(&self) -> impl Iterator<Item = &Layer> {
         fn layer(tensor: &Tensor) -> Option<&Layer> {
-            if let Repr::Layer(layer) = &tensor.0 { Some(layer) } else { None }
+            if let Contents::Layer(layer) = &tensor.0 { Some(layer) } else { None }
         }
         std::iter::successors(layer(self), |outer| layer(&outer.inner))
     }
@@ -131,10 +131,10 @@ impl Tensor {
         let mut tensor = self;
         loop {
             match &tensor.0 {
-                Repr::Array(array) => return Ok(array),
-                Repr::Layer(layer) => tensor = &layer.inner,
-                Repr::Failed(error) => return Err(error.clone()),
-                Repr::Traced(_) => {
+                Contents::Array(array) => return Ok(array),
+                Contents::Layer(layer) => tensor = &layer.inner,
+                Contents::Failed(error) => return Err(error.clone()),
+                Contents::Traced(_) => {
                     return Err(error!(General, "a traced tensor has no data to read; branch on it with `cond`"));
                 }
             }
@@ -144,50 +144,50 @@ impl Tensor {
     /// The array of a tensor that has no layers, unless it is a symbolic zero.
     #[inline]
     pub(crate) fn plain(&self) -> Option<&Array> {
-        if let Repr::Array(array) = &self.0 { Some(array).filter(|array| !array.is_symbolic_zero()) } else { None }
+        if let Contents::Array(array) = &self.0 { Some(array).filter(|array| !array.is_symbolic_zero()) } else { None }
     }
 
     /// The array of a tensor that has no layers.
     #[inline]
     pub(crate) fn plain_mut(&mut self) -> Option<&mut Array> {
-        if let Repr::Array(array) = &mut self.0 { Some(array) } else { None }
+        if let Contents::Array(array) = &mut self.0 { Some(array) } else { None }
     }
 
     /// The error that this tensor carries in place of data, if an operation that led to it failed.
     pub fn error(&self) -> Option<&Error> {
-        if let Repr::Failed(error) = &self.0 { Some(error) } else { None }
+        if let Contents::Failed(error) = &self.0 { Some(error) } else { None }
     }
 
     pub(crate) fn checked(self) -> Result<Self> {
-        if let Repr::Failed(error) = self.0 { Err(error) } else { Ok(self) }
+        if let Contents::Failed(error) = self.0 { Err(error) } else { Ok(self) }
     }
 
     pub(crate) fn known_meta(&self) -> Option<&Abstract> {
         match &self.0 {
-            Repr::Array(array) => Some(array.meta()),
-            Repr::Layer(layer) => layer.inner.known_meta(),
-            Repr::Traced(traced) if let Known::Tensor(meta) = &traced.known => Some(meta),
+            Contents::Array(array) => Some(array.meta()),
+            Contents::Layer(layer) => layer.inner.known_meta(),
+            Contents::Traced(traced) if let Known::Tensor(meta) = &traced.known => Some(meta),
             _ => None,
         }
     }
 
     pub(crate) fn known_dtype(&self) -> Option<DType> {
         match &self.0 {
-            Repr::Traced(traced) if let Known::Varying(example) = &traced.known => Some(example.dtype),
+            Contents::Traced(traced) if let Known::Varying(example) = &traced.known => Some(example.dtype),
             _ => self.known_meta().map(Abstract::dtype),
         }
     }
 
     pub(crate) fn known(&self) -> Known {
         match &self.0 {
-            Repr::Traced(traced) => traced.known.clone(),
+            Contents::Traced(traced) => traced.known.clone(),
             _ => self.known_meta().cloned().map_or(Known::SomeTensor, Known::Tensor),
         }
     }
 
     #[inline]
     pub(crate) fn is_symbolic_zero(&self) -> bool {
-        matches!(&self.0, Repr::Array(array) if array.is_symbolic_zero())
+        matches!(&self.0, Contents::Array(array) if array.is_symbolic_zero())
     }
 
     /// What a user gets: no dead layers, which would keep a tape alive, and no zeros that absorb NaN.

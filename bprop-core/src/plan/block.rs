@@ -97,16 +97,11 @@ impl Block {
         self.inputs.len() + self.constants.len() + results
     }
 
-    /// Runs the fused plan, which is made on the first run.
+    /// Runs the fused plan, which is made on the first run. With `consumes`, the caller is about to drop the inputs, so
+    /// one that nothing else can reach may be overwritten.
     #[inline]
-    pub(crate) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
-        self.plan().run(inputs, false)
-    }
-
-    /// Runs the plan on inputs that the caller alone can reach and is about to drop, so that it may overwrite them.
-    #[inline]
-    pub(crate) fn run_consuming(&self, inputs: &[&Array]) -> Result<Arrays> {
-        self.plan().run(inputs, true)
+    pub(crate) fn run(&self, inputs: &[&Array], consumes: bool) -> Result<Arrays> {
+        self.plan().run(inputs, consumes)
     }
 
     /// Whether its one result comes from a call that can add it to a sum, and all of it can be run again.

@@ -1,6 +1,6 @@
 //! Lays out a group of element-wise calls and sums, to run over tiles that stay in the first-level cache.
 
-use super::members::{Draft, Member, Source, assign_slots};
+use super::members::{Candidate, Member, Roster, assign_slots};
 use super::schedule::domain;
 use super::sum::Sum;
 use super::{Call, Reg, Statement};
@@ -47,9 +47,9 @@ impl Fused {
         Self::new(&sources.collect::<Vec<_>>(), escapes)
     }
 
-    fn new(sources: &[Source<'_>], escapes: impl Fn(Reg) -> bool) -> (Self, Vec<Reg>, Vec<Reg>) {
+    fn new(sources: &[Candidate<'_>], escapes: impl Fn(Reg) -> bool) -> (Self, Vec<Reg>, Vec<Reg>) {
         let domain = domain(sources[0].0).cloned().unwrap_or_default();
-        let Draft { mut members, values, reads, stored, summed, row } = Draft::of(sources, &domain, escapes);
+        let Roster { mut members, values, reads, stored, summed, row } = Roster::of(sources, &domain, escapes);
         let fixed = (reads.len() + stored.len()) as u32;
         let next = assign_slots(&mut members, values, reads.iter().chain(&stored).map(|(reg, _)| *reg));
         let writes = stored.iter().map(|(reg, _)| *reg).chain(summed.iter().map(|(reg, _)| *reg)).collect();

@@ -11,7 +11,7 @@ use super::{Call, Reg};
 use crate::primitive::{Bound, MAX_OPERANDS, TileLoop};
 use crate::{Abstract, Shape};
 
-pub(super) enum Work {
+pub(super) enum Duty {
     Map(Arc<dyn TileLoop>),
     /// Adds its one operand to the group's sum of this index. It has no result.
     Sum(usize),
@@ -19,17 +19,17 @@ pub(super) enum Work {
 }
 
 pub(super) struct Member {
-    pub(super) work: Work,
+    pub(super) work: Duty,
     /// The operands and then the result: registers in a draft, and later slots.
     pub(super) slots: [u32; MAX_OPERANDS],
     operands: usize,
 }
 
 /// A call with the registers that it reads, and the one that it writes.
-pub(super) type Source<'a> = (&'a Call, &'a [Reg], Reg);
+pub(super) type Candidate<'a> = (&'a Call, &'a [Reg], Reg);
 
 #[derive(Default)]
-pub(super) struct Draft {
+pub(super) struct Roster {
     pub(super) members: Vec<Member>,
     /// One more than the highest register.
     pub(super) values: Reg,
@@ -44,8 +44,8 @@ pub(super) struct Draft {
 const WHOLE: u32 = 0;
 const BY_ROWS: u32 = 1;
 
-impl Draft {
-    pub(super) fn of(sources: &[Source<'_>], domain: &Shape, escapes: impl Fn(Reg) -> bool) -> Self {
+impl Roster {
+    pub(super) fn of(sources: &[Candidate<'_>], domain: &Shape, escapes: impl Fn(Reg) -> bool) -> Self {
         let all = sources.iter().flat_map(|(_, operands, result)| operands.iter().chain([result]));
         let mut draft = Self { values: all.max().map_or(0, |&last| last + 1), ..Self::default() };
         let [mut is_read, mut forms] = [(); 2].map(|()| RegMap::new(sources.len(), draft.values as usize));
@@ -54,18 +54,18 @@ impl Draft {
         for &(call, operands, result) in sources {
             let output = &call.outputs[0];
             let (work, takes, gives) = match &call.bound {
-                Bound::Map(tiles) if output.shape == domain => (Work::Map(tiles.clone()), WHOLE, WHOLE),
-                Bound::Map(tiles) => (Work::Rows(RowWork::Map(tiles.clone())), BY_ROWS, BY_ROWS),
+                Bound::Map(tiles) if output.shape == domain => (Duty::Map(tiles.clone()), WHOLE, WHOLE),
+                Bound::Map(tiles) => (Duty::Rows(RowWork::Map(tiles.clone())), BY_ROWS, BY_ROWS),
                 &Bound::Sum(_, divisor) if is_read.get(result).is_some() => {
                     draft.row = summed_rows(call).map(|rows| domain.size() / rows.size());
-                    (Work::Rows(RowWork::Sum(output.dtype, divisor)), WHOLE, BY_ROWS)
+                    (Duty::Rows(RowWork::Sum(output.dtype, divisor)), WHOLE, BY_ROWS)
                 }
                 Bound::Sum(kept, divisor) => {
                     draft.summed.push((result, Sum::new(domain, kept, *divisor, output.clone())));
-                    (Work::Sum(draft.summed.len() - 1), WHOLE, WHOLE)
+                    (Duty::Sum(draft.summed.len() - 1), WHOLE, WHOLE)
                 }
                 // The only view that joins a group broadcasts along its rows.
-                _ => (Work::Rows(RowWork::Spread(output.dtype)), BY_ROWS, WHOLE),
+                _ => (Duty::Rows(RowWork::Spread(output.dtype)), BY_ROWS, WHOLE),
             };
             let mut slots = [result; MAX_OPERANDS];
             for ((slot, &reg), meta) in slots.iter_mut().zip(operands).zip(&call.inputs) {
@@ -79,7 +79,7 @@ impl Draft {
                 *slot = if form == takes { reg } else { *converted.entry(reg).or_insert_with(other_form) };
             }
             forms.set(result, Some(gives));
-            if !matches!(work, Work::Sum(_)) && escapes(result) {
+            if !matches!(work, Duty::Sum(_)) && escapes(result) {
                 draft.stored.push((result, output.clone()));
             }
             draft.members.push(Member { work, slots, operands: operands.len() });
@@ -90,7 +90,7 @@ impl Draft {
     fn convert(&mut self, value: Reg, work: RowWork) -> Reg {
         let mut slots = [self.values; MAX_OPERANDS];
         slots[0] = value;
-        self.members.push(Member { work: Work::Rows(work), slots, operands: 1 });
+        self.members.push(Member { work: Duty::Rows(work), slots, operands: 1 });
         self.values += 1;
         slots[1]
     }
@@ -107,7 +107,7 @@ pub(super) fn assign_slots(members: &mut [Member], values: Reg, fixed: impl Iter
     for (at, member) in (0..).zip(members) {
         let (registers, count) = (member.slots, member.operands);
         member.slots[..count].iter_mut().for_each(|reg| *reg = slot_of.at(*reg));
-        if !matches!(member.work, Work::Sum(_)) {
+        if !matches!(member.work, Duty::Sum(_)) {
             // The result takes its tile before the operands give theirs up: a loop must not work in place.
             let temporary = || free.pop().unwrap_or_else(|| (next, next += 1).0);
             member.slots[count] = slot_of.get(registers[count]).unwrap_or_else(temporary);

@@ -14,20 +14,20 @@ use crate::value::{Array, Arrays};
 use crate::{Result, error};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Source {
+enum Holder {
     Input(u32),
     Constant(u32),
     Slot(u32),
 }
 
-enum Work {
+enum Task {
     Call(Arc<Call>),
     Group(Box<Fused>),
 }
 
 struct Step {
-    work: Work,
-    inputs: Vec<Source>,
+    work: Task,
+    inputs: Vec<Holder>,
     outputs: Vec<u32>,
     released: Vec<u32>,
     /// Inputs that end here, and the results that may take over their memory.
@@ -41,7 +41,7 @@ pub(crate) struct Plan {
     constants: Vec<Array>,
     steps: Vec<Step>,
     slots: usize,
-    outputs: Vec<Source>,
+    outputs: Vec<Holder>,
     /// Whether the results are those of the only step, as for most rules.
     is_one_step: bool,
 }
@@ -59,9 +59,9 @@ impl Plan {
         }
         block.outputs.iter().for_each(|&reg| last_read[reg as usize] = usize::MAX);
 
-        let mut sources: Vec<Source> = positions.iter().map(|&position| Source::Input(position)).collect();
-        sources.extend((0..block.constants.len() as u32).map(Source::Constant));
-        sources.resize(block.register_count(), Source::Slot(0));
+        let mut sources: Vec<Holder> = positions.iter().map(|&position| Holder::Input(position)).collect();
+        sources.extend((0..block.constants.len() as u32).map(Holder::Constant));
+        sources.resize(block.register_count(), Holder::Slot(0));
         let (mut steps, mut free, mut slots) = (Vec::new(), Vec::new(), 0);
         for (at, group) in groups.iter().enumerate() {
             let members: Vec<&Statement> = group.iter().map(|&index| &block.statements[index]).collect();
@@ -69,22 +69,22 @@ impl Plan {
             let (work, reads, writes) = match domain(&first.call) {
                 Some(_) => {
                     let (fused, reads, writes) = Fused::of_statements(&members, |reg| last_read[reg as usize] > at);
-                    (Work::Group(Box::new(fused)), reads, writes)
+                    (Task::Group(Box::new(fused)), reads, writes)
                 }
-                None => (Work::Call(first.call.clone()), first.inputs.to_vec(), first.outputs().collect()),
+                None => (Task::Call(first.call.clone()), first.inputs.to_vec(), first.outputs().collect()),
             };
-            let inputs: Vec<Source> = reads.iter().map(|&reg| sources[reg as usize]).collect();
+            let inputs: Vec<Holder> = reads.iter().map(|&reg| sources[reg as usize]).collect();
             let ends = |input: usize| last_read[reads[input] as usize] <= at;
-            let donations = if let Work::Group(fused) = &work { fused.donations(ends) } else { Vec::new() };
+            let donations = if let Task::Group(fused) = &work { fused.donations(ends) } else { Vec::new() };
             let mut outputs = Vec::new();
             for &reg in &writes {
                 let slot = free.pop().unwrap_or_else(|| (slots, slots += 1).0);
-                sources[reg as usize] = Source::Slot(slot);
+                sources[reg as usize] = Holder::Slot(slot);
                 outputs.push(slot);
             }
             let ending = reads.iter().chain(&writes).filter(|&&reg| last_read[reg as usize] <= at);
             let mut released: Vec<u32> = ending
-                .filter_map(|&reg| if let Source::Slot(slot) = sources[reg as usize] { Some(slot) } else { None })
+                .filter_map(|&reg| if let Holder::Slot(slot) = sources[reg as usize] { Some(slot) } else { None })
                 .collect();
             released.sort_unstable();
             released.dedup();
@@ -92,9 +92,9 @@ impl Plan {
             let names = members.iter().map(|member| member.call.declaration.name).collect();
             steps.push(Step { work, inputs, outputs, released, donations, origin: first.origin, names });
         }
-        let outputs: Vec<Source> = block.outputs.iter().map(|&reg| sources[reg as usize]).collect();
+        let outputs: Vec<Holder> = block.outputs.iter().map(|&reg| sources[reg as usize]).collect();
         let gives_outputs =
-            |step: &Step| step.outputs.iter().map(|&slot| Source::Slot(slot)).eq(outputs.iter().copied());
+            |step: &Step| step.outputs.iter().map(|&slot| Holder::Slot(slot)).eq(outputs.iter().copied());
         let is_one_step = matches!(&steps[..], [only] if gives_outputs(only));
         Self { constants: block.constants.clone(), steps, slots: slots as usize, outputs, is_one_step }
     }
@@ -116,9 +116,9 @@ impl Plan {
         for step in &self.steps {
             crate::interrupt::poll()?;
             let is_free = |donation: &&Donation| match step.inputs[donation.input] {
-                Source::Slot(slot) => slots[slot as usize].as_ref().is_some_and(Array::is_exclusive),
-                Source::Input(position) => consumes && inputs[position as usize].is_exclusive(),
-                Source::Constant(_) => false,
+                Holder::Slot(slot) => slots[slot as usize].as_ref().is_some_and(Array::is_exclusive),
+                Holder::Input(position) => consumes && inputs[position as usize].is_exclusive(),
+                Holder::Constant(_) => false,
             };
             let donations: SmallVec<[Donation; 2]> = step.donations.iter().filter(is_free).copied().collect();
             let results = self.run_step(step, inputs, &slots, &donations)?;
@@ -139,8 +139,8 @@ impl Plan {
         let mut operands = SmallVec::<[&Array; 8]>::new();
         step.inputs.iter().for_each(|&source| operands.push(self.read(source, inputs, slots)));
         match &step.work {
-            Work::Call(call) => call.run(&operands),
-            Work::Group(fused) => contain_panic(|| {
+            Task::Call(call) => call.run(&operands),
+            Task::Group(fused) => contain_panic(|| {
                 let _span = observer::span(&step.names, || fused.bytes_moved());
                 fused.run(&operands, donations)
             })
@@ -153,11 +153,11 @@ impl Plan {
     }
 
     #[inline]
-    fn read<'a>(&'a self, source: Source, inputs: &[&'a Array], slots: &'a [Option<Array>]) -> &'a Array {
+    fn read<'a>(&'a self, source: Holder, inputs: &[&'a Array], slots: &'a [Option<Array>]) -> &'a Array {
         match source {
-            Source::Input(position) => inputs[position as usize],
-            Source::Constant(index) => &self.constants[index as usize],
-            Source::Slot(slot) => slots[slot as usize].as_ref().expect("a slot is filled until its last read"),
+            Holder::Input(position) => inputs[position as usize],
+            Holder::Constant(index) => &self.constants[index as usize],
+            Holder::Slot(slot) => slots[slot as usize].as_ref().expect("a slot is filled until its last read"),
         }
     }
 }

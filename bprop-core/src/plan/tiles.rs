@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::fused::{Fused, LANES};
-use super::members::{Member, Work};
+use super::members::{Duty, Member};
 use crate::cpu::memory::{LINE, prefetch};
 use crate::cpu::parallel;
 use crate::value::{Array, Arrays, Buffer, Walk};
@@ -14,7 +14,7 @@ const DONATED: usize = 128 << 10;
 /// The bytes from which a value is taken not to be in the nearest caches.
 const PREFETCHED: usize = 512 << 10;
 
-type Table = SmallVec<[*mut u8; 16]>;
+type Addresses = SmallVec<[*mut u8; 16]>;
 
 /// A stored result that takes over the memory of an input.
 #[derive(Clone, Copy)]
@@ -48,9 +48,9 @@ impl Run {
 }
 
 /// Where the tiles of one chunk lie.
-struct Layout {
+struct Tiles {
     /// The tile of each input, stored result and temporary.
-    table: Table,
+    table: Addresses,
     /// Values that the members read or write in their own memory.
     direct: SmallVec<[Run; 6]>,
     /// Results that are computed in a tile of their own, and then copied to their place.
@@ -94,7 +94,7 @@ impl Fused {
         let needs_no_scratch =
             self.size <= self.tile && self.temporaries == 0 && self.sums.is_empty() && donations.is_empty();
         if needs_no_scratch && inputs.iter().all(|input| self.is_dense(input)) {
-            let mut table = Table::new();
+            let mut table = Addresses::new();
             inputs.iter().for_each(|input| table.push(input.data()));
             results.iter().for_each(|result| table.push(result.data()));
             // SAFETY: each value is one whole tile, and the results are fresh.
@@ -152,11 +152,11 @@ impl Fused {
         // SAFETY: the caller's promise.
         unsafe {
             match &member.work {
-                Work::Map(tiles) => tiles.run(table, &member.slots, padded),
-                &Work::Sum(sum) => {
+                Duty::Map(tiles) => tiles.run(table, &member.slots, padded),
+                &Duty::Sum(sum) => {
                     self.sums[sum].add(table[member.slots[0] as usize], start, count, &partials[sum], chunk)
                 }
-                Work::Rows(work) => {
+                Duty::Rows(work) => {
                     self.row.into_iter().for_each(|row| work.run(table, &member.slots, count / row, row))
                 }
             }
@@ -170,7 +170,7 @@ impl Fused {
         inputs: &[&Array],
         donations: &[Donation],
         stores: &[Array],
-    ) -> Result<Layout> {
+    ) -> Result<Tiles> {
         let is_donated = |store: usize| donations.iter().any(|donation| donation.store == store);
         let is_staged = |store: usize| self.padded || is_donated(store);
         let is_direct = |input: &Array| !self.padded && self.is_dense(input);
@@ -181,7 +181,7 @@ impl Fused {
         let mut fresh_tile = || tiles.next().unwrap_or_default();
 
         let (mut table, mut direct, mut staged) =
-            (Table::new(), SmallVec::<[Run; 6]>::new(), SmallVec::<[Run; 6]>::new());
+            (Addresses::new(), SmallVec::<[Run; 6]>::new(), SmallVec::<[Run; 6]>::new());
         let mut gathered = SmallVec::<[(usize, Walk, *mut u8); 3]>::new();
         for (slot, input) in inputs.iter().enumerate() {
             if is_direct(input) {
@@ -209,7 +209,7 @@ impl Fused {
             table.push(if is_staged(store) { fresh_tile() } else { array.data() });
         }
         (0..self.temporaries).for_each(|_| table.push(fresh_tile()));
-        Ok(Layout { table, direct, staged, gathered, by_rows, _scratch: scratch })
+        Ok(Tiles { table, direct, staged, gathered, by_rows, _scratch: scratch })
     }
 
     fn run_chunk(
@@ -222,7 +222,7 @@ impl Fused {
     ) -> Result<()> {
         let (start, end) = (chunk * self.chunk, self.size.min((chunk + 1) * self.chunk));
         let mut layout = self.lay_out((start, end), inputs, donations, stores)?;
-        let Layout { table, direct, staged, gathered, by_rows, .. } = &mut layout;
+        let Tiles { table, direct, staged, gathered, by_rows, .. } = &mut layout;
         self.sums.iter().zip(partials).for_each(|(sum, partials)| sum.clear(partials, chunk));
 
         let prefetches = self.members.len() > 2 && direct.iter().any(|run| run.width * self.size >= PREFETCHED);

@@ -37,7 +37,7 @@ pub trait Erased: Any + Send + Sync {
     fn contracted(&self) -> Option<Contraction>;
     fn bucketed(&self) -> Option<Bucket>;
     fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
-    fn pushed_forward(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
+    fn tangents(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
 }
 
 /// Attributes by name, from which a primitive is made.

@@ -34,7 +34,7 @@ impl Forward for Named {
         Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Alias))
     }
 
-    fn forward_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+    fn tangent_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         Some(Ok(tangents.get(0)))
     }
 }
@@ -78,7 +78,7 @@ impl Forward for CheckFinite {
         Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Kernel(Box::new(kernel))))
     }
 
-    fn forward_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+    fn tangent_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         Some(Ok(tangents.get(0)))
     }
 }

@@ -7,10 +7,8 @@ use smallvec::SmallVec;
 use super::Outcome;
 use super::outcome::{TracedFunction, as_one_call, parameters_like};
 use super::stale::Captured;
-use crate::engine::eager::{
-    BackwardFunc, FunctionContext, Gradients, Level, is_checkpointed, record, without_suspension,
-};
-use crate::engine::graph::{Late, Routine, Value, k_transform};
+use crate::engine::eager::{BackwardFunc, FunctionContext, Level, is_checkpointed, record, without_suspension};
+use crate::engine::graph::{Datum, Late, Results, Routine, k_transform};
 use crate::ir::{Body, Code, Flags, Kind, Type};
 use crate::operand::Cache;
 use crate::operand::captures::Captures;
@@ -146,8 +144,8 @@ impl<P: Tree, R: Tree> Compiled<P, R> {
 /// Runs the k-transform of a program, and records all of it as one node of an eager tape.
 fn run_recorded(code: &Code, late: &Arc<Late>, level: &Level, inputs: &[&Tensor], outputs: usize) -> Result<Tensors> {
     let edges = || inputs.iter().map(|input| level.edge_of(input));
-    let k = Value::closure(k_transform(code, edges().map(|edge| edge.is_some()).collect(), false)?, Vec::new());
-    let data = inputs.iter().map(|input| Ok(Value::Tensor(Tensor::from_concrete(input.concrete()?.clone()))));
+    let k = Datum::closure(k_transform(code, edges().map(|edge| edge.is_some()).collect(), false)?, Vec::new());
+    let data = inputs.iter().map(|input| Ok(Datum::Tensor(Tensor::from_concrete(input.concrete()?.clone()))));
     let pair = late.call(&std::iter::once(Ok(k)).chain(data).collect::<Result<Vec<_>>>()?)?;
     let out = pair.item(&Kind::Part(0))?;
     let result = |index| out.item(&Kind::Part(index))?.tensor()?.for_user().checked();
@@ -163,7 +161,7 @@ fn run_recorded(code: &Code, late: &Arc<Late>, level: &Level, inputs: &[&Tensor]
 }
 
 struct CompiledBackward {
-    tape: Value,
+    tape: Datum,
     late: Arc<Late>,
     indexes: Vec<usize>,
 }
@@ -181,12 +179,12 @@ impl BackwardFunc for CompiledBackward {
         true
     }
 
-    fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients> {
-        let douts = context.douts().iter().map(|dout| dout.clone().map_or(Value::Zero, Value::Tensor));
-        let gradients = self.late.call(&[self.tape.clone(), Value::tuple(douts.collect())])?;
+    fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Results> {
+        let douts = context.douts().iter().map(|dout| dout.clone().map_or(Datum::Zero, Datum::Tensor));
+        let gradients = self.late.call(&[self.tape.clone(), Datum::tuple(douts.collect())])?;
         let gradient = |&index: &usize| match gradients.item(&Kind::Part(index + 1))? {
-            Value::Zero => Ok(None),
-            other => Ok(Some(other.tensor()?.clone()).filter(|gradient| !gradient.is_symbolic_zero())),
+            Datum::Zero => Ok(None),
+            other => Ok(Some(other.tensor()?.clone())),
         };
         indexes.iter().map(gradient).collect()
     }

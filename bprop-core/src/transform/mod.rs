@@ -2,10 +2,10 @@
 
 mod checkpoint;
 mod control;
-mod forward;
 pub(crate) mod function;
 mod in_rules;
 mod jit;
+mod jvp;
 mod outcome;
 mod reverse;
 mod scan;
@@ -14,9 +14,9 @@ mod stale;
 
 pub use checkpoint::checkpoint;
 pub use control::{cond, while_loop};
-pub use forward::jvp;
 pub(crate) use jit::compile;
 pub use jit::{compilations, jit};
+pub use jvp::jvp;
 pub use outcome::{Loss, Outcome, traced_once};
 pub use reverse::{Pullback, grad, hvp, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp};
 pub use scan::scan;

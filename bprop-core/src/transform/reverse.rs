@@ -2,7 +2,7 @@
 
 use super::outcome::{TracedFunction, all_tensors, outcome_of, require_floats, unpacked};
 use super::{Loss, Outcome};
-use crate::engine::eager::{Level, Recording, Walk};
+use crate::engine::eager::{Level, Recording, Sweep};
 use crate::engine::graph::{check_gradient, k_transform};
 use crate::ir::Kind;
 use crate::operand::trace::{self, Known};
@@ -189,7 +189,7 @@ impl<P: Tree, R: Tree> Pullback<P, R> {
         let gradients = match &self.record {
             Record::Eager(level) => {
                 let seeds: Vec<_> = seeds.filter_map(|(output, seed)| Some((output, seed?))).collect();
-                Walk { level, retain, prune: false, report: self.report }.gradients(&seeds, &primals)?
+                Sweep { level, retain, prune: false, report: self.report }.gradients(&seeds, &primals)?
             }
             Record::Traced(tape) => {
                 let dout = |seed: Tensor, output| match self.report {

@@ -17,7 +17,7 @@ const STEPS: usize = 4;
 const SLACK: usize = 4 << 20;
 
 /// Initialised bytes with arbitrary contents, which return to the dropping thread's pool.
-pub(crate) struct Buffer(ManuallyDrop<Block>);
+pub(crate) struct Buffer(ManuallyDrop<Allocation>);
 
 impl Buffer {
     #[inline]
@@ -27,7 +27,7 @@ impl Buffer {
         }
         let class = class_of(bytes);
         let reused = POOL.try_with(|pool| pool.borrow_mut().take(class)).ok().flatten();
-        let block = reused.or_else(|| Block::new(class)).ok_or_else(|| no_memory(bytes))?;
+        let block = reused.or_else(|| Allocation::new(class)).ok_or_else(|| no_memory(bytes))?;
         Ok(Self(ManuallyDrop::new(block)))
     }
 
@@ -50,7 +50,7 @@ impl Drop for Buffer {
 pub fn release_memory() {
     _ = POOL.try_with(|pool| {
         let live = pool.borrow().live;
-        pool.replace(Pool { live, peak: live, ..Pool::default() })
+        pool.replace(FreeLists { live, peak: live, ..FreeLists::default() })
     });
 }
 
@@ -79,17 +79,17 @@ fn capacity_of(class: usize) -> usize {
     (class % STEPS + STEPS + 1) << (class / STEPS)
 }
 
-struct Block {
+struct Allocation {
     start: NonNull<u8>,
     class: usize,
 }
 
 // SAFETY: a block owns its bytes, like a `Vec<u8>`.
-unsafe impl Send for Block {}
+unsafe impl Send for Allocation {}
 // SAFETY: a shared block offers only its address.
-unsafe impl Sync for Block {}
+unsafe impl Sync for Allocation {}
 
-impl Block {
+impl Allocation {
     // Aligning by hand lets the allocator hand out untouched zero pages.
     fn layout(class: usize) -> Option<Layout> {
         Layout::array::<u8>(capacity_of(class) + ALIGNMENT).ok()
@@ -109,7 +109,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for Allocation {
     fn drop(&mut self) {
         if let Some(layout) = Self::layout(self.class) {
             // SAFETY: `new` allocated `start` with this layout.
@@ -132,20 +132,20 @@ fn prefer_huge_pages(start: NonNull<u8>, bytes: usize) {
 #[cfg(not(all(target_os = "linux", not(miri))))]
 fn prefer_huge_pages(_: NonNull<u8>, _: usize) {}
 
-thread_local!(static POOL: RefCell<Pool> = RefCell::default());
+thread_local!(static POOL: RefCell<FreeLists> = RefCell::default());
 
 /// Free blocks by size class. Free and live bytes together stay within half as much again as the peak of live bytes.
 #[derive(Default)]
-struct Pool {
-    free: Vec<Vec<Block>>,
+struct FreeLists {
+    free: Vec<Vec<Allocation>>,
     kept: usize,
     live: usize,
     peak: usize,
 }
 
-impl Pool {
+impl FreeLists {
     #[inline]
-    fn take(&mut self, class: usize) -> Option<Block> {
+    fn take(&mut self, class: usize) -> Option<Allocation> {
         let block = self.free.iter_mut().skip(class).take(STEPS + 1).find_map(Vec::pop);
         let bytes = capacity_of(block.as_ref().map_or(class, |block| block.class));
         self.live = self.live.saturating_add(bytes);
@@ -164,7 +164,7 @@ impl Pool {
     }
 
     #[inline]
-    fn put(&mut self, block: Block) {
+    fn put(&mut self, block: Allocation) {
         let bytes = capacity_of(block.class);
         self.live = self.live.saturating_sub(bytes);
         if self.kept + bytes <= self.allowance() {
@@ -213,7 +213,7 @@ mod tests {
     fn a_refused_size_leaves_no_trace() {
         for bytes in [LARGEST, LARGEST + 1, usize::MAX] {
             assert!(Buffer::new(bytes).is_err());
-            assert_eq!(POOL.with_borrow(Pool::allowance), SLACK);
+            assert_eq!(POOL.with_borrow(FreeLists::allowance), SLACK);
         }
     }
 

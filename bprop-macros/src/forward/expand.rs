@@ -199,7 +199,7 @@ fn optional_methods(forward: &Forward) -> TokenStream {
         let both = [arguments(inputs, quote!(inputs)), arguments(tangents, quote!(tangents))].concat();
         let outputs = listed(primitive, tangent, node, both);
         methods.extend(quote! {
-            fn forward_rule(&self, inputs: #nodes, tangents: #nodes) -> #returned {
+            fn tangent_rule(&self, inputs: #nodes, tangents: #nodes) -> #returned {
                 let this = self;
                 ::core::option::Option::Some(#outputs)
             }

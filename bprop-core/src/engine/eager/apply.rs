@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::backward::RuleBackward;
 use super::replay::{is_checkpointed, log_call};
 use super::{Level, record};
+use crate::engine::graph::Results;
 use crate::operand::{Link, State, Tensors, shortcut, trace_call};
 use crate::place::Caller;
 use crate::plan::{Block, Call};
@@ -17,7 +18,7 @@ use crate::rule::expander::expand_tangent;
 use crate::value::{Array, Arrays};
 use crate::{Abstract, Result, Tensor};
 
-type Inputs<'a> = SmallVec<[&'a Tensor; 6]>;
+type TensorRefs<'a> = SmallVec<[&'a Tensor; 6]>;
 
 #[inline]
 fn tensors(mut arrays: Arrays) -> Tensors {
@@ -68,8 +69,8 @@ fn apply_call(call: &Arc<Call>, inputs: &[&Tensor], data: &[&Array], caller: Cal
     }
     let Some(level) = newest else { return run(call, data) };
 
-    let (mut inner, mut indexes) = (Inputs::new(), SmallVec::<[usize; 4]>::new());
-    let (mut edges, mut tangents) = (SmallVec::new(), Inputs::new());
+    let (mut inner, mut indexes) = (TensorRefs::new(), SmallVec::<[usize; 4]>::new());
+    let (mut edges, mut tangents) = (SmallVec::new(), TensorRefs::new());
     for (position, input) in inputs.iter().enumerate() {
         match input.state() {
             State::Tracked(layer) if layer.level == *level => {
@@ -113,11 +114,11 @@ fn with_tangents(
 ) -> Tensors {
     let mut moving = Mask::from_elem(false, inputs.len());
     indexes.iter().for_each(|&index| moving[index] = true);
-    let leaves: Inputs<'_> =
+    let leaves: TensorRefs<'_> =
         inputs[..call.tensors().len()].iter().copied().chain(&outputs).chain(tangents.iter().copied()).collect();
     let pushed = expand_tangent(call, &moving).and_then(|expansion| {
         let routine = expansion.routine()?;
-        let read: Inputs<'_> = routine.reads().iter().map(|&leaf| leaves[leaf]).collect();
+        let read: TensorRefs<'_> = routine.reads().iter().map(|&leaf| leaves[leaf]).collect();
         anomaly::inside(call.declaration.name, || routine.run(&read))
     });
     let attach = |(index, (output, meta)): (usize, (&Tensor, &Abstract))| {
@@ -134,22 +135,25 @@ fn with_tangents(
 
 /// Runs a block's fused plan, or its statements one by one if an input is more than plain data.
 #[inline]
-pub(crate) fn run_block(block: &Block, inputs: &[&Tensor]) -> Result<Tensors> {
-    let mut data = SmallVec::<[&Array; 8]>::new();
+pub(crate) fn run_block(block: &Block, inputs: &[&Tensor], mut consumes: bool) -> Result<Results> {
+    let (mut data, mut results) = (SmallVec::<[&Array; 8]>::new(), Results::new());
     for input in inputs {
-        match input.state() {
-            State::Concrete(array) if !array.is_symbolic_zero() => data.push(array),
-            _ => return interpret(block, inputs),
-        }
+        // Others may hold the layer of a level that has ended, and the data through it.
+        let array = input.plain().or_else(|| (consumes = false, input.live().plain()).1);
+        let Some(array) = array else { return interpret(block, inputs) };
+        data.push(array);
     }
-    block.run(&data).map(tensors)
+    for array in block.run(&data, consumes)? {
+        results.push(Some(Tensor::from_concrete(array)));
+    }
+    Ok(results)
 }
 
-fn interpret(block: &Block, inputs: &[&Tensor]) -> Result<Tensors> {
+fn interpret(block: &Block, inputs: &[&Tensor]) -> Result<Results> {
     let mut values: SmallVec<[Tensor; 16]> = inputs.iter().copied().cloned().collect();
     values.extend(block.constants.iter().cloned().map(Tensor::from_concrete));
     for statement in &block.statements {
-        let operands: Inputs<'_> = statement.inputs.iter().map(|&reg| &values[reg as usize]).collect();
+        let operands: TensorRefs<'_> = statement.inputs.iter().map(|&reg| &values[reg as usize]).collect();
         let (call, caller) = (&statement.call, statement.origin.caller);
         let results = if let Some(&failed) = operands.iter().find(|operand| operand.error().is_some()) {
             Tensors::from_elem(failed.clone(), call.outputs.len())
@@ -163,5 +167,5 @@ fn interpret(block: &Block, inputs: &[&Tensor]) -> Result<Tensors> {
         drop(operands);
         values.extend(results);
     }
-    Ok(block.outputs.iter().map(|&reg| values[reg as usize].clone()).collect())
+    Ok(block.outputs.iter().map(|&reg| Some(values[reg as usize].clone())).collect())
 }

@@ -5,21 +5,18 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::FunctionContext;
-use crate::engine::graph::Routine;
+use crate::engine::graph::{Results, Routine};
 use crate::operand::context::BACKWARDS;
 use crate::operand::context::stamp;
 use crate::plan::Call;
 use crate::primitive::Mask;
 use crate::rule::anomaly;
-use crate::rule::expander::{Expansion, expand, expand_for};
+use crate::rule::expander::{RuleGraph, expand, expand_for};
 use crate::rule::registry::resolve_declared;
 use crate::scope::Scope;
 use crate::util::hash_of;
 use crate::value::Array;
 use crate::{BpropHandle, Result, Tensor};
-
-/// Gradients, with `None` for a symbolic zero.
-pub(crate) type Gradients = SmallVec<[Option<Tensor>; 4]>;
 
 /// MindSpore's `BackwardFunc`.
 pub(crate) trait BackwardFunc: Send + Sync {
@@ -44,7 +41,7 @@ pub(crate) trait BackwardFunc: Send + Sync {
     }
 
     /// One gradient for each of `indexes`, which are among the gradient indexes. The context is spent after this.
-    fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients>;
+    fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Results>;
 }
 
 /// The rule that a call resolved to when it was recorded, at whichever step, or the error of having none.
@@ -53,7 +50,7 @@ pub(crate) struct RuleBackward {
     handle: Result<BpropHandle>,
     indexes: SmallVec<[usize; 4]>,
     /// The expansion for all the gradient indexes, and a `dout` for every float output.
-    full: Result<Arc<Expansion>>,
+    full: Result<Arc<RuleGraph>>,
     /// Whether that reads the data of each input, and then of each output.
     saves: Mask,
     can_add: bool,
@@ -117,7 +114,7 @@ impl RuleBackward {
     }
 
     /// The expansion for fewer gradients, or fewer or row-sparse douts, unless it reads something that was not saved.
-    fn narrowed(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Option<Arc<Expansion>>> {
+    fn narrowed(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Option<Arc<RuleGraph>>> {
         let (handle, needs) = (self.handle.as_ref().map_err(Clone::clone)?, needs_of(&self.call, indexes));
         let present: Mask = context.douts().iter().map(Option::is_some).collect();
         self.call.scope.resume(|| {
@@ -135,7 +132,7 @@ impl RuleBackward {
         context: &FunctionContext,
         douts: &[&Tensor],
         indexes: &[usize],
-    ) -> Result<Gradients> {
+    ) -> Result<Results> {
         let (inputs, outputs) = (&context.inputs[..], &context.outputs[..]);
         let mut read = SmallVec::<[&Tensor; 6]>::new();
         for &leaf in routine.reads() {
@@ -146,25 +143,8 @@ impl RuleBackward {
             };
             read.push(value.expect("what the rule reads is saved"));
         }
-        let blame = |error: crate::Error| error.within(self.name(), Some("in the backward pass"));
-        let mut gradients = Gradients::new();
-        // Most rules compute just the wanted gradients, in order, from plain data.
-        if let Some(block) = routine.block().filter(|block| block.outputs.len() == indexes.len())
-            && indexes.is_sorted()
-            && indexes.iter().all(|&index| routine.results()[index].is_computed())
-            && read.iter().all(|value| value.plain().is_some())
-        {
-            let mut data = SmallVec::<[&Array; 6]>::new();
-            read.iter().filter_map(|value| value.plain()).for_each(|array| data.push(array));
-            for array in block.run_consuming(&data).map_err(blame)? {
-                gradients.push((!array.is_symbolic_zero()).then(|| Tensor::from_concrete(array)));
-            }
-            return Ok(gradients);
-        }
-        let mut all = routine.run(&read).map_err(blame)?;
-        gradients
-            .extend(indexes.iter().map(|&index| all[index].take().filter(|gradient| !gradient.is_symbolic_zero())));
-        Ok(gradients)
+        let gradients = routine.run_for(indexes.iter().copied(), &read, true);
+        gradients.map_err(|error| error.within(self.name(), Some("in the backward pass")))
     }
 }
 
@@ -196,7 +176,7 @@ impl BackwardFunc for RuleBackward {
         .map_err(|error| error.within(self.name(), Some("in the backward pass")))
     }
 
-    fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Gradients> {
+    fn run(&self, context: &FunctionContext, indexes: &[usize]) -> Result<Results> {
         let completed;
         let context = if self.call.declaration.collective {
             completed = context.with_real_douts(&self.call.outputs)?;

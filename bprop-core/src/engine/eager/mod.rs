@@ -8,12 +8,12 @@ mod context;
 mod level;
 mod record;
 mod replay;
+mod sweep;
 mod tape;
-mod walk;
 
 pub(crate) use accumulate::add_gradients;
 pub(crate) use apply::{apply, run_block};
-pub(crate) use backward::{BackwardFunc, Gradients, RuleBackward};
+pub(crate) use backward::{BackwardFunc, RuleBackward};
 pub(crate) use context::FunctionContext;
 pub use level::no_grad;
 pub(crate) use level::{
@@ -21,5 +21,5 @@ pub(crate) use level::{
 };
 pub(crate) use record::{Edge, record};
 pub(crate) use replay::{Log, checkpointed, is_checkpointed};
+pub(crate) use sweep::Sweep;
 pub use tape::{Backward, Tape};
-pub(crate) use walk::Walk;

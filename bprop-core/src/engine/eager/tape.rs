@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{BackwardFunc, FunctionContext, Gradients, Level, Recording, Walk};
+use super::{BackwardFunc, FunctionContext, Level, Recording, Sweep};
+use crate::engine::graph::Results;
 use crate::operand::{Report, State, leaves, with_leaves};
 use crate::{Operand, Result, Tensor, Tree, ensure, error};
 
@@ -113,7 +114,7 @@ impl<'a, R: Tree> Backward<'a, R> {
             );
             wanted.push(if frozen { target.zero_derivative() } else { target.clone() });
         }
-        let walk = Walk { level: self.level, retain: self.retain, prune: true, report: self.report };
+        let walk = Sweep { level: self.level, retain: self.retain, prune: true, report: self.report };
         let gradients = walk.gradients(&seeds, &wanted.iter().collect::<Vec<_>>())?;
 
         let layers =
@@ -156,7 +157,7 @@ impl BackwardFunc for Unrecorded {
         &[]
     }
 
-    fn run(&self, _: &FunctionContext, _: &[usize]) -> Result<Gradients> {
+    fn run(&self, _: &FunctionContext, _: &[usize]) -> Result<Results> {
         Err(Self::error().within(self.name(), None))
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::program::{Action, Function, Instruction, Packed};
+use super::program::{Action, Instruction, Packed, Procedure};
 use crate::ir::{Kind, Type};
 use crate::plan::{Block, Emitter, Reg, Statement};
 
@@ -33,7 +33,7 @@ pub(super) fn lay_out(
     params: &[Reg],
     emitted: Vec<Emitted>,
     mut result: Packed,
-) -> Function {
+) -> Procedure {
     let pieces = cut(emitter, without_dead_code(emitter, emitted, &result));
     let mut instructions = match <[Piece; 1]>::try_from(pieces) {
         // The block then gives the results themselves, and can run without the machine.
@@ -69,7 +69,7 @@ pub(super) fn lay_out(
         names.iter().filter_map(|(&old, &new)| Some((new, emitter.constant_in(old)?.clone()))).collect();
     constants.sort_by_key(|constant| constant.0);
     let params = params.iter().map(|reg| names.get(reg).copied()).collect();
-    Function { name, registers: names.len(), params, constants, instructions, result }
+    Procedure { name, registers: names.len(), params, constants, instructions, result }
 }
 
 fn without_dead_code(emitter: &Emitter, emitted: Vec<Emitted>, result: &Packed) -> impl Iterator<Item = Emitted> {

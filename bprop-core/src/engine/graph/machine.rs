@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
-use super::program::{Action, Function, Instruction, Packed, Program};
+use super::datum::{Datum, selected};
+use super::program::{Action, Instruction, Packed, Procedure, Program};
 use super::require_output_count;
-use super::specialize::{Signature, not_a_function, specialize};
-use super::value::{Value, selected};
+use super::specialize::{Types, not_a_function, specialize};
 use crate::engine::eager;
 use crate::ir::{Kind, Type, source_name};
 use crate::operand::Cache;
@@ -18,7 +18,7 @@ use crate::util::{hash_of, lock};
 use crate::{Result, Tensor, error, limits};
 
 struct Specialized {
-    signature: Signature,
+    signature: Types,
     program: Arc<Program>,
 }
 
@@ -33,9 +33,9 @@ impl Default for Late {
 
 impl Late {
     /// The program for a function value and its arguments, and the leaves that it takes.
-    fn specialize(&self, inputs: &[Value]) -> Result<(Arc<Program>, Vec<Value>)> {
+    fn specialize(&self, inputs: &[Datum]) -> Result<(Arc<Program>, Vec<Datum>)> {
         let mut leaves = Vec::new();
-        let signature: Signature = inputs.iter().map(|input| input.describe(1, &mut leaves)).collect();
+        let signature: Types = inputs.iter().map(|input| input.describe(1, &mut leaves)).collect();
         if !matches!(signature[0], Type::Closure(..)) {
             return Err(not_a_function(&signature[0]));
         }
@@ -50,13 +50,13 @@ impl Late {
     }
 
     /// Calls the first value on the others.
-    pub(crate) fn call(&self, inputs: &[Value]) -> Result<Value> {
+    pub(crate) fn call(&self, inputs: &[Datum]) -> Result<Datum> {
         let (program, leaves) = self.specialize(inputs)?;
         run(&program, leaves, self)
     }
 }
 
-struct Frame {
+struct Activation {
     program: Arc<Program>,
     function: usize,
     /// The instruction that is running.
@@ -67,18 +67,18 @@ struct Frame {
 
 #[derive(Default)]
 struct Machine {
-    frames: Vec<Frame>,
-    registers: Vec<Value>,
+    frames: Vec<Activation>,
+    registers: Vec<Datum>,
 }
 
 /// What an instruction leads to.
-enum Outcome {
+enum Next {
     Done,
-    Enter(Arc<Program>, usize, Vec<Value>),
+    Enter(Arc<Program>, usize, Vec<Datum>),
 }
 
 /// Runs the entry function on the values of its leaves.
-pub(super) fn run(program: &Arc<Program>, leaves: Vec<Value>, late: &Late) -> Result<Value> {
+pub(super) fn run(program: &Arc<Program>, leaves: Vec<Datum>, late: &Late) -> Result<Datum> {
     let mut machine = Machine::default();
     let mut frame = machine.enter(program.clone(), 0, leaves)?;
     loop {
@@ -86,8 +86,8 @@ pub(super) fn run(program: &Arc<Program>, leaves: Vec<Value>, late: &Late) -> Re
         let registers = &mut machine.registers[frame.base..];
         if let Some(instruction) = function.instructions.get(frame.at) {
             match execute(&frame.program, instruction, registers, late)? {
-                Outcome::Done => frame.at += 1,
-                Outcome::Enter(program, function, leaves) => {
+                Next::Done => frame.at += 1,
+                Next::Enter(program, function, leaves) => {
                     machine.frames.push(frame);
                     frame = machine.enter(program, function, leaves)?;
                 }
@@ -105,8 +105,8 @@ pub(super) fn run(program: &Arc<Program>, leaves: Vec<Value>, late: &Late) -> Re
 }
 
 impl Machine {
-    fn enter(&mut self, program: Arc<Program>, index: usize, leaves: Vec<Value>) -> Result<Frame> {
-        let (Function { name, registers, params, constants, .. }, limit) =
+    fn enter(&mut self, program: Arc<Program>, index: usize, leaves: Vec<Datum>) -> Result<Activation> {
+        let (Procedure { name, registers, params, constants, .. }, limit) =
             (&program.functions[index], limits::call_depth());
         if self.frames.len() > limit {
             let name = source_name(name);
@@ -116,28 +116,28 @@ impl Machine {
         }
         crate::interrupt::poll()?;
         let base = self.registers.len();
-        self.registers.resize(base + registers, Value::Zero);
+        self.registers.resize(base + registers, Datum::Zero);
         let given = params.iter().zip(leaves).filter_map(|(reg, value)| Some(((*reg)?, value)));
         let constants =
-            constants.iter().map(|(reg, array)| (*reg, Value::Tensor(Tensor::from_concrete(array.clone()))));
+            constants.iter().map(|(reg, array)| (*reg, Datum::Tensor(Tensor::from_concrete(array.clone()))));
         given.chain(constants).for_each(|(reg, value)| self.registers[base + reg as usize] = value);
-        Ok(Frame { program, function: index, at: 0, base })
+        Ok(Activation { program, function: index, at: 0, base })
     }
 }
 
-fn leaves_of<'a>(packed: &'a Packed, registers: &'a [Value]) -> impl Iterator<Item = &'a Value> {
+fn leaves_of<'a>(packed: &'a Packed, registers: &'a [Datum]) -> impl Iterator<Item = &'a Datum> {
     packed.leaves.iter().map(|&reg| &registers[reg as usize])
 }
 
-fn read(packed: &Packed, registers: &[Value]) -> Value {
-    Value::assemble(&packed.ty, &mut leaves_of(packed, registers).cloned())
+fn read(packed: &Packed, registers: &[Datum]) -> Datum {
+    Datum::assemble(&packed.ty, &mut leaves_of(packed, registers).cloned())
 }
 
-fn release(instruction: &Instruction, registers: &mut [Value]) {
-    instruction.released.iter().for_each(|&reg| registers[reg as usize] = Value::Zero);
+fn release(instruction: &Instruction, registers: &mut [Datum]) {
+    instruction.released.iter().for_each(|&reg| registers[reg as usize] = Datum::Zero);
 }
 
-fn finish(instruction: &Instruction, result: &Value, registers: &mut [Value]) -> Result<()> {
+fn finish(instruction: &Instruction, result: &Datum, registers: &mut [Datum]) -> Result<()> {
     let mut targets = instruction.result.leaves.iter();
     result.scatter(&instruction.result.ty, &mut |leaf| {
         targets.next().into_iter().zip([leaf]).for_each(|(&reg, leaf)| registers[reg as usize] = leaf)
@@ -146,48 +146,48 @@ fn finish(instruction: &Instruction, result: &Value, registers: &mut [Value]) ->
     Ok(())
 }
 
-fn execute(program: &Arc<Program>, instruction: &Instruction, registers: &mut [Value], late: &Late) -> Result<Outcome> {
+fn execute(program: &Arc<Program>, instruction: &Instruction, registers: &mut [Datum], late: &Late) -> Result<Next> {
     let operands = &instruction.operands;
     let entered = match &instruction.action {
         Action::Run(block) => {
-            let inputs = leaves_of(&operands[0], registers).map(Value::tensor).collect::<Result<SmallVec<[_; 8]>>>()?;
-            let results = eager::run_block(block, &inputs)?;
+            let inputs = leaves_of(&operands[0], registers).map(Datum::tensor).collect::<Result<SmallVec<[_; 8]>>>()?;
+            let results = eager::run_block(block, &inputs, false)?;
             drop(inputs);
             instruction
                 .result
                 .leaves
                 .iter()
-                .zip(results)
-                .for_each(|(&reg, tensor)| registers[reg as usize] = Value::Tensor(tensor));
-            Outcome::Done
+                .zip(results.into_iter().flatten())
+                .for_each(|(&reg, tensor)| registers[reg as usize] = Datum::Tensor(tensor));
+            Next::Done
         }
         Action::Call { switch, targets } => {
             let choose = |kind| choose(kind, &read(&operands[targets.len()], registers), targets.len());
             let chosen = switch.as_ref().map_or(Ok(0), choose)?;
-            Outcome::Enter(program.clone(), targets[chosen], leaves_of(&operands[chosen], registers).cloned().collect())
+            Next::Enter(program.clone(), targets[chosen], leaves_of(&operands[chosen], registers).cloned().collect())
         }
         Action::Convert => {
-            return finish(instruction, &read(&operands[0], registers), registers).map(|()| Outcome::Done);
+            return finish(instruction, &read(&operands[0], registers), registers).map(|()| Next::Done);
         }
         Action::Dynamic(kind) => {
-            let inputs: SmallVec<[Value; 4]> = operands.iter().map(|operand| read(operand, registers)).collect();
+            let inputs: SmallVec<[Datum; 4]> = operands.iter().map(|operand| read(operand, registers)).collect();
             if !matches!(kind, Kind::Call) || inputs[0].is_failed() {
                 let result = evaluate(kind, &inputs, &instruction.result.ty)?;
-                return finish(instruction, &result, registers).map(|()| Outcome::Done);
+                return finish(instruction, &result, registers).map(|()| Next::Done);
             }
             let (program, leaves) = late.specialize(&inputs)?;
-            Outcome::Enter(program, 0, leaves)
+            Next::Enter(program, 0, leaves)
         }
     };
     release(instruction, registers);
     Ok(entered)
 }
 
-fn choose(kind: &Kind, selector: &Value, options: usize) -> Result<usize> {
+fn choose(kind: &Kind, selector: &Datum, options: usize) -> Result<usize> {
     selected(kind, selector.tensor()?.concrete()?, options)
 }
 
-fn evaluate(kind: &Kind, inputs: &[Value], result: &Type) -> Result<Value> {
+fn evaluate(kind: &Kind, inputs: &[Datum], result: &Type) -> Result<Datum> {
     match kind {
         Kind::Primitive(site) => {
             let op = site.op.as_ref();
@@ -196,17 +196,17 @@ fn evaluate(kind: &Kind, inputs: &[Value], result: &Type) -> Result<Value> {
             if let Some(failed) = inputs.iter().find(|input| input.is_failed()) {
                 return Ok(failed.clone());
             }
-            let tensors = inputs.iter().map(Value::tensor).collect::<Result<Vec<_>>>().map_err(blame)?;
+            let tensors = inputs.iter().map(Datum::tensor).collect::<Result<Vec<_>>>().map_err(blame)?;
             let count = result.elements().len();
             let run = || checked_outputs(op, &tensors, dispatch(op, &tensors, Some(count), site.caller)?);
             let outputs = site.scope.resume(run).map_err(|error| error.at_place(&site.place))?;
             require_output_count(outputs.len(), count).map_err(blame)?;
-            Ok(Value::tuple(outputs.into_iter().map(Value::Tensor).collect()))
+            Ok(Datum::tuple(outputs.into_iter().map(Datum::Tensor).collect()))
         }
         Kind::Switch | Kind::SwitchLayer => Ok(inputs[1 + choose(kind, &inputs[0], inputs.len() - 1)?].clone()),
         Kind::TupleGetItem { .. } | Kind::Part(_) => inputs[0].item(kind),
         Kind::Accumulate => inputs[0].accumulate(&inputs[1]),
-        Kind::LikeOrRows if matches!(&inputs[0], Value::Tensor(gradient) if gradient.holds_rows()) => {
+        Kind::LikeOrRows if matches!(&inputs[0], Datum::Tensor(gradient) if gradient.holds_rows()) => {
             Ok(inputs[0].clone())
         }
         Kind::Like | Kind::LikeOrRows => inputs[0].like(&inputs[1]),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::ir::{Body, Code, Graph, Kind, Meta, Site, Type};
+use crate::ir::{Body, Code, Graph, Kind, MetaGraph, Site, Type};
 use crate::plan::Call;
 use crate::primitive::Mask;
 use crate::primitive::Op;
@@ -14,12 +14,12 @@ use crate::{Abstract, BpropHandle, Result, Source, error};
 
 /// The transform of a meta graph, which is that of whatever it generates. It takes `factor` times the arguments.
 pub(super) fn lazily(
-    meta: &Arc<dyn Meta>,
+    meta: &Arc<dyn MetaGraph>,
     factor: usize,
     transform: impl Fn(&Code) -> Result<Code> + Send + Sync + 'static,
 ) -> Body {
-    struct Transformed<F>(Arc<dyn Meta>, usize, F);
-    impl<F: Fn(&Code) -> Result<Code> + Send + Sync> Meta for Transformed<F> {
+    struct Transformed<F>(Arc<dyn MetaGraph>, usize, F);
+    impl<F: Fn(&Code) -> Result<Code> + Send + Sync> MetaGraph for Transformed<F> {
         fn generate(&self, arguments: &[Type]) -> Result<Code> {
             self.2(&self.0.generate(&arguments[..arguments.len() / self.1])?)
         }
@@ -49,7 +49,7 @@ struct BpropMeta {
     scope: Scope,
 }
 
-impl Meta for BpropMeta {
+impl MetaGraph for BpropMeta {
     fn generate(&self, arguments: &[Type]) -> Result<Code> {
         let [inputs @ .., out, dout] = arguments else { return Err(error!(General, "a rule takes `out` and `dout`")) };
         self.scope.resume(|| {
@@ -117,7 +117,7 @@ pub(super) fn bprop_wrapper(site: &Site, needs: Mask, own_rules: bool) -> Code {
 /// Takes a call's inputs, outputs and the inputs' tangents, and gives the outputs' tangents.
 struct TangentMeta(Arc<Site>);
 
-impl Meta for TangentMeta {
+impl MetaGraph for TangentMeta {
     fn generate(&self, arguments: &[Type]) -> Result<Code> {
         let op = self.0.op.as_ref();
         let (inputs, rest) = arguments.split_at(op.input_count());

@@ -1,8 +1,8 @@
 //! The graph engine: the transforms, the specialiser that infers and simplifies, and the machine that runs the result.
 
 mod adjoint;
+mod datum;
 mod flatten;
-mod forward;
 mod k_transform;
 mod layout;
 mod machine;
@@ -12,13 +12,13 @@ mod recompute;
 mod routine;
 mod specialize;
 mod structural;
-mod value;
+mod tangents;
 
+pub(crate) use datum::{Datum, check_gradient, selected};
 pub(crate) use flatten::flattened;
-pub(crate) use forward::forward_transform;
 pub(crate) use k_transform::k_transform;
 pub(crate) use machine::Late;
-pub(crate) use program::{Action, Function, Instruction, Packed, Program};
-pub(crate) use routine::Routine;
+pub(crate) use program::{Action, Instruction, Packed, Procedure, Program};
+pub(crate) use routine::{Results, Routine};
 pub(crate) use structural::require_output_count;
-pub(crate) use value::{Value, check_gradient, selected};
+pub(crate) use tangents::tangent_transform;

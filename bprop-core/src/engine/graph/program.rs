@@ -39,7 +39,7 @@ impl Instruction {
     }
 }
 
-pub(crate) struct Function {
+pub(crate) struct Procedure {
     pub(crate) name: Arc<str>,
     pub(crate) registers: usize,
     /// The register of each leaf of the captures and arguments, if it is read.
@@ -51,5 +51,5 @@ pub(crate) struct Function {
 
 /// The first function is the entry.
 pub(crate) struct Program {
-    pub(crate) functions: Vec<Function>,
+    pub(crate) functions: Vec<Procedure>,
 }

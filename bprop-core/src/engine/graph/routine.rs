@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::program::{Action, Program};
 use super::specialize::specialize;
-use super::{Late, Value, machine};
+use super::{Datum, Late, machine};
 use crate::engine::eager;
 use crate::ir::{Code, Kind, Type};
 use crate::operand::Tensors;
@@ -16,18 +16,15 @@ use crate::{Error, Result, Tensor, ensure, error};
 
 /// One result, after tuples are opened.
 pub(crate) enum Slot {
-    Computed,
+    /// At this position among the computed ones.
+    Computed(usize),
     /// A symbolic zero, with its abstract if that is known.
     Zero(Option<Array>),
     Failed(Error),
 }
 
-impl Slot {
-    #[inline]
-    pub(crate) fn is_computed(&self) -> bool {
-        matches!(self, Self::Computed)
-    }
-}
+/// Tensors, with `None` for a symbolic zero that has no abstract, or for one that has been taken.
+pub(crate) type Results = SmallVec<[Option<Tensor>; 4]>;
 
 pub(crate) struct Routine {
     program: Arc<Program>,
@@ -43,10 +40,11 @@ impl Routine {
     pub(crate) fn compile(code: &Code, arguments: impl IntoIterator<Item = Type>) -> Result<Self> {
         let program = specialize(std::iter::once(Type::Closure(code.clone(), [].into())).chain(arguments).collect())?;
         let entry = &program.functions[0];
+        let mut positions = 0..;
         let slot = |ty: &Type| match ty {
             Type::Zero | Type::Zeros(_) => Slot::Zero(ty.meta().cloned().map(Array::symbolic_zeros)),
             Type::Failed(poison) => Slot::Failed(poison.0.clone()),
-            _ => Slot::Computed,
+            _ => Slot::Computed(positions.next().unwrap_or_default()),
         };
         let is_function = |ty: &&Type| matches!(ty, Type::Closure(..));
         ensure!(
@@ -71,10 +69,6 @@ impl Routine {
         &self.reads
     }
 
-    pub(crate) fn results(&self) -> &[Slot] {
-        &self.results
-    }
-
     /// The whole routine as one block, if it has no calls left. That takes `reads` and gives the computed results.
     #[inline]
     pub(crate) fn block(&self) -> Option<&Arc<Block>> {
@@ -84,36 +78,49 @@ impl Routine {
         }
     }
 
-    /// Runs on the arguments named by `reads`. A result that is a symbolic zero of no abstract is `None`.
-    pub(crate) fn run(&self, read: &[&Tensor]) -> Result<SmallVec<[Option<Tensor>; 4]>> {
-        let mut computed = match self.block() {
-            Some(block) => eager::run_block(block, read)?,
-            None => self.run_on_machine(read)?,
-        }
-        .into_iter();
-        let result = |slot: &Slot| match slot {
-            Slot::Computed => computed.next(),
-            Slot::Zero(zeros) => zeros.clone().map(Tensor::from_concrete),
-            Slot::Failed(error) => Some(Tensor::failed(error.clone())),
-        };
-        Ok(self.results.iter().map(result).collect())
+    /// Runs on the arguments named by `reads`.
+    pub(crate) fn run(&self, read: &[&Tensor]) -> Result<Results> {
+        self.run_for(0..self.results.len(), read, false)
     }
 
-    fn run_on_machine(&self, read: &[&Tensor]) -> Result<Tensors> {
-        fn collect(ty: &Type, value: &Value, into: &mut Tensors) -> Result<()> {
+    /// The results at some positions. With `consumes`, an argument that has no other holder may be overwritten.
+    #[inline]
+    pub(crate) fn run_for(
+        &self,
+        wanted: impl Iterator<Item = usize>,
+        read: &[&Tensor],
+        consumes: bool,
+    ) -> Result<Results> {
+        let mut computed = match self.block() {
+            Some(block) => eager::run_block(block, read, consumes)?,
+            None => self.run_on_machine(read)?,
+        };
+        let mut results = Results::new();
+        for position in wanted {
+            results.push(match &self.results[position] {
+                &Slot::Computed(at) => computed[at].take(),
+                Slot::Zero(zeros) => zeros.clone().map(Tensor::from_concrete),
+                Slot::Failed(error) => Some(Tensor::failed(error.clone())),
+            });
+        }
+        Ok(results)
+    }
+
+    fn run_on_machine(&self, read: &[&Tensor]) -> Result<Results> {
+        fn collect(ty: &Type, value: &Datum, into: &mut Results) -> Result<()> {
             match ty {
                 Type::Tuple(items) => items
                     .iter()
                     .enumerate()
                     .try_for_each(|(index, ty)| collect(ty, &value.item(&Kind::Part(index))?, into)),
                 Type::Zero | Type::Zeros(_) | Type::Failed(_) => Ok(()),
-                _ => value.tensor().map(|tensor| into.push(tensor.clone())),
+                _ => value.tensor().map(|tensor| into.push(Some(tensor.clone()))),
             }
         }
         let entry = &self.program.functions[0];
-        let mut leaves = vec![Value::Zero; entry.params.len()];
-        self.reads.iter().zip(read).for_each(|(&leaf, &tensor)| leaves[leaf] = Value::Tensor(tensor.clone()));
-        let mut computed = Tensors::new();
+        let mut leaves = vec![Datum::Zero; entry.params.len()];
+        self.reads.iter().zip(read).for_each(|(&leaf, &tensor)| leaves[leaf] = Datum::Tensor(tensor.clone()));
+        let mut computed = Results::new();
         collect(&entry.result.ty, &machine::run(&self.program, leaves, &self.late)?, &mut computed)?;
         Ok(computed)
     }

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::layout::{Emitted, lay_out};
-use super::program::{Action, Function, Instruction, Packed, Program};
+use super::program::{Action, Instruction, Packed, Procedure, Program};
 use crate::ir::{Body, Code, Graph, Kind, Poison, Type, source_name};
 use crate::operand::context::without_overrides;
 use crate::plan::{Emitter, Reg};
@@ -31,15 +31,15 @@ const TALLEST: usize = 2 * DEEPEST;
 
 /// A value while specialising.
 #[derive(Clone)]
-pub(super) enum Static {
+pub(super) enum Staged {
     Tensor(Reg),
     Any(Reg),
     Zero,
     Failed(Error),
-    Tuple(Rc<[Static]>),
-    Closure(Code, Rc<[Static]>),
+    Tuple(Rc<[Staged]>),
+    Closure(Code, Rc<[Staged]>),
     /// A `Switch` or `SwitchLayer` among closures, with its inputs.
-    Choice(Kind, Rc<[Static]>),
+    Choice(Kind, Rc<[Staged]>),
 }
 
 /// Why evaluation ends early.
@@ -58,42 +58,42 @@ impl From<Error> for Stop {
 pub(super) type Flow<T> = std::result::Result<T, Stop>;
 
 /// The type of a function value, and those of its arguments.
-pub(super) type Signature = Vec<Type>;
+pub(super) type Types = Vec<Type>;
 
-struct Entry {
-    signature: Signature,
+struct Specialization {
+    signature: Types,
     result: Type,
     /// None while it is being made.
-    function: Option<Function>,
+    function: Option<Procedure>,
     recursive: bool,
 }
 
 #[derive(Default)]
-struct Table {
-    entries: Vec<Entry>,
-    index: FxHashMap<Signature, usize>,
+struct Specializer {
+    entries: Vec<Specialization>,
+    index: FxHashMap<Types, usize>,
     depth: usize,
     /// Whether the result must have the same derivatives as the graph.
     is_differentiated: bool,
 }
 
-pub(super) fn specialize(signature: Signature) -> Result<Program> {
-    Table::default().program(signature)
+pub(super) fn specialize(signature: Types) -> Result<Program> {
+    Specializer::default().program(signature)
 }
 
 /// [`specialize`], with every call kept apart. It fails at what means something to a transform only in a graph.
-pub(super) fn specialize_to_differentiate(signature: Signature) -> Result<Program> {
-    Table { is_differentiated: true, ..Table::default() }.program(signature)
+pub(super) fn specialize_to_differentiate(signature: Types) -> Result<Program> {
+    Specializer { is_differentiated: true, ..Specializer::default() }.program(signature)
 }
 
-impl Table {
-    fn program(mut self, signature: Signature) -> Result<Program> {
+impl Specializer {
+    fn program(mut self, signature: Types) -> Result<Program> {
         // Each call in a graph brings its own overrides.
         without_overrides(|| self.function(signature))?;
         Ok(Program { functions: self.entries.into_iter().filter_map(|entry| entry.function).collect() })
     }
 
-    fn function(&mut self, signature: Signature) -> Result<usize> {
+    fn function(&mut self, signature: Types) -> Result<usize> {
         if let Some(&known) = self.index.get(&signature) {
             self.entries[known].recursive |= self.entries[known].function.is_none();
             return Ok(known);
@@ -101,7 +101,7 @@ impl Table {
         self.refuse_endless_signatures(&signature)?;
         let id = self.entries.len();
         self.index.insert(signature.clone(), id);
-        self.entries.push(Entry {
+        self.entries.push(Specialization {
             signature: signature.clone(),
             result: Type::Never,
             function: None,
@@ -123,7 +123,7 @@ impl Table {
 
     fn refuse_endless_signatures(&self, signature: &[Type]) -> Result<()> {
         let Type::Closure(code, _) = &signature[0] else { return Ok(()) };
-        let is_same = |entry: &&Entry| matches!(&entry.signature[0], Type::Closure(other, _) if other == code);
+        let is_same = |entry: &&Specialization| matches!(&entry.signature[0], Type::Closure(other, _) if other == code);
         if self.entries.iter().filter(|entry| entry.function.is_none()).filter(is_same).count() < MOST_SIGNATURES {
             return Ok(());
         }
@@ -147,20 +147,20 @@ fn tensors_within(ty: &Type) -> Vec<Type> {
 
 /// Makes one function.
 pub(super) struct Evaluator<'a> {
-    table: &'a mut Table,
+    table: &'a mut Specializer,
     pub(super) emitter: Emitter,
     pub(super) emitted: Vec<Emitted>,
     /// The functions being inlined, and those that have been.
     inlining: Vec<Code>,
     inlined: FxHashSet<Code>,
     /// Structures already put in a register, by address.
-    boxed: FxHashMap<usize, (Rc<[Static]>, Reg)>,
+    boxed: FxHashMap<usize, (Rc<[Staged]>, Reg)>,
     /// The levels of each structure that has more than one, by address.
-    heights: FxHashMap<usize, (Rc<[Static]>, usize)>,
+    heights: FxHashMap<usize, (Rc<[Staged]>, usize)>,
 }
 
 impl<'a> Evaluator<'a> {
-    fn new(table: &'a mut Table) -> Self {
+    fn new(table: &'a mut Specializer) -> Self {
         let mut emitter = Emitter::new(Scope::current().simplifies());
         emitter.shares &= !table.is_differentiated;
         Self {
@@ -174,10 +174,10 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn function(mut self, signature: &[Type]) -> Result<Function> {
+    fn function(mut self, signature: &[Type]) -> Result<Procedure> {
         let mut params = Vec::new();
-        let values: Vec<Static> = signature.iter().map(|ty| self.unpack(ty, &mut params)).collect();
-        let Static::Closure(code, captures) = &values[0] else { return Err(not_a_function(&signature[0])) };
+        let values: Vec<Staged> = signature.iter().map(|ty| self.unpack(ty, &mut params)).collect();
+        let Staged::Closure(code, captures) = &values[0] else { return Err(not_a_function(&signature[0])) };
         let result = match self.inline(code, captures, &values[1..]).and_then(|value| self.pack(&value)) {
             Ok(result) => result,
             Err(Stop::Diverged) => Packed { ty: Type::Never, leaves: Vec::new() },
@@ -186,15 +186,15 @@ impl<'a> Evaluator<'a> {
         Ok(lay_out(code.name().clone(), &self.emitter, &params, self.emitted, result))
     }
 
-    pub(super) fn call(&mut self, inputs: &[Static]) -> Flow<Static> {
+    pub(super) fn call(&mut self, inputs: &[Staged]) -> Flow<Staged> {
         let arguments = &inputs[1..];
         match &inputs[0] {
-            Static::Any(_) => self.dynamic(Kind::Call, inputs, Type::Any),
+            Staged::Any(_) => self.dynamic(Kind::Call, inputs, Type::Any),
             _ if self.table.depth >= DEEPEST => self.dynamic(Kind::Call, inputs, Type::Any),
-            Static::Closure(code, captures) if self.should_inline(code) => self.inline(code, captures, arguments),
-            Static::Closure(..) => self.residual_call(None, &inputs[..1], arguments),
-            Static::Choice(kind, choice) => self.residual_call(Some((kind, &choice[0])), &choice[1..], arguments),
-            Static::Failed(_) => Ok(inputs[0].clone()),
+            Staged::Closure(code, captures) if self.should_inline(code) => self.inline(code, captures, arguments),
+            Staged::Closure(..) => self.residual_call(None, &inputs[..1], arguments),
+            Staged::Choice(kind, choice) => self.residual_call(Some((kind, &choice[0])), &choice[1..], arguments),
+            Staged::Failed(_) => Ok(inputs[0].clone()),
             other => Err(not_a_function(&self.pack(other)?.ty).into()),
         }
     }
@@ -207,8 +207,8 @@ impl<'a> Evaluator<'a> {
         self.emitter.simplifies() && !graph.flags.never_inline && !too_much && !self.inlining.contains(code)
     }
 
-    fn inline(&mut self, code: &Code, captures: &Rc<[Static]>, arguments: &[Static]) -> Flow<Static> {
-        let this = Static::Closure(code.clone(), captures.clone());
+    fn inline(&mut self, code: &Code, captures: &Rc<[Staged]>, arguments: &[Staged]) -> Flow<Staged> {
+        let this = Staged::Closure(code.clone(), captures.clone());
         let meta = match code.body() {
             Body::Graph(graph) => return self.evaluate_graph(code, graph, &this, captures, arguments),
             Body::Meta(meta) => meta,
@@ -217,7 +217,7 @@ impl<'a> Evaluator<'a> {
         if meta.needs_abstracts() {
             let elements = || types.iter().flat_map(Type::elements);
             if let Some(Type::Failed(Poison(error))) = elements().find(|ty| matches!(ty, Type::Failed(_))) {
-                return Ok(Static::Failed(error.clone()));
+                return Ok(Staged::Failed(error.clone()));
             }
             if elements().any(|ty| *ty == Type::Any) {
                 return self.dynamic(Kind::Call, &[&[this], arguments].concat(), Type::Any);
@@ -225,7 +225,7 @@ impl<'a> Evaluator<'a> {
         }
         match meta.generate(&types) {
             Ok(made) => self.inline(&made, captures, arguments),
-            Err(error) => Ok(Static::Failed(error)),
+            Err(error) => Ok(Staged::Failed(error)),
         }
     }
 
@@ -233,10 +233,10 @@ impl<'a> Evaluator<'a> {
         &mut self,
         code: &Code,
         graph: &Graph,
-        this: &Static,
-        captures: &[Static],
-        arguments: &[Static],
-    ) -> Flow<Static> {
+        this: &Staged,
+        captures: &[Staged],
+        arguments: &[Staged],
+    ) -> Flow<Staged> {
         if graph.params.len() != arguments.len() {
             let (name, takes, given) = (source_name(code.name()), graph.params.len(), arguments.len());
             return Err(error!(Type, "`{name}` takes {takes} arguments, not {given}").within("Call", None).into());
@@ -250,7 +250,7 @@ impl<'a> Evaluator<'a> {
         {
             return Err(error!(General, "`{}` is not straight code", code.name()).into());
         }
-        let mut values = vec![Static::Zero; graph.vars as usize];
+        let mut values = vec![Staged::Zero; graph.vars as usize];
         let given = graph.captures.iter().zip(captures).chain(graph.params.iter().zip(arguments));
         given.for_each(|(&var, value)| values[var as usize] = value.clone());
         self.inlining.push(code.clone());
@@ -275,10 +275,10 @@ impl<'a> Evaluator<'a> {
 
     fn residual_call(
         &mut self,
-        switch: Option<(&Kind, &Static)>,
-        closures: &[Static],
-        arguments: &[Static],
-    ) -> Flow<Static> {
+        switch: Option<(&Kind, &Staged)>,
+        closures: &[Staged],
+        arguments: &[Staged],
+    ) -> Flow<Staged> {
         let arguments = arguments.iter().map(|argument| self.pack(argument)).collect::<Flow<Vec<_>>>()?;
         let (mut targets, mut operands, mut result) = (Vec::new(), Vec::new(), Type::Never);
         for closure in closures {
@@ -292,12 +292,12 @@ impl<'a> Evaluator<'a> {
         self.instruction(Action::Call { switch: switch.map(|(kind, _)| kind.clone()), targets }, operands, result)
     }
 
-    pub(super) fn dynamic(&mut self, kind: Kind, inputs: &[Static], result: Type) -> Flow<Static> {
+    pub(super) fn dynamic(&mut self, kind: Kind, inputs: &[Staged], result: Type) -> Flow<Staged> {
         let operands = inputs.iter().map(|input| self.pack(input)).collect::<Flow<_>>()?;
         self.instruction(Action::Dynamic(kind), operands, result)
     }
 
-    pub(super) fn instruction(&mut self, action: Action, operands: Vec<Packed>, ty: Type) -> Flow<Static> {
+    pub(super) fn instruction(&mut self, action: Action, operands: Vec<Packed>, ty: Type) -> Flow<Staged> {
         let mut leaves = Vec::new();
         let (value, diverges) = (self.unpack(&ty, &mut leaves), ty == Type::Never);
         let instruction = Instruction { action, operands, result: Packed { ty, leaves }, released: Vec::new() };
@@ -306,54 +306,54 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A value of this type in fresh registers.
-    fn unpack(&mut self, ty: &Type, leaves: &mut Vec<Reg>) -> Static {
+    fn unpack(&mut self, ty: &Type, leaves: &mut Vec<Reg>) -> Staged {
         match ty {
             Type::Tensor(_) | Type::Any => {
                 let reg = self.emitter.unknown(ty.meta().cloned());
                 leaves.push(reg);
-                if *ty == Type::Any { Static::Any(reg) } else { Static::Tensor(reg) }
+                if *ty == Type::Any { Staged::Any(reg) } else { Staged::Tensor(reg) }
             }
-            Type::Zeros(meta) => Static::Tensor(self.emitter.constant(Array::symbolic_zeros(meta.clone()))),
-            Type::Zero | Type::Never => Static::Zero,
-            Type::Failed(poison) => Static::Failed(poison.0.clone()),
-            Type::Tuple(items) => Static::Tuple(items.iter().map(|item| self.unpack(item, leaves)).collect()),
+            Type::Zeros(meta) => Staged::Tensor(self.emitter.constant(Array::symbolic_zeros(meta.clone()))),
+            Type::Zero | Type::Never => Staged::Zero,
+            Type::Failed(poison) => Staged::Failed(poison.0.clone()),
+            Type::Tuple(items) => Staged::Tuple(items.iter().map(|item| self.unpack(item, leaves)).collect()),
             Type::Closure(code, items) => {
-                Static::Closure(code.clone(), items.iter().map(|item| self.unpack(item, leaves)).collect())
+                Staged::Closure(code.clone(), items.iter().map(|item| self.unpack(item, leaves)).collect())
             }
         }
     }
 
     /// A value's type, without looking into functions or emitting anything.
-    pub(super) fn outline(&self, value: &Static) -> Type {
+    pub(super) fn outline(&self, value: &Staged) -> Type {
         match value {
-            &Static::Tensor(reg) => match self.emitter.meta(reg).cloned() {
+            &Staged::Tensor(reg) => match self.emitter.meta(reg).cloned() {
                 Some(meta) if self.emitter.is_zero(reg) => Type::Zeros(meta),
                 meta => meta.map_or(Type::Any, Type::Tensor),
             },
-            Static::Zero => Type::Zero,
-            Static::Failed(error) => Type::Failed(Poison(error.clone())),
-            Static::Tuple(items) => Type::Tuple(items.iter().map(|item| self.outline(item)).collect()),
-            Static::Closure(code, _) => Type::Closure(code.clone(), [].into()),
-            Static::Any(_) | Static::Choice(..) => Type::Any,
+            Staged::Zero => Type::Zero,
+            Staged::Failed(error) => Type::Failed(Poison(error.clone())),
+            Staged::Tuple(items) => Type::Tuple(items.iter().map(|item| self.outline(item)).collect()),
+            Staged::Closure(code, _) => Type::Closure(code.clone(), [].into()),
+            Staged::Any(_) | Staged::Choice(..) => Type::Any,
         }
     }
 
-    pub(super) fn pack(&mut self, value: &Static) -> Flow<Packed> {
+    pub(super) fn pack(&mut self, value: &Staged) -> Flow<Packed> {
         let mut leaves = Vec::new();
         Ok(Packed { ty: self.describe(value, STRUCTURE_DEPTH, &mut leaves)?, leaves })
     }
 
-    fn describe(&mut self, value: &Static, depth: usize, leaves: &mut Vec<Reg>) -> Flow<Type> {
+    fn describe(&mut self, value: &Staged, depth: usize, leaves: &mut Vec<Reg>) -> Flow<Type> {
         let (items, code) = match value {
-            Static::Tuple(items) if depth > 0 => (items, None),
-            Static::Closure(code, items) if depth > 0 || items.is_empty() => (items, Some(code)),
-            Static::Tuple(items) | Static::Closure(_, items) | Static::Choice(_, items) => {
+            Staged::Tuple(items) if depth > 0 => (items, None),
+            Staged::Closure(code, items) if depth > 0 || items.is_empty() => (items, Some(code)),
+            Staged::Tuple(items) | Staged::Closure(_, items) | Staged::Choice(_, items) => {
                 leaves.push(self.in_one_register(value, items)?);
                 return Ok(Type::Any);
             }
             leaf => {
                 let ty = self.outline(leaf);
-                if let (Static::Tensor(reg) | Static::Any(reg), Type::Tensor(_) | Type::Any) = (leaf, &ty) {
+                if let (Staged::Tensor(reg) | Staged::Any(reg), Type::Tensor(_) | Type::Any) = (leaf, &ty) {
                     leaves.push(*reg);
                 }
                 return Ok(ty);
@@ -364,18 +364,18 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A tuple, or with code a closure.
-    pub(super) fn structure(&mut self, code: Option<&Code>, items: &[Static]) -> Flow<Static> {
-        let height = |item: &Static| match item {
-            Static::Tuple(inner) | Static::Closure(_, inner) | Static::Choice(_, inner) => {
+    pub(super) fn structure(&mut self, code: Option<&Code>, items: &[Staged]) -> Flow<Staged> {
+        let height = |item: &Staged| match item {
+            Staged::Tuple(inner) | Staged::Closure(_, inner) | Staged::Choice(_, inner) => {
                 self.heights.get(&Rc::as_ptr(inner).addr()).map_or(1, |known| known.1)
             }
             _ => 0,
         };
-        let (height, items) = (1 + items.iter().map(height).max().unwrap_or(0), Rc::<[Static]>::from(items));
+        let (height, items) = (1 + items.iter().map(height).max().unwrap_or(0), Rc::<[Staged]>::from(items));
         let value =
-            code.map_or_else(|| Static::Tuple(items.clone()), |code| Static::Closure(code.clone(), items.clone()));
+            code.map_or_else(|| Staged::Tuple(items.clone()), |code| Staged::Closure(code.clone(), items.clone()));
         if height > TALLEST {
-            return self.in_one_register(&value, &items).map(Static::Any);
+            return self.in_one_register(&value, &items).map(Staged::Any);
         }
         if height > 1 {
             self.heights.insert(Rc::as_ptr(&items).addr(), (items, height));
@@ -383,19 +383,19 @@ impl<'a> Evaluator<'a> {
         Ok(value)
     }
 
-    fn in_one_register(&mut self, value: &Static, items: &Rc<[Static]>) -> Flow<Reg> {
+    fn in_one_register(&mut self, value: &Staged, items: &Rc<[Staged]>) -> Flow<Reg> {
         let address = Rc::as_ptr(items).addr();
         if let Some(&(_, reg)) = self.boxed.get(&address) {
             return Ok(reg);
         }
-        let boxed = if let Static::Choice(kind, inputs) = value {
+        let boxed = if let Staged::Choice(kind, inputs) = value {
             self.dynamic(kind.clone(), inputs, Type::Any)?
         } else {
             let mut leaves = Vec::new();
             let ty = self.describe(value, 1, &mut leaves)?;
             self.instruction(Action::Convert, vec![Packed { ty, leaves }], Type::Any)?
         };
-        let Static::Any(reg) = boxed else { unreachable!("a result of type `Any` is one register") };
+        let Staged::Any(reg) = boxed else { unreachable!("a result of type `Any` is one register") };
         self.boxed.insert(address, (items.clone(), reg));
         Ok(reg)
     }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::datum::{check_gradient, check_selector, item_position, selected};
 use super::layout::Emitted;
 use super::program::Action;
-use super::specialize::{Evaluator, Flow, Static};
-use super::value::{check_gradient, check_selector, item_position, selected};
+use super::specialize::{Evaluator, Flow, Staged};
 use crate::ir::{Kind, Site, Type};
 use crate::ops::{Add, Depend, RowTensorAdd, RowTensorToDense};
 use crate::plan::{Call, Origin, Reg, Regs};
@@ -15,15 +15,15 @@ use crate::value::Array;
 use crate::{Abstract, Result, ensure, error};
 
 impl Evaluator<'_> {
-    pub(super) fn primitive(&mut self, site: &Arc<Site>, inputs: &[Static], outputs: &mut [Static]) -> Flow<()> {
+    pub(super) fn primitive(&mut self, site: &Arc<Site>, inputs: &[Staged], outputs: &mut [Staged]) -> Flow<()> {
         let (op, mut regs) = (site.op.as_ref(), Regs::new());
         let blame =
             |error: crate::Error| error.within(op.declaration().name, None).at(site.caller).at_place(&site.place);
         for input in inputs {
             match input {
-                Static::Tensor(reg) => regs.push(*reg),
-                Static::Any(_) => {}
-                Static::Failed(_) => {
+                Staged::Tensor(reg) => regs.push(*reg),
+                Staged::Any(_) => {}
+                Staged::Failed(_) => {
                     outputs.fill(input.clone());
                     return Ok(());
                 }
@@ -32,7 +32,7 @@ impl Evaluator<'_> {
         }
         if regs.len() < inputs.len() || op.declaration().shape_depends_on_data {
             let results = Type::Tuple(vec![Type::Any; outputs.len()].into());
-            if let Static::Tuple(results) = self.dynamic(Kind::Primitive(site.clone()), inputs, results)? {
+            if let Staged::Tuple(results) = self.dynamic(Kind::Primitive(site.clone()), inputs, results)? {
                 outputs.clone_from_slice(&results);
             }
             return Ok(());
@@ -44,7 +44,7 @@ impl Evaluator<'_> {
         });
         let results = results.map_err(|error| error.at(site.caller).at_place(&site.place))?;
         require_output_count(results.len(), outputs.len()).map_err(blame)?;
-        outputs.iter_mut().zip(results).for_each(|(output, reg)| *output = Static::Tensor(reg));
+        outputs.iter_mut().zip(results).for_each(|(output, reg)| *output = Staged::Tensor(reg));
         Ok(())
     }
 
@@ -71,30 +71,30 @@ impl Evaluator<'_> {
         self.emitter.meta(tensor).expect("a tensor's register has an abstract")
     }
 
-    pub(super) fn structural(&mut self, kind: &Kind, inputs: &[Static]) -> Flow<Static> {
+    pub(super) fn structural(&mut self, kind: &Kind, inputs: &[Staged]) -> Flow<Staged> {
         Ok(match (kind, inputs) {
-            (Kind::Constant(array), _) => Static::Tensor(self.emitter.constant(array.clone())),
+            (Kind::Constant(array), _) => Staged::Tensor(self.emitter.constant(array.clone())),
             (Kind::MakeTuple, _) => self.structure(None, inputs)?,
             (Kind::Closure(code), _) => self.structure(Some(code), inputs)?,
-            (Kind::Zero, _) => Static::Zero,
-            (_, [failed @ Static::Failed(_), ..]) => failed.clone(),
+            (Kind::Zero, _) => Staged::Zero,
+            (_, [failed @ Staged::Failed(_), ..]) => failed.clone(),
             (Kind::Switch | Kind::SwitchLayer, _) => self.switch(kind, inputs)?,
             (Kind::Accumulate, [a, b]) => self.accumulate(a, b)?,
             (Kind::Like, [gradient, primal]) => self.like(gradient, primal)?,
             (Kind::LikeOrRows, [gradient, primal]) => self.like_or_rows(gradient, primal)?,
-            (Kind::Anew, &[Static::Tensor(reg)]) => Static::Tensor(
+            (Kind::Anew, &[Staged::Tensor(reg)]) => Staged::Tensor(
                 self.emit(OpRef { primitive: &Depend, groups: &[1, 0] }, [reg][..].into(), Origin::default())?[0],
             ),
             (Kind::Anew, [other]) => other.clone(),
             (Kind::Assume(meta), [value]) => self.typed(value, (**meta).clone())?,
             (Kind::Depend, [value, other]) => {
-                self.dynamic(Kind::Depend, &[Static::Zero, other.clone()], Type::Zero)?;
+                self.dynamic(Kind::Depend, &[Staged::Zero, other.clone()], Type::Zero)?;
                 value.clone()
             }
-            (_, [Static::Any(_)]) => self.dynamic(kind.clone(), inputs, Type::Any)?,
-            (Kind::Part(_), [Static::Zero]) => Static::Zero,
-            (_, [Static::Tuple(items)]) => {
-                item_position(kind, items.len())?.map_or(Static::Zero, |at| items[at].clone())
+            (_, [Staged::Any(_)]) => self.dynamic(kind.clone(), inputs, Type::Any)?,
+            (Kind::Part(_), [Staged::Zero]) => Staged::Zero,
+            (_, [Staged::Tuple(items)]) => {
+                item_position(kind, items.len())?.map_or(Staged::Zero, |at| items[at].clone())
             }
             _ => {
                 return Err(error!(Type, "{} is not a tuple", self.outline(&inputs[0]))
@@ -104,24 +104,24 @@ impl Evaluator<'_> {
         })
     }
 
-    fn switch(&mut self, kind: &Kind, inputs: &[Static]) -> Flow<Static> {
+    fn switch(&mut self, kind: &Kind, inputs: &[Staged]) -> Flow<Staged> {
         let options = &inputs[1..];
-        if !matches!(inputs[0], Static::Any(_)) {
+        if !matches!(inputs[0], Staged::Any(_)) {
             check_selector(kind, &self.outline(&inputs[0]), options.len())?;
         }
-        if let Static::Tensor(reg) = inputs[0]
+        if let Staged::Tensor(reg) = inputs[0]
             && let Some(constant) = self.emitter.constant_in(reg).filter(|_| self.emitter.simplifies())
         {
             return Ok(options[selected(kind, constant, options.len())?].clone());
         }
-        if options.iter().all(|option| matches!(option, Static::Closure(..))) {
-            return Ok(Static::Choice(kind.clone(), inputs.into()));
+        if options.iter().all(|option| matches!(option, Staged::Closure(..))) {
+            return Ok(Staged::Choice(kind.clone(), inputs.into()));
         }
         let operands = inputs.iter().map(|input| self.pack(input)).collect::<Flow<Vec<_>>>()?;
         // The zero env of a function that was not chosen must take no shapes: it is added to that of another function.
-        let any = |is_it: fn(&Static) -> bool| options.iter().any(is_it);
+        let any = |is_it: fn(&Staged) -> bool| options.iter().any(is_it);
         let result =
-            match any(|option| matches!(option, Static::Zero)) && any(|option| matches!(option, Static::Tuple(_))) {
+            match any(|option| matches!(option, Staged::Zero)) && any(|option| matches!(option, Staged::Tuple(_))) {
                 true => Type::Any,
                 false => operands[1..].iter().try_fold(Type::Never, |ty, option| ty.join(&option.ty))?,
             };
@@ -129,70 +129,70 @@ impl Evaluator<'_> {
     }
 
     /// Gives a value that is known only at run time the abstract that it must have.
-    fn typed(&mut self, value: &Static, meta: Abstract) -> Flow<Static> {
-        let Static::Any(_) = value else { return Ok(value.clone()) };
+    fn typed(&mut self, value: &Staged, meta: Abstract) -> Flow<Staged> {
+        let Staged::Any(_) = value else { return Ok(value.clone()) };
         let operand = self.pack(value)?;
         self.instruction(Action::Convert, vec![operand], Type::Tensor(meta))
     }
 
-    fn like(&mut self, gradient: &Static, primal: &Static) -> Flow<Static> {
+    fn like(&mut self, gradient: &Staged, primal: &Staged) -> Flow<Staged> {
         let meta = match primal {
-            &Static::Tensor(reg) => self.meta(reg).gradient(),
-            Static::Any(_) => return self.dynamic(Kind::Like, &[gradient.clone(), primal.clone()], Type::Any),
+            &Staged::Tensor(reg) => self.meta(reg).gradient(),
+            Staged::Any(_) => return self.dynamic(Kind::Like, &[gradient.clone(), primal.clone()], Type::Any),
             _ => return Ok(gradient.clone()),
         };
         match gradient {
-            Static::Zero => return Ok(Static::Tensor(self.emitter.constant(Array::symbolic_zeros(meta)))),
-            &Static::Tensor(reg) if self.holds_rows(gradient) => {
+            Staged::Zero => return Ok(Staged::Tensor(self.emitter.constant(Array::symbolic_zeros(meta)))),
+            &Staged::Tensor(reg) if self.holds_rows(gradient) => {
                 let op = OpRef { primitive: &RowTensorToDense, groups: &[1] };
                 let dense = self.emit(op, [reg][..].into(), Origin::default())?[0];
-                return self.like(&Static::Tensor(dense), primal);
+                return self.like(&Staged::Tensor(dense), primal);
             }
-            &Static::Tensor(reg) => check_gradient(self.meta(reg), &meta)?,
+            &Staged::Tensor(reg) => check_gradient(self.meta(reg), &meta)?,
             _ => {}
         }
         self.typed(gradient, meta)
     }
 
-    fn holds_rows(&self, value: &Static) -> bool {
-        matches!(value, &Static::Tensor(reg) if self.meta(reg).is_row_sparse())
+    fn holds_rows(&self, value: &Staged) -> bool {
+        matches!(value, &Staged::Tensor(reg) if self.meta(reg).is_row_sparse())
     }
 
-    fn like_or_rows(&mut self, gradient: &Static, primal: &Static) -> Flow<Static> {
+    fn like_or_rows(&mut self, gradient: &Staged, primal: &Staged) -> Flow<Staged> {
         match (gradient, primal) {
             _ if self.holds_rows(gradient) => Ok(gradient.clone()),
-            (Static::Any(_), Static::Tensor(_) | Static::Any(_)) => {
+            (Staged::Any(_), Staged::Tensor(_) | Staged::Any(_)) => {
                 self.dynamic(Kind::LikeOrRows, &[gradient.clone(), primal.clone()], Type::Any)
             }
             _ => self.like(gradient, primal),
         }
     }
 
-    fn accumulate(&mut self, a: &Static, b: &Static) -> Flow<Static> {
-        let is_zero = |value: &Static| {
-            matches!(value, Static::Zero) || matches!(value, &Static::Tensor(reg) if self.emitter.is_zero(reg))
+    fn accumulate(&mut self, a: &Staged, b: &Staged) -> Flow<Staged> {
+        let is_zero = |value: &Staged| {
+            matches!(value, Staged::Zero) || matches!(value, &Staged::Tensor(reg) if self.emitter.is_zero(reg))
         };
         Ok(match (a, b) {
-            (failed @ Static::Failed(_), _) | (_, failed @ Static::Failed(_)) => failed.clone(),
+            (failed @ Staged::Failed(_), _) | (_, failed @ Staged::Failed(_)) => failed.clone(),
             (zero, other) | (other, zero) if is_zero(zero) => other.clone(),
-            (&Static::Tensor(x), &Static::Tensor(y)) => {
+            (&Staged::Tensor(x), &Staged::Tensor(y)) => {
                 let primitive: &dyn Erased =
                     if self.holds_rows(a) || self.holds_rows(b) { &RowTensorAdd } else { &Add };
-                Static::Tensor(
+                Staged::Tensor(
                     self.emit(OpRef { primitive, groups: &[1, 1] }, [x, y][..].into(), Origin::default())?[0],
                 )
             }
-            (known @ &Static::Tensor(reg), unknown @ Static::Any(_))
-            | (unknown @ Static::Any(_), known @ &Static::Tensor(reg))
+            (known @ &Staged::Tensor(reg), unknown @ Staged::Any(_))
+            | (unknown @ Staged::Any(_), known @ &Staged::Tensor(reg))
                 if !self.holds_rows(known) =>
             {
                 let typed = self.typed(unknown, self.meta(reg).clone())?;
                 self.accumulate(known, &typed)?
             }
-            (Static::Tuple(a), Static::Tuple(b)) => {
-                let part = |items: &[Static], index: usize| items.get(index).cloned().unwrap_or(Static::Zero);
+            (Staged::Tuple(a), Staged::Tuple(b)) => {
+                let part = |items: &[Staged], index: usize| items.get(index).cloned().unwrap_or(Staged::Zero);
                 let sums = (0..a.len().max(b.len())).map(|index| self.accumulate(&part(a, index), &part(b, index)));
-                Static::Tuple(sums.collect::<Flow<_>>()?)
+                Staged::Tuple(sums.collect::<Flow<_>>()?)
             }
             _ => self.dynamic(Kind::Accumulate, &[a.clone(), b.clone()], Type::Any)?,
         })

@@ -36,7 +36,7 @@ impl Forward for Load {
         Ok(kernel(contents(&signature)?, |inputs| inputs[0].access(None)))
     }
 
-    fn forward_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+    fn tangent_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         Some(Ok(tangents.get(0)))
     }
 
@@ -131,7 +131,7 @@ impl Forward for Print {
         }))
     }
 
-    fn forward_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+    fn tangent_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         Some(Ok(tangents.get(0)))
     }
 

@@ -1,6 +1,6 @@
 //! Compiles a primitive's `compose` function for one signature.
 
-use super::Expansion;
+use super::RuleGraph;
 use crate::ir::Type;
 use crate::operand::trace::{self, Known, Role};
 use crate::plan::Composition;
@@ -12,7 +12,7 @@ use crate::{Abstract, Node, Operand, Result, error};
 pub(crate) fn compile_composition(op: OpRef<'_>, inputs: &[Abstract]) -> Result<(Composition, Abstracts)> {
     let mut outputs = Abstracts::new();
     let arguments = inputs.iter().cloned().map(Type::Tensor).collect();
-    let expansion = Expansion::trace(op.declaration().name, Role::Composition, arguments, || {
+    let expansion = RuleGraph::trace(op.declaration().name, Role::Composition, arguments, || {
         let parameter = |meta: &Abstract| trace::param(Known::Tensor(meta.clone())).map(Node::new);
         let items = inputs.iter().map(parameter).collect::<Result<Vec<_>>>()?;
         let composed = op.primitive.composed(Grouped { items: &items, groups: op.groups });

@@ -16,13 +16,13 @@ use crate::rule::anomaly;
 use crate::util::hash_of;
 use crate::{Abstract, Result, Tensor};
 
-pub(crate) struct Expansion {
+pub(crate) struct RuleGraph {
     pub(crate) code: Code,
     pub(super) arguments: Vec<Type>,
     routine: OnceLock<Result<Routine>>,
 }
 
-impl Expansion {
+impl RuleGraph {
     /// Traces `body`, which declares one parameter for each of `arguments`.
     pub(super) fn trace(
         name: &'static str,
@@ -58,7 +58,7 @@ pub(crate) struct Key {
     rows: RowDouts,
 }
 
-pub(crate) type Cached = Arc<(Key, Arc<Expansion>)>;
+pub(crate) type Cached = Arc<(Key, Arc<RuleGraph>)>;
 
 /// `flags` says which gradients are needed and which are given.
 pub(super) fn cached(
@@ -66,8 +66,8 @@ pub(super) fn cached(
     handle: Option<u64>,
     flags: Mask,
     rows: RowDouts,
-    make: impl FnOnce() -> Result<Expansion>,
-) -> Result<Arc<Expansion>> {
+    make: impl FnOnce() -> Result<RuleGraph>,
+) -> Result<Arc<RuleGraph>> {
     let (key, stamp) = (Key { call: call.id, handle, flags, rows }, stamp());
     let hash = hash_of(&key);
     if let Some(entry) = EXPANSIONS.read(|cache| cache.get(hash, |entry| entry.0 == key)) {

@@ -1,6 +1,6 @@
 //! Proves from the primitives' declarations that a rule is linear in `dout`, which transposing it relies on.
 
-use crate::engine::graph::{Action, Function, Program};
+use crate::engine::graph::{Action, Procedure, Program};
 use crate::ir::Kind;
 use crate::ops::{OnesLike, ScalarLike, ZerosLike};
 use crate::plan::Block;
@@ -49,7 +49,7 @@ fn of_constant(array: &Array) -> Degree {
     if array.is_all_zeros() { Zero } else { Constant }
 }
 
-fn of_function(program: &Program, function: &Function, leaves: Vec<Degree>, depth: usize) -> Degree {
+fn of_function(program: &Program, function: &Procedure, leaves: Vec<Degree>, depth: usize) -> Degree {
     let mut degrees = vec![Constant; function.registers];
     function
         .params

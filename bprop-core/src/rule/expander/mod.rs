@@ -12,7 +12,7 @@ mod tangent;
 pub(crate) use builder::values;
 pub use builder::{Builder, Gradients, Parameters, PassedAs, RuleResult};
 pub(crate) use composition::compile_composition;
-pub(crate) use expansion::{Cached, Expansion};
+pub(crate) use expansion::{Cached, RuleGraph};
 pub(crate) use pass::apply_passes;
 pub use pass::{Pass, with_target};
 pub(crate) use reverse::{expand, expand_for};

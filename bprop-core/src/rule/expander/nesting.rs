@@ -1,6 +1,6 @@
 //! Ends a rule that takes a derivative which needs the same rule again.
 
-use super::Expansion;
+use super::RuleGraph;
 use crate::ir::{Body, Kind};
 use crate::operand::context::{ENDLESS, EXPANDING};
 use crate::operand::trace::MOST_ROOTS;
@@ -10,7 +10,7 @@ use crate::{Result, error};
 /// Makes an expansion, and those of the derivatives that it takes.
 ///
 /// Those would otherwise wait for the specialiser, which would find this one in the cache, and take it for a loop.
-pub(super) fn with_inner_rules(name: &'static str, make: impl FnOnce() -> Result<Expansion>) -> Result<Expansion> {
+pub(super) fn with_inner_rules(name: &'static str, make: impl FnOnce() -> Result<RuleGraph>) -> Result<RuleGraph> {
     let depth = EXPANDING.get();
     let _end = OnExit(|| ENDLESS.write(|endless| _ = endless.take_if(|_| depth == 0)));
     let require_end = || ENDLESS.get().map_or(Ok(()), Err);

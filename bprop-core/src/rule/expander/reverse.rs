@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Builder;
-use super::expansion::{Expansion, RowDouts, cached};
+use super::expansion::{RowDouts, RuleGraph, cached};
 use crate::ir::Type;
 use crate::operand::Tensors;
 use crate::operand::trace::{self, Known, Role};
@@ -15,7 +15,7 @@ use crate::value::Layout;
 use crate::{Abstract, Argument, Arity, BpropHandle, Error, ErrorKind, Node, Operand, Result, Tensor, ensure, error};
 
 /// `needs` says which inputs need gradients, and `present` which outputs have one.
-pub(crate) fn expand(call: &Call, handle: &BpropHandle, needs: &[bool], present: &[bool]) -> Result<Arc<Expansion>> {
+pub(crate) fn expand(call: &Call, handle: &BpropHandle, needs: &[bool], present: &[bool]) -> Result<Arc<RuleGraph>> {
     expand_for(call, handle, needs, present, std::iter::empty())
 }
 
@@ -26,14 +26,14 @@ pub(crate) fn expand_for<'a>(
     needs: &[bool],
     present: &[bool],
     douts: impl Iterator<Item = Option<&'a Abstract>>,
-) -> Result<Arc<Expansion>> {
+) -> Result<Arc<RuleGraph>> {
     let needs = &needs[..call.tensors().len()];
     let of_rows =
         |(at, meta): (usize, Option<&Abstract>)| Some((at, meta.filter(|meta| meta.is_row_sparse())?.clone()));
     let rows: RowDouts = douts.enumerate().filter_map(of_rows).collect();
     cached(call, Some(handle.id()), needs.iter().chain(present).copied().collect(), rows.clone(), || {
         let (arguments, checks) = (signature(call, present, &rows), Checks::of_gradients(call, handle));
-        let expansion = Expansion::trace(call.declaration.name, Role::Rule, arguments.clone(), || {
+        let expansion = RuleGraph::trace(call.declaration.name, Role::Rule, arguments.clone(), || {
             run(call, handle, needs, &arguments, &checks)
         });
         expansion.map_err(|error| {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::expansion::{Expansion, cached};
+use super::expansion::{RuleGraph, cached};
 use super::linearity::require_linear;
 use super::reverse::{expand, refuse_residuals};
 use crate::engine::graph::k_transform;
@@ -20,7 +20,7 @@ use crate::{Abstract, Arity, Node, Operand, Result, Tensor, ensure};
 
 /// A graph from the inputs, the outputs and the inputs' tangents to the outputs' tangents. `moving` says which
 /// inputs have a tangent.
-pub(crate) fn expand_tangent(call: &Call, moving: &[bool]) -> Result<Arc<Expansion>> {
+pub(crate) fn expand_tangent(call: &Call, moving: &[bool]) -> Result<Arc<RuleGraph>> {
     let moving = &moving[..call.tensors().len()];
     cached(call, None, moving.into(), Vec::new(), || {
         let tangent = |(meta, &moves): (&Abstract, &bool)| {
@@ -30,7 +30,7 @@ pub(crate) fn expand_tangent(call: &Call, moving: &[bool]) -> Result<Arc<Expansi
         let arguments: Vec<Type> = values.chain(call.tensors().iter().zip(moving).map(tangent)).collect();
         let (name, checks) = (call.declaration.name, Checks::of_tangents(call));
         let expansion =
-            Expansion::trace(name, Role::Composition, arguments.clone(), || run(call, moving, &arguments, &checks));
+            RuleGraph::trace(name, Role::Composition, arguments.clone(), || run(call, moving, &arguments, &checks));
         expansion.map_err(|error| {
             if error.primitive() == Some(name) { error } else { error.within(name, Some("in the forward derivative")) }
         })
@@ -50,7 +50,7 @@ fn run(call: &Call, moving: &[bool], arguments: &[Type], checks: &Checks) -> Res
     let [input_nodes, tangent_nodes] =
         [inputs, tangents].map(|values| values.iter().cloned().map(Node::new).collect::<Vec<_>>());
     let grouped = |items| Grouped { items, groups: &call.op.groups };
-    let results = match call.op.primitive.pushed_forward(grouped(&input_nodes), grouped(&tangent_nodes)) {
+    let results = match call.op.primitive.tangents(grouped(&input_nodes), grouped(&tangent_nodes)) {
         Some(given) => stretched(call, given?)?,
         None => transposed(call, moving, inputs, outs, tangents)?,
     };

@@ -17,7 +17,7 @@ use crate::value::Array;
 use crate::{Operand, Result, Tensor, error};
 
 /// How a tape is walked.
-pub(crate) struct Walk<'a> {
+pub(crate) struct Sweep<'a> {
     pub(crate) level: &'a Level,
     /// Whether the nodes keep their saved values for another walk.
     pub(crate) retain: bool,
@@ -92,7 +92,7 @@ impl Reach {
     }
 }
 
-impl Walk<'_> {
+impl Sweep<'_> {
     /// The gradient of each target, given a seed for each of some outputs. One that receives nothing gets zeros.
     pub(crate) fn gradients(&self, seeds: &[(&Tensor, Tensor)], targets: &[&Tensor]) -> Result<Vec<Tensor>> {
         let mut roots = Vec::new();
@@ -162,7 +162,10 @@ impl Walk<'_> {
             // What passes `dout` on may then be the only holder of it, and be added into.
             drop(context);
             for (edge, gradient) in edges.iter().zip(&mut gradients) {
-                gradient.take().map_or(Ok(()), |gradient| frontier.add(edge, gradient.checked()?, self.report))?;
+                gradient
+                    .take()
+                    .filter(|gradient| !gradient.is_symbolic_zero())
+                    .map_or(Ok(()), |gradient| frontier.add(edge, gradient.checked()?, self.report))?;
             }
         }
         let or_zeros = |(gradient, target): (Option<Tensor>, &&Tensor)| match gradient.map(guard_sum).transpose()? {

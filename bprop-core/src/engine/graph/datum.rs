@@ -8,7 +8,7 @@ use crate::value::{Array, Layout};
 use crate::{Abstract, DType, Error, ErrorKind, Operand, Result, Tensor, ensure, error};
 
 #[derive(Clone, Default)]
-pub(crate) enum Value {
+pub(crate) enum Datum {
     #[default]
     Zero,
     Tensor(Tensor),
@@ -18,7 +18,7 @@ pub(crate) enum Value {
 
 pub(crate) struct Structure {
     code: Option<Code>,
-    items: Vec<Value>,
+    items: Vec<Datum>,
 }
 
 // The tape of a long loop is a chain of closures as long as the loop.
@@ -26,7 +26,7 @@ impl Drop for Structure {
     fn drop(&mut self) {
         let mut pending = std::mem::take(&mut self.items);
         while let Some(value) = pending.pop() {
-            if let Value::Structure(shared) = value
+            if let Datum::Structure(shared) = value
                 && let Some(mut last) = Arc::into_inner(shared)
             {
                 pending.append(&mut last.items);
@@ -35,7 +35,7 @@ impl Drop for Structure {
     }
 }
 
-impl Value {
+impl Datum {
     pub(crate) fn tuple(items: Vec<Self>) -> Self {
         Self::Structure(Arc::new(Structure { code: None, items }))
     }

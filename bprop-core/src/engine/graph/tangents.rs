@@ -7,10 +7,10 @@ use crate::Result;
 use crate::ir::{Body, Code, Graph, Kind, Transform, Var, Vars};
 use crate::operand::context::stamp;
 
-pub(crate) fn forward_transform(code: &Code) -> Result<Code> {
-    code.transformed(&Transform::Forward, stamp(), || {
+pub(crate) fn tangent_transform(code: &Code) -> Result<Code> {
+    code.transformed(&Transform::Tangent, stamp(), || {
         let body = match code.body() {
-            Body::Meta(meta) => lazily(meta, 2, forward_transform),
+            Body::Meta(meta) => lazily(meta, 2, tangent_transform),
             Body::Graph(primal) => Body::Graph(map_graph(primal)?),
         };
         Ok(Code::new(format!("F({})", code.name()), body))
@@ -41,7 +41,7 @@ fn map_graph(primal: &Graph) -> Result<Graph> {
         }
         let tangent = match &stmt.kind {
             Kind::Closure(code) => {
-                mapped.kind = Kind::Closure(forward_transform(code)?);
+                mapped.kind = Kind::Closure(tangent_transform(code)?);
                 mapped.inputs.extend(moving);
                 graph.body.push(mapped);
                 continue;

@@ -4,7 +4,7 @@ use super::Outcome;
 use super::outcome::{TracedFunction, outcome_of, require_floats, unpacked};
 use super::reverse::typed_like;
 use crate::engine::eager::Recording;
-use crate::engine::graph::{check_gradient, forward_transform};
+use crate::engine::graph::{check_gradient, tangent_transform};
 use crate::ir::Kind;
 use crate::operand::trace::{self, Known};
 use crate::operand::{Link, leaves, with_leaves};
@@ -54,7 +54,7 @@ fn traced<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &
     let function = TracedFunction::to_differentiate(f, primals)?;
     let (primals, zero) = (primals.tensors(), trace::zero()?);
     let captures = function.captured.iter().chain(function.captured.iter().map(|_| &zero));
-    let forward = trace::push(Kind::Closure(forward_transform(&function.code)?), captures, Known::Anything)?;
+    let forward = trace::push(Kind::Closure(tangent_transform(&function.code)?), captures, Known::Anything)?;
     let tangents = tangents.tensors().into_iter().zip(&primals).map(|(tangent, primal)| typed_like(tangent, primal));
     let tangents = tangents.collect::<Result<Vec<Tensor>>>()?;
     let pair = trace::call(&forward, primals.into_iter().chain(&tangents))?;
