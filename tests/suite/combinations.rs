@@ -43,7 +43,8 @@ fn derivatives_around_a_compiled_function_trace_it_once_more_at_most() -> Result
 #[test]
 fn what_a_transform_hands_on_inside_no_grad_is_a_constant() {
     let (yes, steps) = (Tensor::scalar(true), |count: usize| Tensor::zeros(DType::F64, [count]));
-    let identities: [&(dyn Fn(&Tensor) -> Result<Tensor> + Sync); 7] = [
+    type Identity<'a> = &'a (dyn Fn(&Tensor) -> Result<Tensor> + Sync);
+    let identities: [Identity<'_>; 7] = [
         &checkpoint(Tensor::clone),
         &jit(Tensor::clone),
         &|x| cond(&yes, || x.clone(), || -x),

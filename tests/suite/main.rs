@@ -13,6 +13,7 @@ mod failed_shapes;
 mod functions;
 mod fusion;
 mod jacobians;
+mod layers;
 mod named_calls;
 mod nestings;
 mod passes;

@@ -2,7 +2,6 @@
 
 mod fork;
 mod isa;
-pub(crate) mod math;
 pub(crate) mod memory;
 mod threads;
 

@@ -4,6 +4,7 @@ mod array;
 mod buffer;
 mod dtype;
 mod failure;
+mod math;
 mod real;
 mod row_sums;
 mod shape;

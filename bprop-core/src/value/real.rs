@@ -3,7 +3,7 @@
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
 use super::Number;
-use crate::cpu::math;
+use super::math;
 
 /// `f32` or `f64`.
 ///
