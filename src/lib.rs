@@ -16,6 +16,7 @@
 //! | add an operation | [`#[primitive]`](macro@primitive), [`#[forward]`](macro@forward), [`#[bprop]`](macro@bprop), [`check()`] |
 //! | choose another rule | [`with_override`], [`resolve`] |
 //! | debug or train | [`inspect`], [`train`] |
+//! | use what came after the first release | [`v2`] |
 //!
 //! Only bprop and its macros implement the traits of this crate. Hidden items serve the macros, and may change.
 
@@ -31,29 +32,16 @@ pub mod cli;
 mod jacobian;
 #[cfg(feature = "safetensors")]
 mod message;
-pub mod train;
+mod training;
+mod v1;
+pub mod v2;
 
-pub use bprop_core::*;
-pub use jacobian::{hessian, jacobian};
-
-/// The built-in primitives, and the traits that make them methods of tensors and nodes.
-pub mod ops {
-    pub use bprop_core::ops::*;
-    pub use bprop_ops::*;
-}
+pub use v1::*;
 
 /// Python bprops in a Rust program. This needs the `python` feature, which links libpython.
 #[cfg(feature = "python")]
 pub mod python {
     pub use bprop_python::load;
-}
-
-/// Everything that a model, a primitive or a rule needs: `use bprop::prelude::*;`.
-pub mod prelude {
-    pub use bprop_core::prelude::*;
-    pub use bprop_ops::*;
-
-    pub use crate::{hessian, jacobian};
 }
 
 /// The Rust blocks of the manual are tests.

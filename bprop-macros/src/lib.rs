@@ -11,6 +11,8 @@ mod forward;
 mod primitive;
 mod rule;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use proc_macro::TokenStream;

@@ -7,6 +7,8 @@ use syn::{Attribute, Data, DeriveInput, Error, Fields, Generics, Ident, Member, 
 
 use crate::syntax::{at, mentions, unknown};
 
+pub const OPTIONS: [&str; 2] = ["frozen", "skip"];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
     Trained,
@@ -76,7 +78,7 @@ fn parse_role(field: &syn::Field) -> Result<Role> {
         match option {
             Some(option) if option == "frozen" => Ok(Role::Frozen),
             Some(option) if option == "skip" => Ok(Role::Skipped),
-            Some(option) => Err(unknown("option", &option, &["frozen", "skip"])),
+            Some(option) => Err(unknown("option", &option, &OPTIONS)),
             None => Err(Error::new_spanned(attribute, "write either `#[tree(frozen)]` or `#[tree(skip)]`")),
         }
     })

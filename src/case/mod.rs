@@ -24,4 +24,4 @@ pub use validate::Case;
 
 use crate::message::did_you_mean;
 pub use crate::message::within;
-pub use crate::train::tensor_file::TensorFile;
+pub use crate::training::tensor_file::TensorFile;

@@ -1,6 +1,7 @@
 //! The tests that share one process. Those that change its policy have programs of their own.
 
 mod anomalies;
+mod backward_effects;
 mod checker;
 mod checkpoints;
 mod combinations;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use bprop::Declaration;
 
+use crate::snapshots::assert_snapshot;
+
 const INTRODUCTION: &str = "\
 # Primitives
 
@@ -11,6 +13,9 @@ This page is generated from the registry: `UPDATE_DOCS=1 cargo test --test suite
 
 A signature lists inputs, then attributes with their defaults, then outputs. `b?` is optional and `xs...` is a tuple.
 Float inputs of one call share a dtype, an index tensor is `i32` or `i64`, and an axis may count from the end.
+
+A Rust method serves tensors and nodes, and leaves the attributes that it does not name at their defaults. To set those,
+fill in the primitive's struct and use `call`. In Python, a primitive is a function of `bprop.ops`.
 ";
 
 /// A doc comment as one line of Markdown, without Rust's links.
@@ -18,17 +23,17 @@ fn prose(doc: &str) -> String {
     doc.split_whitespace().collect::<Vec<_>>().join(" ").replace("[`", "`").replace("`]", "`")
 }
 
+fn without_gradient(primitive: &Declaration) -> impl Iterator<Item = &str> {
+    primitive.inputs().iter().filter(|input| !input.is_differentiable()).map(|input| input.name())
+}
+
 fn entry(primitive: &Declaration) -> String {
     assert!(!primitive.doc().trim().is_empty(), "{primitive} has no doc comment");
-    let constants: Vec<String> = primitive
-        .inputs()
-        .iter()
-        .filter(|input| !input.is_differentiable())
-        .map(|input| format!("`{}`", input.name()))
-        .collect();
+    let constants: Vec<String> = without_gradient(primitive).map(|name| format!("`{name}`")).collect();
     let mut notes: Vec<String> =
         primitive.attributes().iter().map(|one| format!("- `{}`: {}\n", one.name(), prose(one.doc()))).collect();
     notes.extend((!constants.is_empty()).then(|| format!("- No gradient: {}.\n", constants.join(", "))));
+    notes.extend((!primitive.usage.is_empty()).then(|| format!("- In Rust: {}.\n", primitive.usage)));
     let gap = if notes.is_empty() { "" } else { "\n" };
     format!("\n### {}\n\n`{primitive}`\n\n{}\n{gap}{}", primitive.name(), prose(primitive.doc()), notes.concat())
 }
@@ -58,4 +63,15 @@ fn the_reference_is_current() {
         std::fs::read_to_string(path).unwrap().lines().eq(page.lines()),
         "{path} is out of date; set UPDATE_DOCS=1"
     );
+}
+
+/// A user's rule for a built-in primitive names its inputs and attributes, and each input that is not `no_grad`.
+#[test]
+fn the_signatures_are_those_of_the_snapshot() {
+    let line = |primitive: &&Declaration| match without_gradient(primitive).collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => format!("{primitive}\n"),
+        names => format!("{primitive} no_grad({names})\n"),
+    };
+    let built_in = bprop::declarations().iter().filter(|primitive| primitive.module().starts_with("bprop_"));
+    assert_snapshot("../api/primitives.txt", &built_in.map(line).collect::<String>());
 }

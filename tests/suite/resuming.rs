@@ -1,8 +1,8 @@
 //! A run that is interrupted loses nothing: not the optimiser's state, and not the file that it was saving.
 
 use bprop::ErrorKind::Value;
-use bprop::prelude::*;
 use bprop::train::{Adam, Sgd};
+use bprop::v2::prelude::*;
 
 use crate::support::*;
 
@@ -78,7 +78,7 @@ fn a_first_step_can_be_differentiated() -> Result<()> {
 
 #[cfg(feature = "safetensors")]
 mod files {
-    use bprop::train::{load, save, save_with_metadata};
+    use bprop::v2::train::{load, save, save_with_metadata};
 
     use super::*;
 

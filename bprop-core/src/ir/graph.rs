@@ -85,7 +85,7 @@ pub(crate) struct Stmt {
 pub(crate) struct Flags {
     /// `MetaFuncGraphBprop`: the body is one call of a rule that is not expanded yet.
     pub(crate) wraps_bprop: bool,
-    /// `ReAutoMonad`: the backward pass has effects, whose order is settled once the rules are expanded.
+    /// `ReAutoMonad`: the backward pass has effects. The order of the statements already keeps theirs.
     pub(crate) re_auto_monad: bool,
     /// Stays a call, so that a loop is not unrolled.
     pub(crate) never_inline: bool,

@@ -91,6 +91,8 @@ pub struct Declaration {
     #[doc(hidden)]
     pub doc: &'static str,
     #[doc(hidden)]
+    pub usage: &'static str,
+    #[doc(hidden)]
     pub module: &'static str,
     #[doc(hidden)]
     pub location: crate::SourceLocation,

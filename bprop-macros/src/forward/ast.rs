@@ -6,7 +6,7 @@ use syn::{Error, FnArg, Ident, ImplItem, ItemImpl, Lifetime, Result, Signature, 
 
 use crate::syntax::{Parameter, edit_distance, is_named, item_type, type_arguments, type_name, ungrouped};
 
-const FUNCTIONS: [&str; 11] = [
+pub const FUNCTIONS: [&str; 11] = [
     "element",
     "compose",
     "view",

@@ -1,6 +1,6 @@
 //! `#[forward]`
 
-mod ast;
+pub mod ast;
 mod dispatch;
 mod expand;
 mod valid;

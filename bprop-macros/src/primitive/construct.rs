@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{Expr, ExprLit, Lit};
+use syn::{Expr, ExprLit, Lit, Visibility};
 
 use super::ast::{Field, Primitive};
 use super::options::{Method, Setting};
@@ -115,5 +115,29 @@ fn method(primitive: &Primitive, Method { ident, settings }: &Method) -> TokenSt
         fn #ident(&self, #(#others: impl ::bprop::Input<Self>,)* #(#parameters),*) -> #output {
             ::bprop::Primitive::call::<Self>(&#value, #inputs)
         }
+    }
+}
+
+/// How Rust code applies the primitive, in Markdown: its methods, or else `call`. It is empty for a private one.
+pub fn usage(primitive: &Primitive) -> String {
+    let inputs: Vec<_> = primitive.inputs.iter().map(|input| input.ident.to_string()).collect();
+    let method = |Method { ident, settings }: &Method| {
+        let open = settings.iter().filter(|setting| setting.value.is_none()).map(|setting| setting.ident.to_string());
+        let arguments: Vec<_> = inputs[1..].iter().cloned().chain(open).collect();
+        let fixed = settings.iter().filter_map(|Setting { ident, value }| Some((ident, value.as_ref()?)));
+        let fixed: Vec<_> =
+            fixed.map(|(ident, value)| format!("`{ident} = {}`", quote!(#value)).replace("- ", "-")).collect();
+        let note = if fixed.is_empty() { String::new() } else { format!(" with {}", fixed.join(", ")) };
+        format!("`{}.{ident}({})`{note}", inputs[0], arguments.join(", "))
+    };
+    match &primitive.methods()[..] {
+        _ if !matches!(primitive.item.vis, Visibility::Public(_)) => String::new(),
+        [] => {
+            let fields: Vec<_> = primitive.fields.iter().map(|field| field.ident.to_string()).collect();
+            let fields = if fields.is_empty() { String::new() } else { format!(" {{ {} }}", fields.join(", ")) };
+            let inputs = if let [only] = &inputs[..] { only.clone() } else { format!("({})", inputs.join(", ")) };
+            format!("`{}{fields}.call({inputs})`", primitive.item.ident)
+        }
+        methods => methods.iter().map(method).collect::<Vec<_>>().join("; "),
     }
 }

@@ -130,7 +130,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
     let (name, doc, location) = (primitive.name(), doc_text(&primitive.item.attrs), source_location());
     let (attributes, from_attributes) = (primitive.fields.iter().map(attribute), from_attributes(primitive));
     let outputs = primitive.outputs.iter().map(|output| name_of(&output.ident));
-    let has_tuple_output = primitive.has_tuple_output();
+    let (has_tuple_output, usage) = (primitive.has_tuple_output(), construct::usage(primitive));
     let positions = |set: &Vec<Ident>| {
         let positions = (0..primitive.inputs.len()).filter(|&position| set.contains(&primitive.inputs[position].ident));
         quote!(&[#(#positions),*])
@@ -142,6 +142,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
         ::bprop::Declaration {
             name: #name,
             doc: #doc,
+            usage: #usage,
             module: ::core::module_path!(),
             location: #location,
             inputs: <#ident as ::bprop::Primitive>::INPUTS,

@@ -3,9 +3,9 @@
 mod ast;
 mod construct;
 mod expand;
-mod options;
+pub mod options;
 mod rule_types;
-mod valid;
+pub mod valid;
 
 use proc_macro2::TokenStream;
 use syn::{Error, Item, Result};

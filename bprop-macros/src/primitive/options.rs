@@ -6,7 +6,7 @@ use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
 
 use crate::syntax::{Arity, unknown};
 
-const OPTIONS: [&str; 15] = [
+pub const OPTIONS: [&str; 15] = [
     "inputs",
     "outputs",
     "no_grad",

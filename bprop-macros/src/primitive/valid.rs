@@ -8,7 +8,7 @@ use super::options::Method;
 use crate::syntax::{Arity, name_of, unknown};
 
 const MAX_OUTPUTS: usize = 6;
-const RESERVED: [&str; 3] = ["out", "dout", "primitive"];
+pub const RESERVED: [&str; 3] = ["out", "dout", "primitive"];
 
 pub fn check(primitive: &Primitive) -> Result<()> {
     check_struct(primitive)?;

@@ -6,7 +6,7 @@ use syn::{Error, Expr, FnArg, Ident, ItemFn, LitStr, Path, Result, Token, Type};
 
 use crate::syntax::{Parameter, is_named, peeled, unknown};
 
-const OPTIONS: [&str; 5] = ["native", "fallback", "replace", "scoped", "stand_in"];
+pub const OPTIONS: [&str; 5] = ["native", "fallback", "replace", "scoped", "stand_in"];
 
 pub struct Rule {
     pub options: Options,

@@ -1,6 +1,6 @@
 //! `#[bprop]`
 
-mod ast;
+pub mod ast;
 mod expand;
 mod valid;
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use bprop::train;
+use bprop::v2::train;
 use serde_json::{Value, json};
 use tokenizers::Tokenizer;
 

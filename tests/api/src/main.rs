@@ -1,16 +1,24 @@
-//! Prints the public items in a file of rustdoc's JSON, sorted, one on a line.
+//! Describes the API of `bprop` from rustdoc's JSON of its crates, made with the hidden items.
 
-use std::collections::BTreeSet;
-use std::error::Error;
+mod exports;
+mod names;
+mod signatures;
 
-/// Auto traits on which no program can sensibly depend, and the methods that an `impl` line implies.
-const NOISE: [&str; 7] =
-    ["Freeze for", "Unpin for", "UnwindSafe for", "::clone(&self)", "::fmt(&self", "::eq(&self", "::hash<"];
+use std::path::Path;
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let file = std::env::args().nth(1).ok_or("usage: list-api FILE.json")?;
-    let api = public_api::Builder::from_rustdoc_json(file).omit_blanket_impls(true).build()?;
-    let lines: BTreeSet<String> = api.items().map(ToString::to_string).collect();
-    lines.iter().filter(|line| !NOISE.iter().any(|noise| line.contains(noise))).for_each(|line| println!("{line}"));
+use exports::Exports;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let read = |folder| Exports::read(Path::new(folder));
+    let lines = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["signatures", folder] => signatures::list(&read(folder)?, Path::new(folder))?,
+        ["names", folder] => names::list(&read(folder)?),
+        ["changed-names", folder, released] => names::changes(&read(folder)?, &std::fs::read_to_string(released)?),
+        _ => return Err("usage: list-api signatures FOLDER | names FOLDER | changed-names FOLDER FILE".into()),
+    };
+    lines.iter().for_each(|line| println!("{line}"));
     Ok(())
 }

@@ -51,8 +51,7 @@ fn key(declaration: &Declaration) -> usize {
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
     let mut declarations: Vec<_> = inventory::iter::<&Declaration>().copied().collect();
-    declarations.retain(|declaration| !crate::rule::marks::is_mark(declaration));
-    declarations.retain(|declaration| !declaration.module().starts_with("bprop::train::"));
+    declarations.retain(|one| !crate::rule::marks::is_mark(one) && !one.module.starts_with("bprop::training::"));
     declarations.sort_by_key(|declaration| (declaration.name, declaration.is_built_in(), &declaration.location));
     let mut rules = FxHashMap::<_, Vec<_>>::default();
     for &registration in inventory::iter::<&Registration> {

@@ -1,4 +1,4 @@
-//! What a training loop needs besides gradients: optimisers over a parameter tree, and safetensors files.
+//! What `train` exports.
 
 #[cfg(feature = "safetensors")]
 mod draft;
@@ -7,6 +7,6 @@ mod state;
 #[cfg(feature = "safetensors")]
 pub(crate) mod tensor_file;
 
-pub use optimizers::{Adam, Sgd};
+pub use optimizers::{Adam, OptimizerExt, Sgd};
 #[cfg(feature = "safetensors")]
 pub use tensor_file::{load, save, save_with_metadata};

@@ -3,7 +3,8 @@
 use crate::prelude::*;
 
 const LOST: &str = "this optimiser has taken steps, but has lost its state for the parameters, in a step that failed or \
-    when it was restored; restore its tensors into one that `with_state_for` has made room in";
+    when it was restored; restore its tensors into one with room for them, from \
+    `bprop::v2::train::OptimizerExt::with_state_for`";
 
 pub(super) fn initial_states<const N: usize>(parameters: &impl Tree) -> Vec<[Tensor; N]> {
     let zeros = |weight: &Tensor| Tensor::zeros(weight.dtype(), weight.shape());

@@ -41,7 +41,7 @@ static ADAM: Update<10, 3> = LazyLock::new(|| {
 /// ```
 ///
 /// An optimiser is a [`Tree`], so it can be passed through [`jit`] with the parameters, and its tensors can be saved.
-/// To resume, put them into an optimiser that [has room for them](Self::with_state_for).
+/// To resume, put them into an optimiser that [has room for them](OptimizerExt::with_state_for).
 #[derive(Clone, Debug, Tree)]
 pub struct Sgd {
     rate: Tensor,
@@ -60,14 +60,6 @@ impl Sgd {
     #[must_use]
     pub fn with_momentum(self, momentum: f64) -> Self {
         Self { momentum: Tensor::full(DType::F64, self.momentum.shape(), momentum), ..self }
-    }
-
-    /// Starts anew with a velocity of zero for each parameter, which the first step would otherwise make.
-    ///
-    /// It then has as many tensors as it will ever have, so it can take saved ones, or be the state of a loop.
-    #[must_use]
-    pub fn with_state_for(self, parameters: &impl Tree) -> Self {
-        Self { velocities: initial_states(parameters), momentum: self.momentum.reshape([1]), ..self }
     }
 
     /// Changes the learning rate, for a schedule.
@@ -133,12 +125,6 @@ impl Adam {
         Self { weight_decay: Tensor::scalar(weight_decay), ..self }
     }
 
-    /// Starts anew with moments of zero for each parameter, as in [`Sgd::with_state_for`].
-    #[must_use]
-    pub fn with_state_for(self, parameters: &impl Tree) -> Self {
-        Self { steps: Tensor::scalar(0.0), moments: initial_states(parameters), ..self }
-    }
-
     /// Changes the learning rate, for a schedule.
     pub fn set_rate(&mut self, rate: f64) {
         self.rate = Tensor::scalar(rate);
@@ -155,5 +141,26 @@ impl Adam {
         })?;
         *steps = count;
         Ok(())
+    }
+}
+
+/// More methods of [`Sgd`] and [`Adam`].
+pub trait OptimizerExt: Tree {
+    /// Starts anew with a state of zeros for each parameter, which the first step would otherwise make.
+    ///
+    /// It then has as many tensors as it will ever have, so it can take saved ones, or be the state of a loop.
+    #[must_use]
+    fn with_state_for(self, parameters: &impl Tree) -> Self;
+}
+
+impl OptimizerExt for Sgd {
+    fn with_state_for(self, parameters: &impl Tree) -> Self {
+        Self { velocities: initial_states(parameters), momentum: self.momentum.reshape([1]), ..self }
+    }
+}
+
+impl OptimizerExt for Adam {
+    fn with_state_for(self, parameters: &impl Tree) -> Self {
+        Self { steps: Tensor::scalar(0.0), moments: initial_states(parameters), ..self }
     }
 }

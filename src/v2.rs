@@ -1,0 +1,28 @@
+//! The whole library, with the names that came after the first release: `use bprop::v2::prelude::*;`.
+//!
+//! The other modules of `bprop` never gain a name, so that none can clash with one of yours. Their items are the same
+//! as those here, and the two mix freely.
+
+pub use bprop_core::*;
+
+pub use crate::jacobian::{hessian, jacobian};
+
+/// The built-in primitives, and the traits that make them methods of tensors and nodes.
+pub mod ops {
+    pub use bprop_core::ops::*;
+    pub use bprop_ops::*;
+}
+
+/// What a training loop needs besides gradients: optimisers over a parameter tree, and safetensors files.
+pub mod train {
+    pub use crate::training::*;
+}
+
+/// Everything that a model, a primitive or a rule needs: `use bprop::v2::prelude::*;`.
+pub mod prelude {
+    #[doc(no_inline)]
+    pub use bprop_core::prelude::*;
+
+    #[doc(no_inline)]
+    pub use super::{hessian, jacobian, ops::*, train::OptimizerExt};
+}

@@ -1,0 +1,6 @@
+//! What was written against the first release, or by it, still works.
+
+#[cfg(feature = "cli")]
+mod files;
+mod later;
+mod own_names;
