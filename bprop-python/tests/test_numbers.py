@@ -103,7 +103,15 @@ def test_a_state_that_changes_its_shape_or_dtype_is_refused(engine):
 
 
 @pytest.mark.parametrize(
-    "f", [lambda n: 2.0**-n, lambda n: n * 2e9, lambda n: 10.0 ** (10 * n), lambda n: (n + 2**30).sum()]
+    "f",
+    [
+        lambda n: 2.0**-n,
+        lambda n: 2**-n,
+        lambda n: n**-1,
+        lambda n: n * 2e9,
+        lambda n: 10.0 ** (10 * n),
+        lambda n: (n + 2**30).sum(),
+    ],
 )
 def test_an_integer_result_that_numpy_would_not_give_is_an_error(engine, f):
     with pytest.raises(ValueError, match=r"became .* in .*(astype|dtype=)"):

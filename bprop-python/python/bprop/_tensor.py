@@ -34,6 +34,9 @@ def _operators(name: str) -> tuple[Callable[[Tensor, Any], Tensor], Callable[[Te
     return direct, reflected
 
 
+_power, _reflected_power = _operators("Pow")
+
+
 def _is_operand(item: object) -> bool:
     return isinstance(item, Tensor | float | int | list | tuple) or hasattr(item, "__array__")
 
@@ -127,13 +130,22 @@ class Tensor:
     __truediv__, __rtruediv__ = _operators("Div")
     __floordiv__, __rfloordiv__ = _operators("FloorDiv")
     __mod__, __rmod__ = _operators("FloorMod")
-    __pow__, __rpow__ = _operators("Pow")
     __and__, __rand__ = _operators("LogicalAnd")
     __or__, __ror__ = _operators("LogicalOr")
     __lt__, __gt__ = _operators("Less")
     __le__, __ge__ = _operators("LessEqual")
     __eq__ = _operators("Equal")[0]  # type: ignore[assignment]
     __ne__ = _operators("NotEqual")[0]  # type: ignore[assignment]
+
+    # A power of integers can be a fraction. With the number as a float, that is an error and not 0.
+
+    def __pow__(self, other: Any) -> Tensor:
+        return _power(self, float(other) if type(other) is int and other < 0 else other)
+
+    def __rpow__(self, other: Any) -> Tensor:
+        if type(other) is int and abs(other) <= 2**53 and self._value.known_dtype in ("i32", "i64"):
+            return wrap(call("Pow", float(other), wrap(self._value))._value, Number if type(self) is Number else Tensor)
+        return _reflected_power(self, other)
 
     def __neg__(self) -> Tensor:
         return call("Neg", self)

@@ -96,6 +96,8 @@ def _is_named(item: Any) -> bool:
 
 def _contents(item: Any) -> tuple[tuple[Any, ...] | None, list[Any]]:
     """The keys and items that a dict or a named tuple stores, whatever the methods of its class make of them."""
+    if type(item) is dict:
+        return tuple(item), list(item.values())
     if isinstance(item, tuple):
         return None, list(tuple.__iter__(item))
     base: Any = OrderedDict if isinstance(item, OrderedDict) else dict
