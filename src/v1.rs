@@ -39,8 +39,10 @@ pub mod program {
 
 /// What a training loop needs besides gradients: optimisers over a parameter tree, and safetensors files.
 pub mod train {
+    #[doc(inline)]
     pub use super::v2::train::{Adam, Sgd};
     #[cfg(feature = "safetensors")]
+    #[doc(inline)]
     pub use super::v2::train::{load, save};
 }
 

@@ -114,8 +114,8 @@ fn methods_and_functions() {
 
 #[test]
 fn names_from_other_libraries() {
-    fn first(list: &impl Index<usize, Output = Complex<f64>>) -> Take<Repeat<f64>> {
-        repeat(list[0].im).take(2)
+    fn first(list: &impl Index<usize, Output = Complex<f64>>) -> Take<Cycle<Once<f64>>> {
+        once(list[0].im).cycle().take(2)
     }
     assert_eq!(first(&[Complex::new(1.0, 2.0)]).sum::<f64>(), 4.0);
 }

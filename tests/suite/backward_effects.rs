@@ -69,8 +69,7 @@ fn assert_order(f: impl Fn(&Tensor, Probe) -> Result<Tensor> + Sync, slope: f64,
     for probe in [&flagged as Probe, &unflagged] {
         let f = |x: &Tensor| f(x, probe);
         let plainly = |x: &Tensor| bprop::program::without_simplification(|| jit(grad(f))(x));
-        let runs: [&dyn Fn(&Tensor) -> Result<Tensor>; 5] =
-            [&grad(f), &jit(grad(f)), &plainly, &grad(jit(f)), &jit(grad(jit(f)))];
+        let runs: [&dyn Fn(&Tensor) -> _; 5] = [&grad(f), &jit(grad(f)), &plainly, &grad(jit(f)), &jit(grad(jit(f)))];
         // The second round finds the rules expanded and the programs compiled.
         for (engine, run) in runs.iter().enumerate().cycle().take(2 * runs.len()) {
             assert_eq!(values(&run(&scalar(1.0)).unwrap()), [slope], "engine {engine}");
