@@ -68,6 +68,12 @@ pub mod kernel {
     pub use crate::cpu::{parallel, vectorize};
     pub use crate::ops::sum::DividedSum;
     pub use crate::primitive::{In, Indices, Out, Residual, ResidualSlot, Unfilled};
+
+    /// What `array_kernel` and `handover` work with.
+    pub mod arrays {
+        pub use crate::primitive::Handover;
+        pub use crate::value::{Array, Part, contents_of, part_of, require_dense, sparse_of};
+    }
 }
 
 /// Compiled programs: functions as values, monads, and what the compiler made.

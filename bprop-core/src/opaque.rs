@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Debug};
 
+use crate::kernel::arrays::Array;
 use crate::kernel::{Residual, ResidualSlot};
 use crate::{Backward, Builder, Pullback, Sample, Tape};
 
@@ -14,4 +15,4 @@ macro_rules! opaque {
         }
     )*};
 }
-opaque!(Backward<'_, R>, Builder<>, Pullback<P, R>, Residual<R>, ResidualSlot<'_,>, Sample<>, Tape<>);
+opaque!(Array<>, Backward<'_, R>, Builder<>, Pullback<P, R>, Residual<R>, ResidualSlot<'_,>, Sample<>, Tape<>);

@@ -18,7 +18,7 @@ pub(super) fn tensor_of(dtype: DType, shape: &Shape, values: impl Iterator<Item 
 
 fn values_of(tensor: &Tensor) -> Result<Vec<f64>> {
     let array = tensor.concrete()?;
-    if array.meta().layout == Layout::Parameter { array.access(None)?.to_vec_of() } else { array.to_vec_of() }
+    if array.meta().layout == Layout::Parameter { array.load()?.to_vec_of() } else { array.to_vec_of() }
 }
 
 fn dot(a: &[Tensor], b: &[Tensor]) -> Result<f64> {

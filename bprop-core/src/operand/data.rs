@@ -79,6 +79,13 @@ impl Tensor {
     }
 }
 
+/// The same data, for an `array_kernel` to read.
+impl From<Array> for Tensor {
+    fn from(array: Array) -> Self {
+        Self::from_concrete(array.into_ordinary())
+    }
+}
+
 /// Takes over the array's memory, whatever its strides.
 impl<T: Element, D: Dimension + 'static> From<ndarray::Array<T, D>> for Tensor {
     fn from(array: ndarray::Array<T, D>) -> Self {

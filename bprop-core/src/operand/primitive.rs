@@ -73,6 +73,7 @@ pub trait Primitive: Clone + Debug + Send + Sync + 'static {
 pub trait Forward: Sized {
     const ELEMENTWISE: bool = false;
     const SHAPE_DEPENDS_ON_DATA: bool = false;
+    const ONLY_WATCHES: bool = false;
 
     /// How `Primitive` reaches this trait. Were it a supertrait, a missing forward pass would be an error at every use.
     fn forward_pass(&self) -> &impl Forward {
@@ -159,7 +160,7 @@ impl KernelInput<'_> for Tensor {
         meta.require_dense(name)
     }
     fn read(array: &Array) -> Result<Self> {
-        Ok(Self::from_concrete(array.clone().into_ordinary()))
+        Ok(array.clone().into())
     }
 }
 

@@ -129,6 +129,11 @@ impl Call {
         matches!(self.bound, Bound::View(_) | Bound::Broadcast(_) | Bound::Fence)
     }
 
+    /// What computes the call, if that is a composition which reads no input.
+    pub(crate) fn constant_block(&self) -> Option<&Block> {
+        self.composition.as_ref().filter(|composition| composition.reads.is_empty())?.block.as_deref()
+    }
+
     /// The inputs that are not monads.
     pub(crate) fn tensors(&self) -> &[Abstract] {
         &self.inputs[..self.op.as_ref().input_count()]

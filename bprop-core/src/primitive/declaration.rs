@@ -117,6 +117,9 @@ pub struct Declaration {
     pub broadcasts: bool,
     #[doc(hidden)]
     pub shape_depends_on_data: bool,
+    /// Whether its result is its first input, which its kernel only looks at.
+    #[doc(hidden)]
+    pub only_watches: bool,
     #[doc(hidden)]
     pub effects: bool,
     #[doc(hidden)]

@@ -29,7 +29,7 @@ impl<'a, T> Grouped<'a, T> {
 /// A type in which a function of `#[forward]` can receive a declared input.
 #[diagnostic::on_unimplemented(
     message = "an input cannot be passed as `{Self}` here",
-    label = "write `Node` in `compose` and `tangent`, and `&Abstract` in `infer` and `validate`"
+    label = "write `Node` in `compose` and `tangent`, `&Array` in `array_kernel`, and `&Abstract` elsewhere"
 )]
 pub trait FromGroup<'a, T> {
     fn from_group(items: &'a [T]) -> Self;
@@ -50,6 +50,9 @@ from_group! {
     Abstract => &'a Abstract, |items| &items[0];
     Abstract => Option<&'a Abstract>, |items| items.first();
     Abstract => &'a [Abstract], |items| items;
+    &'a Array => &'a Array, |items| items[0];
+    &'a Array => Option<&'a Array>, |items| items.first().copied();
+    &'a Array => &'a [&'a Array], |items| items;
     Node => Node, |items| items[0];
     Node => Option<Node>, |items| items.first().copied();
     Node => &'a [Node], |items| items;
@@ -86,7 +89,7 @@ macro_rules! returned {
         }
     };
 }
-returned!(Abstract, Node, View);
+returned!(Abstract, Array, Node, View);
 
 #[diagnostic::do_not_recommend]
 impl<T, R: Returned<T>> Returned<T> for Result<R> {
@@ -129,7 +132,7 @@ impl<'a> Signature<'a> {
         G::read(Grouped { items: self.data, groups: self.inputs.groups }.group(input))
     }
 
-    fn require_dense(&self) -> Result<()> {
+    pub(super) fn require_dense(&self) -> Result<()> {
         let mut inputs = self.names.iter().enumerate();
         inputs.try_for_each(|(at, input)| {
             self.inputs.group(at).iter().try_for_each(|meta| meta.require_dense(input.name))
@@ -175,7 +178,7 @@ pub struct Binding {
 pub(crate) type Writer = Arc<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>;
 
 impl Binding {
-    pub(crate) fn new(output: Abstract, bound: Bound) -> Self {
+    pub(super) fn new(output: Abstract, bound: Bound) -> Self {
         Self { outputs: std::iter::once(output).collect(), bound, writer: None }
     }
 

@@ -45,12 +45,6 @@ impl<T: Element> Debug for In<T> {
 #[derive(Debug)]
 pub struct Indices(In<i64>);
 
-impl Indices {
-    pub(crate) fn into_array(self) -> Array {
-        self.0.0.into_ordinary()
-    }
-}
-
 impl Deref for Indices {
     type Target = In<i64>;
 
@@ -178,11 +172,7 @@ impl KernelInput<'_> for Indices {
         meta.require_dense(name)
     }
     fn read(array: &Array) -> Result<Self> {
-        let wide = match array.meta().dtype {
-            DType::I64 => array.to_contiguous()?,
-            _ => Array::from_vec(array.meta().shape.clone(), array.to_vec_of::<i64>()?)?,
-        };
-        Ok(Self(In(wide, PhantomData)))
+        Ok(Self(In(array.to_indices()?, PhantomData)))
     }
 }
 

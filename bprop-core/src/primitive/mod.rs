@@ -1,5 +1,6 @@
 //! What a primitive is: its declaration, its attributes and its forward pass.
 
+mod arrays;
 mod attribute;
 mod declaration;
 mod elementwise;
@@ -8,6 +9,7 @@ mod kernel;
 mod node;
 mod op;
 
+pub use arrays::Handover;
 pub use attribute::{Attribute, AttributeValue, IntoAttribute, Payload, choose};
 pub use declaration::{Arity, AttributeDeclaration, Declaration, InputDeclaration, declares};
 pub(crate) use elementwise::{MAX_OPERANDS, TileLoop};

@@ -2,15 +2,12 @@
 
 use std::hash::Hasher;
 
-use smallvec::smallvec;
-
 use super::anomaly::Check;
-use crate::operand::Forward;
+use crate::kernel::arrays::{Array, Handover};
 use crate::operand::State;
-use crate::primitive::{Binding, Bound, Grouped, Signature};
-use crate::value::Array;
 use crate::{
-    Attribute, AttributeValue, Declaration, Node, Payload, Primitive, Result, Tensor, bprop, error, primitive,
+    Abstract, Attribute, AttributeValue, Declaration, Node, Payload, Primitive, Result, Tensor, bprop, error, forward,
+    primitive,
 };
 
 pub(crate) fn is_mark(declaration: &Declaration) -> bool {
@@ -28,14 +25,14 @@ pub(crate) struct Named {
     pub(crate) name: String,
 }
 
-#[diagnostic::do_not_recommend]
-impl Forward for Named {
-    fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
-        Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Alias))
+#[forward]
+impl Named {
+    fn handover(_x: &Abstract) -> Handover {
+        Handover::Input
     }
 
-    fn tangent_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        Some(Ok(tangents.get(0)))
+    fn tangent(_x: Node, dx: Node) -> Node {
+        dx
     }
 }
 
@@ -70,16 +67,14 @@ impl Attribute for SharedCheck {
     }
 }
 
-#[diagnostic::do_not_recommend]
-impl Forward for CheckFinite {
-    fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
-        let check = self.check.0.clone();
-        let kernel = move |inputs: &[&Array]| check.run(inputs[0], &inputs[1..]).map(|()| smallvec![inputs[0].clone()]);
-        Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Kernel(Box::new(kernel))))
+#[forward]
+impl CheckFinite {
+    fn array_kernel(&self, x: &Array, sources: &[&Array]) -> Result<()> {
+        self.check.0.run(x, sources)
     }
 
-    fn tangent_rule(&self, _: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        Some(Ok(tangents.get(0)))
+    fn tangent(_x: Node, _sources: &[Node], dx: Node, _dsources: &[Node]) -> Node {
+        dx
     }
 }
 
@@ -99,17 +94,13 @@ struct CheckExact {
     advice: String,
 }
 
-#[diagnostic::do_not_recommend]
-impl Forward for CheckExact {
-    fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
-        let advice = self.advice.clone();
-        let kernel = move |inputs: &[&Array]| {
-            let mut pairs = inputs[0].to_vec_of::<f64>()?.into_iter().zip(inputs[1].to_vec_of::<f64>()?);
-            match pairs.find(|&(found, right)| !(right.is_finite() && (found - right).abs() <= 1e-14 * right.abs())) {
-                Some((found, right)) => Err(error!(Value, "{right:?} became {found} {advice}").settled()),
-                None => Ok(smallvec![inputs[0].clone()]),
-            }
-        };
-        Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Kernel(Box::new(kernel))))
+#[forward]
+impl CheckExact {
+    fn array_kernel(&self, x: &Array, wide: &Array) -> Result<()> {
+        let mut pairs = x.to_vec_of::<f64>()?.into_iter().zip(wide.to_vec_of::<f64>()?);
+        match pairs.find(|&(found, right)| !(right.is_finite() && (found - right).abs() <= 1e-14 * right.abs())) {
+            Some((found, right)) => Err(error!(Value, "{right:?} became {found} {}", self.advice).settled()),
+            None => Ok(()),
+        }
     }
 }

@@ -52,7 +52,7 @@ pub fn value_and_grad_with<P: Tree, D: ?Sized, O: Outcome<Value: Loss>>(
 
 /// [`value_and_grad_with`], except that a gradient that only lookups add to is a row-sparse tensor.
 ///
-/// [`AssignAddScaled`](crate::ops::AssignAddScaled) applies either kind to a parameter, in place. Inside
+/// `AssignAddScaled` applies either kind to a parameter, in place. Inside
 /// [`jit`](crate::jit) the gradients' layouts and shapes cannot be read while tracing.
 ///
 /// ```

@@ -5,8 +5,7 @@ use rustc_hash::FxHashMap;
 use super::outcome::{TracedFunction, parameters_like, unpacked};
 use crate::ir::{Body, Code, Flags, Graph, Kind, Stmt, Var};
 use crate::operand::trace::{self, Known, Role};
-use crate::ops::Print;
-use crate::{Node, Result, Tensor};
+use crate::{Declaration, Node, Result, Tensor};
 
 /// The graph of a function, which no later change to what the function captured can reach.
 pub struct Snapshot {
@@ -64,7 +63,8 @@ fn repeat(from: &Graph, wanted: &[Var], given: &FxHashMap<Var, Var>, into: &mut 
     for stmt in from.body.iter().rev() {
         if stmt.outputs.clone().any(|var| live[var as usize]) {
             let mut copy = Stmt { inputs: stmt.inputs.iter().map(renamed).collect(), ..stmt.clone() };
-            if matches!(&stmt.kind, Kind::Primitive(site) if site.op.as_ref().declaration().is::<Print>()) {
+            let reports = |declaration: &Declaration| declaration.effects && declaration.only_watches;
+            if matches!(&stmt.kind, Kind::Primitive(site) if reports(site.op.as_ref().declaration())) {
                 (copy.kind, copy.inputs) = (Kind::Anew, copy.inputs[..1].into());
             }
             copy.inputs.iter().for_each(|&var| live[var as usize] = true);

@@ -9,7 +9,7 @@ use ndarray::{ArrayView, Axis, Dimension, ShapeBuilder};
 use smallvec::SmallVec;
 
 use super::buffer::{Buffer, reserved};
-use super::{Abstract, Element, Layout, Shape, View, Walk, with_element};
+use super::{Abstract, DType, Element, Layout, Shape, View, Walk, with_element};
 use crate::cpu::parallel;
 use crate::util::lock;
 use crate::{Result, ensure, error};
@@ -19,7 +19,7 @@ const PIECE: usize = 1 << 16;
 
 type Shared = Arc<dyn Any + Send + Sync>;
 
-/// The data of a tensor. Only its maker writes to it, before anything else can see it.
+/// The data of a tensor, as `array_kernel` sees it: dense or sparse, a parameter or a token. Cloning copies no elements.
 #[derive(Clone)]
 pub struct Array(Arc<Inner>);
 
@@ -80,7 +80,8 @@ impl Array {
         Ok(Self::new(meta.clone(), storage))
     }
 
-    pub(crate) fn zeros(meta: Abstract) -> Self {
+    /// Zeros, in no memory.
+    pub fn zeros(meta: Abstract) -> Self {
         Self::new(meta, Storage::Zeros { symbolic: false })
     }
 
@@ -95,7 +96,8 @@ impl Array {
         Self::new(Abstract::new(T::DTYPE, []), Storage::Inline(UnsafeCell::new(words)))
     }
 
-    pub(crate) fn from_vec<T: Element>(shape: Shape, mut data: Vec<T>) -> Result<Self> {
+    /// A dense array that takes over `data`, in row-major order.
+    pub fn from_vec<T: Element>(shape: Shape, mut data: Vec<T>) -> Result<Self> {
         let meta = Abstract::new(T::DTYPE, shape);
         meta.require_within_limit()?;
         ensure!(meta.size() == data.len(), Value, "{} values do not fill shape {:?}", data.len(), meta.shape);
@@ -115,8 +117,8 @@ impl Array {
         Self::new(Abstract { layout: Layout::Parameter, ..value.meta().clone() }, Storage::Parameter(Mutex::new(value)))
     }
 
-    /// The parts must be those that `meta` describes, with indices that are in range.
-    pub(crate) fn sparse(meta: Abstract, parts: Vec<Self>) -> Self {
+    /// The parts must be those that `meta` describes.
+    pub(super) fn sparse(meta: Abstract, parts: Vec<Self>) -> Self {
         Self::new(meta, Storage::Sparse(parts))
     }
 
@@ -128,8 +130,9 @@ impl Array {
         matches!(self.0.storage, Storage::Zeros { .. })
     }
 
+    /// Its dtype and shape, and how it is stored.
     #[inline]
-    pub(crate) fn meta(&self) -> &Abstract {
+    pub fn meta(&self) -> &Abstract {
         &self.0.meta
     }
 
@@ -250,6 +253,14 @@ impl Array {
         if self.is_contiguous() { Ok(self.clone()) } else { self.copy() }
     }
 
+    /// These integers as a contiguous array of `i64`.
+    pub(crate) fn to_indices(&self) -> Result<Self> {
+        match self.meta().dtype == DType::I64 {
+            true => Ok(self.to_contiguous()?.into_ordinary()),
+            false => Self::from_vec(self.meta().shape.clone(), self.to_vec_of::<i64>()?),
+        }
+    }
+
     fn copy(&self) -> Result<Self> {
         let copy = Self::unfilled(self.meta())?;
         // SAFETY: the copy is fresh, and has this array's dtype and size.
@@ -280,7 +291,7 @@ impl Array {
 
     /// The elements of a contiguous dense array of `T`.
     #[inline]
-    pub(crate) fn as_slice<T: Element>(&self) -> Option<&[T]> {
+    pub fn as_slice<T: Element>(&self) -> Option<&[T]> {
         let meta = self.meta();
         // SAFETY: such an array holds exactly these elements, and nobody writes to a shared one.
         (meta.dtype == T::DTYPE && meta.layout == Layout::Dense && self.is_contiguous())
@@ -301,8 +312,8 @@ impl Array {
         Ok(elements)
     }
 
-    /// The elements, converted.
-    pub(crate) fn to_vec_of<U: Element>(&self) -> Result<Vec<U>> {
+    /// The elements of a dense array, converted.
+    pub fn to_vec_of<U: Element>(&self) -> Result<Vec<U>> {
         self.meta().require_dense("this value")?;
         let (source, mut elements) = (self.to_contiguous()?, reserved(self.meta().size())?);
         with_element!(self.meta().dtype, T => {
@@ -334,21 +345,24 @@ impl Array {
         if let Storage::Residual(slot) = &self.0.storage { Some(slot) } else { None }
     }
 
-    /// What a parameter holds.
-    pub(crate) fn contents(&self) -> Result<MutexGuard<'_, Self>> {
+    pub(super) fn contents(&self) -> Result<MutexGuard<'_, Self>> {
         let Storage::Parameter(cell) = &self.0.storage else {
             return Err(error!(Type, "{} is not a parameter", self.meta()));
         };
         Ok(lock(cell))
     }
 
-    /// Reads a parameter, after storing `new` in it if that is given.
-    pub(crate) fn access(&self, new: Option<&Self>) -> Result<Self> {
-        let mut value = self.contents()?;
-        if let Some(new) = new {
-            *value = new.clone().into_ordinary();
-        }
-        Ok(value.clone())
+    /// What a parameter holds.
+    pub fn load(&self) -> Result<Self> {
+        Ok(self.contents()?.clone())
+    }
+
+    /// Replaces what a parameter holds by a dense array of that dtype and shape, and returns that.
+    pub fn store(&self, value: &Self) -> Result<Self> {
+        let mut held = self.contents()?;
+        ensure!(value.meta() == held.meta(), Value, "cannot store {} in a parameter of {}", value.meta(), held.meta());
+        *held = value.clone().into_ordinary();
+        Ok(held.clone())
     }
 
     /// Turns a symbolic zero into the zeros that arithmetic knows.

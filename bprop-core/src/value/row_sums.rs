@@ -1,17 +1,22 @@
 //! Adds a row-sparse array to a dense one, in time that follows the entries and not the table.
 
-use super::{Array, DType, Part, Real, reserved};
-use crate::Result;
+use super::{Array, DType, Layout, Part, Real, reserved};
 use crate::cpu::vectorize;
+use crate::{Result, ensure};
 
 /// A sum of `f32` with this many terms is taken in `f64`, and so are all if they have half as many on average.
 const LONG_SUM: u8 = u8::MAX;
 
 impl Array {
-    /// Adds `scale` times a dense or row-sparse array to this one, a dense array of floats of that dtype and shape.
+    /// Adds `scale` times a dense or row-sparse array to this dense array of floats, or to what this parameter holds.
     ///
     /// It writes in place, unless something else holds the elements.
-    pub(crate) fn add_scaled(&mut self, term: &Self, scale: f64) -> Result<()> {
+    pub fn add_scaled(&mut self, term: &Self, scale: f64) -> Result<()> {
+        if self.meta().layout == Layout::Parameter {
+            // A table that no lookup reached has zeros in no memory for its gradient.
+            return if term.is_stored_as_zeros() { Ok(()) } else { self.contents()?.add_scaled(term, scale) };
+        }
+        ensure!(term.meta().without_rows() == *self.meta(), Value, "cannot add {} to {}", term.meta(), self.meta());
         // A dense term is one long row.
         let (values, rows) = match term.meta().is_row_sparse() {
             true => (term.part(Part::Values)?.to_contiguous()?, term.part(Part::Indices)?.to_vec::<i64>()?),

@@ -347,6 +347,17 @@ impl Abstract {
     }
 }
 
+/// What a parameter holds, or an error if this is not one.
+pub fn contents_of(x: &Abstract) -> Result<Abstract> {
+    ensure!(x.layout == Layout::Parameter, Type, "takes a parameter, not {x}; make one with `to_parameter`");
+    Ok(x.gradient())
+}
+
+/// Refuses an input of this name that is sparse, a parameter or a token.
+pub fn require_dense(name: &str, x: &Abstract) -> Result<()> {
+    x.require_dense(name)
+}
+
 impl Display for Abstract {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.layout {

@@ -12,9 +12,9 @@ const MOST_PIECES: usize = 256;
 pub enum SparseFormat {
     /// A list of whole rows, as in the gradient of a lookup: see [`MakeRowTensor`](crate::ops::MakeRowTensor).
     Rows,
-    /// Compressed rows: see [`MakeCSRTensor`](crate::ops::MakeCSRTensor).
+    /// Compressed rows: see `MakeCSRTensor`.
     Csr,
-    /// Coordinates: see [`MakeCOOTensor`](crate::ops::MakeCOOTensor).
+    /// Coordinates: see `MakeCOOTensor`.
     Coo,
 }
 
@@ -29,12 +29,39 @@ impl SparseFormat {
 }
 
 /// The dense arrays of a sparse one, in the order in which it holds them. A row-sparse one may hold several pairs.
-#[derive(Clone, Copy)]
-pub(crate) enum Part {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Part {
+    /// A slice for each entry.
     Values,
+    /// The `i64` row, column or coordinates of each entry.
     Indices,
-    /// Only CSR has these.
+    /// The `i64` position at which each row starts, and then the number of entries. Only CSR has these.
     RowStarts,
+}
+
+/// The sparse tensor that is made of these parts, in the order of [`Part`]. Indices may also be `i32`.
+pub fn sparse_of(format: SparseFormat, dense_shape: &[usize], parts: &[&Abstract]) -> Result<Abstract> {
+    let count = if format == SparseFormat::Csr { 3 } else { 2 };
+    ensure!(parts.len() == count, Type, "a {} tensor has {count} parts, not {}", format.name(), parts.len());
+    let whole = Abstract::sparse(format, parts[0].dtype, dense_shape, parts[1].shape.first().copied().unwrap_or(0))?;
+    let named = [("values", Part::Values), ("indices", Part::Indices), ("indptr", Part::RowStarts)].into_iter();
+    for ((name, part), given) in named.clone().zip(parts).rev() {
+        ensure!(part == Part::Values || given.dtype.is_integer(), Type, "`{name}` must be i32 or i64, not {given}");
+    }
+    for ((name, part), given) in named.zip(parts) {
+        let shape = whole.part(part).shape;
+        given.require_dense(name)?;
+        ensure!(given.shape == shape, Value, "`{name}` must have shape {shape:?}, not {:?}", given.shape);
+    }
+    Ok(whole)
+}
+
+/// One part of `x`, which must be a sparse tensor of this format.
+pub fn part_of(x: &Abstract, format: SparseFormat, part: Part) -> Result<Abstract> {
+    ensure!(x.sparse_format() == Some(format), Type, "`x` must be a {} tensor, not {x}", format.name());
+    ensure!(part != Part::RowStarts || format == SparseFormat::Csr, Type, "{x} has no row starts");
+    Ok(x.part(part))
 }
 
 impl Abstract {
@@ -81,17 +108,20 @@ impl Abstract {
             (Part::RowStarts, _) => Self::new(DType::I64, [self.shape[0] + 1]),
         }
     }
-
-    pub(crate) fn require_format(&self, name: &str, format: SparseFormat) -> Result<()> {
-        ensure!(self.sparse_format() == Some(format), Type, "`{name}` must be a {} tensor, not {self}", format.name());
-        Ok(())
-    }
 }
 
 impl Array {
-    /// One part of a sparse array. Zeros have no parts in memory, and their entries name no row.
-    pub(crate) fn part(&self, part: Part) -> Result<Self> {
-        let meta = self.meta().part(part);
+    /// The array that [`sparse_of`] describes. It is for the caller to check that the indices are in range.
+    pub fn from_parts(format: SparseFormat, dense_shape: &[usize], parts: &[&Self]) -> Result<Self> {
+        let whole = sparse_of(format, dense_shape, &parts.iter().map(|part| part.meta()).collect::<Vec<_>>())?;
+        let (values, indices) = (Ok(parts[0].clone().into_ordinary()), parts[1..].iter().map(|part| part.to_indices()));
+        Ok(Self::sparse(whole, [values].into_iter().chain(indices).collect::<Result<_>>()?))
+    }
+
+    /// One part of a sparse array. The entries of row-sparse zeros name no row.
+    pub fn part(&self, part: Part) -> Result<Self> {
+        let format = self.meta().sparse_format().ok_or_else(|| error!(Type, "{} has no parts", self.meta()))?;
+        let meta = part_of(self.meta(), format, part)?;
         match (self.parts().get(part as usize), part) {
             (Some(_), _) if self.meta().is_row_sparse() && self.parts().len() > 2 => {
                 let pieces = self.parts().iter().skip(part as usize).step_by(2);
@@ -106,22 +136,17 @@ impl Array {
         }
     }
 
-    /// The row-sparse array `whole`, which lists the entries of this one and then those of `other`.
-    pub(crate) fn joined(&self, other: &Self, whole: Abstract) -> Result<Self> {
+    /// The row-sparse array that lists the entries of this one and then those of `other`. It seldom copies any.
+    pub fn joined(&self, other: &Self) -> Result<Self> {
+        let (a, b) = (self.meta(), other.meta());
+        let fits = a.is_row_sparse() && b.is_row_sparse() && a.without_rows() == b.without_rows();
+        ensure!(fits, Type, "cannot join the rows of {a} and {b}");
+        let whole = Abstract::sparse(SparseFormat::Rows, a.dtype, &a.shape, a.entries as usize + b.entries as usize)?;
         let pair = |rows: &Self| Ok(vec![rows.part(Part::Values)?, rows.part(Part::Indices)?]);
         let pieces = |rows: &Self| -> Result<_> {
             if (1..MOST_PIECES).contains(&rows.parts().len()) { Ok(rows.parts().to_vec()) } else { pair(rows) }
         };
         Ok(Self::sparse(whole, pieces(self)?.into_iter().chain(pieces(other)?).collect()))
-    }
-
-    /// This sparse array around other values, which have the shape of its own.
-    pub(crate) fn with_values(&self, values: &Self) -> Result<Self> {
-        let mut parts = vec![values.clone().into_ordinary(), self.part(Part::Indices)?];
-        if self.meta().sparse_format() == Some(SparseFormat::Csr) {
-            parts.push(self.part(Part::RowStarts)?);
-        }
-        Ok(Self::sparse(self.meta().clone(), parts))
     }
 }
 

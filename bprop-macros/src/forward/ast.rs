@@ -20,6 +20,11 @@ pub const FUNCTIONS: [&str; 11] = [
     "samples",
 ];
 
+/// Beside `element`, `compose`, `view` or `kernel` these names are free for helpers.
+const OTHER_PASSES: [&str; 4] = ["summation", "row_kernel", "array_kernel", "handover"];
+/// These two may stand beside `kernel` together.
+const ROW_SHORTCUT: [&str; 2] = ["uses_row_kernel", "row_kernel"];
+
 pub struct Forward {
     pub primitive: Type,
     pub pass: Pass,
@@ -31,10 +36,32 @@ pub struct Forward {
 }
 
 pub enum Pass {
-    Element { element: Function, output_dtype: Option<Function> },
+    Element {
+        element: Function,
+        output_dtype: Option<Function>,
+    },
     Compose(Function),
     View(Function),
-    Kernel { infer: Function, kernel: Function },
+    Summation(Function),
+    Rows(Function),
+    Kernel {
+        infer: Function,
+        kernel: Function,
+        rows: Option<RowShortcut>,
+    },
+    Handover(Function),
+    /// Without `infer`, the result is the first input.
+    Arrays {
+        infer: Option<Function>,
+        kernel: Function,
+        handover: Option<Function>,
+    },
+}
+
+/// A row kernel that takes the place of `kernel` in some calls.
+pub struct RowShortcut {
+    pub condition: Function,
+    pub kernel: Function,
 }
 
 pub struct Function {
@@ -74,6 +101,9 @@ impl Forward {
         if let Some(Function { signature, .. }) = functions.0.first() {
             let message = match signature.ident.to_string().as_str() {
                 "output_dtype" => "`output_dtype` belongs with `element`; remove it".to_owned(),
+                "uses_row_kernel" => {
+                    "`uses_row_kernel` chooses between `row_kernel` and `kernel`; write both".to_owned()
+                }
                 name => format!("a primitive has one forward pass; remove `{name}`, or rename it if it is a helper"),
             };
             return Err(Error::new(signature.ident.span(), message));
@@ -88,9 +118,17 @@ impl Functions {
     fn parse(item: &ItemImpl) -> Result<Self> {
         let signatures =
             item.items.iter().filter_map(|item| if let ImplItem::Fn(f) = item { Some(&f.sig) } else { None });
+        let has = |name: &str| signatures.clone().any(|signature| signature.ident == name);
+        let mut names = FUNCTIONS.to_vec();
+        if has("uses_row_kernel") {
+            names.extend(ROW_SHORTCUT);
+        }
+        if !["element", "compose", "view", "kernel"].into_iter().any(has) {
+            names.extend(OTHER_PASSES);
+        }
         let (known, helpers): (Vec<_>, Vec<_>) =
-            signatures.partition(|signature| FUNCTIONS.iter().any(|name| signature.ident == name));
-        let absent = || FUNCTIONS.iter().filter(|name| known.iter().all(|signature| signature.ident != name));
+            signatures.partition(|signature| names.iter().any(|name| signature.ident == name));
+        let absent = || names.iter().filter(|name| known.iter().all(|signature| signature.ident != name));
         for Signature { ident, .. } in helpers {
             if let Some(near) = absent().find(|name| edit_distance(&ident.to_string(), name) == 1) {
                 let message =
@@ -113,11 +151,26 @@ impl Functions {
         if let Some(pass) = self.take("compose").map(Pass::Compose).or_else(|| self.take("view").map(Pass::View)) {
             return Ok(pass);
         }
+        if let Some(summation) = self.take("summation") {
+            return Ok(Pass::Summation(summation));
+        }
+        if let Some(kernel) = self.take("array_kernel") {
+            return Ok(Pass::Arrays { infer: self.take("infer"), kernel, handover: self.take("handover") });
+        }
         let lone = |function: Function, message| Err(Error::new(function.signature.ident.span(), message));
         match (self.take("infer"), self.take("kernel")) {
-            (Some(infer), Some(kernel)) => Ok(Pass::Kernel { infer, kernel }),
+            (Some(infer), Some(kernel)) => {
+                let rows = self.take("row_kernel").and_then(|kernel| Some((kernel, self.take("uses_row_kernel")?)));
+                Ok(Pass::Kernel {
+                    infer,
+                    kernel,
+                    rows: rows.map(|(kernel, condition)| RowShortcut { condition, kernel }),
+                })
+            }
             (Some(infer), None) => lone(infer, "`infer` needs a `fn kernel` beside it, which writes the outputs"),
             (None, Some(kernel)) => lone(kernel, "`kernel` needs a `fn infer` beside it, which describes the outputs"),
+            (None, None) if let Some(kernel) = self.take("row_kernel") => Ok(Pass::Rows(kernel)),
+            (None, None) if let Some(handover) = self.take("handover") => Ok(Pass::Handover(handover)),
             (None, None) => {
                 let message =
                     "no forward pass: write `fn element`, `fn compose`, `fn view`, or `fn infer` and `fn kernel`";
@@ -151,6 +204,11 @@ impl Function {
         let dtypes = signature.generics.type_params().map(|parameter| DTypeParameter::parse(parameter, signature));
         let dtypes = dtypes.collect::<Result<_>>()?;
         Ok(Self { signature: Box::new(signature.clone()), takes_self: receiver.is_some(), parameters, dtypes })
+    }
+
+    /// The parameters of a row kernel that are inputs. The output and the length of a row follow them.
+    pub fn row_inputs(&self) -> &[Parameter] {
+        &self.parameters[..self.parameters.len().saturating_sub(2)]
     }
 
     /// The inputs and the outputs of a kernel.

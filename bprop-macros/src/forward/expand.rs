@@ -5,7 +5,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Ident, ImplItem, ItemImpl, ReturnType, Type, parse_quote};
 
-use super::ast::{Forward, Function, Pass, reads_data};
+use super::ast::{Forward, Function, Pass, RowShortcut, reads_data};
 use super::dispatch::{common_dtype, with_dtypes};
 use crate::syntax::{Arity, Parameter, at, mentions};
 
@@ -15,15 +15,33 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
     let elementwise = matches!(forward.pass, Pass::Element { .. });
     let depends_on_data =
         matches!(&forward.pass, Pass::Kernel { infer, .. } if infer.parameters.iter().any(reads_data));
+    let only_watches = matches!(forward.pass, Pass::Arrays { infer: None, .. });
     let validation = forward.validate.as_ref().map(|validate| {
-        let validated = call(primitive, validate, arguments(&validate.parameters, quote!(signature.inputs)));
+        let validated = on_abstracts(primitive, validate);
         quote_spanned!(result_span(validate)=> let validated: ::bprop::Result<()> = #validated; validated?;)
     });
     let binding = match &forward.pass {
         Pass::Element { element, output_dtype } => bind_element(primitive, element, output_dtype.as_ref()),
         Pass::Compose(_) => quote!(::core::result::Result::Ok(::bprop::__private::Binding::composition())),
         Pass::View(view) => bind_view(primitive, view),
-        Pass::Kernel { infer, kernel } => bind_kernel(primitive, infer, kernel),
+        Pass::Summation(summation) => {
+            let summation = summation_of(primitive, summation, quote!(&signature.inputs.group(0)[0]));
+            quote!(::bprop::__private::Binding::summation(signature, &#summation?))
+        }
+        Pass::Rows(kernel) => bind_rows(primitive, kernel),
+        Pass::Kernel { infer, kernel, rows } => {
+            let shortcut = rows.as_ref().map(|RowShortcut { condition, kernel }| {
+                let (condition, binding) = (on_abstracts(primitive, condition), bind_rows(primitive, kernel));
+                quote!(if #condition { return { #binding }; })
+            });
+            let binding = bind_kernel(primitive, infer, kernel);
+            quote!(#shortcut #binding)
+        }
+        Pass::Handover(handover) => {
+            let handover = on_abstracts(primitive, handover);
+            quote!(::bprop::__private::Binding::handover(signature, #handover))
+        }
+        Pass::Arrays { infer, kernel, handover } => bind_arrays(primitive, infer.as_ref(), kernel, handover.as_ref()),
     };
     let (optional_methods, checks) = (optional_methods(forward), input_checks(forward));
     quote! {
@@ -36,6 +54,7 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
         impl ::bprop::__private::Forward for #primitive {
             const ELEMENTWISE: bool = #elementwise;
             const SHAPE_DEPENDS_ON_DATA: bool = #depends_on_data;
+            const ONLY_WATCHES: bool = #only_watches;
 
             fn bind(
                 &self,
@@ -94,6 +113,11 @@ fn arguments(parameters: &[Parameter], grouped: TokenStream) -> Vec<TokenStream>
     parameters.iter().enumerate().map(|(position, parameter)| argument(position, parameter, &grouped)).collect()
 }
 
+/// Calls a function on the abstracts of the inputs.
+fn on_abstracts(primitive: &Type, function: &Function) -> TokenStream {
+    call(primitive, function, arguments(&function.parameters, quote!(signature.inputs)))
+}
+
 /// Calls a function that returns outputs, and lists them.
 fn listed(primitive: &Type, function: &Function, item: TokenStream, arguments: Vec<TokenStream>) -> TokenStream {
     let call = call(primitive, function, arguments);
@@ -120,6 +144,62 @@ fn bind_view(primitive: &Type, view: &Function) -> TokenStream {
     let input = quote_spanned!(at(view.parameters[0].ty.span())=> input);
     let views = listed(primitive, view, quote!(::bprop::View), vec![input]);
     quote!(::bprop::__private::Binding::view(signature, &|input| #views))
+}
+
+fn summation_of(primitive: &Type, summation: &Function, input: TokenStream) -> TokenStream {
+    let call = call(primitive, summation, vec![input]);
+    quote_spanned!(result_span(summation)=> ::core::convert::Into::<::bprop::Result<::bprop::kernel::Summation>>::into(#call))
+}
+
+fn bind_rows(primitive: &Type, kernel: &Function) -> TokenStream {
+    let positions: Vec<usize> = (0..kernel.row_inputs().len()).collect();
+    let dtypes = kernel.dtypes.iter().map(|_| common_dtype(&positions, quote!(::bprop::DType::F32)));
+    let arguments = positions.iter().map(|position| quote!(inputs[#position])).chain([quote!(output), quote!(length)]);
+    let (own_primitive, run) = (own_primitive(primitive, kernel), call(primitive, kernel, arguments.collect()));
+    let body = quote! {
+        #own_primitive
+        ::bprop::__private::Binding::rows(signature, ::std::boxed::Box::new(move |inputs, output, length| #run))
+    };
+    with_dtypes(primitive, kernel, &dtypes.collect::<Vec<_>>(), body)
+}
+
+fn bind_arrays(
+    primitive: &Type,
+    infer: Option<&Function>,
+    kernel: &Function,
+    handover: Option<&Function>,
+) -> TokenStream {
+    let (array, inputs) = (quote!(::bprop::kernel::arrays::Array), arguments(&kernel.parameters, quote!(inputs)));
+    let (outputs, run) = match infer {
+        Some(infer) => {
+            let described = arguments(&infer.parameters, quote!(signature.inputs));
+            let inferred = listed(primitive, infer, quote!(::bprop::Abstract), described);
+            (quote!(#inferred?), listed(primitive, kernel, array, inputs))
+        }
+        None => {
+            let watched = call(primitive, kernel, inputs);
+            let watched = quote_spanned!(result_span(kernel)=> let watched: ::bprop::Result<()> = #watched; watched?;);
+            let run = quote!({ #watched ::core::result::Result::Ok(::std::vec![inputs.group(0)[0].clone()]) });
+            (quote!(signature.inputs.group(0).to_vec()), run)
+        }
+    };
+    let (is_free, own_primitive) = (handover.is_some(), own_primitive(primitive, kernel));
+    let shortcut = handover.map(|handover| {
+        let handover = on_abstracts(primitive, handover);
+        quote! {
+            let handover = #handover;
+            if handover != ::bprop::kernel::arrays::Handover::Parts {
+                return ::bprop::__private::Binding::handover(signature, handover);
+            }
+        }
+    });
+    quote! {
+        #shortcut
+        let outputs = #outputs;
+        #own_primitive
+        let kernel = ::bprop::__private::Binding::arrays(signature, outputs, #is_free, ::std::boxed::Box::new(move |inputs| #run));
+        ::core::result::Result::Ok(kernel)
+    }
 }
 
 fn bind_kernel(primitive: &Type, infer: &Function, kernel: &Function) -> TokenStream {
@@ -185,8 +265,17 @@ fn optional_methods(forward: &Forward) -> TokenStream {
     let nodes = quote!(::bprop::__private::Grouped<'_, #node>);
     let returned = quote!(::core::option::Option<::bprop::Result<::std::vec::Vec<#node>>>);
     let mut methods = TokenStream::new();
-    if let Pass::Compose(compose) = &forward.pass {
-        let outputs = listed(primitive, compose, node.clone(), arguments(&compose.parameters, quote!(inputs)));
+    let composition = match &forward.pass {
+        Pass::Compose(compose) => {
+            Some(listed(primitive, compose, node.clone(), arguments(&compose.parameters, quote!(inputs))))
+        }
+        Pass::Summation(summation) => {
+            let summation = summation_of(primitive, summation, quote!(x));
+            Some(quote!(::bprop::__private::composed_sum(inputs.get(0), &|x| #summation)))
+        }
+        _ => None,
+    };
+    if let Some(outputs) = composition {
         methods.extend(quote! {
             fn composition(&self, inputs: #nodes) -> #returned {
                 let this = self;
@@ -234,18 +323,29 @@ fn optional_methods(forward: &Forward) -> TokenStream {
 
 /// Compares parameters with the declared inputs. The checks share one constant, so only the first failure is reported.
 fn input_checks(forward: &Forward) -> TokenStream {
+    fn whole(function: &Function) -> (&Function, &[Parameter]) {
+        (function, &function.parameters)
+    }
     let mut lists = match &forward.pass {
-        Pass::Element { element: only, .. } | Pass::Compose(only) | Pass::View(only) => {
-            vec![(only, &only.parameters[..])]
+        Pass::Element { element: only, .. }
+        | Pass::Compose(only)
+        | Pass::View(only)
+        | Pass::Summation(only)
+        | Pass::Handover(only) => vec![whole(only)],
+        Pass::Rows(kernel) => vec![(kernel, kernel.row_inputs())],
+        Pass::Kernel { infer, kernel, rows } => {
+            let rows = rows.iter().flat_map(|rows| [whole(&rows.condition), (&rows.kernel, rows.kernel.row_inputs())]);
+            [whole(infer), (kernel, kernel.split_outputs().0)].into_iter().chain(rows).collect()
         }
-        Pass::Kernel { infer, kernel } => vec![(infer, &infer.parameters[..]), (kernel, kernel.split_outputs().0)],
+        Pass::Arrays { infer, kernel, handover } => infer.iter().chain([kernel]).chain(handover).map(whole).collect(),
     };
-    lists.extend(forward.validate.iter().map(|validate| (validate, &validate.parameters[..])));
+    lists.extend(forward.validate.iter().map(whole));
     lists.extend(forward.tangent.iter().map(|tangent| (tangent, &tangent.parameters[..tangent.parameters.len() / 2])));
     let primitive = &forward.primitive;
     let checks = lists.into_iter().map(|(function, parameters)| {
         let each = parameters.iter().enumerate().map(|(position, parameter)| {
-            let (name, arity) = (parameter.name(), Arity::of(&parameter.ty));
+            let is_rows = function.signature.ident == "row_kernel";
+            let (name, arity) = (parameter.name(), if is_rows { Arity::One } else { Arity::of(&parameter.ty) });
             require(quote!(::bprop::__private::declares(inputs, #position, #name, #arity)), &parameter.ident)
         });
         let (ident, count) = (&function.signature.ident, parameters.len());

@@ -12,7 +12,22 @@ pub fn check(forward: &Forward) -> Result<()> {
         Pass::Element { element, output_dtype } => check_element(element, output_dtype.as_ref()),
         Pass::Compose(compose) => check_returning(compose, "Node"),
         Pass::View(view) => check_view(view),
-        Pass::Kernel { infer, kernel } => check_returning(infer, "Abstract").and_then(|()| check_kernel(kernel)),
+        Pass::Summation(summation) => check_summation(summation),
+        Pass::Rows(kernel) => check_row_kernel(kernel),
+        Pass::Kernel { infer, kernel, rows } => {
+            check_returning(infer, "Abstract")?;
+            check_kernel(kernel)?;
+            rows.iter()
+                .try_for_each(|rows| check_returning(&rows.condition, "bool").and(check_row_kernel(&rows.kernel)))
+        }
+        Pass::Handover(handover) => check_handing_on(handover, "Handover"),
+        Pass::Arrays { infer, kernel, handover } => {
+            handover.iter().try_for_each(|handover| check_handing_on(handover, "Handover"))?;
+            match infer {
+                Some(infer) => check_returning(infer, "Abstract").and(check_returning(kernel, "Result<Array>")),
+                None => check_handing_on(kernel, "Result<()>"),
+            }
+        }
     }?;
     forward.validate.iter().try_for_each(|validate| check_returning(validate, "Result<()>"))?;
     forward.tangent.iter().try_for_each(check_tangent)?;
@@ -105,6 +120,42 @@ fn check_view(view: &Function) -> Result<()> {
         return refuse(view, "`view` takes the first input alone: write `fn view(&self, x: View) -> View`");
     }
     Ok(())
+}
+
+fn check_summation(summation: &Function) -> Result<()> {
+    check_returning(summation, "Summation")?;
+    match &summation.parameters[..] {
+        [only] if Arity::of(&only.ty) == Arity::One => Ok(()),
+        _ => refuse(summation, "a sum has one input: write `fn summation(&self, x: &Abstract) -> Summation`"),
+    }
+}
+
+/// Checks a function of a primitive whose result may be its first input.
+fn check_handing_on(function: &Function, returned: &str) -> Result<()> {
+    check_returning(function, returned)?;
+    match function.parameters.first() {
+        Some(first) if Arity::of(&first.ty) == Arity::One => Ok(()),
+        _ => refuse(function, "this hands on the first input, which must be one tensor"),
+    }
+}
+
+fn check_row_kernel(kernel: &Function) -> Result<()> {
+    check_qualifiers(kernel)?;
+    let (inputs, rest) = kernel.parameters.split_at(kernel.row_inputs().len());
+    let is_slice = |parameter: &Parameter, is_mutable: bool| {
+        matches!(ungrouped(&parameter.ty), Type::Reference(reference)
+            if reference.mutability.is_some() == is_mutable && matches!(ungrouped(&reference.elem), Type::Slice(_)))
+    };
+    let fits = (1..=MAX_ELEMENT_INPUTS).contains(&inputs.len())
+        && inputs.iter().all(|input| is_slice(input, false))
+        && matches!(rest, [output, length] if is_slice(output, true) && is_named(&length.ty, "usize"))
+        && kernel.dtypes.len() <= 1
+        && matches!(kernel.signature.output, ReturnType::Default);
+    if fits {
+        return Ok(());
+    }
+    let form = "fn row_kernel<T: Real>(x: &[T], y: &mut [T], length: usize)";
+    refuse(kernel, format_args!("write `{form}`, with 1 to {MAX_ELEMENT_INPUTS} inputs of one dtype"))
 }
 
 fn check_kernel(kernel: &Function) -> Result<()> {

@@ -154,6 +154,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
             elementwise: #forward::ELEMENTWISE,
             broadcasts: #broadcasts | #forward::ELEMENTWISE,
             shape_depends_on_data: #forward::SHAPE_DEPENDS_ON_DATA,
+            only_watches: #forward::ONLY_WATCHES,
             effects: #effects,
             side_effect_backprop: #side_effect_backprop | #collective,
             collective: #collective,

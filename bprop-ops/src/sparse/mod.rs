@@ -1,16 +1,21 @@
-//! Arithmetic on CSR, COO and row-sparse tensors.
+//! CSR, COO and row-sparse tensors: how they are made and taken apart, and arithmetic on them.
 
 mod batched;
+mod coo_parts;
 mod csr;
+mod csr_parts;
 mod dense;
+mod parts;
 mod ragged;
 mod rows;
 
 pub use batched::*;
+pub use coo_parts::*;
 pub use csr::*;
+pub use csr_parts::*;
 pub use dense::*;
 pub use ragged::*;
-pub(crate) use rows::looked_up;
+pub use rows::*;
 
 use crate::prelude::*;
 

@@ -1,17 +1,16 @@
 //! Values that no gradient flows through.
 
-use crate::operand::Forward;
-use crate::primitive::{Binding, Bound, Signature};
-use crate::{Node, Operand, Result, Tensor, forward, primitive};
+use crate::kernel::arrays::Handover;
+use crate::{Abstract, Node, Operand, Tensor, forward, primitive};
 
 /// `x` as a constant: derivatives of every order through it are zero.
 #[primitive(inputs(x), no_grad(x), sparse_inputs)]
 pub struct StopGradient;
 
-#[diagnostic::do_not_recommend]
-impl Forward for StopGradient {
-    fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
-        Ok(Binding::new(signature.inputs.group(0)[0].clone(), Bound::Alias))
+#[forward]
+impl StopGradient {
+    fn handover(_x: &Abstract) -> Handover {
+        Handover::Input
     }
 }
 

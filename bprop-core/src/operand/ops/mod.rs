@@ -2,16 +2,18 @@
 
 mod arithmetic;
 mod constants;
-mod effects;
+mod depend;
 mod join;
+mod pattern;
 mod reshape;
-mod sparse;
+mod rows;
 pub(crate) mod sum;
 
 pub use arithmetic::*;
 pub use constants::*;
-pub use effects::*;
+pub use depend::*;
 pub use join::*;
+pub use pattern::*;
 pub use reshape::*;
-pub use sparse::*;
+pub use rows::*;
 pub use sum::{ReduceSum, ReduceSumExt};

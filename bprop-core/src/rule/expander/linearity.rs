@@ -98,7 +98,10 @@ fn of_block(block: &Block, inputs: &[Degree]) -> Vec<Degree> {
     let mut degrees: Vec<Degree> = inputs.iter().copied().chain(block.constants.iter().map(of_constant)).collect();
     for statement in &block.statements {
         let inputs: Vec<Degree> = statement.inputs.iter().map(|&reg| degrees[reg as usize]).collect();
-        let degree = of_call(statement.call.op.as_ref(), &inputs);
+        let degree = match statement.call.constant_block().filter(|_| !statement.call.declaration.is_differentiable()) {
+            Some(constants) => worst(of_block(constants, &[]).into_iter()),
+            None => of_call(statement.call.op.as_ref(), &inputs),
+        };
         degrees.extend(statement.outputs().map(|_| degree));
     }
     block.outputs.iter().map(|&reg| degrees[reg as usize]).collect()
@@ -106,6 +109,7 @@ fn of_block(block: &Block, inputs: &[Degree]) -> Vec<Degree> {
 
 fn of_call(op: OpRef<'_>, inputs: &[Degree]) -> Degree {
     let declaration = op.declaration();
+    // The engines emit these three where a shape is known only at run time, and no binding can say what they are.
     if declaration.is::<ZerosLike>() {
         return Zero;
     } else if declaration.is::<OnesLike>() || declaration.is::<ScalarLike>() {

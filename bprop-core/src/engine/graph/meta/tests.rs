@@ -42,8 +42,23 @@ fn the_wrapper_has_n_plus_two_parameters() {
 #[test]
 fn only_backward_effects_ask_for_a_new_order() {
     let flags = |site: Site| graph_of(&wrapper(&site).unwrap()).flags;
-    let (plain, printing) = (flags(site(Mul, &[1, 1], 0)), flags(site(Print::new("x"), &[1], 0)));
+    let (plain, printing) = (flags(site(Mul, &[1, 1], 0)), flags(site(Noisy, &[1], 0)));
     assert!(plain.wraps_bprop && !plain.re_auto_monad && printing.wraps_bprop && printing.re_auto_monad);
+}
+
+#[primitive(inputs(x), methods(), side_effect_backprop)]
+struct Noisy;
+
+#[forward]
+impl Noisy {
+    fn compose(x: Node) -> Node {
+        x
+    }
+}
+
+#[bprop("Noisy")]
+fn noisy(dout: Node) -> Grads {
+    Grads { x: dout }
 }
 
 #[primitive(inputs(x), methods())]

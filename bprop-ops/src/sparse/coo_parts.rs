@@ -1,11 +1,10 @@
 //! Tensors that list the coordinates of their entries.
 
-use super::{accessor, assembled, bind_constructor, bind_dense_shape, bind_part, require_below};
-use crate::SparseFormat::Coo;
-use crate::operand::Forward;
-use crate::primitive::{Binding, Signature};
-use crate::value::Part;
-use crate::{Node, Result, Sample, Tensor, bprop, primitive};
+use bprop::SparseFormat::Coo;
+use bprop::kernel::arrays::{Array, Handover, Part, part_of, sparse_of};
+
+use super::parts::{accessor, dense_shape, indices_in, infer_dense_shape, require_below};
+use crate::prelude::*;
 
 /// A COO tensor: zeros of `dense_shape`, with `values[j]` added at the coordinates `indices[j]`.
 ///
@@ -16,17 +15,20 @@ pub struct MakeCOOTensor {
     pub dense_shape: Vec<usize>,
 }
 
-#[diagnostic::do_not_recommend]
-impl Forward for MakeCOOTensor {
-    fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
-        let shape = self.dense_shape.clone();
-        Ok(bind_constructor(assembled(&signature, Coo, &shape)?, move |parts| {
-            let along = |axis| parts[0].iter().copied().skip(axis).step_by(shape.len());
-            shape.iter().enumerate().try_for_each(|(axis, &extent)| require_below(extent, along(axis)))
-        }))
+#[forward]
+impl MakeCOOTensor {
+    fn infer(&self, indices: &Abstract, values: &Abstract) -> Result<Abstract> {
+        sparse_of(Coo, &self.dense_shape, &[values, indices])
     }
 
-    fn sample_calls() -> Vec<Sample> {
+    fn array_kernel(&self, indices: &Array, values: &Array) -> Result<Array> {
+        let (whole, shape) = (Array::from_parts(Coo, &self.dense_shape, &[values, indices])?, &self.dense_shape);
+        let points = whole.part(Part::Indices)?;
+        let along = |axis| indices_in(&points).iter().copied().skip(axis).step_by(shape.len());
+        shape.iter().enumerate().try_for_each(|(axis, &extent)| require_below(extent, along(axis))).map(|()| whole)
+    }
+
+    fn samples() -> Vec<Sample> {
         vec![Sample::new(Self { dense_shape: vec![3, 2] }, (sample_points(), Sample::floats([3])))]
     }
 }
@@ -40,14 +42,14 @@ fn sample_points() -> Tensor {
     Tensor::from_vec([3, 2], vec![2i32, 1, 0, 0, 2, 1])
 }
 
-pub(super) fn sample() -> Tensor {
+fn sample() -> Tensor {
     sample_points().coo_tensor(Sample::floats([3]), [3, 2])
 }
 
 accessor! {
     /// The `i64` coordinates of a COO tensor, of shape `[entries, rank]`.
     #[primitive(inputs(x), methods(coo_indices()), sparse_inputs)]
-    COOTensorGetIndices, sample(), |signature| bind_part(&signature, Coo, Part::Indices)
+    COOTensorGetIndices, sample(), Coo, Indices
 }
 
 #[bprop("COOTensorGetIndices", native, fallback)]
@@ -58,7 +60,7 @@ fn coo_indices(x: Node) -> Grads {
 accessor! {
     /// The value of each entry of a COO tensor.
     #[primitive(inputs(x), methods(coo_values()), sparse_inputs)]
-    COOTensorGetValues, sample(), |signature| bind_part(&signature, Coo, Part::Values)
+    COOTensorGetValues, sample(), Coo, Values
 }
 
 #[bprop("COOTensorGetValues", native, fallback)]
@@ -69,7 +71,7 @@ fn coo_values(dout: Node) -> Grads {
 accessor! {
     /// The shape of a COO tensor, as an `i64` vector.
     #[primitive(inputs(x), methods(coo_dense_shape()), sparse_inputs)]
-    COOTensorGetDenseShape, sample(), |signature| bind_dense_shape(&signature, Coo)
+    COOTensorGetDenseShape, sample(), Coo, DenseShape
 }
 
 #[bprop("COOTensorGetDenseShape", native, fallback)]

@@ -1,12 +1,10 @@
 //! Matrices in compressed rows.
 
-use super::{accessor, assembled, bind_constructor, bind_dense_shape, bind_part, require_below, require_shape};
-use crate::SparseFormat::Csr;
-use crate::kernel::{Indices, Unfilled};
-use crate::operand::Forward;
-use crate::primitive::{Binding, Signature};
-use crate::value::Part;
-use crate::{Abstract, DType, Node, Result, Sample, Tensor, bprop, ensure, error, forward, primitive};
+use bprop::SparseFormat::Csr;
+use bprop::kernel::arrays::{Array, Handover, Part, part_of, sparse_of};
+
+use super::parts::{accessor, dense_shape, indices_in, infer_dense_shape, require_below};
+use crate::prelude::*;
 
 /// A CSR tensor. The entries `j` from `indptr[i]` to before `indptr[i + 1]` add `values[j]` at `[i, indices[j]]`.
 ///
@@ -18,15 +16,19 @@ pub struct MakeCSRTensor {
     pub dense_shape: Vec<usize>,
 }
 
-#[diagnostic::do_not_recommend]
-impl Forward for MakeCSRTensor {
-    fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
-        let whole = assembled(&signature, Csr, &self.dense_shape)?;
-        let columns = whole.shape[1];
-        Ok(bind_constructor(whole, move |parts| require_pattern(&parts[0], &parts[1], columns)))
+#[forward]
+impl MakeCSRTensor {
+    fn infer(&self, indptr: &Abstract, indices: &Abstract, values: &Abstract) -> Result<Abstract> {
+        sparse_of(Csr, &self.dense_shape, &[values, indices, indptr])
     }
 
-    fn sample_calls() -> Vec<Sample> {
+    fn array_kernel(&self, indptr: &Array, indices: &Array, values: &Array) -> Result<Array> {
+        let whole = Array::from_parts(Csr, &self.dense_shape, &[values, indices, indptr])?;
+        let (indptr, indices) = (whole.part(Part::RowStarts)?, whole.part(Part::Indices)?);
+        require_pattern(indices_in(&indptr), indices_in(&indices), self.dense_shape[1]).map(|()| whole)
+    }
+
+    fn samples() -> Vec<Sample> {
         let (indptr, indices) = sample_pattern();
         vec![Sample::new(Self { dense_shape: vec![3, 2, 2] }, (indptr, indices, Sample::floats([3, 2])))]
     }
@@ -50,7 +52,7 @@ fn sample_pattern() -> (Tensor, Tensor) {
     (Tensor::from([0i32, 2, 2, 3]), Tensor::from([1i32, 0, 1]))
 }
 
-pub(super) fn sample() -> Tensor {
+fn sample() -> Tensor {
     let (indptr, indices) = sample_pattern();
     indptr.csr_tensor(indices, Sample::floats([3]), [3, 2])
 }
@@ -65,10 +67,10 @@ pub struct CSRCoordinates {
 #[forward]
 impl CSRCoordinates {
     fn infer(&self, indptr: &Abstract, indices: &Abstract) -> Result<(Abstract, Abstract)> {
-        let whole = Abstract::sparse(Csr, DType::I64, &self.dense_shape, indices.size())?;
-        let each = whole.part(Part::Indices);
-        require_shape("indptr", indptr, &whole.part(Part::RowStarts).shape)?;
-        require_shape("indices", indices, &each.shape).map(|()| (each.clone(), each))
+        let (entries, slices) = (indices.shape().first().unwrap_or(&0), self.dense_shape.iter().skip(2));
+        let values = indices.with_shape([entries].into_iter().chain(slices).copied().collect::<Shape>());
+        let each = part_of(&sparse_of(Csr, &self.dense_shape, &[&values, indices, indptr])?, Csr, Part::Indices)?;
+        Ok((each.clone(), each))
     }
 
     fn kernel(
@@ -88,7 +90,7 @@ impl CSRCoordinates {
 accessor! {
     /// The `i64` position at which each row of a CSR tensor starts, and then the number of entries.
     #[primitive(inputs(x), methods(csr_indptr()), sparse_inputs)]
-    CSRTensorGetIndptr, sample(), |signature| bind_part(&signature, Csr, Part::RowStarts)
+    CSRTensorGetIndptr, sample(), Csr, RowStarts
 }
 
 #[bprop("CSRTensorGetIndptr", native, fallback)]
@@ -99,7 +101,7 @@ fn csr_indptr(x: Node) -> Grads {
 accessor! {
     /// The `i64` column of each entry of a CSR tensor.
     #[primitive(inputs(x), methods(csr_indices()), sparse_inputs)]
-    CSRTensorGetIndices, sample(), |signature| bind_part(&signature, Csr, Part::Indices)
+    CSRTensorGetIndices, sample(), Csr, Indices
 }
 
 #[bprop("CSRTensorGetIndices", native, fallback)]
@@ -110,7 +112,7 @@ fn csr_indices(x: Node) -> Grads {
 accessor! {
     /// The values of a CSR tensor, with a slice for each entry.
     #[primitive(inputs(x), methods(csr_values()), sparse_inputs)]
-    CSRTensorGetValues, sample(), |signature| bind_part(&signature, Csr, Part::Values)
+    CSRTensorGetValues, sample(), Csr, Values
 }
 
 #[bprop("CSRTensorGetValues", native, fallback)]
@@ -121,7 +123,7 @@ fn csr_values(dout: Node) -> Grads {
 accessor! {
     /// The shape of a CSR tensor, as an `i64` vector.
     #[primitive(inputs(x), methods(csr_dense_shape()), sparse_inputs)]
-    CSRTensorGetDenseShape, sample(), |signature| bind_dense_shape(&signature, Csr)
+    CSRTensorGetDenseShape, sample(), Csr, DenseShape
 }
 
 #[bprop("CSRTensorGetDenseShape", native, fallback)]

@@ -1,0 +1,7 @@
+//! Parameters, output and monads.
+
+mod state;
+mod update;
+
+pub use state::*;
+pub use update::*;
