@@ -66,8 +66,7 @@ pub use value::{Abstract, DType, Element, Number, Real, Shape, SparseFormat, Vie
 /// What a kernel works with.
 pub mod kernel {
     pub use crate::cpu::{parallel, vectorize};
-    pub use crate::ops::sum::DividedSum;
-    pub use crate::primitive::{In, Indices, Out, Residual, ResidualSlot, Unfilled};
+    pub use crate::primitive::{In, Indices, Out, Residual, ResidualSlot, Summation, Unfilled};
 
     /// What `array_kernel` and `handover` work with.
     pub mod arrays {
@@ -152,6 +151,7 @@ pub mod __private {
     pub use inventory;
 
     pub use crate::operand::{BucketKernel, Forward, from_argument};
+    pub use crate::ops::sum::composed_sum;
     pub use crate::primitive::{
         AttributeDeclaration, Attributes, Binding, Erased, Grouped, InputDeclaration, KernelCall, Returned, Signature,
         choose, declares, unsupported,

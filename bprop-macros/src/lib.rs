@@ -87,8 +87,18 @@ pub fn primitive(options: TokenStream, item: TokenStream) -> TokenStream {
 ///   `fn kernel<T: Real>(&self, x: In<T>, b: Option<In<T>>, xs: Vec<In<T>>, y: Out<T>)` writes them. A kernel reads
 ///   `In`, `ArrayView`, `Indices`, `Tensor` or `Residual`, and writes `Out`, `Unfilled`, `ArrayViewMut` or
 ///   `ResidualSlot`. If a shape depends on an input's data, `infer` takes that input as a kernel would.
+/// - `fn summation(&self, x: &Abstract) -> Summation` says that the primitive is the sum of its one input over some
+///   axes. It is computed, and fused, as `ReduceSum` is.
+/// - `fn row_kernel<T: Real>(&self, x: &[T], y: &mut [T], length: usize)` writes whole rows along the last axis, from
+///   the same rows of up to six inputs of one dtype and shape. It fuses with its neighbours. Beside `infer` and
+///   `kernel`, `fn uses_row_kernel(&self, x: &Abstract) -> bool` picks the calls that it computes in their place.
+/// - `fn infer` and `fn array_kernel(&self, x: &Array, b: Option<&Array>, xs: &[&Array]) -> Array` take and return whole
+///   arrays, which may be sparse or parameters: see `bprop::kernel::arrays`. Without `infer` the result is the first
+///   input, and `array_kernel` returns `Result<()>`.
+/// - `fn handover(&self, x: &Abstract) -> Handover`, alone or beside `array_kernel`, says that a call computes nothing.
 ///
-/// Several outputs are a tuple or a `Vec`, and every function but `element` may return a `Result`.
+/// Several outputs are a tuple or a `Vec`. `compose`, `view`, `infer`, `kernel`, `summation` and `array_kernel` may
+/// return a `Result`.
 ///
 /// These may stand beside any of them:
 ///

@@ -1,5 +1,6 @@
 //! What the author of a primitive or a rule can write, through the public API alone.
 
+mod arrays;
 mod containment;
 mod declarations;
 mod failures;
@@ -7,6 +8,7 @@ mod forward_passes;
 mod kernels;
 mod resources;
 mod rules;
+mod structure;
 mod trees;
 mod views;
 

@@ -1,4 +1,4 @@
-//! Lays out a group of element-wise calls and sums, to run over tiles that stay in the first-level cache.
+//! Lays out a group of element-wise calls, row-wise calls and sums, to run over tiles that stay in the first-level cache.
 
 use super::members::{Candidate, Member, Roster, assign_slots};
 use super::schedule::domain;

@@ -56,6 +56,10 @@ impl Roster {
             let (work, takes, gives) = match &call.bound {
                 Bound::Map(tiles) if output.shape == domain => (Duty::Map(tiles.clone()), WHOLE, WHOLE),
                 Bound::Map(tiles) => (Duty::Rows(RowWork::Map(tiles.clone())), BY_ROWS, BY_ROWS),
+                Bound::Rows(tiles, _) => {
+                    draft.row = domain.last().map(|&length| length.max(1));
+                    (Duty::Map(tiles.clone()), WHOLE, WHOLE)
+                }
                 &Bound::Sum(_, divisor) if is_read.get(result).is_some() => {
                     draft.row = summed_rows(call).map(|rows| domain.size() / rows.size());
                     (Duty::Rows(RowWork::Sum(output.dtype, divisor)), WHOLE, BY_ROWS)

@@ -26,6 +26,12 @@ pub(super) fn summed_rows(call: &Call) -> Option<&Shape> {
     (is_last_axes && result.shape == *kept && (2..=LONGEST_ROW).contains(&length)).then_some(kept)
 }
 
+/// The shape with one element for each row of a row-wise call, if its rows suit a group.
+pub(super) fn mapped_rows(call: &Call) -> Option<&Shape> {
+    let Bound::Rows(_, rows) = &call.bound else { return None };
+    (2..=LONGEST_ROW).contains(call.outputs[0].shape.last()?).then_some(rows)
+}
+
 /// What a member does to each row. Its slots are those of its operands and then of its result.
 pub(super) enum RowWork {
     /// An element-wise call among values that have one element a row.

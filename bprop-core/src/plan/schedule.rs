@@ -1,6 +1,6 @@
 //! Decides which statements run together as one fused group, and in what order the groups run.
 
-use super::rows::summed_rows;
+use super::rows::{mapped_rows, summed_rows};
 use super::{Block, Call, Emitter, Statement};
 use crate::Shape;
 use crate::primitive::Bound;
@@ -14,7 +14,7 @@ const SMALL_DOMAIN: usize = 256;
 /// The elements that a fusable call walks over.
 pub(super) fn domain(call: &Call) -> Option<&Shape> {
     match call.bound {
-        Bound::Map(_) => Some(&call.outputs[0].shape),
+        Bound::Map(_) | Bound::Rows(..) => Some(&call.outputs[0].shape),
         Bound::Sum(..) => Some(&call.inputs[0].shape),
         _ => None,
     }
@@ -22,7 +22,7 @@ pub(super) fn domain(call: &Call) -> Option<&Shape> {
 
 /// Whether a call may be held back, so that later ones can join its group.
 pub(super) fn can_wait(call: &Call) -> bool {
-    matches!(call.bound, Bound::Map(_) | Bound::Sum(..)) || call.is_view()
+    matches!(call.bound, Bound::Map(_) | Bound::Sum(..)) || call.is_view() || mapped_rows(call).is_some()
 }
 
 /// Moves each sum up to just after its input is computed, where it can join that group.
@@ -42,7 +42,7 @@ pub(super) fn with_early_sums(emitter: &Emitter, statements: Vec<Statement>) -> 
 struct Cluster<'a> {
     /// None for a view, which is held back only so that it closes nothing.
     domain: Option<&'a Shape>,
-    /// The shape of its sums over whole rows, which it can go on with.
+    /// The shape with one element for each of the whole rows that it works on, if it does.
     rows: Option<&'a Shape>,
     members: Vec<usize>,
     /// The open clusters that must run first, directly or not.
@@ -76,7 +76,7 @@ pub(super) fn schedule(block: &Block, fuse: bool) -> Vec<Vec<usize>> {
     let mut open: Vec<Cluster<'_>> = Vec::new();
     let mut homes: Vec<Option<Home>> = vec![None; block.register_count()];
     for (index, statement) in block.statements.iter().enumerate() {
-        let domain = domain(&statement.call);
+        let (domain, rows) = (domain(&statement.call), mapped_rows(&statement.call));
         let waits = fuse && can_wait(&statement.call);
         if !waits || open.len() == MOST_OPEN {
             close(&mut open, &mut groups);
@@ -98,13 +98,15 @@ pub(super) fn schedule(block: &Block, fuse: bool) -> Vec<Vec<usize>> {
         let joinable = (0..open.len()).filter(|&at| {
             let fits = domain.is_some() && open[at].domain == domain
                 || direct & 1 << at != 0 && open[at].takes_by_rows(&statement.call);
-            barred & 1 << at == 0 && fits && has_room(&open[at])
+            let has_other_rows = rows.zip(open[at].rows).is_some_and(|(own, other)| own != other);
+            barred & 1 << at == 0 && fits && !has_other_rows && has_room(&open[at])
         });
         let cluster = joinable.max_by_key(|&at| (direct & 1 << at != 0, at)).unwrap_or_else(|| {
             open.push(Cluster { domain, rows: None, members: Vec::new(), after: 0 });
             open.len() - 1
         });
         open[cluster].members.push(index);
+        open[cluster].rows = open[cluster].rows.or(rows);
         let after = (direct | barred) & !(1 << cluster);
         for (at, other) in open.iter_mut().enumerate() {
             if at == cluster || other.after & 1 << cluster != 0 {

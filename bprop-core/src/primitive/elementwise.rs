@@ -10,9 +10,11 @@ use crate::{DType, Element};
 /// The most inputs of an element-wise primitive, and its output.
 pub(crate) const MAX_OPERANDS: usize = 7;
 
-/// An element-wise primitive for fixed dtypes.
+/// An element-wise or row-wise primitive for fixed dtypes.
 pub(crate) trait TileLoop: Send + Sync {
-    /// Computes `count` elements. `slots` are the places in `table` of the inputs' tiles, and then of the output's.
+    /// Computes `count` elements, which are whole rows for a row-wise one.
+    ///
+    /// `slots` are the places in `table` of the inputs' tiles, and then of the output's.
     ///
     /// # Safety
     /// Those tiles hold `count` elements of the right dtypes, and the output's overlaps no other.

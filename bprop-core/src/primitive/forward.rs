@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::elementwise::{Operands, tile_loop};
-use super::{InputGroup, KernelCall, TileLoop};
+use super::{InputGroup, KernelCall, Summation, TileLoop};
 use crate::value::{Abstracts, Array, Arrays};
 use crate::{Abstract, DType, Element, Error, Node, Result, Shape, View, ensure, error};
 
@@ -90,6 +90,7 @@ macro_rules! returned {
     };
 }
 returned!(Abstract, Array, Node, View);
+returned!(@one Summation, Summation, |this| Ok(vec![this]));
 
 #[diagnostic::do_not_recommend]
 impl<T, R: Returned<T>> Returned<T> for Result<R> {
@@ -151,6 +152,8 @@ pub(crate) type Kernel = Box<dyn Fn(&[&Array]) -> Result<Arrays> + Send + Sync>;
 pub(crate) enum Bound {
     /// One loop over the broadcast inputs.
     Map(Arc<dyn TileLoop>),
+    /// One loop over whole rows along the last axis. The shape has one element for each of them.
+    Rows(Arc<dyn TileLoop>, Shape),
     /// A sum down to this shape, which has the input's rank, divided by this number before it is rounded.
     Sum(Shape, f64),
     /// The first input itself.

@@ -8,6 +8,8 @@ mod forward;
 mod kernel;
 mod node;
 mod op;
+mod rowwise;
+mod summation;
 
 pub use arrays::Handover;
 pub use attribute::{Attribute, AttributeValue, IntoAttribute, Payload, choose};
@@ -19,3 +21,4 @@ pub use kernel::{In, Indices, InputGroup, KernelCall, KernelInput, Out, Residual
 pub use node::{Node, Sample};
 pub use op::{Attributes, Bucket, Contraction, Erased};
 pub(crate) use op::{Groups, Mask, Op, OpRef, input_names, output_name};
+pub use summation::Summation;

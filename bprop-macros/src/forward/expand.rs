@@ -26,7 +26,7 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
         Pass::View(view) => bind_view(primitive, view),
         Pass::Summation(summation) => {
             let summation = summation_of(primitive, summation, quote!(&signature.inputs.group(0)[0]));
-            quote!(::bprop::__private::Binding::summation(signature, &#summation?))
+            quote!(::bprop::__private::Binding::summation(signature, &#summation?[0]))
         }
         Pass::Rows(kernel) => bind_rows(primitive, kernel),
         Pass::Kernel { infer, kernel, rows } => {
@@ -147,8 +147,7 @@ fn bind_view(primitive: &Type, view: &Function) -> TokenStream {
 }
 
 fn summation_of(primitive: &Type, summation: &Function, input: TokenStream) -> TokenStream {
-    let call = call(primitive, summation, vec![input]);
-    quote_spanned!(result_span(summation)=> ::core::convert::Into::<::bprop::Result<::bprop::kernel::Summation>>::into(#call))
+    listed(primitive, summation, quote!(::bprop::kernel::Summation), vec![input])
 }
 
 fn bind_rows(primitive: &Type, kernel: &Function) -> TokenStream {

@@ -1,6 +1,6 @@
 //! Runs a kernel on the lines along one axis, in threads, and in blocks that stay in the cache between its passes.
 
-use bprop::kernel::{parallel, vectorize};
+use bprop::kernel::parallel;
 
 use crate::compute::scratch::{OrFail, collected, filled, reserve, reserved};
 use crate::prelude::*;
@@ -21,33 +21,27 @@ pub(crate) struct Lines {
     width: usize,
 }
 
-/// Calls `body` on matching blocks of the inputs and of `out`, which all have one shape.
+/// Calls `kernel` on matching blocks of the inputs and of `out`, which all have one shape.
 pub(super) fn along<T: Real, const N: usize>(
     axis: i64,
     inputs: [&[T]; N],
     out: &mut Out<T>,
-    body: impl Fn(Lines, [&[T]; N], &mut [T]) + Sync,
+    kernel: Kernel<T, N>,
 ) -> Result<()> {
     let (_, length, width) = out.shape().around(out.shape().axis(axis)?);
     if out.is_empty() {
         return Ok(());
     }
-    let run = |lines, inputs: [&[T]; N], out: &mut [T]| {
-        vectorize(
-            #[inline(always)]
-            || body(lines, inputs, out),
-        )
-    };
     let lines = Lines { length, width };
     if width >= 2 * STRIP && length * width > 2 * PIECE {
-        in_strips(lines, inputs, out, &run)?;
+        in_strips(lines, inputs, out, kernel)?;
     } else {
-        in_blocks(lines, inputs, out, &run);
+        in_blocks(lines, inputs, out, kernel);
     }
     Ok(())
 }
 
-type Kernel<'a, T, const N: usize> = &'a (dyn Fn(Lines, [&[T]; N], &mut [T]) + Sync);
+type Kernel<T, const N: usize> = fn(Lines, [&[T]; N], &mut [T]);
 
 fn in_blocks<T: Real, const N: usize>(lines: Lines, inputs: [&[T]; N], out: &mut [T], kernel: Kernel<T, N>) {
     let block = BLOCK.next_multiple_of(lines.length * lines.width);

@@ -1,6 +1,8 @@
 //! Softmax, its logarithm and their gradients.
 
-use super::lines::{along, from_peak};
+use bprop::kernel::vectorize;
+
+use super::lines::{Lines, along, from_peak};
 use crate::compute::scratch::{OrFail, collected};
 use crate::prelude::*;
 
@@ -21,23 +23,33 @@ impl Softmax {
     }
 
     fn kernel<T: Real>(&self, x: In<T>, mut y: Unfilled<T>) -> Result<()> {
-        along(
-            self.axis,
-            [&x],
-            &mut y,
-            #[inline(always)]
-            |lines, [x], y| {
-                lines.shifted_exponentials(x, y);
-                let mut scales = lines.sums(y, y, |power, _| power);
-                scales.iter_mut().for_each(|sum| *sum = sum.recip());
-                lines.update(y, x, x, &scales, |power, _, _, scale| power * scale);
-            },
-        )
+        along(self.axis, [&x], &mut y, shares)
+    }
+
+    fn uses_row_kernel(&self, x: &Abstract) -> bool {
+        is_last(self.axis, x)
+    }
+
+    fn row_kernel<T: Real>(x: &[T], y: &mut [T], length: usize) {
+        shares(Lines::rows(length), [x], y);
     }
 
     fn samples() -> Vec<Sample> {
         [0, -1].map(|axis| Sample::new(Self { axis }, Sample::floats([2, 3]))).into()
     }
+}
+
+#[inline(never)]
+fn shares<T: Real>(lines: Lines, [x]: [&[T]; 1], y: &mut [T]) {
+    vectorize(
+        #[inline(always)]
+        || {
+            lines.shifted_exponentials(x, y);
+            let mut scales = lines.sums(y, y, |power, _| power);
+            scales.iter_mut().for_each(|sum| *sum = sum.recip());
+            lines.update(y, x, x, &scales, |power, _, _, scale| power * scale);
+        },
+    );
 }
 
 #[bprop("Softmax")]
@@ -60,21 +72,31 @@ impl SoftmaxGrad {
     }
 
     fn kernel<T: Real>(&self, y: In<T>, dy: In<T>, mut dx: Unfilled<T>) -> Result<()> {
-        along(
-            self.axis,
-            [&y, &dy],
-            &mut dx,
-            #[inline(always)]
-            |lines, [y, dy], dx| {
-                let means = lines.sums(y, dy, |y, dy| y * dy);
-                lines.update(dx, y, dy, &means, |_, y, dy, mean| y * (dy - mean));
-            },
-        )
+        along(self.axis, [&y, &dy], &mut dx, share_slopes)
+    }
+
+    fn uses_row_kernel(&self, y: &Abstract, _dy: &Abstract) -> bool {
+        is_last(self.axis, y)
+    }
+
+    fn row_kernel<T: Real>(y: &[T], dy: &[T], dx: &mut [T], length: usize) {
+        share_slopes(Lines::rows(length), [y, dy], dx);
     }
 
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self { axis: 0 }, (Sample::floats([3, 2]), Sample::floats([3, 2])))]
     }
+}
+
+#[inline(never)]
+fn share_slopes<T: Real>(lines: Lines, [y, dy]: [&[T]; 2], dx: &mut [T]) {
+    vectorize(
+        #[inline(always)]
+        || {
+            let means = lines.sums(y, dy, |y, dy| y * dy);
+            lines.update(dx, y, dy, &means, |_, y, dy, mean| y * (dy - mean));
+        },
+    );
 }
 
 #[bprop("SoftmaxGrad")]
@@ -100,24 +122,34 @@ impl LogSoftmax {
     }
 
     fn kernel<T: Real>(&self, x: In<T>, mut y: Unfilled<T>) -> Result<()> {
-        along(
-            self.axis,
-            [&x],
-            &mut y,
-            #[inline(always)]
-            |lines, [x], y| {
-                let peaks = lines.shifted_exponentials(x, y);
-                let logs = lines.logarithms(y, &lines.sums(y, y, |power, _| power));
-                let shifts = collected(peaks.into_iter().zip(logs)).or_fail();
-                // Adding the two shifts first would round the logarithm away beside a large peak.
-                lines.update(y, x, x, &shifts, |_, x, _, (peak, log)| from_peak(x, peak) - log);
-            },
-        )
+        along(self.axis, [&x], &mut y, log_shares)
+    }
+
+    fn uses_row_kernel(&self, x: &Abstract) -> bool {
+        is_last(self.axis, x)
+    }
+
+    fn row_kernel<T: Real>(x: &[T], y: &mut [T], length: usize) {
+        log_shares(Lines::rows(length), [x], y);
     }
 
     fn samples() -> Vec<Sample> {
         [0, -1].map(|axis| Sample::new(Self { axis }, Sample::floats([2, 3]))).into()
     }
+}
+
+#[inline(never)]
+fn log_shares<T: Real>(lines: Lines, [x]: [&[T]; 1], y: &mut [T]) {
+    vectorize(
+        #[inline(always)]
+        || {
+            let peaks = lines.shifted_exponentials(x, y);
+            let logs = lines.logarithms(y, &lines.sums(y, y, |power, _| power));
+            let shifts = collected(peaks.into_iter().zip(logs)).or_fail();
+            // Adding the two shifts first would round the logarithm away beside a large peak.
+            lines.update(y, x, x, &shifts, |_, x, _, (peak, log)| from_peak(x, peak) - log);
+        },
+    );
 }
 
 #[bprop("LogSoftmax")]
@@ -140,24 +172,34 @@ impl LogSoftmaxGrad {
     }
 
     fn kernel<T: Real>(&self, y: In<T>, dy: In<T>, mut dx: Unfilled<T>) -> Result<()> {
-        along(
-            self.axis,
-            [&y, &dy],
-            &mut dx,
-            #[inline(always)]
-            |lines, [y, dy], dx| {
-                for (share, y) in dx.iter_mut().zip(y) {
-                    *share = y.exp();
-                }
-                let sums = lines.sums(dy, dy, |dy, _| dy);
-                lines.update(dx, dy, dy, &sums, |share, dy, _, sum| dy - share * sum);
-            },
-        )
+        along(self.axis, [&y, &dy], &mut dx, log_share_slopes)
+    }
+
+    fn uses_row_kernel(&self, y: &Abstract, _dy: &Abstract) -> bool {
+        is_last(self.axis, y)
+    }
+
+    fn row_kernel<T: Real>(y: &[T], dy: &[T], dx: &mut [T], length: usize) {
+        log_share_slopes(Lines::rows(length), [y, dy], dx);
     }
 
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self { axis: 0 }, (Sample::floats([3, 2]), Sample::floats([3, 2])))]
     }
+}
+
+#[inline(never)]
+fn log_share_slopes<T: Real>(lines: Lines, [y, dy]: [&[T]; 2], dx: &mut [T]) {
+    vectorize(
+        #[inline(always)]
+        || {
+            for (share, y) in dx.iter_mut().zip(y) {
+                *share = y.exp();
+            }
+            let sums = lines.sums(dy, dy, |dy, _| dy);
+            lines.update(dx, dy, dy, &sums, |share, dy, _, sum| dy - share * sum);
+        },
+    );
 }
 
 #[bprop("LogSoftmaxGrad")]
@@ -169,4 +211,8 @@ fn log_softmax_grad(y: Node, dy: Node, axis: i64, dout: Node) -> Grads {
 fn infer_gradient(y: &Abstract, dy: &Abstract, axis: i64) -> Result<Abstract> {
     ensure!(y.shape() == dy.shape(), Value, "`y` is {y}, but `dy` is {dy}");
     y.shape().axis(axis).map(|_| y.clone())
+}
+
+fn is_last(axis: i64, x: &Abstract) -> bool {
+    x.shape().axis(axis).is_ok_and(|axis| axis + 1 == x.rank())
 }

@@ -1,6 +1,6 @@
 //! The mean and the standard deviation.
 
-use bprop::kernel::DividedSum;
+use bprop::kernel::Summation;
 
 use super::Magnitude;
 use super::axes::{Axes, reduction_samples, require_floats};
@@ -48,6 +48,35 @@ pub(crate) fn divided_sum(x: Node, axis: &[i64], keep_dims: bool, divisor: f64) 
     // No wider type holds a sum of `f64`s, so a second one, in the same pass, is kept in range.
     let share = 1.0 / x.size().next_power_of_two() as f64;
     plain.is_finite().select(plain, sum(share * x, share * divisor))
+}
+
+/// The sum of floats over some axes, divided by a constant while it is still an `f64`.
+#[primitive(inputs(x), linear(x), methods())]
+struct DividedSum {
+    /// Distinct axes, which may be negative. An empty list means all.
+    axis: Vec<i64>,
+    /// Whether each summed axis stays, with extent 1.
+    keep_dims: bool,
+    /// The constant.
+    divisor: f64,
+}
+
+#[forward]
+impl DividedSum {
+    fn summation(&self, x: &Abstract) -> Result<Summation> {
+        require_floats(x)?;
+        let axes = Axes::new(x.shape(), &self.axis)?;
+        Ok(Summation::new(axes.positions(), axes.result(self.keep_dims)).divided_by(self.divisor))
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self { axis: vec![0, -1], keep_dims: false, divisor: 3.0 }, Sample::floats([2, 3, 2]))]
+    }
+}
+
+#[bprop("DividedSum")]
+fn divided_sum_gradient(x: Node, axis: &[i64], divisor: f64, dout: Node) -> Result<Grads> {
+    Ok(Grads { x: Axes::new(&x.shape(), axis)?.kept(dout / divisor).broadcast_to(x.shape()) })
 }
 
 /// The standard deviation and the mean of floats over some axes. No gradient flows through a deviation of 0.
