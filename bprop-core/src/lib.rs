@@ -109,7 +109,7 @@ pub mod __bindings {
     pub use crate::rule::registry::{register_python_bprop, remove_python_bprop};
     pub use crate::scope::{Scope, invalidate_plans};
     pub use crate::transform::{Snapshot, traced_once};
-    pub use crate::value::reserved;
+    pub use crate::value::{DTYPES, reserved, with_element};
 
     /// Whether a tensor is traced, or an eager derivative that is being taken depends on it.
     pub fn is_transformed(tensor: &crate::Tensor) -> bool {

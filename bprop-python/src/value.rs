@@ -1,6 +1,6 @@
 //! A tensor as a Python object, and its way from and to NumPy.
 
-use bprop::__bindings::{known_dtype, no_derivative, reserved};
+use bprop::__bindings::{DTYPES, known_dtype, no_derivative, reserved, with_element};
 use bprop::{Abstract, DType, Element, Operand, Result, Tensor, error};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -18,22 +18,6 @@ pub fn values(tensors: &[Tensor]) -> Vec<Value> {
 
 pub fn tensors(values: Vec<Value>) -> Vec<Tensor> {
     values.into_iter().map(|value| value.0).collect()
-}
-
-/// Evaluates `$body` with `$T` standing for the Rust type of a dtype's name.
-macro_rules! with_element {
-    ($py:expr, $name:expr, $T:ident => $body:expr) => {
-        with_element!(@each $py, $name, $T, $body, f32 f64 i32 i64 bool)
-    };
-    (@each $py:expr, $name:expr, $T:ident, $body:expr, $($ty:ident)*) => {
-        match $name {
-            $(stringify!($ty) => {
-                type $T = $ty;
-                $body
-            })*
-            other => Err(to_exception($py, &error!(Type, "the dtype {other} has no counterpart in Python"))),
-        }
-    };
 }
 
 /// A tensor is immutable, so it never shares the memory of an array.
@@ -61,7 +45,8 @@ impl Value {
     /// `flat` is a contiguous, aligned vector of `dtype` in the machine's byte order.
     #[staticmethod]
     fn from_flat(flat: &Bound<'_, PyAny>, dtype: &str, shape: Vec<usize>) -> PyResult<Self> {
-        with_element!(flat.py(), dtype, T => copied::<T>(flat, shape))
+        let unknown = || to_exception(flat.py(), &error!(Type, "the dtype {dtype} has no counterpart in Python"));
+        with_element!(DTYPES.into_iter().find(|known| known.name() == dtype).ok_or_else(unknown)?, T => copied::<T>(flat, shape))
     }
 
     #[staticmethod]
@@ -71,7 +56,7 @@ impl Value {
 
     fn to_flat<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         py.import("numpy")?;
-        with_element!(py, self.meta(py)?.dtype().name(), T => {
+        with_element!(self.meta(py)?.dtype(), T => {
             Ok(PyArray1::from_vec(py, in_rust(py, || self.0.to_vec::<T>())?).into_any())
         })
     }

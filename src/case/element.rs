@@ -8,23 +8,6 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{DType, Element};
 
-/// Evaluates `$body`, a `Result`, with `$T` standing for the Rust type of `$dtype`.
-macro_rules! with_element {
-    ($dtype:expr, $T:ident => $body:expr) => {
-        with_element!(@each $dtype, $T, $body, F32 f32, F64 f64, I32 i32, I64 i64, Bool bool)
-    };
-    (@each $dtype:expr, $T:ident, $body:expr, $($tag:ident $ty:ty),*) => {
-        match $dtype {
-            $($crate::DType::$tag => {
-                type $T = $ty;
-                $body
-            })*
-            other => Err($crate::error!(Type, "the case format has no {other}")),
-        }
-    };
-}
-pub(super) use with_element;
-
 /// An element, which is read only from a value that its type can hold.
 pub struct Json<T>(pub T);
 

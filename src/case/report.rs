@@ -6,8 +6,9 @@ use serde::ser::{Error as _, SerializeStruct};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::element::{Json, with_element};
+use super::element::Json;
 use super::{Case, Mode, Wanted};
+use crate::__bindings::with_element;
 use crate::ndarray::IxDyn;
 use crate::{Error, Operand, Result, Tensor};
 

@@ -6,11 +6,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::element::{Json, with_element};
+use super::element::Json;
 use super::resolve::resolve;
 use super::step::{Arguments, Problem};
 use super::syntax::{self, Heading, VERSION, explain};
 use super::{Failure, TensorFile, Text, did_you_mean, within};
+use crate::__bindings::with_element;
 use crate::{
     Abstract, Attribute, AttributeValue, DType, Element, Error, Operand, Result, Tensor, ensure, error, limits,
 };

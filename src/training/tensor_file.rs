@@ -1,6 +1,7 @@
 //! Safetensors files.
 
 use std::collections::{BTreeMap, HashMap};
+use std::convert::identity;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -9,13 +10,43 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::draft::replace_file;
-use crate::__bindings::reserved;
+use crate::__bindings::{DTYPES, reserved, with_element};
 use crate::message::{did_you_mean, within};
 use crate::ndarray::IxDyn;
-use crate::{Abstract, DType, Element, Error, Operand, Result, Tensor, ensure, error};
+use crate::{Abstract, Element, Error, Operand, Result, Tensor, ensure, error};
 
 /// The format's own limit on the length of a header.
 const LONGEST_HEADER: u64 = 100_000_000;
+
+/// How the format holds an element type.
+trait Storable: Element + bytemuck::NoUninit {
+    const FORMAT: Dtype;
+    /// A type of that size for which any bytes will do.
+    type Raw: bytemuck::Pod;
+
+    fn from_raw(raw: Vec<Self::Raw>) -> Vec<Self>;
+}
+
+macro_rules! storable {
+    ($($ty:ty: $format:ident, $raw:ty, $convert:expr;)*) => {$(
+        impl Storable for $ty {
+            const FORMAT: Dtype = Dtype::$format;
+            type Raw = $raw;
+
+            fn from_raw(raw: Vec<$raw>) -> Vec<Self> {
+                $convert(raw)
+            }
+        }
+    )*};
+}
+
+storable! {
+    f32: F32, f32, identity;
+    f64: F64, f64, identity;
+    i32: I32, i32, identity;
+    i64: I64, i64, identity;
+    bool: BOOL, u8, |bytes: Vec<u8>| bytes.into_iter().map(|byte| byte != 0).collect();
+}
 
 /// Every tensor of a safetensors file, by name.
 pub fn load(path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
@@ -74,16 +105,9 @@ impl TensorFile {
             let hint = did_you_mean(key, self.header.offset_keys().iter().map(String::as_str));
             return Err(error!(Value, "{} has no tensor of that name{hint}", self.name));
         };
-        let dtype = match info.dtype {
-            Dtype::F32 => DType::F32,
-            Dtype::F64 => DType::F64,
-            Dtype::I32 => DType::I32,
-            Dtype::I64 => DType::I64,
-            Dtype::BOOL => DType::Bool,
-            other => {
-                let (name, dtype) = (&self.name, other.to_string().to_lowercase());
-                return Err(error!(Type, "{name} holds `{key}` as {dtype}; convert it to f32, f64, i32, i64 or bool"));
-            }
+        let Some(dtype) = DTYPES.into_iter().find(|&dtype| with_element!(dtype, T => T::FORMAT) == info.dtype) else {
+            let (name, dtype) = (&self.name, info.dtype.to_string().to_lowercase());
+            return Err(error!(Type, "{name} holds `{key}` as {dtype}; convert it to f32, f64, i32, i64 or bool"));
         };
         Ok((Abstract::new(dtype, &info.shape), self.data_start + info.data_offsets.0 as u64))
     }
@@ -101,13 +125,7 @@ impl TensorFile {
         let (shape, start) = (meta.shape(), *start);
         // Zeros take no memory, and are refused if they exceed the limit for a tensor.
         Tensor::zeros(meta.dtype(), shape).meta().map_err(|error| within(format!("{}: `{key}`", self.name), error))?;
-        match meta.dtype() {
-            DType::F32 => Ok(Tensor::from_vec(shape, self.elements::<f32>(start, meta)?)),
-            DType::F64 => Ok(Tensor::from_vec(shape, self.elements::<f64>(start, meta)?)),
-            DType::I32 => Ok(Tensor::from_vec(shape, self.elements::<i32>(start, meta)?)),
-            DType::I64 => Ok(Tensor::from_vec(shape, self.elements::<i64>(start, meta)?)),
-            _ => Ok(Tensor::from_vec(shape, self.elements::<u8>(start, meta)?.into_iter().map(|b| b != 0).collect())),
-        }
+        with_element!(meta.dtype(), T => Ok(Tensor::from_vec(shape, T::from_raw(self.elements(start, meta)?))))
     }
 
     fn elements<T: bytemuck::Pod>(&self, start: u64, meta: &Abstract) -> Result<Vec<T>> {
@@ -153,14 +171,7 @@ fn streamed<T: Element + bytemuck::NoUninit>(tensor: &Tensor) -> Result<WriteEle
 }
 
 fn stored(tensor: &Tensor) -> Result<(Dtype, WriteElements<'_>)> {
-    Ok(match tensor.meta()?.dtype() {
-        DType::F32 => (Dtype::F32, streamed::<f32>(tensor)?),
-        DType::F64 => (Dtype::F64, streamed::<f64>(tensor)?),
-        DType::I32 => (Dtype::I32, streamed::<i32>(tensor)?),
-        DType::I64 => (Dtype::I64, streamed::<i64>(tensor)?),
-        DType::Bool => (Dtype::BOOL, streamed::<bool>(tensor)?),
-        other => return Err(error!(Type, "a safetensors file cannot hold {other}")),
-    })
+    with_element!(tensor.meta()?.dtype(), T => Ok((T::FORMAT, streamed::<T>(tensor)?)))
 }
 
 fn write_file(path: &Path, tensors: Vec<(String, &Tensor)>, metadata: &[(&str, &str)]) -> Result<()> {

@@ -28,9 +28,9 @@ fn dot(a: &[Tensor], b: &[Tensor]) -> Result<f64> {
 pub(super) fn derivatives(sample: Sample, stand_in: Option<StandIn>, order: usize) -> Result<()> {
     let (op, inputs) = &sample.into_call()?;
     let owners = op.as_ref().owners().zip(inputs).enumerate();
-    let is_float = |tensor: &Tensor| tensor.known_meta().is_none_or(|meta| meta.dtype.is_float());
+    let has_gradient = |tensor: &Tensor| tensor.known_meta().is_none_or(|meta| meta.dtype.has_gradient());
     let (positions, names): (Vec<usize>, Vec<String>) = owners
-        .filter(|(_, (owner, input))| owner.differentiable && is_float(input))
+        .filter(|(_, (owner, input))| owner.differentiable && has_gradient(input))
         .map(|(at, (owner, _))| (at, format!("`{}`", owner.name)))
         .unzip();
     let with = |varied: &[Tensor]| {
@@ -41,7 +41,7 @@ pub(super) fn derivatives(sample: Sample, stand_in: Option<StandIn>, order: usiz
     let call = |inputs: Vec<Tensor>| dispatch(op.as_ref(), &inputs.iter().collect::<Vec<_>>(), None, None);
     let outputs = call(inputs.clone())?;
     let floats = |all: &[Tensor]| {
-        all.iter().zip(&outputs).filter(|(_, model)| is_float(model)).map(|(own, _)| comparable(own)).collect()
+        all.iter().zip(&outputs).filter(|(_, model)| has_gradient(model)).map(|(own, _)| comparable(own)).collect()
     };
     let actual = |varied: &[Tensor]| Ok(floats(&call(with(varied))?));
     let reference =

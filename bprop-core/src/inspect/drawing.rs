@@ -64,7 +64,7 @@ pub(super) fn constant_text(array: &Array) -> String {
         crate::DType::Bool => (*value != 0.0).to_string(),
         crate::DType::F32 => format!("{:?}", *value as f32),
         crate::DType::F64 => format!("{value:?}"),
-        _ => value.to_string(),
+        crate::DType::I32 | crate::DType::I64 => value.to_string(),
     };
     match (meta.size() <= MOST_READ).then(|| array.to_vec_of::<f64>().ok()).flatten().as_deref() {
         _ if array.is_symbolic_zero() => format!("zeros {meta}"),

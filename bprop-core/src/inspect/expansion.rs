@@ -21,7 +21,7 @@ pub(super) struct Expanded {
 
 impl Expanded {
     pub(super) fn new(call: Arc<Call>, needs: Mask) -> Result<Self> {
-        let present: Mask = call.outputs.iter().map(|meta| meta.dtype.is_float()).collect();
+        let present: Mask = call.outputs.iter().map(|meta| meta.dtype.has_gradient()).collect();
         let rule = expander::expand(&call, &call.declaration.resolve()?.into_handle()?, &needs, &present)?;
         rule.routine()?;
         Ok(Self { call, needs, rule })
@@ -35,8 +35,9 @@ impl Expanded {
     pub(super) fn parameters(&self) -> Vec<(String, Abstract)> {
         let Call { op, declaration, outputs, .. } = &*self.call;
         let outs = || outputs.iter().enumerate().map(|(index, meta)| (output_name(declaration, index), meta.clone()));
-        let douts =
-            outs().filter(|(_, meta)| meta.dtype.is_float()).map(|(name, meta)| (format!("d{name}"), meta.gradient()));
+        let douts = outs()
+            .filter(|(_, meta)| meta.dtype.has_gradient())
+            .map(|(name, meta)| (format!("d{name}"), meta.gradient()));
         input_names(op.as_ref())
             .into_iter()
             .zip(self.call.tensors().iter().cloned())
@@ -113,7 +114,7 @@ impl Expansion {
         Ok(Self {
             inputs: variables(&given[..call.tensors().len()]),
             outs: variables(&given[call.tensors().len()..]),
-            douts: call.outputs.iter().map(|meta| meta.dtype.is_float().then(|| douts.next()).flatten()).collect(),
+            douts: call.outputs.iter().map(|meta| meta.dtype.has_gradient().then(|| douts.next()).flatten()).collect(),
             saved: (0..given.len()).filter(|leaf| reads.contains(leaf)).map(|leaf| variable(&given[leaf])).collect(),
             operations: function.nodes().map(operation).collect::<Result<_>>()?,
             gradients: function.results.iter().map(gradient).collect(),

@@ -194,7 +194,7 @@ impl RuleQuery {
 
     pub(super) fn needs(&self, call: &Call) -> Result<Mask> {
         let owners = || call.op.as_ref().owners().zip(call.tensors()).zip(&call.carries);
-        let flows = |meta: &Abstract, carries: bool| carries && meta.dtype.is_float();
+        let flows = |meta: &Abstract, carries: bool| carries && meta.dtype.has_gradient();
         for name in self.wrt.iter().flatten() {
             let known = || self.declaration.inputs.iter().map(|input| input.name);
             ensure!(known().any(|known| known == name), Value, "no input `{name}`{}", did_you_mean(name, known()));

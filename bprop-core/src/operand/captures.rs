@@ -34,7 +34,7 @@ impl Captures {
 #[cold]
 pub(crate) fn note(array: &Array) {
     CAPTURES.write(|found| {
-        if let Some(found) = found.as_mut().filter(|_| array.meta().dtype.is_float())
+        if let Some(found) = found.as_mut().filter(|_| array.meta().dtype.has_gradient())
             && found.arrays.insert(array.address(), array.witness()).is_none()
         {
             found.elements = found.elements.saturating_add(array.meta().size());

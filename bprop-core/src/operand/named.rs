@@ -108,7 +108,7 @@ fn constant<V: Operand>(name: &str, argument: &Argument<V>) -> Result<AttributeV
         let mut values: Vec<_> = match array.meta().dtype {
             DType::Bool => array.to_vec()?.into_iter().map(AttributeValue::Bool).collect(),
             DType::I32 | DType::I64 => array.to_vec_of()?.into_iter().map(AttributeValue::Int).collect(),
-            _ => array.to_vec_of()?.into_iter().map(AttributeValue::FloatElement).collect(),
+            DType::F32 | DType::F64 => array.to_vec_of()?.into_iter().map(AttributeValue::FloatElement).collect(),
         };
         Ok(if array.meta().rank() == 0 { values.swap_remove(0) } else { AttributeValue::List(values) })
     };

@@ -58,7 +58,7 @@ pub(crate) enum Shortcut {
 /// A residual always carries one, so that differentiating through it is refused rather than taken for zero.
 pub(crate) fn carries_gradient(input: &InputDeclaration, meta: Option<&Abstract>) -> bool {
     meta.is_some_and(|meta| meta.layout == Layout::Residual)
-        || input.differentiable && meta.is_none_or(|meta| meta.dtype.is_float())
+        || input.differentiable && meta.is_none_or(|meta| meta.dtype.has_gradient())
 }
 
 impl Call {

@@ -22,7 +22,8 @@ macro_rules! with_accumulator {
             DType::F32 => $function::<f32, f64>($($argument),*),
             DType::F64 => $function::<f64, f64>($($argument),*),
             DType::I32 => $function::<i32, i64>($($argument),*),
-            _ => $function::<i64, i64>($($argument),*),
+            DType::I64 => $function::<i64, i64>($($argument),*),
+            DType::Bool => unreachable!("a summation refuses bools"),
         }
     };
 }

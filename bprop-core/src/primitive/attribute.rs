@@ -6,6 +6,7 @@ use std::hash::Hasher;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use crate::value::DTYPES;
 use crate::{DType, Result, Shape, error};
 
 /// An attribute as a case file or a call by name gives it.
@@ -130,7 +131,7 @@ scalar_attribute!(String, |this| AttributeValue::Text(this.clone()), this, |valu
     _ => mismatch("a string", value),
 });
 scalar_attribute!(DType, |this| AttributeValue::Text(this.name().into()), this, |value| {
-    Ok(DType::ALL[choose(&DType::ALL.map(DType::name), value)?])
+    Ok(DTYPES[choose(&DTYPES.map(DType::name), value)?])
 });
 
 #[diagnostic::do_not_recommend]

@@ -83,7 +83,7 @@ pub(super) fn all_tensors(tree: &impl Tree) -> Vec<Tensor> {
 pub(super) fn require_floats(primals: &impl Tree) -> Result<()> {
     for primal in primals.tensors() {
         if let Some(meta) = primal.clone().checked()?.known_meta() {
-            ensure!(meta.dtype.is_float(), Type, "cannot differentiate with respect to {meta}; mark it as frozen");
+            ensure!(meta.dtype.has_gradient(), Type, "cannot differentiate with respect to {meta}; mark it as frozen");
         }
     }
     Ok(())

@@ -80,7 +80,7 @@ fn differentiate_as<P: Tree, O: Outcome<Value: Loss>>(
     let (value, pullback) = vjp(f, parameters)?;
     let seed = match value.loss().known_meta() {
         Some(meta) => {
-            ensure!(meta.dtype.is_float(), Type, "a gradient needs a float result, not {meta}");
+            ensure!(meta.dtype.has_gradient(), Type, "a gradient needs a float result, not {meta}");
             ensure!(
                 meta.size() == 1,
                 Value,
@@ -177,7 +177,7 @@ impl<P: Tree, R: Tree> Pullback<P, R> {
     fn seeds(&self, douts: &R) -> Result<Vec<Option<Tensor>>> {
         ensure!(douts.same_structure(&self.outputs), Value, "the douts and the outputs differ in structure");
         let seed = |((dout, frozen), (output, _)): ((&Tensor, bool), (&Tensor, bool))| {
-            (!frozen && output.known_meta().is_none_or(|meta| meta.dtype.is_float())).then(|| dout.clone())
+            (!frozen && output.known_meta().is_none_or(|meta| meta.dtype.has_gradient())).then(|| dout.clone())
         };
         Ok(leaves(douts).into_iter().zip(leaves(&self.outputs)).map(seed).collect())
     }

@@ -18,37 +18,87 @@ pub enum DType {
     Bool,
 }
 
+/// The table of dtypes: the tag, the Rust type and the [`Kind`] of each. It hands them to a macro, before `$rest`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_dtypes {
+    ($($callback:ident)::+! $($rest:tt)*) => {
+        $($callback)::+! { [F32 f32 Real, F64 f64 Real, I32 i32 Integer, I64 i64 Integer, Bool bool Logical] $($rest)* }
+    };
+}
+
+/// Evaluates `$body` with `$T` standing for the Rust type of `$dtype`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_element {
+    ([$($tag:ident $ty:ident $kind:ident),*] $dtype:expr, $T:ident => $body:expr) => {
+        match $dtype {
+            $($crate::DType::$tag => {
+                type $T = $ty;
+                $body
+            })*
+            #[allow(unreachable_patterns)]
+            _ => unreachable!("`DType::kind` does not compile unless the table is complete"),
+        }
+    };
+    ($($request:tt)*) => {
+        $crate::__with_dtypes!($crate::__with_element! $($request)*)
+    };
+}
+pub use __with_element as with_element;
+
+enum Kind {
+    Real,
+    Integer,
+    Logical,
+}
+
+macro_rules! properties {
+    ([$($tag:ident $ty:ident $kind:ident),*]) => {
+        /// Every dtype.
+        pub const DTYPES: [DType; [$(DType::$tag),*].len()] = [$(DType::$tag),*];
+
+        const _: () = assert!($(size_of::<$ty>() <= size_of::<u64>())&&*, "`Array` keeps a scalar or a zero in a word");
+
+        impl DType {
+            /// The name used in case files and messages, such as `"f32"`.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$tag => stringify!($ty)),* }
+            }
+
+            /// The bytes that one element takes.
+            pub fn size(self) -> usize {
+                match self { $(Self::$tag => size_of::<$ty>()),* }
+            }
+
+            #[inline]
+            fn kind(self) -> Kind {
+                match self { $(Self::$tag => Kind::$kind),* }
+            }
+        }
+    };
+}
+__with_dtypes!(properties!);
+
 impl DType {
-    pub(crate) const ALL: [Self; 5] = [Self::F32, Self::F64, Self::I32, Self::I64, Self::Bool];
-
-    /// The name used in case files and messages, such as `"f32"`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::F32 => "f32",
-            Self::F64 => "f64",
-            Self::I32 => "i32",
-            Self::I64 => "i64",
-            Self::Bool => "bool",
-        }
-    }
-
-    /// The bytes that one element takes.
-    pub fn size(self) -> usize {
-        match self {
-            Self::F32 | Self::I32 => 4,
-            Self::F64 | Self::I64 => 8,
-            Self::Bool => 1,
-        }
-    }
-
-    /// Whether values of this type have gradients.
+    /// Whether this is `f32` or `f64`.
+    #[inline]
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        matches!(self.kind(), Kind::Real)
     }
 
     /// Whether this is `i32` or `i64`.
+    #[inline]
     pub fn is_integer(self) -> bool {
-        matches!(self, Self::I32 | Self::I64)
+        matches!(self.kind(), Kind::Integer)
+    }
+
+    #[inline]
+    pub(crate) fn has_gradient(self) -> bool {
+        match self.kind() {
+            Kind::Real => true,
+            Kind::Integer | Kind::Logical => false,
+        }
     }
 }
 
@@ -57,22 +107,6 @@ impl Display for DType {
         f.write_str(self.name())
     }
 }
-
-/// Evaluates `$body` with `$T` standing for the Rust type of `$dtype`.
-macro_rules! with_element {
-    ($dtype:expr, $T:ident => $body:expr) => {
-        $crate::value::with_element!(@each $dtype, $T, $body, F32 f32, F64 f64, I32 i32, I64 i64, Bool bool)
-    };
-    (@each $dtype:expr, $T:ident, $body:expr, $($tag:ident $ty:ty),*) => {
-        match $dtype {
-            $($crate::DType::$tag => {
-                type $T = $ty;
-                $body
-            })*
-        }
-    };
-}
-pub(crate) use with_element;
 
 mod sealed {
     pub trait Sealed {}

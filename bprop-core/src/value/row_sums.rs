@@ -2,7 +2,7 @@
 
 use super::{Array, DType, Layout, Part, Real, reserved};
 use crate::cpu::vectorize;
-use crate::{Result, ensure};
+use crate::{Result, ensure, error};
 
 /// A sum of `f32` with this many terms is taken in `f64`, and so are all if they have half as many on average.
 const LONG_SUM: u8 = u8::MAX;
@@ -27,10 +27,11 @@ impl Array {
         }
         match self.meta().dtype {
             DType::F32 => add_narrow_rows(self.make_mut()?, values.as_slice().unwrap_or_default(), rows, scale),
-            _ => {
+            DType::F64 => {
                 add_rows::<f64, f64>(self.make_mut()?, values.as_slice().unwrap_or_default(), &rows, scale);
                 Ok(())
             }
+            other @ (DType::I32 | DType::I64 | DType::Bool) => Err(error!(Type, "takes floats, not {other}")),
         }
     }
 }

@@ -318,7 +318,7 @@ impl Abstract {
     /// Whether the value can depend on what is differentiated.
     #[inline]
     pub(crate) fn is_differentiable(&self) -> bool {
-        self.dtype.is_float() || self.layout == Layout::Residual
+        self.dtype.has_gradient() || self.layout == Layout::Residual
     }
 
     pub(crate) fn is_monad(&self) -> bool {

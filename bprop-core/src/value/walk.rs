@@ -108,10 +108,14 @@ impl Walk {
     pub(crate) unsafe fn gather(&self, dtype: DType, source: *const u8, start: usize, count: usize, target: *mut u8) {
         // SAFETY: the caller's promise, for an integer type of the elements' size.
         unsafe {
-            match dtype.size() {
-                1 => self.gather_as::<u8>(source, start, std::slice::from_raw_parts_mut(target, count)),
-                4 => self.gather_as::<u32>(source.cast(), start, std::slice::from_raw_parts_mut(target.cast(), count)),
-                _ => self.gather_as::<u64>(source.cast(), start, std::slice::from_raw_parts_mut(target.cast(), count)),
+            match dtype {
+                DType::Bool => self.gather_as::<u8>(source, start, std::slice::from_raw_parts_mut(target, count)),
+                DType::F32 | DType::I32 => {
+                    self.gather_as::<u32>(source.cast(), start, std::slice::from_raw_parts_mut(target.cast(), count))
+                }
+                DType::F64 | DType::I64 => {
+                    self.gather_as::<u64>(source.cast(), start, std::slice::from_raw_parts_mut(target.cast(), count))
+                }
             }
         }
     }

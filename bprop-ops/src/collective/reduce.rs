@@ -91,7 +91,8 @@ impl AllReduce {
                 DType::F32 => self.in_one_message::<f32>(&mut turn, ready, by_rows)?,
                 DType::F64 => self.in_one_message::<f64>(&mut turn, ready, by_rows)?,
                 DType::I32 => self.in_one_message::<i32>(&mut turn, ready, by_rows)?,
-                _ => self.in_one_message::<i64>(&mut turn, ready, by_rows)?,
+                DType::I64 => self.in_one_message::<i64>(&mut turn, ready, by_rows)?,
+                other => return Err(error!(Type, "takes f32, f64, i32 or i64, not {other}")),
             });
         }
         Ok(ys)

@@ -180,7 +180,8 @@ impl SparseAdd {
             DType::F32 => self.count::<f32>(indices, values),
             DType::F64 => self.count::<f64>(indices, values),
             DType::I32 => self.count::<i32>(indices, values),
-            _ => self.count::<i64>(indices, values),
+            DType::I64 => self.count::<i64>(indices, values),
+            other => Err(error!(Type, "takes f32, f64, i32 or i64, not {other}")),
         }?;
         Ok((Abstract::new(DType::I64, [count, 2]), Abstract::new(dtype, [count]), Abstract::new(DType::I64, [2])))
     }

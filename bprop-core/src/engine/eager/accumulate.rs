@@ -48,7 +48,7 @@ fn add_into(sum: &mut Tensor, other: &Tensor) -> bool {
         && match sum.meta().dtype {
             DType::F32 => add_elements::<f32>(sum, other),
             DType::F64 => add_elements::<f64>(sum, other),
-            _ => None,
+            DType::I32 | DType::I64 | DType::Bool => None,
         }
         .is_some()
 }

@@ -63,7 +63,7 @@ fn needs_of(call: &Call, indexes: &[usize]) -> Mask {
 }
 
 fn float_outputs(call: &Call) -> Mask {
-    call.outputs.iter().map(|meta| meta.dtype.is_float()).collect()
+    call.outputs.iter().map(|meta| meta.dtype.has_gradient()).collect()
 }
 
 impl RuleBackward {
@@ -186,7 +186,7 @@ impl BackwardFunc for RuleBackward {
         };
         let mut douts = SmallVec::<[&Tensor; 4]>::new();
         context.douts().iter().flatten().for_each(|dout| douts.push(dout));
-        let floats = || context.douts().iter().zip(&self.call.outputs).filter(|(_, meta)| meta.dtype.is_float());
+        let floats = || context.douts().iter().zip(&self.call.outputs).filter(|(_, meta)| meta.dtype.has_gradient());
         let full = || self.full.as_ref().map_err(Clone::clone)?.routine();
         let has_rows = self.takes_rows() && douts.iter().any(|dout| dout.holds_rows());
         // The call may have been recorded before anomalies were being detected, so the rule is then expanded anew.

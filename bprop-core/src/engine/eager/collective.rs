@@ -43,7 +43,7 @@ impl FunctionContext {
     #[cold]
     pub(super) fn with_real_douts(&self, outputs: &[Abstract]) -> Result<Self> {
         let mut completed = self.clone();
-        for (slot, meta) in outputs.iter().enumerate().filter(|(_, meta)| meta.dtype.is_float()) {
+        for (slot, meta) in outputs.iter().enumerate().filter(|(_, meta)| meta.dtype.has_gradient()) {
             let followed = self.outputs[slot].as_ref().filter(|out| matches!(out.state(), State::Tracked(_)));
             let dout = match (self.douts()[slot].clone(), followed.map(|out| zeros_followed_like(out, meta))) {
                 (Some(dout), Some(zeros)) => add_gradients(dout, zeros)?,

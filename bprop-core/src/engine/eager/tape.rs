@@ -42,7 +42,7 @@ impl Tape {
 
     fn leaf(&self, tensor: &Tensor) -> Result<Tensor> {
         let meta = tensor.meta()?;
-        ensure!(meta.dtype.is_float(), Type, "cannot differentiate with respect to {meta}; mark it as frozen");
+        ensure!(meta.dtype.has_gradient(), Type, "cannot differentiate with respect to {meta}; mark it as frozen");
         match tensor.state() {
             State::Traced(_) => Err(error!(General, "a `Tape` cannot watch a traced tensor; use `grad` inside `jit`")),
             State::Tracked(layer) if layer.level == *self.0 => Ok(self.0.leaf(&layer.inner)),
@@ -97,7 +97,7 @@ impl<'a, R: Tree> Backward<'a, R> {
         let mut seeds = Vec::new();
         for (index, &output) in outputs.iter().enumerate() {
             let meta = output.meta()?.gradient();
-            if meta.dtype.is_float() {
+            if meta.dtype.has_gradient() {
                 seeds.push((
                     output,
                     given.as_ref().map_or_else(|| Tensor::ones(meta.dtype, &meta.shape), |given| given[index].clone()),
@@ -131,7 +131,7 @@ impl<'a, R: Tree> Backward<'a, R> {
 fn unrecorded(gradient: Tensor, &(level, is_tape): &(&Level, bool)) -> Tensor {
     let is_seen = gradient.layers().any(|layer| layer.level.id() > level.id());
     match is_tape {
-        _ if is_seen || !gradient.known_meta().is_some_and(|meta| meta.dtype.is_float()) => gradient,
+        _ if is_seen || !gradient.known_meta().is_some_and(|meta| meta.dtype.has_gradient()) => gradient,
         true => {
             let own = gradient.layers().find(|layer| layer.level == *level).map(|layer| &layer.inner);
             level.source(own.unwrap_or(&gradient), FunctionContext::new(Some(Arc::new(Unrecorded)), 1))

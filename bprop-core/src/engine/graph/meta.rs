@@ -58,7 +58,7 @@ impl MetaGraph for BpropMeta {
                 self.needs.iter().zip(&call.carries).map(|(&needed, &carries)| needed && carries).collect();
             let douts = dout.elements().into_iter().zip(&call.outputs);
             let present: Mask = douts
-                .map(|(dout, meta)| (is_present(dout) || self.has_collectives()) && meta.dtype.is_float())
+                .map(|(dout, meta)| (is_present(dout) || self.has_collectives()) && meta.dtype.has_gradient())
                 .collect();
             if !needs.contains(&true) || !present.contains(&true) {
                 return Ok(nothing_flows(arguments.len()));

@@ -57,7 +57,7 @@ fn run(call: &Call, moving: &[bool], arguments: &[Type], checks: &Checks) -> Res
     let typed = |(index, (result, meta)): (usize, (&Tensor, &Abstract))| match meta.layout {
         // A residual stands for its own tangent, so that a derivative through it is noticed and refused.
         Layout::Residual => Ok(outs[index].clone()),
-        _ if meta.dtype.is_float() => checks.guard(index, trace::like(result, &outs[index])?, tangents),
+        _ if meta.dtype.has_gradient() => checks.guard(index, trace::like(result, &outs[index])?, tangents),
         _ => trace::zero(),
     };
     trace::tuple(&results.iter().zip(&call.outputs).enumerate().map(typed).collect::<Result<Vec<_>>>()?)
@@ -83,7 +83,7 @@ fn transposed(
     tangents: &[Tensor],
 ) -> Result<Vec<Tensor>> {
     let handle = resolve_declared(call.declaration)?.into_handle()?;
-    let present: Mask = call.outputs.iter().map(|meta| meta.dtype.is_float()).collect();
+    let present: Mask = call.outputs.iter().map(|meta| meta.dtype.has_gradient()).collect();
     let rule = anomaly::transposing(&Scope::current()).enter(|| expand(call, &handle, moving, &present))?;
     require_linear(with_simplification(|| rule.compile())?.program(), inputs.len() + outs.len())?;
 
