@@ -57,7 +57,7 @@ fn a_declared_sum_fuses_as_reduce_sum_does() {
     {
         let (x, signed) = (normal(0, &shape), axes.iter().map(|&axis| axis as i64).collect::<Vec<_>>());
         let kept = x.sum_keeping(&signed).shape().to_vec();
-        let own = |x: &Tensor| (x - Total::new(axes, &kept).call::<Tensor>(x.sin())).exp();
+        let own = |x: &Tensor| (x - Total::new(axes, &kept[..]).call::<Tensor>(x.sin())).exp();
         let built_in = |x: &Tensor| (x - x.sin().sum_keeping(&signed)).exp();
         let renamed =
             |step: Vec<_>| step.into_iter().map(|name| if name == "Total" { "ReduceSum" } else { name }).collect();

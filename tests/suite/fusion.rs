@@ -64,7 +64,7 @@ fn a_cheap_value_is_computed_again_behind_a_kernel() {
     let x = normal(0, DType::F64, &[64, 256]);
     let f = |x: &Tensor| {
         let doubled = x * 2.0;
-        Ok(doubled.sin().softmax(-1) * x + doubled)
+        Ok(doubled.sin().softmax(0) * x + doubled)
     };
     assert_gives(f, &x, &values(&f(&x).unwrap()));
     // The sines from `x`, their softmax, and the result from that and `x`.

@@ -1,5 +1,7 @@
 //! The primitive that changes nothing.
 
+use bprop::kernel::arrays::Handover;
+
 use crate::prelude::*;
 
 /// `x` itself, of any dtype, without a copy.
@@ -20,4 +22,15 @@ impl Identity {
 #[bprop("Identity")]
 fn identity(dout: Node) -> Grads {
     Grads { x: dout }
+}
+
+/// `x` as a constant: derivatives of every order through it are zero.
+#[primitive(inputs(x), no_grad(x), sparse_inputs)]
+pub struct StopGradient;
+
+#[forward]
+impl StopGradient {
+    fn handover(_x: &Abstract) -> Handover {
+        Handover::Input
+    }
 }

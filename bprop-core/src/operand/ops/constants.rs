@@ -1,18 +1,6 @@
 //! Values that no gradient flows through.
 
-use crate::kernel::arrays::Handover;
-use crate::{Abstract, Node, Operand, Tensor, forward, primitive};
-
-/// `x` as a constant: derivatives of every order through it are zero.
-#[primitive(inputs(x), no_grad(x), sparse_inputs)]
-pub struct StopGradient;
-
-#[forward]
-impl StopGradient {
-    fn handover(_x: &Abstract) -> Handover {
-        Handover::Input
-    }
-}
+use crate::{Node, Operand, Tensor, forward, primitive};
 
 /// Zeros with the dtype and shape of `x`, whatever it holds.
 #[primitive(inputs(x), no_grad(x), sparse_inputs)]
