@@ -150,6 +150,7 @@ pub mod __bindings {
 pub mod __private {
     pub use inventory;
 
+    pub use crate::kernel::{Summation, arrays::Array, arrays::Handover};
     pub use crate::operand::{BucketKernel, Forward, from_argument};
     pub use crate::ops::sum::composed_sum;
     pub use crate::primitive::{

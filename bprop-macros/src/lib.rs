@@ -93,7 +93,7 @@ pub fn primitive(options: TokenStream, item: TokenStream) -> TokenStream {
 ///   the same rows of up to six inputs of one dtype and shape. It fuses with its neighbours. Beside `infer` and
 ///   `kernel`, `fn uses_row_kernel(&self, x: &Abstract) -> bool` picks the calls that it computes in their place.
 /// - `fn infer` and `fn array_kernel(&self, x: &Array, b: Option<&Array>, xs: &[&Array]) -> Array` take and return whole
-///   arrays, which may be sparse or parameters: see `bprop::kernel::arrays`. Without `infer` the result is the first
+///   arrays, which may be sparse or parameters: see `bprop::v2::kernel::arrays`. Without `infer` the result is the first
 ///   input, and `array_kernel` returns `Result<()>`.
 /// - `fn handover(&self, x: &Abstract) -> Handover`, alone or beside `array_kernel`, says that a call computes nothing.
 ///

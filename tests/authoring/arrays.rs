@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bprop::inspect::profile;
-use bprop::kernel::arrays::{Array, Handover, Part, contents_of, part_of, sparse_of};
 use bprop::prelude::*;
+use bprop::v2::kernel::arrays::{Array, Handover, Part, contents_of, part_of, sparse_of};
 use bprop::{ErrorKind, SparseFormat};
 
 use crate::{assert_error, failure, gradient, values};

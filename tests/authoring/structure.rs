@@ -1,8 +1,8 @@
 //! Sums, row kernels and products of a user's own, which the optimiser treats as it does the built-in ones.
 
 use bprop::inspect::profile;
-use bprop::kernel::Summation;
 use bprop::prelude::*;
+use bprop::v2::kernel::Summation;
 use bprop::{ErrorKind, check};
 
 use crate::{assert_error, failure, gradient, values};

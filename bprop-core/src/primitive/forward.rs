@@ -197,10 +197,9 @@ impl Binding {
     }
 
     fn mapping(signature: &Signature<'_>, dtypes: &[DType], result: DType, tiles: Arc<dyn TileLoop>) -> Result<Self> {
-        signature.require_dense()?;
         let mut shape = Shape::default();
         for ((meta, input), &dtype) in signature.inputs.items.iter().zip(signature.names).zip(dtypes) {
-            ensure!(meta.dtype == dtype, Type, "`{}` must be {dtype}, not {meta}", input.name);
+            super::kernel::require_dtype(meta, input.name, dtype)?;
             shape = shape.broadcast(&meta.shape)?;
         }
         Ok(Self::new(Abstract::new(result, shape), Bound::Map(tiles)))

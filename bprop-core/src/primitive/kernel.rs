@@ -140,7 +140,7 @@ pub trait KernelInput<'a>: Sized {
     fn read(array: &'a Array) -> Result<Self>;
 }
 
-fn require_dtype(meta: &Abstract, name: &str, dtype: DType) -> Result<()> {
+pub(super) fn require_dtype(meta: &Abstract, name: &str, dtype: DType) -> Result<()> {
     meta.require_dense(name)?;
     ensure!(meta.dtype == dtype, Type, "`{name}` must be {dtype}, not {meta}");
     Ok(())

@@ -46,10 +46,9 @@ impl Binding {
         dtype: DType,
         tiles: Box<dyn FnOnce(usize) -> Arc<dyn TileLoop>>,
     ) -> Result<Self> {
-        signature.require_dense()?;
         let (first, name) = (&signature.inputs.items[0], signature.names[0].name);
         for (meta, input) in signature.inputs.items.iter().zip(signature.names) {
-            ensure!(meta.dtype == dtype, Type, "`{}` must be {dtype}, not {meta}", input.name);
+            super::kernel::require_dtype(meta, input.name, dtype)?;
             ensure!(meta.shape == first.shape, Value, "`{name}` is {first}, but `{}` is {meta}", input.name);
         }
         let last = first.shape.axis(-1)?;

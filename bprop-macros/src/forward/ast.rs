@@ -21,9 +21,9 @@ pub const FUNCTIONS: [&str; 11] = [
 ];
 
 /// Beside `element`, `compose`, `view` or `kernel` these names are free for helpers.
-const OTHER_PASSES: [&str; 4] = ["summation", "row_kernel", "array_kernel", "handover"];
+pub const OTHER_PASSES: [&str; 4] = ["summation", "row_kernel", "array_kernel", "handover"];
 /// These two may stand beside `kernel` together.
-const ROW_SHORTCUT: [&str; 2] = ["uses_row_kernel", "row_kernel"];
+pub const ROW_SHORTCUT: [&str; 2] = ["uses_row_kernel", "row_kernel"];
 
 pub struct Forward {
     pub primitive: Type,
@@ -120,7 +120,7 @@ impl Functions {
             item.items.iter().filter_map(|item| if let ImplItem::Fn(f) = item { Some(&f.sig) } else { None });
         let has = |name: &str| signatures.clone().any(|signature| signature.ident == name);
         let mut names = FUNCTIONS.to_vec();
-        if has("uses_row_kernel") {
+        if ROW_SHORTCUT.into_iter().all(has) {
             names.extend(ROW_SHORTCUT);
         }
         if !["element", "compose", "view", "kernel"].into_iter().any(has) {

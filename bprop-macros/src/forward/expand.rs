@@ -147,7 +147,7 @@ fn bind_view(primitive: &Type, view: &Function) -> TokenStream {
 }
 
 fn summation_of(primitive: &Type, summation: &Function, input: TokenStream) -> TokenStream {
-    listed(primitive, summation, quote!(::bprop::kernel::Summation), vec![input])
+    listed(primitive, summation, quote!(::bprop::__private::Summation), vec![input])
 }
 
 fn bind_rows(primitive: &Type, kernel: &Function) -> TokenStream {
@@ -168,7 +168,7 @@ fn bind_arrays(
     kernel: &Function,
     handover: Option<&Function>,
 ) -> TokenStream {
-    let (array, inputs) = (quote!(::bprop::kernel::arrays::Array), arguments(&kernel.parameters, quote!(inputs)));
+    let (array, inputs) = (quote!(::bprop::__private::Array), arguments(&kernel.parameters, quote!(inputs)));
     let (outputs, run) = match infer {
         Some(infer) => {
             let described = arguments(&infer.parameters, quote!(signature.inputs));
@@ -187,7 +187,7 @@ fn bind_arrays(
         let handover = on_abstracts(primitive, handover);
         quote! {
             let handover = #handover;
-            if handover != ::bprop::kernel::arrays::Handover::Parts {
+            if handover != ::bprop::__private::Handover::Parts {
                 return ::bprop::__private::Binding::handover(signature, handover);
             }
         }
