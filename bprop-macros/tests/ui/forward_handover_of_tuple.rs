@@ -5,8 +5,8 @@ struct Blend;
 
 #[forward]
 impl Blend {
-    fn handover(_xs: &[Abstract]) -> bprop::v2::kernel::arrays::Handover {
-        bprop::v2::kernel::arrays::Handover::Input
+    fn handover(_xs: &[Abstract]) -> bprop::kernel::arrays::Handover {
+        bprop::kernel::arrays::Handover::Input
     }
 }
 

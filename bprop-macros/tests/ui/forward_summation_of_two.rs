@@ -5,8 +5,8 @@ struct Blend;
 
 #[forward]
 impl Blend {
-    fn summation(x: &Abstract, _w: &Abstract) -> bprop::v2::kernel::Summation {
-        bprop::v2::kernel::Summation::new([], x.shape())
+    fn summation(x: &Abstract, _w: &Abstract) -> bprop::kernel::Summation {
+        bprop::kernel::Summation::new([], x.shape())
     }
 }
 
