@@ -18,7 +18,7 @@ pub enum DType {
     Bool,
 }
 
-/// The table of dtypes: the tag, the Rust type and the [`Kind`] of each. It hands them to a macro, before `$rest`.
+/// The table of dtypes: the tag, the Rust type and the kind of each. It hands them to a macro, before `$rest`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __with_dtypes {
