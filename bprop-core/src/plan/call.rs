@@ -70,7 +70,7 @@ impl Call {
         inputs: &[&Abstract],
         data: &[&Array],
         scope: Scope,
-        compose: fn(OpRef<'_>, &[Abstract]) -> Result<(Composition, Abstracts)>,
+        compose: impl FnOnce(OpRef<'_>, &[Abstract]) -> Result<(Composition, Abstracts)>,
     ) -> Result<Self> {
         let declaration = op.declaration();
         let inputs: Abstracts = inputs.iter().copied().cloned().collect();
