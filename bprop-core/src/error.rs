@@ -46,6 +46,8 @@ struct Details {
 
 impl Error {
     /// An error of the given kind. The engine adds the primitive's name and the caller's line.
+    #[cold]
+    #[inline(never)]
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         Self(Arc::new(Details {
             kind,

@@ -49,9 +49,7 @@ pub trait Primitive: Clone + Debug + Send + Sync + 'static {
     #[track_caller]
     #[inline]
     fn call<V: Operand>(&self, inputs: impl Input<V>) -> Self::Output<V> {
-        let (mut list, caller) = (InputList::default(), Some(std::panic::Location::caller()));
-        inputs.append(&mut list);
-        Outputs::from_results(super::call(self, &mut list, V::ALWAYS_TRACED, None, caller))
+        call_erased(self, &inputs)
     }
 
     #[doc(hidden)]
@@ -62,6 +60,15 @@ pub trait Primitive: Clone + Debug + Send + Sync + 'static {
     fn hash_attributes(&self, state: &mut impl Hasher);
     #[doc(hidden)]
     fn same_attributes(&self, other: &Self) -> bool;
+}
+
+/// Compiled once for each type of result, and not at every call in a program.
+#[track_caller]
+#[inline(never)]
+fn call_erased<V: Operand, O: Outputs<V>>(primitive: &dyn Erased, inputs: &dyn Input<V>) -> O {
+    let (mut list, caller) = (InputList::default(), Some(std::panic::Location::caller()));
+    inputs.append(&mut list);
+    O::from_results(super::call(primitive, &mut list, V::ALWAYS_TRACED, None, caller))
 }
 
 /// A primitive's forward pass, implemented by [`#[forward]`](macro@crate::forward).

@@ -1,7 +1,6 @@
 //! Makes the calls on which a rule is checked.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::InputList;
 use super::context::RANDOM;
@@ -15,12 +14,12 @@ pub(crate) const SEED: u64 = 7;
 impl Sample {
     /// A primitive with its attributes, and inputs as for [`Primitive::call`].
     pub fn new(primitive: impl Primitive, inputs: impl Input<Tensor>) -> Self {
-        let mut list = InputList::default();
-        inputs.append(&mut list);
-        Self::of(Arc::new(primitive), list)
+        Self::of(&primitive, &inputs)
     }
 
-    fn of(primitive: Arc<dyn Erased>, mut list: InputList<'_>) -> Self {
+    fn of(primitive: &dyn Erased, inputs: &dyn Input<Tensor>) -> Self {
+        let (primitive, mut list) = (primitive.shared(), InputList::default());
+        inputs.append(&mut list);
         let arrays =
             list.fit(primitive.declared()).and_then(|()| list.tensors().map(|x| x.concrete().cloned()).collect());
         Self(arrays.map(|arrays| (Op { primitive, groups: list.groups.clone() }, arrays)))

@@ -4,7 +4,7 @@ use super::{cond, vjp};
 use crate::operand::{Outputs, Report, Tensors};
 use crate::primitive::Grouped;
 use crate::rule::expander::{Gradients, values};
-use crate::{Builder, Node, Result, Tensor, error};
+use crate::{Argument, Builder, Node, Result, Tensor, error};
 
 impl Builder {
     /// Branches on data: `condition` is a bool of rank 0, and only the chosen arm runs.
@@ -25,6 +25,10 @@ impl Builder {
     ///
     /// A rule whose whole body is `ib.through_composition()` says that nothing better is needed.
     pub fn through_composition<G: Gradients>(&self) -> Result<G> {
+        self.composed_gradients().map(G::from_arguments)
+    }
+
+    fn composed_gradients(&self) -> Result<Vec<Argument<Node>>> {
         let needed: Vec<Tensor> =
             self.inputs.iter().filter(|&&node| self.needs_grad(node)).map(|node| node.value()).collect();
         let compose = |needed: &Vec<Tensor>| {
@@ -36,7 +40,7 @@ impl Builder {
         };
         let gradients = vjp(compose, &needed)?.1.reporting(Report::AsInRules).apply(&values(&self.douts).into_vec())?;
         let gradients = self.replacing_needed(&gradients, Node::out_zeros);
-        Ok(G::from_arguments((0..self.op.groups.len()).map(|input| self.argument(&gradients, input)).collect()))
+        Ok((0..self.op.groups.len()).map(|input| self.argument(&gradients, input)).collect())
     }
 
     fn replacing_needed(&self, replacements: &[Tensor], other: impl Fn(Node) -> Node) -> Vec<Node> {

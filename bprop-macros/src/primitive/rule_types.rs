@@ -74,8 +74,8 @@ pub fn parameters(primitive: &Primitive, name: &Ident) -> TokenStream {
                 Self {
                     #(#inputs: ::bprop::__private::from_argument(ib.input(#positions)),)*
                     #(#fields: ::core::clone::Clone::clone(&primitive.#fields),)*
-                    out: ib.out::<#ident>(),
-                    dout: ib.dout::<#ident>(),
+                    out: ::bprop::Builder::grouped(ib.outs()),
+                    dout: ::bprop::Builder::grouped(ib.douts()),
                     primitive: ::core::clone::Clone::clone(primitive),
                 }
             }

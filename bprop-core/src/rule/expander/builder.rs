@@ -93,13 +93,9 @@ impl Builder {
     }
 
     #[doc(hidden)]
-    pub fn out<P: Primitive>(&self) -> P::Output<Node> {
-        Outputs::from_results(Ok(values(&self.outs)))
-    }
-
-    #[doc(hidden)]
-    pub fn dout<P: Primitive>(&self) -> P::Output<Node> {
-        Outputs::from_results(Ok(values(&self.douts)))
+    #[inline(never)]
+    pub fn grouped<O: Outputs<Node>>(nodes: &[Node]) -> O {
+        O::from_results(Ok(values(nodes)))
     }
 }
 
