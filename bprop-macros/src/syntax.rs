@@ -197,6 +197,13 @@ pub fn submit(item: &Ident) -> TokenStream {
     quote!(::bprop::__private::inventory::submit!(&#item);)
 }
 
+/// Keeps a function out of its adapters, in each of which it would be optimised again, unless its author has chosen.
+pub fn keep_apart(attributes: &mut Vec<Attribute>) {
+    if !attributes.iter().any(|attribute| attribute.path().is_ident("inline")) {
+        attributes.push(syn::parse_quote!(#[inline(never)]));
+    }
+}
+
 /// An expression for the place where the macro is used.
 pub fn source_location() -> TokenStream {
     quote!(::bprop::SourceLocation::of(::core::file!(), ::core::line!()))

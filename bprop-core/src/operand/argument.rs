@@ -76,6 +76,7 @@ impl FromArgument for Vec<Node> {
 }
 
 #[doc(hidden)]
+#[inline(never)]
 pub fn from_argument<T: FromArgument>(argument: Argument<Node>) -> T {
     T::from_nodes(argument.as_slice())
 }

@@ -123,6 +123,7 @@ impl<'a> Signature<'a> {
     }
 
     /// Checks that a kernel can receive an input as a `G`.
+    #[inline(never)]
     pub fn accepts<'b, G: InputGroup<'b>>(&self, input: usize) -> Result<()> {
         self.inputs.group(input).iter().try_for_each(|meta| G::accepts(meta, self.names[input].name))
     }

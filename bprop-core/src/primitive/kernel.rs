@@ -278,10 +278,12 @@ impl<'a> KernelCall<'a> {
         sum.is_exclusive().then(|| Self { inputs, outputs: std::slice::from_ref(sum).iter(), adds: true })
     }
 
+    #[inline(never)]
     pub fn input<G: InputGroup<'a>>(&self, input: usize) -> Result<G> {
         G::read(self.inputs.group(input))
     }
 
+    #[inline(never)]
     pub fn output<O: Output<'a>>(&mut self) -> Result<O> {
         O::take(self)
     }

@@ -45,6 +45,7 @@ pub trait Erased: Any + Send + Sync {
 pub struct Attributes<'a>(&'a [(&'a str, AttributeValue)]);
 
 impl Attributes<'_> {
+    #[inline(never)]
     pub fn read<T: Attribute>(&self, name: &str, default: Option<T>) -> Result<T> {
         match self.0.iter().find(|(given, _)| *given == name) {
             Some((_, value)) => T::from_value(value)

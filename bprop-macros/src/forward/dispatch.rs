@@ -28,6 +28,7 @@ pub fn with_dtypes(primitive: &Type, function: &Function, dtypes: &[TokenStream]
     let variables = (0..dtypes.len()).map(|position| format_ident!("dtype_{position}"));
     let choice = choose(&function.dtypes, &[]);
     quote! {
+        #[inline(never)]
         fn bind_as #generics(
             this: &#primitive,
             signature: &::bprop::__private::Signature<'_>,

@@ -7,7 +7,7 @@ use syn::{Ident, ImplItem, ItemImpl, ReturnType, Type, parse_quote};
 
 use super::ast::{Forward, Function, Pass, RowShortcut, reads_data};
 use super::dispatch::{common_dtype, with_dtypes};
-use crate::syntax::{Arity, Parameter, at, mentions};
+use crate::syntax::{Arity, Parameter, at, keep_apart, mentions};
 
 pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
     inline_element(&mut item);
@@ -80,6 +80,10 @@ fn inline_element(item: &mut ItemImpl) {
         {
             function.attrs.retain(|attribute| !attribute.path().is_ident("inline"));
             function.attrs.push(parse_quote!(#[inline(always)]));
+        } else if let ImplItem::Fn(function) = item
+            && ["infer", "kernel", "validate", "compose", "view", "samples"].iter().any(|name| function.sig.ident == name)
+        {
+            keep_apart(&mut function.attrs);
         }
     }
 }

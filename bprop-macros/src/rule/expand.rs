@@ -7,7 +7,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Ident, ItemFn, Path, ReturnType, Type, Visibility, parse_quote, parse_quote_spanned};
 
 use super::ast::{Options, Request, Rule};
-use crate::syntax::{Parameter, at, ident_of, is_reference, source_location, submit};
+use crate::syntax::{Parameter, at, ident_of, is_reference, keep_apart, source_location, submit};
 
 pub fn rule(rule: Rule) -> TokenStream {
     let grads = associated(&rule.options.primitive, "Grads");
@@ -58,6 +58,7 @@ fn with_grads(mut function: ItemFn, grads: &Type) -> ItemFn {
     ReplaceGrads(grads).visit_signature_mut(&mut function.sig);
     function.block.stmts.insert(0, parse_quote!(#[allow(dead_code)] type Grads = #grads;));
     function.attrs.push(parse_quote!(#[allow(clippy::too_many_arguments)]));
+    keep_apart(&mut function.attrs);
     function
 }
 

@@ -103,6 +103,10 @@ impl Route {
 
     /// From the spans of each axis of two tensors of one rank, in positions along that axis.
     pub(crate) fn between(source: &[usize], target: &[usize], spans: impl Fn(usize) -> Vec<Span>) -> Self {
+        Self::scaled(source, target, &spans)
+    }
+
+    fn scaled(source: &[usize], target: &[usize], spans: &dyn Fn(usize) -> Vec<Span>) -> Self {
         let (from, to) = (strides(source), strides(target));
         Self::new((0..source.len()).map(|axis| {
             let scaled = |span: Span| Span { from: span.from.scaled(from[axis]), to: span.to.scaled(to[axis]), ..span };
@@ -120,6 +124,7 @@ impl Route {
         self.combine(source, target, |slot, value| *slot = sum(*slot, value));
     }
 
+    #[inline(never)]
     pub(crate) fn combine<T: Copy>(&self, source: &[T], target: &mut [T], put: impl Fn(&mut T, T)) {
         for_each_line(&self.0[1..], 0, 0, &mut |from, to| {
             for span in &self.0[0] {
