@@ -191,13 +191,13 @@ fn panic_error(payload: &(dyn Any + Send)) -> Error {
 
 /// The end of a message about an unknown name, which points to the nearest known one.
 pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    nearest_names(name, known, 1)
+    nearest_names(name, &mut known.into_iter(), 1)
 }
 
 /// [`did_you_mean`] with up to `most` names, the nearest first.
-pub(crate) fn nearest_names<'a>(name: &str, known: impl IntoIterator<Item = &'a str>, most: usize) -> String {
+pub(crate) fn nearest_names(name: &str, known: &mut dyn Iterator<Item = &str>, most: usize) -> String {
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
-    let mut near: Vec<_> = known.into_iter().map(|other| (likeness(other), other)).filter(|one| one.0 > 0.75).collect();
+    let mut near: Vec<_> = known.map(|other| (likeness(other), other)).filter(|one| one.0 > 0.75).collect();
     near.sort_by(|a, b| b.0.total_cmp(&a.0));
     let names: Vec<String> = near.iter().take(most).map(|(_, other)| format!("`{other}`")).collect();
     match names.split_last() {

@@ -32,7 +32,7 @@ pub(crate) use for_x86;
 #[cfg(target_arch = "x86_64")]
 for_x86!(fn with_avx2, with_avx512<R>(body: impl FnOnce() -> R) -> R { body() });
 
-// Few x86-64 machines lack AVX2, so this copy is compiled for size, which shortens the build.
+// Few x86-64 machines lack AVX2.
 #[cfg_attr(target_arch = "x86_64", cold)]
 #[inline(never)]
 fn with_baseline<R>(body: impl FnOnce() -> R) -> R {
@@ -57,7 +57,6 @@ impl Isa {
         found
     }
 
-    #[inline]
     pub(crate) fn best() -> Self {
         static BEST: LazyLock<Isa> = LazyLock::new(|| Isa::available().pop().unwrap_or(Isa::Baseline));
         *BEST

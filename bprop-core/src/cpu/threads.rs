@@ -36,7 +36,12 @@ static POOL: AtomicPtr<Pool> = AtomicPtr::new(ptr::null_mut());
 pub fn parallel<I: Send>(items: impl IntoIterator<Item = I, IntoIter: Send>, body: impl Fn(I) + Sync) {
     // Behind `dyn`, the body is compiled once, and so is the pool's code for each type of item.
     let (mut items, body): (_, &(dyn Fn(I) + Sync)) = (items.into_iter(), &body);
-    pool().for_each(threads(), &mut items as &mut (dyn Iterator<Item = I> + Send), body);
+    let threads = threads().min(items.size_hint().1.unwrap_or(MAX_THREADS));
+    pool().for_each(
+        threads,
+        std::iter::from_fn(&mut (|| items.next()) as &mut (dyn FnMut() -> Option<I> + Send)),
+        body,
+    );
 }
 
 #[inline]
@@ -119,6 +124,7 @@ impl Pool {
         }
     }
 
+    #[inline(never)]
     fn for_each<I>(&'static self, threads: usize, items: impl Iterator<Item = I> + Send, body: impl Fn(I) + Sync) {
         let helpers = items.size_hint().1.map_or(threads, |count| count.min(threads)).saturating_sub(1);
         let Some(Ok(mut workers)) = (helpers > 0).then(|| self.workers.try_lock()) else {

@@ -72,7 +72,8 @@ pub(crate) fn trace_call(op: OpRef<'_>, inputs: &[&Tensor], outputs: Option<usiz
     let metas: Option<SmallVec<[_; 6]>> = inputs.iter().map(|input| input.known_meta()).collect();
     let push = |op: Op, carries: Mask, known: Vec<Known>| {
         let site = Site { op, carries, scope: Scope::current(), caller, place: PLACE.get() };
-        trace::push_many(Kind::Primitive(Arc::new(site)), inputs.iter().copied(), known.into_iter()).map_err(blame)
+        trace::push_many(Kind::Primitive(Arc::new(site)), &mut inputs.iter().copied(), &mut known.into_iter())
+            .map_err(blame)
     };
     match metas.filter(|_| !declaration.shape_depends_on_data) {
         Some(metas) => {

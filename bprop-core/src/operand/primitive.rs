@@ -135,7 +135,7 @@ impl<P: Primitive> Erased for P {
         self.forward_pass().bind(signature)
     }
     fn contracted(&self) -> Option<Contraction> {
-        self.forward_pass().contraction().map(|axes| Contraction { axes, join: |axis| Box::new(Concat { axis }) })
+        self.forward_pass().contraction().map(joined_by_concat)
     }
     fn bucketed(&self) -> Option<Bucket> {
         self.forward_pass().bucket_kernel().map(on_arrays)
@@ -146,6 +146,10 @@ impl<P: Primitive> Erased for P {
     fn tangents(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         self.forward_pass().tangent_rule(inputs, tangents)
     }
+}
+
+fn joined_by_concat(axes: [i64; 2]) -> Contraction {
+    Contraction { axes, join: |axis| Box::new(Concat { axis }) }
 }
 
 fn on_arrays(kernel: BucketKernel) -> Bucket {

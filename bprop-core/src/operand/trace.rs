@@ -143,7 +143,7 @@ pub(crate) fn graph(
     name: &str,
     role: Role,
     flags: Flags,
-    body: impl FnOnce() -> Result<Tensor>,
+    body: Box<dyn FnOnce() -> Result<Tensor> + '_>,
 ) -> Result<(Code, Vec<Tensor>)> {
     let depth = FRAMES.read(Vec::len);
     ensure!(depth < DEEPEST, General, "functions nest more than {DEEPEST} deep");
@@ -180,7 +180,7 @@ pub(crate) fn graph(
 
 /// Traces `body` into a function value of the present graph.
 pub(crate) fn closure(name: &str, flags: Flags, body: impl FnOnce() -> Result<Tensor>) -> Result<Tensor> {
-    let (code, captured) = graph(name, Role::Nested, flags, body)?;
+    let (code, captured) = graph(name, Role::Nested, flags, Box::new(body))?;
     push(Kind::Closure(code), &captured, Known::Anything)
 }
 
@@ -191,20 +191,20 @@ pub(crate) fn param(known: Known) -> Result<Tensor> {
     })
 }
 
-pub(crate) fn push_many<'a>(
+pub(crate) fn push_many(
     kind: Kind,
-    inputs: impl IntoIterator<Item = &'a Tensor>,
-    outputs: impl ExactSizeIterator<Item = Known>,
+    inputs: &mut dyn Iterator<Item = &Tensor>,
+    outputs: &mut dyn ExactSizeIterator<Item = Known>,
 ) -> Result<Tensors> {
     with_frame(|frame| {
-        let inputs = inputs.into_iter().map(|input| frame.var_of(input)).collect::<Result<Vars>>()?;
+        let inputs = inputs.map(|input| frame.var_of(input)).collect::<Result<Vars>>()?;
         let vars = frame.graph.push_many(kind, inputs, outputs.len(), frame.stopped);
         Ok(vars.zip(outputs).map(|(var, known)| frame.value(var, known)).collect())
     })
 }
 
 pub(crate) fn push<'a>(kind: Kind, inputs: impl IntoIterator<Item = &'a Tensor>, known: Known) -> Result<Tensor> {
-    Ok(push_many(kind, inputs, std::iter::once(known))?.swap_remove(0))
+    Ok(push_many(kind, &mut inputs.into_iter(), &mut std::iter::once(known))?.swap_remove(0))
 }
 
 pub(crate) fn tuple<'a>(items: impl IntoIterator<Item = &'a Tensor>) -> Result<Tensor> {

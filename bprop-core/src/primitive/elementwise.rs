@@ -2,7 +2,6 @@
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
 use crate::cpu::Isa;
 use crate::{DType, Element};
@@ -105,8 +104,8 @@ impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> TileLoop for Loop<A, 
 
 pub(super) fn tile_loop<A: Operands, R: Element>(
     function: impl Fn(A) -> R + Send + Sync + 'static,
-) -> Arc<dyn TileLoop> {
-    Arc::new(Loop { function, isa: Isa::best(), operands: PhantomData })
+) -> Box<dyn TileLoop> {
+    Box::new(Loop { function, isa: Isa::best(), operands: PhantomData })
 }
 
 #[cfg(test)]

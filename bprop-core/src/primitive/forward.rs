@@ -197,13 +197,13 @@ impl Binding {
         Self::mapping(signature, A::DTYPES, R::DTYPE, tile_loop(function))
     }
 
-    fn mapping(signature: &Signature<'_>, dtypes: &[DType], result: DType, tiles: Arc<dyn TileLoop>) -> Result<Self> {
+    fn mapping(signature: &Signature<'_>, dtypes: &[DType], result: DType, tiles: Box<dyn TileLoop>) -> Result<Self> {
         let mut shape = Shape::default();
         for ((meta, input), &dtype) in signature.inputs.items.iter().zip(signature.names).zip(dtypes) {
             super::kernel::require_dtype(meta, input.name, dtype)?;
             shape = shape.broadcast(&meta.shape)?;
         }
-        Ok(Self::new(Abstract::new(result, shape), Bound::Map(tiles)))
+        Ok(Self::new(Abstract::new(result, shape), Bound::Map(tiles.into())))
     }
 
     /// `rearrange` runs only here, so the outputs are always what was inferred.

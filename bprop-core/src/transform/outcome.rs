@@ -118,8 +118,12 @@ impl<R: Tree> TracedFunction<R> {
         body: impl FnOnce() -> O,
     ) -> Result<Self> {
         let mut returned = None;
-        let (code, captured) =
-            trace::graph(name, role, flags, || trace::tuple(&all_tensors(returned.insert(body().into_result()?))))?;
+        let (code, captured) = trace::graph(
+            name,
+            role,
+            flags,
+            Box::new(|| trace::tuple(&all_tensors(returned.insert(body().into_result()?)))),
+        )?;
         Ok(Self { code, captured, result: returned.expect("a graph is finished only if its body returned") })
     }
 

@@ -81,7 +81,9 @@ fn inline_element(item: &mut ItemImpl) {
             function.attrs.retain(|attribute| !attribute.path().is_ident("inline"));
             function.attrs.push(parse_quote!(#[inline(always)]));
         } else if let ImplItem::Fn(function) = item
-            && ["infer", "kernel", "validate", "compose", "view", "samples"].iter().any(|name| function.sig.ident == name)
+            && ["infer", "kernel", "validate", "compose", "view", "samples"]
+                .iter()
+                .any(|name| function.sig.ident == name)
         {
             keep_apart(&mut function.attrs);
         }

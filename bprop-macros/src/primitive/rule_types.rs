@@ -39,6 +39,8 @@ pub fn grads(primitive: &Primitive, name: &Ident) -> TokenStream {
                 ::std::vec![#(#arguments),*]
             }
 
+            // Few rules use this, and only those then pay for it.
+            #[inline]
             fn from_arguments(mut _all: ::std::vec::Vec<::bprop::Argument<::bprop::Node>>) -> Self {
                 Self {
                     #(#idents: ::bprop::__private::from_argument(

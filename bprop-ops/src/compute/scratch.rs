@@ -6,6 +6,7 @@ use std::panic::resume_unwind;
 use bprop_core::{Error, Real, Result, error, release_memory};
 
 /// `Vec::with_capacity`.
+#[inline(never)]
 pub(crate) fn reserved<T>(capacity: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     reserve(&mut items, capacity)?;

@@ -134,10 +134,10 @@ fn map_volumes<T: Real>(y: &mut [T], x: &[T], stencils: &[Stencil<T>; 3]) {
     let to = stencils.each_ref().map(Stencil::count);
     let [source, target] = [from, to].map(|extents| extents.iter().product::<usize>());
     let is_flat = from[0] == 1 && to[0] == 1 && stencils[0].weights == [T::ONE];
-    let mut order: Vec<usize> = (usize::from(is_flat)..3).collect();
+    let (axes, shrinks) = (usize::from(is_flat)..3, |axis: &usize| to[*axis] < from[*axis]);
     // The axes that shrink go first, so no step is larger than both ends. The width is the slowest to map, so it goes
     // between those and the others, where there are fewest lines.
-    order.sort_by_key(|&axis| if to[axis] < from[axis] { axis } else { 5 - axis });
+    let order: Vec<usize> = axes.clone().filter(shrinks).chain(axes.rev().filter(|axis| !shrinks(axis))).collect();
     for_planes(y, target, source, |first, y| {
         let (mut length, mut extents) = (y.len() / target * source, from);
         let mut values = Cow::from(&x[first * source..][..length]);

@@ -41,7 +41,7 @@ fn for_blocks<T: Real>(
     body: impl Fn(Block<T>, &mut [T]) + Sync,
 ) {
     let classes = logits.shape()[1];
-    let (lines, rows) = (Lines::rows(classes), BLOCK.div_ceil(classes));
+    let rows = BLOCK.div_ceil(classes);
     let band = PIECE.div_ceil(classes).next_multiple_of(rows);
     let mut targets = dlogits.map(|dlogits| dlogits.chunks_mut(band * classes));
     let pieces = losses.chunks_mut(band).map(move |losses| (losses, targets.as_mut().and_then(Iterator::next)));
@@ -55,6 +55,8 @@ fn for_blocks<T: Real>(
             vectorize(
                 #[inline(always)]
                 || {
+                    // Made here, so that the loops over columns are seen to be dead.
+                    let lines = Lines::rows(classes);
                     let peaks = lines.shifted_exponentials(logits, powers);
                     let sums = lines.sums(powers, powers, |power, _| power);
                     body(Block { first_row, lines, powers, peaks, sums }, losses);

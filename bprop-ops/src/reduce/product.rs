@@ -10,6 +10,7 @@ use super::loops::{PIECE, fold_axes};
 use crate::compute::scratch::{OrFail, filled};
 use crate::compute::unbounded::{Unbounded, is_in_range};
 use crate::prelude::*;
+use crate::shape::transpose::undoing;
 
 /// The product of floats or integers over some axes, in the dtype of `x`. The product of no elements is 1.
 ///
@@ -60,8 +61,7 @@ impl ReduceProd {
 fn reduce_prod(x: Node, axis: &[i64], dout: Node) -> Result<Grads> {
     let axes = Axes::new(&x.shape(), axis)?;
     let order = axes.moved_last();
-    let mut back: Vec<usize> = (0..order.len()).collect();
-    back.sort_by_key(|&axis| order[axis]);
+    let back = undoing(&order);
     let moved = x.transpose(order);
     let others: Node = OtherProducts.call(moved.reshape([axes.result(true).size(), axes.count()]));
     Ok(Grads { x: axes.kept(dout) * others.reshape(moved.shape()).transpose(back) })

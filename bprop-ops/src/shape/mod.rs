@@ -11,7 +11,7 @@ pub(crate) mod route;
 mod slice;
 mod split;
 mod strided_slice;
-mod transpose;
+pub(crate) mod transpose;
 
 pub use axes::*;
 pub use band::*;

@@ -22,8 +22,12 @@ impl Transpose {
 
 #[bprop("Transpose")]
 fn transpose(dims: &[i64], dout: Node) -> Result<Grads> {
-    let order = dout.shape().axes(dims)?;
-    let mut inverse: Vec<usize> = (0..order.len()).collect();
-    inverse.sort_by_key(|&axis| order[axis]);
-    Ok(Grads { x: dout.transpose(inverse) })
+    Ok(Grads { x: dout.transpose(undoing(&dout.shape().axes(dims)?)) })
+}
+
+/// The inverse of a permutation of the axes.
+pub(crate) fn undoing(order: &[usize]) -> Vec<usize> {
+    let mut inverse = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(position, &axis)| inverse[axis] = position);
+    inverse
 }

@@ -31,7 +31,7 @@ impl RuleGraph {
         body: impl FnOnce() -> Result<Tensor>,
     ) -> Result<Self> {
         let body = || anomaly::inside(name, || with_arena(|| contain_panic(body)));
-        let (code, _) = trace::graph(name, role, Flags::default(), body)?;
+        let (code, _) = trace::graph(name, role, Flags::default(), Box::new(body))?;
         Ok(Self { code, arguments, routine: OnceLock::new() })
     }
 

@@ -76,7 +76,7 @@ pub fn declaration(name: &str) -> Result<&'static Declaration> {
         }
         (Some(first), _) => Ok(first),
         (None, _) => {
-            Err(error!(Value, "unknown primitive `{name}`{}", nearest_names(name, all.iter().map(|d| d.name), 3)))
+            Err(error!(Value, "unknown primitive `{name}`{}", nearest_names(name, &mut all.iter().map(|d| d.name), 3)))
         }
     }
 }

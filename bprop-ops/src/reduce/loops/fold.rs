@@ -75,7 +75,8 @@ fn fold_axis<T: Element>(x: &[T], extent: usize, inner: usize, y: &mut [T], fold
 #[inline(always)]
 pub(super) fn fold_run<T: Element>(run: &[T], combine: impl Fn(T, T) -> T) -> T {
     let (blocks, tail) = run.as_chunks::<LANES>();
-    let Some((&(mut lanes), blocks)) = blocks.split_first() else {
+    // The compiler vectorises exact operations by itself, and with far less code.
+    let Some((&(mut lanes), blocks)) = blocks.split_first().filter(|_| T::DTYPE.is_float()) else {
         return run[1..].iter().copied().fold(run[0], combine);
     };
     for block in blocks {
