@@ -112,6 +112,7 @@ impl Fused {
         input.is_contiguous() && input.meta().size() == self.size
     }
 
+    #[inline(never)]
     fn run_chunks(&self, inputs: &[&Array], donations: &[Donation], results: &mut Arrays) -> Result<()> {
         let chunks = self.size.div_ceil(self.chunk);
         let mut partials = Arrays::new();
