@@ -15,9 +15,12 @@ pub(super) fn maxima<T: Real>([height, width]: [usize; 2], y: &mut [T], x: &[T])
                 let x = &x[2 * row * width..];
                 for block in 0..y.len().div_ceil(N) {
                     let at = block_start::<N>(block, y.len());
-                    let (top, bottom) = (Pairs::<T, N>::of(&x[2 * at..]), Pairs::<T, N>::of(&x[width + 2 * at..]));
-                    let (top, bottom) = (top.maxima(), bottom.maxima());
-                    y[at..][..N].copy_from_slice(&array::<T, N>(|i| larger(top[i], bottom[i])));
+                    let (top, bottom) = (pairs::<T, N>(&x[2 * at..]), pairs::<T, N>(&x[width + 2 * at..]));
+                    let maxima = array::<T, N>(
+                        #[inline(always)]
+                        |i| larger([larger(top[i]), larger(bottom[i])]),
+                    );
+                    y[at..][..N].copy_from_slice(&maxima);
                 }
             }
         }
@@ -42,10 +45,14 @@ pub(super) fn scatter<T: Real>([height, width]: [usize; 2], dx: &mut [T], x: &[T
                 let (dx, x) = (&mut dx[2 * row * width..], &x[2 * row * width..]);
                 for block in 0..dy.len().div_ceil(N) {
                     let at = block_start::<N>(block, dy.len());
-                    let (top, bottom) = (Pairs::<T, N>::of(&x[2 * at..]), Pairs::<T, N>::of(&x[width + 2 * at..]));
-                    let [upper, lower] = Pairs { first: top.maxima(), second: bottom.maxima() }.route(&dy[at..]);
-                    interleave(&mut dx[2 * at..], top.route(&upper));
-                    interleave(&mut dx[width + 2 * at..], bottom.route(&lower));
+                    let (top, bottom) = (pairs::<T, N>(&x[2 * at..]), pairs::<T, N>(&x[width + 2 * at..]));
+                    let (dy, mut upper, mut lower) = (&dy[at..][..N], [[T::ZERO; 2]; N], [[T::ZERO; 2]; N]);
+                    for i in 0..N {
+                        let prizes = route([larger(top[i]), larger(bottom[i])], dy[i]);
+                        (upper[i], lower[i]) = (route(top[i], prizes[0]), route(bottom[i], prizes[1]));
+                    }
+                    dx[2 * at..][..2 * N].copy_from_slice(upper.as_flattened());
+                    dx[width + 2 * at..][..2 * N].copy_from_slice(lower.as_flattened());
                 }
             }
         }
@@ -71,41 +78,18 @@ fn block_start<const N: usize>(block: usize, length: usize) -> usize {
 }
 
 #[inline(always)]
-fn larger<T: Real>(first: T, second: T) -> T {
-    if beats(second, first) { second } else { first }
+fn pairs<T, const N: usize>(row: &[T]) -> &[[T; 2]] {
+    row[..2 * N].as_chunks().0
 }
 
 #[inline(always)]
-fn interleave<T: Real, const N: usize>(target: &mut [T], [even, odd]: [[T; N]; 2]) {
-    for (i, pair) in target[..2 * N].as_chunks_mut::<2>().0.iter_mut().enumerate() {
-        *pair = [even[i], odd[i]];
-    }
+fn larger<T: Real>([first, second]: [T; 2]) -> T {
+    if beats(second, first) { second } else { first }
 }
 
-/// `N` contests between two values.
-struct Pairs<T, const N: usize> {
-    first: [T; N],
-    second: [T; N],
-}
-
-impl<T: Real, const N: usize> Pairs<T, N> {
-    #[inline(always)]
-    fn of(row: &[T]) -> Self {
-        let row = &row[..2 * N];
-        Self { first: array(|i| row[2 * i]), second: array(|i| row[2 * i + 1]) }
-    }
-
-    #[inline(always)]
-    fn maxima(&self) -> [T; N] {
-        array(|i| larger(self.first[i], self.second[i]))
-    }
-
-    /// What the first and the second values get when each prize goes to the winner.
-    #[inline(always)]
-    fn route(&self, prizes: &[T]) -> [[T; N]; 2] {
-        let prizes = &prizes[..N];
-        let share =
-            |i: usize, is_second| if beats(self.second[i], self.first[i]) == is_second { prizes[i] } else { T::ZERO };
-        [array(|i| share(i, false)), array(|i| share(i, true))]
-    }
+/// What two values get when the prize goes to the larger.
+#[inline(always)]
+fn route<T: Real>([first, second]: [T; 2], prize: T) -> [T; 2] {
+    let second_wins = beats(second, first);
+    [if second_wins { T::ZERO } else { prize }, if second_wins { prize } else { T::ZERO }]
 }

@@ -1,6 +1,6 @@
 //! The values of several channels at one position, as a vector.
 
-use std::ops::{Add, Mul, Sub};
+use std::ops::{Add, Mul};
 
 use bprop_core::Real;
 use ndarray::{ArrayView2, ArrayViewMut2};
@@ -34,27 +34,11 @@ impl<T: Real> Add for Lanes<T> {
     }
 }
 
-impl<T: Real> Sub for Lanes<T> {
-    type Output = Self;
-    #[inline(always)]
-    fn sub(self, other: Self) -> Self {
-        Self(array(|i| self.0[i] - other.0[i]))
-    }
-}
-
 impl<T: Real> Mul for Lanes<T> {
     type Output = Self;
     #[inline(always)]
     fn mul(self, other: Self) -> Self {
         Self(array(|i| self.0[i] * other.0[i]))
-    }
-}
-
-impl<T: Real> Mul<f64> for Lanes<T> {
-    type Output = Self;
-    #[inline(always)]
-    fn mul(self, factor: f64) -> Self {
-        Self(array(|i| self.0[i] * T::of(factor)))
     }
 }
 
@@ -65,7 +49,7 @@ pub(crate) fn keep_loop_scalar() {
 }
 
 /// Copies each row of `channels` into one lane of `vectors`. The other lanes keep their values.
-#[inline(always)]
+#[inline(never)]
 pub(super) fn interleave<T: Real>(vectors: &mut [[T; LANES]], channels: ArrayView2<T>) {
     let ((rows, columns), pitch) = (channels.dim(), channels.strides()[0]);
     assert!(rows <= LANES && columns <= vectors.len() && (columns <= 1 || channels.strides()[1] == 1));
@@ -78,7 +62,7 @@ pub(super) fn interleave<T: Real>(vectors: &mut [[T; LANES]], channels: ArrayVie
 }
 
 /// Copies one lane of `vectors` into each row of `channels`.
-#[inline(always)]
+#[inline(never)]
 pub(super) fn separate<T: Real>(mut channels: ArrayViewMut2<T>, vectors: &[[T; LANES]]) {
     let ((rows, columns), pitch) = (channels.dim(), channels.strides()[0]);
     assert!(rows <= LANES && columns <= vectors.len() && (columns <= 1 || channels.strides()[1] == 1));

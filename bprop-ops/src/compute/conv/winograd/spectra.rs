@@ -66,9 +66,9 @@ impl Spectra {
                             let taps = &kernels[(vector * count + row) * 9..][..9];
                             Filter::square(
                                 #[inline(always)]
-                                |i, j| Lanes(taps[if flipped { 8 - (3 * i + j) } else { 3 * i + j }]),
+                                |i, j| &taps[if flipped { 8 - (3 * i + j) } else { 3 * i + j }],
                                 #[inline(always)]
-                                |i, j, value| rows[self.index(row, i, j, vector)] = value.0,
+                                |i, j, value| rows[self.index(row, i, j, vector)] = value,
                             );
                         }
                     }
@@ -87,9 +87,9 @@ impl Spectra {
                 for (vector, channels) in self.vectors() {
                     FilterAdjoint::square(
                         #[inline(always)]
-                        |i, j| Lanes(row[self.index(0, i, j, vector)]),
+                        |i, j| &row[self.index(0, i, j, vector)],
                         #[inline(always)]
-                        |i, j, value| taps[3 * i + j] = value.0,
+                        |i, j, value| taps[3 * i + j] = value,
                     );
                     separate(matrix_mut(&mut w[channels.start * 9..], (channels.len(), 9), 9), &taps);
                 }
@@ -167,9 +167,9 @@ impl Tiling {
                                 let row = index * across + tile;
                                 F::square(
                                     #[inline(always)]
-                                    |i, j| Lanes(lines[(vector * M + i) * line + tile * TILE..][..M][j]),
+                                    |i, j| &lines[(vector * M + i) * line + tile * TILE..][..M][j],
                                     #[inline(always)]
-                                    |i, j, value| spectra[self.spectra.index(row, i, j, vector)] = value.0,
+                                    |i, j, value| spectra[self.spectra.index(row, i, j, vector)] = value,
                                 );
                             }
                         }
@@ -201,11 +201,11 @@ impl Tiling {
                                 let row = index * across + tile;
                                 Output::square(
                                     #[inline(always)]
-                                    |i, j| Lanes(spectra[self.spectra.index(row, i, j, vector)]),
+                                    |i, j| &spectra[self.spectra.index(row, i, j, vector)],
                                     #[inline(always)]
                                     |i, j, value| {
-                                        probe = probe + value * 0.0;
-                                        lines[i * line + tile * TILE + j] = value.0;
+                                        probe = probe + Lanes(value) * Lanes::ZERO;
+                                        lines[i * line + tile * TILE + j] = value;
                                     },
                                 );
                             }

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use bprop_core::Real;
 
-use crate::compute::conv::lanes::{Lanes, keep_loop_scalar};
+use crate::compute::conv::lanes::{LANES, array, keep_loop_scalar};
 
 // These points lose several times less to rounding than the usual 1 and 2, and their powers are exact.
 const P: f64 = 0.625;
@@ -20,29 +20,43 @@ const AT_Q: f64 = 1.0 / (2.0 * Q2 * (Q2 - P2));
 
 /// A linear map from `M` values to `N`.
 pub(super) trait Transform<const M: usize, const N: usize> {
-    fn line<T: Real>(values: [Lanes<T>; M]) -> [Lanes<T>; N];
+    fn line<T: Real>(values: [T; M]) -> [T; N];
+
+    /// Applies the map in each lane. One loop around all the arithmetic compiles far faster than one for each step.
+    #[inline(always)]
+    fn lines<'a, T: Real>(read: impl Fn(usize) -> &'a [T; LANES]) -> [[T; LANES]; N] {
+        let (mut sources, mut results) = ([read(0); M], [[T::ZERO; LANES]; N]);
+        for (i, source) in sources.iter_mut().enumerate() {
+            *source = read(i);
+        }
+        for lane in 0..LANES {
+            for (result, &value) in results.iter_mut().zip(&Self::line(array(|i| sources[i][lane]))) {
+                result[lane] = value;
+            }
+        }
+        results
+    }
 
     /// Applies the map along both axes of a square, whose elements are read and written by row and column.
     #[inline(always)]
-    fn square<T: Real>(read: impl Fn(usize, usize) -> Lanes<T>, mut write: impl FnMut(usize, usize, Lanes<T>)) {
+    fn square<'a, T: Real>(
+        read: impl Fn(usize, usize) -> &'a [T; LANES],
+        mut write: impl FnMut(usize, usize, [T; LANES]),
+    ) {
         // Clearing these first would take as long as the arithmetic.
-        let mut rows = [MaybeUninit::<[Lanes<T>; N]>::uninit(); M];
+        let mut rows = [MaybeUninit::<[[T; LANES]; N]>::uninit(); M];
         for (i, row) in rows.iter_mut().enumerate() {
             keep_loop_scalar();
-            let mut values = [Lanes::ZERO; M];
-            for (j, value) in values.iter_mut().enumerate() {
-                *value = read(i, j);
-            }
-            row.write(Self::line(values));
+            row.write(Self::lines(
+                #[inline(always)]
+                |j| read(i, j),
+            ));
         }
         for j in 0..N {
             keep_loop_scalar();
-            let mut values = [Lanes::ZERO; M];
-            for (value, row) in values.iter_mut().zip(&rows) {
-                // SAFETY: the first loop wrote every row.
-                *value = unsafe { row.assume_init_ref() }[j];
-            }
-            for (i, &value) in Self::line(values).iter().enumerate() {
+            // SAFETY: the first loop wrote every row.
+            let column = Self::lines(|i| &unsafe { rows[i].assume_init_ref() }[j]);
+            for (i, &value) in column.iter().enumerate() {
                 write(i, j, value);
             }
         }
@@ -54,11 +68,11 @@ pub(super) struct Input;
 
 impl Transform<6, 6> for Input {
     #[inline(always)]
-    fn line<T: Real>([x0, x1, x2, x3, x4, x5]: [Lanes<T>; 6]) -> [Lanes<T>; 6] {
-        let (even_p, odd_p) = (x4 - x2 * Q2, (x3 - x1 * Q2) * P);
-        let (even_q, odd_q) = (x4 - x2 * P2, (x3 - x1 * P2) * Q);
-        let at_0 = x0 * (P2 * Q2) - x2 * (P2 + Q2) + x4;
-        let at_infinity = x1 * (P2 * Q2) - x3 * (P2 + Q2) + x5;
+    fn line<T: Real>([x0, x1, x2, x3, x4, x5]: [T; 6]) -> [T; 6] {
+        let (even_p, odd_p) = (x4 - x2 * T::of(Q2), (x3 - x1 * T::of(Q2)) * T::of(P));
+        let (even_q, odd_q) = (x4 - x2 * T::of(P2), (x3 - x1 * T::of(P2)) * T::of(Q));
+        let at_0 = x0 * T::of(P2 * Q2) - x2 * T::of(P2 + Q2) + x4;
+        let at_infinity = x1 * T::of(P2 * Q2) - x3 * T::of(P2 + Q2) + x5;
         [at_0, even_p + odd_p, even_p - odd_p, even_q + odd_q, even_q - odd_q, at_infinity]
     }
 }
@@ -68,10 +82,10 @@ pub(super) struct Filter;
 
 impl Transform<3, 6> for Filter {
     #[inline(always)]
-    fn line<T: Real>([w0, w1, w2]: [Lanes<T>; 3]) -> [Lanes<T>; 6] {
-        let (even_p, odd_p) = (w0 * AT_P + w2 * (AT_P * P2), w1 * (AT_P * P));
-        let (even_q, odd_q) = (w0 * AT_Q + w2 * (AT_Q * Q2), w1 * (AT_Q * Q));
-        [w0 * AT_0, even_p + odd_p, even_p - odd_p, even_q + odd_q, even_q - odd_q, w2]
+    fn line<T: Real>([w0, w1, w2]: [T; 3]) -> [T; 6] {
+        let (even_p, odd_p) = (w0 * T::of(AT_P) + w2 * T::of(AT_P * P2), w1 * T::of(AT_P * P));
+        let (even_q, odd_q) = (w0 * T::of(AT_Q) + w2 * T::of(AT_Q * Q2), w1 * T::of(AT_Q * Q));
+        [w0 * T::of(AT_0), even_p + odd_p, even_p - odd_p, even_q + odd_q, even_q - odd_q, w2]
     }
 }
 
@@ -80,9 +94,13 @@ pub(super) struct FilterAdjoint;
 
 impl Transform<6, 3> for FilterAdjoint {
     #[inline(always)]
-    fn line<T: Real>([m0, m1, m2, m3, m4, m5]: [Lanes<T>; 6]) -> [Lanes<T>; 3] {
-        let (even_p, even_q) = ((m1 + m2) * AT_P, (m3 + m4) * AT_Q);
-        [m0 * AT_0 + even_p + even_q, (m1 - m2) * (AT_P * P) + (m3 - m4) * (AT_Q * Q), even_p * P2 + even_q * Q2 + m5]
+    fn line<T: Real>([m0, m1, m2, m3, m4, m5]: [T; 6]) -> [T; 3] {
+        let (even_p, even_q) = ((m1 + m2) * T::of(AT_P), (m3 + m4) * T::of(AT_Q));
+        [
+            m0 * T::of(AT_0) + even_p + even_q,
+            (m1 - m2) * T::of(AT_P * P) + (m3 - m4) * T::of(AT_Q * Q),
+            even_p * T::of(P2) + even_q * T::of(Q2) + m5,
+        ]
     }
 }
 
@@ -91,13 +109,13 @@ pub(super) struct Output;
 
 impl Transform<6, 4> for Output {
     #[inline(always)]
-    fn line<T: Real>([m0, m1, m2, m3, m4, m5]: [Lanes<T>; 6]) -> [Lanes<T>; 4] {
+    fn line<T: Real>([m0, m1, m2, m3, m4, m5]: [T; 6]) -> [T; 4] {
         let (even_p, odd_p, even_q, odd_q) = (m1 + m2, m1 - m2, m3 + m4, m3 - m4);
         [
             m0 + even_p + even_q,
-            odd_p * P + odd_q * Q,
-            even_p * P2 + even_q * Q2,
-            odd_p * (P2 * P) + odd_q * (Q2 * Q) + m5,
+            odd_p * T::of(P) + odd_q * T::of(Q),
+            even_p * T::of(P2) + even_q * T::of(Q2),
+            odd_p * T::of(P2 * P) + odd_q * T::of(Q2 * Q) + m5,
         ]
     }
 }
@@ -107,9 +125,9 @@ pub(super) struct OutputAdjoint;
 
 impl Transform<4, 6> for OutputAdjoint {
     #[inline(always)]
-    fn line<T: Real>([y0, y1, y2, y3]: [Lanes<T>; 4]) -> [Lanes<T>; 6] {
-        let (even_p, odd_p) = (y0 + y2 * P2, y1 * P + y3 * (P2 * P));
-        let (even_q, odd_q) = (y0 + y2 * Q2, y1 * Q + y3 * (Q2 * Q));
+    fn line<T: Real>([y0, y1, y2, y3]: [T; 4]) -> [T; 6] {
+        let (even_p, odd_p) = (y0 + y2 * T::of(P2), y1 * T::of(P) + y3 * T::of(P2 * P));
+        let (even_q, odd_q) = (y0 + y2 * T::of(Q2), y1 * T::of(Q) + y3 * T::of(Q2 * Q));
         [y0, even_p + odd_p, even_p - odd_p, even_q + odd_q, even_q - odd_q, y3]
     }
 }
