@@ -1,6 +1,6 @@
 //! Runs a kernel on the lines along one axis, in threads, and in blocks that stay in the cache between its passes.
 
-use bprop::kernel::parallel;
+use bprop::kernel::{parallel, vectorize};
 
 use crate::compute::scratch::{OrFail, collected, filled, reserve, reserved};
 use crate::prelude::*;
@@ -99,51 +99,83 @@ impl Lines {
         T::of(fold_row(a, b, &|a, b| term(a, b).to_f64(), 0.0, &|sum, term| sum + term))
     }
 
-    /// Writes `exp(x - peak)`, and returns the peak of each line.
-    #[inline(always)]
+    /// Writes `exp(x - peak)`, and returns the peak of each line. NaN is passed over in finding it.
+    #[inline(never)]
     pub(crate) fn shifted_exponentials<T: Real>(self, x: &[T], powers: &mut [T]) -> Vec<T> {
-        let peaks = self.peaks(x);
+        let peaks = self.fold(x, x, |x, _| x, T::NEG_INFINITY, |peak, x| if x > peak { x } else { peak });
         self.update(powers, x, x, &peaks, |_, x, _, peak| from_peak(x, peak));
         // One loop over all the lines fills the vectors, however short a line is.
-        for power in powers {
-            *power = power.exp();
-        }
+        vectorize(
+            #[inline(always)]
+            || {
+                for power in powers {
+                    // None is positive. Saying so spares `exp` its test for overflow.
+                    *power = (-power.abs()).exp();
+                }
+            },
+        );
         peaks
     }
 
-    /// The largest value of each line. NaN is passed over.
-    #[inline(always)]
-    fn peaks<T: Real>(self, x: &[T]) -> Vec<T> {
-        self.fold(x, x, |x, _| x, T::NEG_INFINITY, |peak, x| if x > peak { x } else { peak })
+    /// The sum of each line, accumulated in `f64`.
+    #[inline(never)]
+    pub(crate) fn sums<T: Real>(self, x: &[T]) -> Vec<T> {
+        self.sums_of(x, x, |x, _| x)
     }
 
     /// The sum of `term(a, b)` over each line, accumulated in `f64`.
-    #[inline(always)]
-    pub(crate) fn sums<T: Real>(self, a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> Vec<T> {
-        let sums = self.fold(a, b, |a, b| term(a, b).to_f64(), 0.0, |sum, term| sum + term);
-        collected(sums.into_iter().map(T::of)).or_fail()
+    pub(crate) fn sums_of<T: Real>(self, a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> Vec<T> {
+        rounded(self.fold(a, b, |a, b| term(a, b).to_f64(), 0.0, |sum, term| sum + term))
     }
 
     /// The logarithm of each of the `sums` of shifted exponentials.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn logarithms<T: Real>(self, powers: &[T], sums: &[T]) -> Vec<T> {
-        let mut logs = filled(T::ZERO, sums.len()).or_fail();
-        for (log, sum) in logs.iter_mut().zip(sums) {
-            *log = sum.ln();
-        }
         // A sum that is little more than the peak's 1 has lost the digits of the rest.
         let is_lopsided = |sum: &T| *sum < T::of(1.0625);
-        if sums.iter().any(is_lopsided) {
-            let rests = self.sums(powers, powers, |power, _| if power < T::ONE { power } else { T::ZERO });
-            for ((log, sum), rest) in logs.iter_mut().zip(sums).zip(rests) {
-                *log = if is_lopsided(sum) { rest.ln_1p() } else { *log };
-            }
-        }
+        let rests = match sums.iter().any(is_lopsided) {
+            true => self.sums_of(powers, powers, |power, _| if power < T::ONE { power } else { T::ZERO }),
+            false => Vec::new(),
+        };
+        let mut logs = filled(T::ZERO, sums.len()).or_fail();
+        vectorize(
+            #[inline(always)]
+            || {
+                for (log, sum) in logs.iter_mut().zip(sums) {
+                    *log = sum.ln();
+                }
+                for ((log, sum), rest) in logs.iter_mut().zip(sums).zip(&rests) {
+                    *log = if is_lopsided(sum) { rest.ln_1p() } else { *log };
+                }
+            },
+        );
         logs
     }
 
+    /// Multiplies each line by `total` over its entry of `sums`.
+    #[inline(never)]
+    pub(crate) fn normalize<T: Real>(self, powers: &mut [T], mut sums: Vec<T>, total: T) {
+        vectorize(
+            #[inline(always)]
+            || {
+                for sum in &mut sums {
+                    *sum = total / *sum;
+                }
+                let matrices = powers.chunks_exact_mut(self.length * self.width);
+                for (matrix, scales) in matrices.zip(sums.chunks_exact(self.width)) {
+                    if let [scale] = *scales {
+                        matrix.iter_mut().for_each(|power| *power *= scale);
+                        continue;
+                    }
+                    for row in matrix.chunks_exact_mut(self.width) {
+                        row.iter_mut().zip(scales).for_each(|(power, &scale)| *power *= scale);
+                    }
+                }
+            },
+        );
+    }
+
     /// Replaces each element of `out` by `function(out, a, b, total)`, where `totals` has an entry for each line.
-    #[inline(always)]
     pub(crate) fn update<T: Real, S: Copy>(
         self,
         out: &mut [T],
@@ -153,24 +185,30 @@ impl Lines {
         function: impl Fn(T, T, T, S) -> T,
     ) {
         let (size, width) = (self.length * self.width, self.width);
-        for (index, totals) in totals.chunks_exact(width).enumerate() {
-            let (out, a, b) = (&mut out[index * size..][..size], &a[index * size..], &b[index * size..]);
-            if let [total] = *totals {
-                for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
-                    *out = function(*out, a, b, total);
+        vectorize(
+            #[inline(always)]
+            move || {
+                let operands = out.chunks_exact_mut(size).zip(a.chunks_exact(size).zip(b.chunks_exact(size)));
+                if width == 1 {
+                    for ((out, (a, b)), &total) in operands.zip(totals) {
+                        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+                            *out = function(*out, a, b, total);
+                        }
+                    }
+                    return;
                 }
-                continue;
-            }
-            for row in 0..self.length {
-                let operands = a[row * width..].iter().zip(&b[row * width..]).zip(totals);
-                for (out, ((&a, &b), &total)) in out[row * width..].iter_mut().zip(operands) {
-                    *out = function(*out, a, b, total);
+                for ((out, (a, b)), totals) in operands.zip(totals.chunks_exact(width)) {
+                    for row in 0..self.length {
+                        let operands = a[row * width..].iter().zip(&b[row * width..]).zip(totals);
+                        for (out, ((&a, &b), &total)) in out[row * width..].iter_mut().zip(operands) {
+                            *out = function(*out, a, b, total);
+                        }
+                    }
                 }
-            }
-        }
+            },
+        );
     }
 
-    #[inline(always)]
     fn fold<T: Real, S: Copy>(
         self,
         a: &[T],
@@ -181,20 +219,33 @@ impl Lines {
     ) -> Vec<S> {
         let (size, width) = (self.length * self.width, self.width);
         let mut all = filled(start, a.len() / self.length).or_fail();
-        for (index, totals) in all.chunks_exact_mut(width).enumerate() {
-            let (a, b) = (&a[index * size..][..size], &b[index * size..][..size]);
-            if let [total] = totals {
-                *total = fold_row(a, b, &term, start, &join);
-                continue;
-            }
-            for row in 0..self.length {
-                for ((total, &a), &b) in totals.iter_mut().zip(&a[row * width..]).zip(&b[row * width..]) {
-                    *total = join(*total, term(a, b));
+        let totals = &mut all[..];
+        vectorize(
+            #[inline(always)]
+            move || {
+                let operands = a.chunks_exact(size).zip(b.chunks_exact(size));
+                if width == 1 {
+                    for (total, (a, b)) in totals.iter_mut().zip(operands) {
+                        *total = fold_row(a, b, &term, start, &join);
+                    }
+                    return;
                 }
-            }
-        }
+                for (totals, (a, b)) in totals.chunks_exact_mut(width).zip(operands) {
+                    for row in 0..self.length {
+                        for ((total, &a), &b) in totals.iter_mut().zip(&a[row * width..]).zip(&b[row * width..]) {
+                            *total = join(*total, term(a, b));
+                        }
+                    }
+                }
+            },
+        );
         all
     }
+}
+
+#[inline(never)]
+fn rounded<T: Real>(sums: Vec<f64>) -> Vec<T> {
+    collected(sums.into_iter().map(T::of)).or_fail()
 }
 
 /// `x - peak`, which is 0 for an entry of +inf.

@@ -41,15 +41,9 @@ impl Softmax {
 
 #[inline(never)]
 fn shares<T: Real>(lines: Lines, [x]: [&[T]; 1], y: &mut [T]) {
-    vectorize(
-        #[inline(always)]
-        || {
-            lines.shifted_exponentials(x, y);
-            let mut scales = lines.sums(y, y, |power, _| power);
-            scales.iter_mut().for_each(|sum| *sum = sum.recip());
-            lines.update(y, x, x, &scales, |power, _, _, scale| power * scale);
-        },
-    );
+    lines.shifted_exponentials(x, y);
+    let sums = lines.sums(y);
+    lines.normalize(y, sums, T::ONE);
 }
 
 #[bprop("Softmax")]
@@ -90,13 +84,8 @@ impl SoftmaxGrad {
 
 #[inline(never)]
 fn share_slopes<T: Real>(lines: Lines, [y, dy]: [&[T]; 2], dx: &mut [T]) {
-    vectorize(
-        #[inline(always)]
-        || {
-            let means = lines.sums(y, dy, |y, dy| y * dy);
-            lines.update(dx, y, dy, &means, |_, y, dy, mean| y * (dy - mean));
-        },
-    );
+    let means = lines.sums_of(y, dy, |y, dy| y * dy);
+    lines.update(dx, y, dy, &means, |_, y, dy, mean| y * (dy - mean));
 }
 
 #[bprop("SoftmaxGrad")]
@@ -140,16 +129,11 @@ impl LogSoftmax {
 
 #[inline(never)]
 fn log_shares<T: Real>(lines: Lines, [x]: [&[T]; 1], y: &mut [T]) {
-    vectorize(
-        #[inline(always)]
-        || {
-            let peaks = lines.shifted_exponentials(x, y);
-            let logs = lines.logarithms(y, &lines.sums(y, y, |power, _| power));
-            let shifts = collected(peaks.into_iter().zip(logs)).or_fail();
-            // Adding the two shifts first would round the logarithm away beside a large peak.
-            lines.update(y, x, x, &shifts, |_, x, _, (peak, log)| from_peak(x, peak) - log);
-        },
-    );
+    let peaks = lines.shifted_exponentials(x, y);
+    let logs = lines.logarithms(y, &lines.sums(y));
+    let shifts = collected(peaks.into_iter().zip(logs)).or_fail();
+    // Adding the two shifts first would round the logarithm away beside a large peak.
+    lines.update(y, x, x, &shifts, |_, x, _, (peak, log)| from_peak(x, peak) - log);
 }
 
 #[bprop("LogSoftmax")]
@@ -196,10 +180,10 @@ fn log_share_slopes<T: Real>(lines: Lines, [y, dy]: [&[T]; 2], dx: &mut [T]) {
             for (share, y) in dx.iter_mut().zip(y) {
                 *share = y.exp();
             }
-            let sums = lines.sums(dy, dy, |dy, _| dy);
-            lines.update(dx, dy, dy, &sums, |share, dy, _, sum| dy - share * sum);
         },
     );
+    let sums = lines.sums(dy);
+    lines.update(dx, dy, dy, &sums, |share, dy, _, sum| dy - share * sum);
 }
 
 #[bprop("LogSoftmaxGrad")]

@@ -22,23 +22,14 @@ struct Block<'a, T> {
     sums: Vec<T>,
 }
 
-impl<T: Real> Block<'_, T> {
-    /// Turns the powers into `function(probability * factor, other)`, where `others` is shaped like them.
-    #[inline(always)]
-    fn normalize(&mut self, factor: T, others: &[T], function: impl Fn(T, T) -> T) {
-        self.sums.iter_mut().for_each(|sum| *sum = factor / *sum);
-        self.lines
-            .update(self.powers, others, others, &self.sums, |power, other, _, scale| function(power * scale, other));
-    }
-}
-
 /// Calls `body` on blocks of the rows of `logits`, which is not empty, and on their entries of `losses`. The powers are
 /// written into `dlogits` if that is given.
+#[inline(never)]
 fn for_blocks<T: Real>(
     logits: &In<T>,
     dlogits: Option<&mut [T]>,
     losses: &mut [T],
-    body: impl Fn(Block<T>, &mut [T]) + Sync,
+    body: &(dyn Fn(Block<T>, &mut [T]) + Sync),
 ) {
     let classes = logits.shape()[1];
     let rows = BLOCK.div_ceil(classes);
@@ -52,16 +43,10 @@ fn for_blocks<T: Real>(
             let logits = &logits[first_row * classes..][..losses.len() * classes];
             let powers = target.as_mut().map_or(&mut scratch[..], |target| &mut target[block * rows * classes..]);
             let powers = &mut powers[..logits.len()];
-            vectorize(
-                #[inline(always)]
-                || {
-                    // Made here, so that the loops over columns are seen to be dead.
-                    let lines = Lines::rows(classes);
-                    let peaks = lines.shifted_exponentials(logits, powers);
-                    let sums = lines.sums(powers, powers, |power, _| power);
-                    body(Block { first_row, lines, powers, peaks, sums }, losses);
-                },
-            );
+            let lines = Lines::rows(classes);
+            let peaks = lines.shifted_exponentials(logits, powers);
+            let sums = lines.sums(powers);
+            body(Block { first_row, lines, powers, peaks, sums }, losses);
         }
     });
 }
@@ -90,25 +75,17 @@ impl SparseSoftmaxCrossEntropyWithLogits {
             return Ok(());
         }
         let mut losses = filled(T::ZERO, labels.len())?;
-        for_blocks(
-            &logits,
-            self.is_grad.then_some(&mut y[..]),
-            &mut losses,
-            #[inline(always)]
-            |mut block, losses| {
-                let (logits, labels) = (&logits[block.first_row * classes..], &labels[block.first_row..]);
-                let places = (0..losses.len()).map(|row| row * classes + labels[row] as usize);
-                if self.is_grad {
-                    block.normalize(T::of(share), logits, |probability, _| probability);
-                    places.for_each(|place| block.powers[place] -= T::of(share));
-                } else {
-                    losses.copy_from_slice(&block.lines.logarithms(block.powers, &block.sums));
-                    places
-                        .enumerate()
-                        .for_each(|(row, place)| losses[row] -= from_peak(logits[place], block.peaks[row]));
-                }
-            },
-        );
+        for_blocks(&logits, self.is_grad.then_some(&mut y[..]), &mut losses, &|block, losses| {
+            let (logits, labels) = (&logits[block.first_row * classes..], &labels[block.first_row..]);
+            let places = (0..losses.len()).map(|row| row * classes + labels[row] as usize);
+            if self.is_grad {
+                block.lines.normalize(block.powers, block.sums, T::of(share));
+                places.for_each(|place| block.powers[place] -= T::of(share));
+            } else {
+                losses.copy_from_slice(&block.lines.logarithms(block.powers, &block.sums));
+                places.enumerate().for_each(|(row, place)| losses[row] -= from_peak(logits[place], block.peaks[row]));
+            }
+        });
         if !self.is_grad {
             y[0] = T::of(losses.iter().map(|loss| loss.to_f64() * share).sum());
         }
@@ -173,23 +150,26 @@ impl SoftmaxCrossEntropyWithLogits {
         if logits.is_empty() {
             return;
         }
-        for_blocks(
-            &logits,
-            Some(&mut dlogits[..]),
-            &mut loss,
-            #[inline(always)]
-            |mut block, losses| {
-                let logs = block.lines.logarithms(block.powers, &block.sums);
-                for (row, loss) in losses.iter_mut().enumerate() {
-                    let (start, peak, log) = ((block.first_row + row) * classes, block.peaks[row], logs[row]);
-                    let term = |logit: T, label: T| {
-                        if label == T::ZERO { label } else { label * (log - from_peak(logit, peak)) }
-                    };
-                    *loss = Lines::row_sum(&logits[start..][..classes], &labels[start..][..classes], term);
-                }
-                block.normalize(T::ONE, &labels[block.first_row * classes..], |probability, label| probability - label);
-            },
-        );
+        for_blocks(&logits, Some(&mut dlogits[..]), &mut loss, &|block, losses| {
+            let logs = block.lines.logarithms(block.powers, &block.sums);
+            let (logits, labels) = (&logits[block.first_row * classes..], &labels[block.first_row * classes..]);
+            block.lines.normalize(block.powers, block.sums, T::ONE);
+            vectorize(
+                #[inline(always)]
+                || {
+                    for (row, loss) in losses.iter_mut().enumerate() {
+                        let (start, peak, log) = (row * classes, block.peaks[row], logs[row]);
+                        let term = |logit: T, label: T| {
+                            if label == T::ZERO { label } else { label * (log - from_peak(logit, peak)) }
+                        };
+                        *loss = Lines::row_sum(&logits[start..][..classes], &labels[start..][..classes], term);
+                    }
+                    for (probability, &label) in block.powers.iter_mut().zip(labels) {
+                        *probability -= label;
+                    }
+                },
+            );
+        });
     }
 
     fn samples() -> Vec<Sample> {
