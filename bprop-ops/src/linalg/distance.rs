@@ -1,5 +1,7 @@
 //! Distances between the rows of two matrices.
 
+use std::ops::Range;
+
 use bprop::kernel::vectorize;
 
 use super::algebra::Matrices;
@@ -28,21 +30,21 @@ impl Cdist {
     }
 
     fn kernel<T: Real>(&self, x1: In<T>, x2: In<T>, mut y: Out<T>) {
-        let (p, same) = (T::of(self.p), |total: T| total);
+        let p = T::of(self.p);
         match self.p {
             _ if x1.is_empty() || x2.is_empty() => {}
-            0.0 => self.distances(&x1, &x2, &mut y, |count, gap| count + T::of((gap != T::ZERO).into()), same),
-            1.0 => self.distances(&x1, &x2, &mut y, |sum, gap| sum + gap.abs(), same),
-            2.0 => self.distances(&x1, &x2, &mut y, |sum, gap| gap.mul_add(gap, sum), T::sqrt),
-            f64::INFINITY => self.distances(&x1, &x2, &mut y, |largest, gap| largest.maximum(gap.abs()), same),
+            0.0 => self.distances(&x1, &x2, &mut y, &folding(|count, gap| count + T::of((gap != T::ZERO).into()))),
+            1.0 => self.distances(&x1, &x2, &mut y, &folding(|sum, gap: T| sum + gap.abs())),
+            2.0 => self.distances(&x1, &x2, &mut y, &folding(|sum, gap: T| gap.mul_add(gap, sum))),
+            f64::INFINITY => self.distances(&x1, &x2, &mut y, &folding(|largest: T, gap| largest.maximum(gap.abs()))),
             _ => self.distances(
                 &x1,
                 &x2,
                 &mut y,
-                #[inline(always)]
-                |sum, gap| sum + gap.abs().powf(p),
-                #[inline(always)]
-                |sum| sum.powf(p.recip()),
+                &folding(
+                    #[inline(always)]
+                    |sum, gap: T| sum + gap.abs().powf(p),
+                ),
             ),
         }
     }
@@ -74,54 +76,72 @@ pub(super) fn infer_distances(x1: &Abstract, x2: &Abstract) -> Result<Abstract> 
     Ok(x1.with_shape([leading, &[m, n]].concat()))
 }
 
-impl Cdist {
-    /// Folds the differences of each pair of rows with `step`, and writes `finish` of that. No input is empty.
-    fn distances<T: Real>(
-        &self,
-        x1: &In<T>,
-        x2: &In<T>,
-        y: &mut [T],
-        step: impl Fn(T, T) -> T + Sync,
-        finish: impl Fn(T) -> T + Sync,
-    ) {
-        let (m, n, k) = extents(x1, x2);
-        let (run, has_powers) = if self.p.is_finite() { (RUN, self.p > 1.0) } else { (k, false) };
-        let is_sound = |total: T| (total >= T::MIN_POSITIVE / T::EPSILON) & (total < T::INFINITY);
-        for_each_row((m, n, k), &[x2], y, &|row, panels, y| {
-            let point = &x1[row * k..][..k];
-            sum_slices(y, 0..k, run, |y, axes| {
-                vectorize(
-                    #[inline(always)]
-                    || {
-                        for (panel, y) in panels.chunks_exact(k).zip(y.chunks_mut(LANES)) {
-                            let mut totals = [T::ZERO; LANES];
-                            for (&own, others) in point[axes.clone()].iter().zip(&panel[axes.start..]) {
-                                for (total, &other) in totals.iter_mut().zip(others) {
-                                    *total = step(*total, own - other);
-                                }
-                            }
-                            y.iter_mut().zip(&totals).for_each(|(y, &total)| *y = total);
-                        }
-                    },
-                );
-            });
-            vectorize(
-                #[inline(always)]
-                || {
-                    for (y, others) in y.chunks_mut(LANES).zip(x2[row / m * n * k..].chunks(LANES * k)) {
-                        if has_powers && !y.iter().fold(true, |all, &total| all & is_sound(total)) {
-                            for (y, other) in y.iter_mut().zip(others.chunks(k)) {
-                                *y = if is_sound(*y) { finish(*y) } else { self.scaled_distance(point, other) };
-                            }
-                        } else {
-                            for y in y {
-                                *y = finish(*y);
-                            }
+/// Writes a total for each row in the panels, over some axes of its differences from a point.
+trait Fold<T>: Fn(&[T], &[[T; LANES]], Range<usize>, &mut [T]) + Sync {}
+
+impl<T, F: Fn(&[T], &[[T; LANES]], Range<usize>, &mut [T]) + Sync> Fold<T> for F {}
+
+fn folding<T: Real>(step: impl Fn(T, T) -> T + Sync) -> impl Fold<T> {
+    move |point: &[T], panels: &[[T; LANES]], axes: Range<usize>, y: &mut [T]| {
+        vectorize(
+            #[inline(always)]
+            || {
+                for (panel, y) in panels.chunks_exact(point.len()).zip(y.chunks_mut(LANES)) {
+                    let mut totals = [T::ZERO; LANES];
+                    for (&own, others) in point[axes.clone()].iter().zip(&panel[axes.start..]) {
+                        for (total, &other) in totals.iter_mut().zip(others) {
+                            *total = step(*total, own - other);
                         }
                     }
-                },
-            );
+                    y.iter_mut().zip(&totals).for_each(|(y, &total)| *y = total);
+                }
+            },
+        );
+    }
+}
+
+impl Cdist {
+    /// Writes the `p`-th root of what `fold` gives for each pair of rows. No input is empty.
+    #[inline(never)]
+    fn distances<T: Real>(&self, x1: &In<T>, x2: &In<T>, y: &mut [T], fold: &dyn Fold<T>) {
+        let (m, n, k) = extents(x1, x2);
+        let run = if self.p.is_finite() { RUN } else { k };
+        for_each_row((m, n, k), &[x2], y, &|row, panels, y| {
+            let (point, others, p) = (&x1[row * k..][..k], &x2[row / m * n * k..], T::of(self.p));
+            sum_slices(y, 0..k, run, |y, axes| fold(point, panels, axes, y));
+            match self.p {
+                0.0 | 1.0 | f64::INFINITY => {}
+                2.0 => self.take_roots(point, others, y, T::sqrt),
+                _ => self.take_roots(
+                    point,
+                    others,
+                    y,
+                    #[inline(always)]
+                    |sum| sum.powf(p.recip()),
+                ),
+            }
         });
+    }
+
+    /// Turns sums of powers into distances, and works out again those that have left the range.
+    fn take_roots<T: Real>(&self, point: &[T], others: &[T], y: &mut [T], root: impl Fn(T) -> T) {
+        let is_sound = |total: T| (total >= T::MIN_POSITIVE / T::EPSILON) & (total < T::INFINITY);
+        vectorize(
+            #[inline(always)]
+            || {
+                for (y, others) in y.chunks_mut(LANES).zip(others.chunks(LANES * point.len())) {
+                    if self.p > 1.0 && !y.iter().fold(true, |all, &total| all & is_sound(total)) {
+                        for (y, other) in y.iter_mut().zip(others.chunks(point.len())) {
+                            *y = if is_sound(*y) { root(*y) } else { self.scaled_distance(point, other) };
+                        }
+                    } else {
+                        for y in y {
+                            *y = root(*y);
+                        }
+                    }
+                }
+            },
+        );
     }
 
     /// One distance, in units of the largest difference so that no power leaves the range.

@@ -11,6 +11,7 @@ pub(super) struct Axes {
 
 impl Axes {
     /// Distinct axes that may be negative. An empty list means all.
+    #[inline(never)]
     pub(super) fn new(shape: &Shape, axes: &[i64]) -> Result<Self> {
         let mut reduced = if axes.is_empty() { (0..shape.len()).collect() } else { shape.axes(axes)? };
         reduced.sort_unstable();
@@ -32,6 +33,7 @@ impl Axes {
     }
 
     /// The shape of the result.
+    #[inline(never)]
     pub(super) fn result(&self, keep_dims: bool) -> Shape {
         let extent = |(axis, &extent)| if self.reduced.contains(&axis) { keep_dims.then_some(1) } else { Some(extent) };
         self.shape.iter().enumerate().filter_map(extent).collect()

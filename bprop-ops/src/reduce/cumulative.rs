@@ -72,7 +72,9 @@ impl CumProd {
             accumulate(scan, self.exclusive, &x, &mut y, T::ONE, T::times);
         }
         // A product that has left the range may come back. A fold has no early exit, so it becomes vector code.
-        if !y.iter().fold(true, |all, &product| all & is_in_range(product)) {
+        if const { matches!(T::DTYPE, DType::F32 | DType::F64) }
+            && !y.iter().fold(true, |all, &product| all & is_in_range(product))
+        {
             scan.run([&x], &mut y, Unbounded::ONE, |product, [x]| {
                 let before = std::mem::replace(product, *product * Unbounded::from(x));
                 if self.exclusive { before } else { *product }.rounded()

@@ -36,7 +36,7 @@ impl ReduceProd {
         fold_axes(&x, &self.axis, &mut y, T::ONE, |a, b| {
             if is_in_range(a.times(b)) | (a == T::ZERO) | (b == T::ZERO) { a.times(b) } else { T::of(f64::NAN) }
         })?;
-        if y.iter().any(|product| product.is_nan()) {
+        if const { matches!(T::DTYPE, DType::F32 | DType::F64) } && y.iter().any(|product| product.is_nan()) {
             let axes = Axes::new(x.shape(), &self.axis)?;
             let x = ArrayViewD::from_shape(&x.shape()[..], &x[..]).map_err(Error::caused_by)?;
             let mut factors = x.permuted_axes(axes.moved_last()).into_iter();

@@ -1,8 +1,8 @@
 //! Reduces axes with an operation whose order does not matter.
 
-use bprop::kernel::{parallel, vectorize};
+use bprop::kernel::parallel;
 
-use super::{LANES, PIECE};
+use super::{LANES, PIECE, vectorize_floats};
 use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 use crate::reduce::axes::Axes;
@@ -20,24 +20,29 @@ pub(in crate::reduce) fn fold_axes<T: Element>(
         return Ok(());
     }
     // Only this closure is compiled for each operation.
-    fold_with(x, &Axes::new(x.shape(), axes)?.result(true), y, &|x, inner, y| {
-        let slabs = x.chunks_exact(x.len() / (y.len() / inner));
-        vectorize(
-            #[inline(always)]
-            || {
-                for (slab, y) in slabs.zip(y.chunks_exact_mut(inner)) {
-                    if inner == 1 { y[0] = fold_run(slab, &combine) } else { fold_rows(slab, y, &combine) }
-                }
-            },
-        );
-    });
+    fold_with(x, &Axes::new(x.shape(), axes)?.result(true), y, &|x, inner, y| fold_slabs(x, inner, y, &combine));
     Ok(())
+}
+
+/// The [`FoldSlabs`] of an operation.
+#[inline(never)]
+pub(super) fn fold_slabs<T: Element>(x: &[T], inner: usize, y: &mut [T], combine: &impl Fn(T, T) -> T) {
+    let slabs = x.chunks_exact(x.len() / (y.len() / inner));
+    vectorize_floats::<T>(
+        #[inline(always)]
+        || {
+            for (slab, y) in slabs.zip(y.chunks_exact_mut(inner)) {
+                if inner == 1 { y[0] = fold_run(slab, combine) } else { fold_rows(slab, y, combine) }
+            }
+        },
+    );
 }
 
 /// Reduces each slab, whose rows have the given length, to one row.
 type FoldSlabs<'a, T> = &'a (dyn Fn(&[T], usize, &mut [T]) + Sync);
 
 /// Takes one pass for each run of adjacent reduced axes, which have extent 1 in `kept`.
+#[inline(never)]
 fn fold_with<T: Element>(x: &In<T>, kept: &[usize], y: &mut [T], fold: FoldSlabs<T>) {
     let axes: Vec<_> = x.shape().iter().zip(kept).filter(|&(&extent, _)| extent > 1).collect();
     let (mut partial, mut inner) = (None::<Vec<T>>, x.len());
@@ -57,6 +62,7 @@ fn fold_with<T: Element>(x: &In<T>, kept: &[usize], y: &mut [T], fold: FoldSlabs
     y.copy_from_slice(x);
 }
 
+#[inline(never)]
 fn fold_axis<T: Element>(x: &[T], extent: usize, inner: usize, y: &mut [T], fold: FoldSlabs<T>) {
     let (slab, band) = (extent * inner, PIECE.div_ceil(inner).max(LANES));
     if extent <= 2 * band {
@@ -73,7 +79,7 @@ fn fold_axis<T: Element>(x: &[T], extent: usize, inner: usize, y: &mut [T], fold
 
 /// Combines a run that is not empty.
 #[inline(always)]
-pub(super) fn fold_run<T: Element>(run: &[T], combine: impl Fn(T, T) -> T) -> T {
+fn fold_run<T: Element>(run: &[T], combine: impl Fn(T, T) -> T) -> T {
     let (blocks, tail) = run.as_chunks::<LANES>();
     // The compiler vectorises exact operations by itself, and with far less code.
     let Some((&(mut lanes), blocks)) = blocks.split_first().filter(|_| T::DTYPE.is_float()) else {

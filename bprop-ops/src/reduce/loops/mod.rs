@@ -13,12 +13,20 @@ pub(super) use scan::Scan;
 pub(super) use search::first_extremes;
 pub(super) use sort::sort_axis;
 
+use bprop::kernel::vectorize;
+
 use crate::prelude::*;
 
 /// Elements that repay a task for another thread.
 pub(super) const PIECE: usize = 1 << 15;
 /// Independent accumulators along a slab, enough to fill the widest vectors.
 const LANES: usize = 32;
+
+/// [`vectorize`] if `T` is a float. Loops over other elements are too rare to repay compiling three times.
+#[inline(always)]
+fn vectorize_floats<T: Element>(body: impl FnOnce()) {
+    if const { matches!(T::DTYPE, DType::F32 | DType::F64) } { vectorize(body) } else { body() }
+}
 
 /// Which end of the order is looked for. NaN lies beyond both.
 pub(super) trait End {

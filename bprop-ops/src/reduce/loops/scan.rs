@@ -1,8 +1,8 @@
 //! Carries a state along an axis.
 
-use bprop::kernel::{parallel, vectorize};
+use bprop::kernel::parallel;
 
-use super::PIECE;
+use super::{PIECE, vectorize_floats};
 use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 
@@ -15,6 +15,7 @@ pub(in crate::reduce) struct Scan {
 }
 
 impl Scan {
+    #[inline(never)]
     pub(in crate::reduce) fn new(shape: &Shape, axis: i64, reverse: bool) -> Result<Self> {
         let (_, extent, inner) = shape.around(shape.axis(axis)?);
         Ok(Self { extent, inner, reverse })
@@ -31,7 +32,7 @@ impl Scan {
         let slab = self.extent * self.inner;
         for_pieces(y, slab, &|offset, y| {
             let mut states = filled(start, self.inner).or_fail();
-            vectorize(
+            vectorize_floats::<T>(
                 #[inline(always)]
                 || {
                     for (index, y) in y.chunks_exact_mut(slab).enumerate() {
@@ -87,6 +88,7 @@ impl Scan {
 }
 
 /// Hands whole slabs of `y`, with their offset, to the threads.
+#[inline(never)]
 fn for_pieces<U: Element>(y: &mut [U], slab: usize, body: &(dyn Fn(usize, &mut [U]) + Sync)) {
     if !y.is_empty() {
         let length = PIECE.next_multiple_of(slab);
