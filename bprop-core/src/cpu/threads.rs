@@ -127,22 +127,33 @@ impl Pool {
     #[inline(never)]
     fn for_each<I>(&'static self, threads: usize, items: impl Iterator<Item = I> + Send, body: impl Fn(I) + Sync) {
         let helpers = items.size_hint().1.map_or(threads, |count| count.min(threads)).saturating_sub(1);
-        let Some(Ok(mut workers)) = (helpers > 0).then(|| self.workers.try_lock()) else {
-            return items.for_each(body);
-        };
-        // The items that are left, or the first panic.
-        let queue: Mutex<thread::Result<_>> = Mutex::new(Ok(items.fuse()));
-        let next = || queue.lock().ok()?.as_mut().ok()?.next();
+        let Some(workers) = self.take_workers(helpers) else { return items.for_each(body) };
+        let queue = Mutex::new(items.fuse());
+        let next = || queue.lock().ok()?.next();
+        self.repeat(workers, helpers, &|| next().map(&body).is_some());
+    }
+
+    fn take_workers(&self, helpers: usize) -> Option<MutexGuard<'_, Vec<Worker>>> {
+        (helpers > 0).then(|| self.workers.try_lock().ok())?
+    }
+
+    /// Has each thread repeat `step` until it returns false, or until it has panicked in any of them.
+    fn repeat(
+        &'static self,
+        mut workers: MutexGuard<'_, Vec<Worker>>,
+        helpers: usize,
+        step: &(dyn Fn() -> bool + Sync),
+    ) {
+        let (failed, first_panic) = (AtomicBool::new(false), Mutex::new(None));
         self.share(&mut workers, helpers, &|| {
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| std::iter::from_fn(next).for_each(&body))) {
-                let mut queue = lock(&queue);
-                if queue.is_ok() {
-                    *queue = Err(panic);
-                }
+            let goes_on = || !failed.load(Relaxed) && step();
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| while goes_on() {})) {
+                failed.store(true, Relaxed);
+                lock(&first_panic).get_or_insert(panic);
             }
         });
         drop(workers);
-        if let Err(panic) = queue.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        if let Some(panic) = first_panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
             resume_unwind(panic);
         }
     }
