@@ -63,6 +63,7 @@ pub fn constructor(primitive: &Primitive) -> Option<TokenStream> {
         return Some(quote! {
             #[automatically_derived]
             impl ::core::default::Default for #ident {
+                #[inline]
                 fn default() -> Self {
                     #value
                 }
@@ -74,6 +75,7 @@ pub fn constructor(primitive: &Primitive) -> Option<TokenStream> {
             impl #ident {
                 /// This primitive with the given attributes, and defaults for the others.
                 #[allow(dead_code, clippy::too_many_arguments)]
+                #[inline]
                 pub fn new(#(#parameters),*) -> Self {
                     #value
                 }

@@ -52,6 +52,7 @@ pub fn primitive(primitive: &Primitive) -> TokenStream {
 
                 #forward_pass
 
+                #[inline]
                 fn attribute_values(&self) -> ::std::vec::Vec<::bprop::AttributeValue> {
                     ::std::vec![#(<#types as ::bprop::Attribute>::to_value(&self.#fields)),*]
                 }
@@ -60,6 +61,7 @@ pub fn primitive(primitive: &Primitive) -> TokenStream {
                     #(<#types as ::bprop::Attribute>::hash_bits(&self.#fields, _state);)*
                 }
 
+                #[inline]
                 fn same_attributes(&self, _other: &Self) -> bool {
                     true #(&& <#types as ::bprop::Attribute>::same_bits(&self.#fields, &_other.#fields))*
                 }

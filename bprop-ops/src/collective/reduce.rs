@@ -26,6 +26,7 @@ impl ReduceOp {
     const ALL: [Self; 4] = [Self::Sum, Self::Max, Self::Min, Self::Prod];
 
     /// An `AllReduce`, as the ranks describe it to each other.
+    #[inline(never)]
     pub(super) fn described(self, x: &Abstract) -> String {
         format!("AllReduce({self:?}) of {x}")
     }
@@ -110,6 +111,7 @@ impl AllReduce {
 
 impl AllReduce {
     /// With `by_rows` there is one tensor, since a rank that holds it row-sparse offers no other.
+    #[inline(never)]
     fn in_one_message<T: Number>(&self, turn: &mut Turn, xs: &[Tensor], by_rows: bool) -> Result<Vec<Tensor>> {
         let mut joined = reserved::<T>(xs.iter().map(Operand::size).sum())?;
         for x in xs {

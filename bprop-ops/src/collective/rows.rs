@@ -2,7 +2,7 @@
 
 use super::turn::{Movement, Turn};
 use super::world::WORLD;
-use crate::compute::scratch::{collected, filled};
+use crate::compute::scratch::{filled, reserved};
 use crate::index::rows::Rows;
 use crate::prelude::*;
 
@@ -22,11 +22,18 @@ pub(super) fn sum_over_ranks(dout: Node, divisor: Option<usize>) -> Node {
 /// of [`sum_over_ranks`] with its rows that are not all zeros.
 pub(super) fn add_rows_of_all<T: Number>(turn: &mut Turn, shape: &[usize], x: &[T], sum: &mut [T]) -> Result<()> {
     let width = shape[1..].iter().product::<usize>().max(1);
-    let held = || x.chunks(width).zip(0i64..).filter(|(row, _)| row.iter().any(|&value| value != T::ZERO));
+    let is_held = |row: &[T]| row.iter().any(|&value| value != T::ZERO);
+    let held = x.chunks(width).filter(|row| is_held(row)).count();
     let mut counts = vec![0; turn.world.size];
-    turn.transfer(Movement::Gather, &[held().count() as i64], &mut counts)?;
+    turn.transfer(Movement::Gather, &[held as i64], &mut counts)?;
     // A rank that finds no memory here has left no transfer half done, since the next starts with an agreement.
-    let (indices, values) = (collected(held().map(|row| row.1))?, collected(held().flat_map(|row| row.0).copied())?);
+    let (mut indices, mut values) = (reserved(held)?, reserved(held * width)?);
+    for (row, index) in x.chunks(width).zip(0i64..) {
+        if is_held(row) {
+            indices.push(index);
+            values.extend_from_slice(row);
+        }
+    }
     let total = counts.iter().sum::<i64>() as usize;
     let mut all_indices = filled(0, total)?;
     let mut all_values = filled(T::ZERO, total.saturating_mul(shape[1..].iter().product()))?;
@@ -38,9 +45,15 @@ pub(super) fn add_rows_of_all<T: Number>(turn: &mut Turn, shape: &[usize], x: &[
 }
 
 fn gather_rows<T: Element>(turn: &mut Turn, counts: &[i64], row: &[usize], x: &[T], y: &mut [T]) -> Result<()> {
-    turn.agree(&[format!("AllGatherV of {counts:?} rows of {}", Abstract::new(T::DTYPE, row))], false)?;
-    let sizes: Vec<usize> = counts.iter().map(|&count| count as usize * row.iter().product::<usize>()).collect();
+    let sizes = agree_on_sizes(turn, counts, row, T::DTYPE)?;
     turn.transfer(Movement::GatherUneven(&sizes), x, y)
+}
+
+/// The elements that each rank sends.
+#[inline(never)]
+fn agree_on_sizes(turn: &mut Turn, counts: &[i64], row: &[usize], dtype: DType) -> Result<Vec<usize>> {
+    turn.agree(&[format!("AllGatherV of {counts:?} rows of {}", Abstract::new(dtype, row))], false)?;
+    Ok(counts.iter().map(|&count| count as usize * row.iter().product::<usize>()).collect())
 }
 
 /// How many rows each rank lists, given the `values` of a row-sparse tensor. The rules of `AllReduce` and

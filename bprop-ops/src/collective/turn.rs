@@ -48,6 +48,7 @@ pub(super) struct Turn {
 }
 
 impl Turn {
+    #[inline(never)]
     pub(super) fn take(world: World) -> Self {
         Self { world, traffic: TRAFFIC.lock().unwrap_or_else(PoisonError::into_inner) }
     }
@@ -59,6 +60,7 @@ impl Turn {
     }
 
     /// The turn of one call, once every rank has described the same.
+    #[inline(never)]
     pub(super) fn of(group: &str, call: String) -> Result<Self> {
         let turn = Self::take(World::named(group)?);
         turn.agree(&[call], false)?;
@@ -97,6 +99,7 @@ impl Turn {
             .collect())
     }
 
+    #[inline(never)]
     pub(super) fn transfer<T: Element>(&mut self, movement: Movement<'_>, send: &[T], receive: &mut [T]) -> Result<()> {
         if self.world.size == 1 {
             receive.copy_from_slice(send);

@@ -27,9 +27,13 @@ pub(crate) fn sum_slices<T: Real>(
     run: usize,
     mut write: impl FnMut(&mut [T], Range<usize>),
 ) {
-    if terms.len() <= run {
-        return write(total, terms);
-    }
+    if terms.len() <= run { write(total, terms) } else { halve_slice(total, terms, run, &mut write) }
+}
+
+type WriteSlice<'a, T> = dyn FnMut(&mut [T], Range<usize>) + 'a;
+
+#[inline(never)]
+fn halve_slice<T: Real>(total: &mut [T], terms: Range<usize>, run: usize, write: &mut WriteSlice<T>) {
     let row = aview_mut1(total).insert_axis(Axis(0));
     halve(row, terms, run, &mut |row, terms| write(row.into_slice().expect("a row is contiguous"), terms));
 }

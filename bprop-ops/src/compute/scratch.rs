@@ -14,6 +14,7 @@ pub(crate) fn reserved<T>(capacity: usize) -> Result<Vec<T>> {
 }
 
 /// `vec![value; len]`.
+#[inline(never)]
 pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     let mut items = reserved(len)?;
     items.resize(len, value);
@@ -22,12 +23,15 @@ pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
 
 /// `items.collect()`.
 pub(crate) fn collected<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
-    let mut items = items.into_iter();
+    let items = items.into_iter();
     let mut all = reserved(items.size_hint().0)?;
     if items.size_hint().1 == Some(items.size_hint().0) {
         all.extend(items);
     } else {
-        items.try_for_each(|item| reserve(&mut all, 1).map(|()| all.push(item)))?;
+        for item in items {
+            reserve(&mut all, 1)?;
+            all.push(item);
+        }
     }
     Ok(all)
 }
@@ -35,6 +39,11 @@ pub(crate) fn collected<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>>
 /// `items.reserve(more)`.
 #[inline]
 pub(crate) fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
+    if items.capacity() - items.len() >= more { Ok(()) } else { grow(items, more) }
+}
+
+#[inline(never)]
+fn grow<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
     if items.try_reserve(more).is_err() {
         release_spare_memory();
         items.try_reserve(more).map_err(|_| no_memory(items.len().saturating_add(more), size_of::<T>()))?;
@@ -90,12 +99,18 @@ pub(crate) fn with_scratch<T: Real, R>(len: usize, body: impl FnOnce(&mut [T]) -
     let mut buffer = spare_buffer(bytes);
     // SAFETY: the buffer is long enough, aligned and initialised, and any bits make a float.
     let result = body(unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), len) });
-    if bytes <= LARGEST_KEPT {
-        SPARE.with_borrow_mut(|spare| spare.push(buffer));
-    }
+    keep_spare(buffer, bytes);
     result
 }
 
+#[inline(never)]
+fn keep_spare(buffer: Vec<CacheLine>, bytes: usize) {
+    if bytes <= LARGEST_KEPT {
+        SPARE.with_borrow_mut(|spare| spare.push(buffer));
+    }
+}
+
+#[inline(never)]
 fn spare_buffer(bytes: usize) -> Vec<CacheLine> {
     let lines = bytes.div_ceil(size_of::<CacheLine>());
     let spare = SPARE.with_borrow_mut(Vec::pop).filter(|buffer| buffer.len() >= lines);

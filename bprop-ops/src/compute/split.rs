@@ -20,8 +20,18 @@ pub(super) fn ranges(len: usize, count: usize, unit: usize) -> impl ExactSizeIte
 
 /// Every item of `outer` with every item of `inner`.
 pub(super) fn pairs<A: Clone, B>(
-    outer: impl Iterator<Item = A> + Clone,
+    mut outer: impl Iterator<Item = A> + Clone,
     inner: impl Iterator<Item = B> + Clone,
 ) -> impl Iterator<Item = (A, B)> + Clone {
-    outer.flat_map(move |a| inner.clone().map(move |b| (a.clone(), b)))
+    // `flat_map` would do the same with several times the code.
+    let (mut first, mut rest) = (outer.next(), inner.clone());
+    std::iter::from_fn(move || {
+        loop {
+            let a = first.as_ref()?;
+            match rest.next() {
+                Some(b) => return Some((a.clone(), b)),
+                None => (first, rest) = (outer.next(), inner.clone()),
+            }
+        }
+    })
 }

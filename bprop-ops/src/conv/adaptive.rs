@@ -135,7 +135,7 @@ impl AdaptiveMaxPool2DGrad {
         if let Some(index) = indices.iter().find(|&&index| index as u64 >= cells as u64) {
             return Err(error!(Value, "index {index} is outside a plane of {cells} cells"));
         }
-        for_planes(&mut dx, cells, count, |first, planes| {
+        for_planes(&mut dx, cells, count, &|first, planes| {
             for (plane, dx) in (first..).zip(planes.chunks_exact_mut(cells)) {
                 // A plane that was pooled up gets many entries in each cell.
                 sum_slices(dx, plane * count..(plane + 1) * count, 256 * cells, |dx, entries| {

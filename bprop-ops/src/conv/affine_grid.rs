@@ -72,7 +72,7 @@ impl AffineGrid {
         }
         let lattice = Lattice::new(&self.output_size, self.align_corners);
         let ((line, image, map), rank) = (lattice.sizes(), lattice.rank);
-        for_planes(&mut grid, image, 0, |first, images| {
+        for_planes(&mut grid, image, 0, &|first, images| {
             for (grid, theta) in images.chunks_exact_mut(image).zip(theta[first * map..].chunks_exact(map)) {
                 for (points, factors) in grid.chunks_exact_mut(line).zip(lattice.lines()) {
                     for (axis, row) in theta.chunks_exact(rank + 1).enumerate() {
@@ -124,7 +124,7 @@ impl AffineGridGrad {
         }
         let lattice = Lattice::new(&self.output_size, self.align_corners);
         let ((line, image, map), rank) = (lattice.sizes(), lattice.rank);
-        for_planes(&mut dtheta, map, image, |first, maps| {
+        for_planes(&mut dtheta, map, image, &|first, maps| {
             for (dtheta, dgrid) in maps.chunks_exact_mut(map).zip(dgrid[first * image..].chunks_exact(image)) {
                 let mut rows = [[0.0; 4]; 3];
                 for (points, factors) in dgrid.chunks_exact(line).zip(lattice.lines()) {

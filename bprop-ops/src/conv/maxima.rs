@@ -41,7 +41,7 @@ impl Windows {
 
     pub(super) fn maxima<T: Real>(&self, y: &mut [T], x: &[T]) {
         let quads = self.quads();
-        for_planes(y, self.count, self.cells, |first, y| match quads {
+        for_planes(y, self.count, self.cells, &|first, y| match quads {
             Some(plane) => quads::maxima(plane, y, &x[first * self.cells..]),
             None => {
                 let mut winners = self.one_for_each(0);
@@ -65,7 +65,7 @@ impl Windows {
     /// Adds each entry of `dy` to the cell that wins its window, in zeros.
     pub(super) fn scatter<T: Real>(&self, dx: &mut [T], x: &[T], dy: &[T]) {
         let quads = self.quads();
-        for_planes(dx, self.cells, self.cells, |first, dx| {
+        for_planes(dx, self.cells, self.cells, &|first, dx| {
             let dy = &dy[first * self.count..];
             if let Some(plane) = quads {
                 return quads::scatter(plane, dx, &x[first * self.cells..], dy);
@@ -82,7 +82,7 @@ impl Windows {
 
     /// Reads `values` at the cell that wins each window: the adjoint of `scatter`.
     pub(super) fn gather<T: Real>(&self, y: &mut [T], x: &[T], values: &[T]) {
-        for_planes(y, self.count, self.cells, |first, y| {
+        for_planes(y, self.count, self.cells, &|first, y| {
             let (mut winners, sources) =
                 (self.one_for_each(0), self.volumes(x, first).zip(self.volumes(values, first)));
             for (y, (x, values)) in y.chunks_exact_mut(self.count).zip(sources) {

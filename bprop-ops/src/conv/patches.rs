@@ -70,7 +70,7 @@ impl Im2Col {
     fn kernel<T: Element>(&self, x: In<T>, mut y: Unfilled<T>) -> Result<()> {
         let (patches, stride) = (self.patches(plane_of(x.shape()))?, self.strides[1]);
         let [cells, entries] = [x.shape(), y.shape()].map(|shape| shape[2] * shape[3]);
-        for_planes(&mut y, entries, cells, |first, planes| {
+        for_planes(&mut y, entries, cells, &|first, planes| {
             for (plane, y) in (first..).zip(planes.chunks_exact_mut(entries)) {
                 if self.pads != [0, 0] {
                     y.fill(T::ZERO);
@@ -134,7 +134,7 @@ impl Col2Im {
         let (patches, stride) = (self.adjoint().patches(self.output_size)?, self.stride[1]);
         let [entries, cells] = [x.shape(), y.shape()].map(|shape| shape[2] * shape[3]);
         let add = |sum: &mut T, term: T| *sum = sum.plus(term);
-        for_planes(&mut y, cells, entries, |first, planes| {
+        for_planes(&mut y, cells, entries, &|first, planes| {
             planes.fill(T::ZERO);
             for (y, x) in planes.chunks_exact_mut(cells).zip(x[first * entries..].chunks_exact(entries)) {
                 patches.for_stretches(|stretch, cell| match stride {

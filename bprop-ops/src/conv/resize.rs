@@ -105,7 +105,7 @@ impl ResizeNearestNeighbor {
         let ([height, width], [lines, length]) = (plane_of(x.shape()), self.size);
         let (rows, columns) =
             (self.scaling().nearest(height, lines).cells, self.scaling().nearest(width, length).cells);
-        for_planes(&mut y, lines * length, 0, |first, planes| {
+        for_planes(&mut y, lines * length, 0, &|first, planes| {
             for (plane, y) in (first..).zip(planes.chunks_exact_mut(lines * length)) {
                 for (line, row) in rows.iter().enumerate() {
                     if line > 0 && rows[line - 1] == *row {

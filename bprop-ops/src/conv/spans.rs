@@ -75,11 +75,12 @@ pub(super) fn planes_a_piece(work: usize) -> usize {
 
 /// Calls `body` on pieces of `target`, whole planes of `plane` elements, with the number of the first. A plane is
 /// computed from `source` elements.
+#[inline(never)]
 pub(super) fn for_planes<T: Send>(
     target: &mut [T],
     plane: usize,
     source: usize,
-    body: impl Fn(usize, &mut [T]) + Sync,
+    body: &(dyn Fn(usize, &mut [T]) + Sync),
 ) {
     if !target.is_empty() {
         let count = planes_a_piece(plane + source);

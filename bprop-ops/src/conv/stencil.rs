@@ -138,7 +138,7 @@ fn map_volumes<T: Real>(y: &mut [T], x: &[T], stencils: &[Stencil<T>; 3]) {
     // The axes that shrink go first, so no step is larger than both ends. The width is the slowest to map, so it goes
     // between those and the others, where there are fewest lines.
     let order: Vec<usize> = axes.clone().filter(shrinks).chain(axes.rev().filter(|axis| !shrinks(axis))).collect();
-    for_planes(y, target, source, |first, y| {
+    for_planes(y, target, source, &|first, y| {
         let (mut length, mut extents) = (y.len() / target * source, from);
         let mut values = Cow::from(&x[first * source..][..length]);
         for &axis in &order {

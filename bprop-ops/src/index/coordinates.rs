@@ -41,6 +41,7 @@ fn positions<'a>(table: &[usize], indices: &'a Indices) -> Result<(Cow<'a, [i64]
     Ok((positions, depth))
 }
 
+#[inline(never)]
 pub(crate) fn rows_at<'a>(table: &[usize], indices: &'a Indices) -> Result<Rows<'a>> {
     positions(table, indices).map(|(positions, depth)| Rows::leading(positions, table, depth))
 }

@@ -34,6 +34,7 @@ pub(super) struct Elements<'a> {
 type Resolve = for<'a> fn(&str, &'a [i64], usize) -> Result<Cow<'a, [i64]>>;
 
 impl<'a> Elements<'a> {
+    #[inline(never)]
     pub(super) fn new(table: &Shape, name: &str, indices: &'a Indices, axis: i64, resolve: Resolve) -> Result<Self> {
         let (axis, mut steps) = (table.axis(axis)?, strides(table));
         let stride = std::mem::take(&mut steps[axis]);
@@ -67,16 +68,19 @@ impl<'a> Elements<'a> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn gather<T: Element>(&self, table: &[T], picked: &mut [T]) {
         parallel(picked.chunks_mut(PIECE).enumerate(), |(piece, slots)| {
             self.each(piece * PIECE, slots.len(), move |at, place| slots[at] = table[place]);
         });
     }
 
+    #[inline(never)]
     pub(super) fn assign<T: Element>(&self, picked: &[T], table: &mut [T]) {
         self.each(0, picked.len(), |at, place| table[place] = picked[at]);
     }
 
+    #[inline(never)]
     pub(super) fn add<T: Element>(&self, picked: &[T], table: &mut [T]) {
         let may_be_crowded = || {
             let mut tally = Tally::new(picked.len());
@@ -84,10 +88,12 @@ impl<'a> Elements<'a> {
             tally.has_crowd()
         };
         // Only the entries of one line along the axis can name the same place.
-        match Summation::of::<T>(self.line.0, self.line.1, may_be_crowded) {
-            Summation::Plain => self.each(0, picked.len(), |at, place| table[place] = sum_of(table[place], picked[at])),
-            _ => in_f64(table, |sums| self.each(0, picked.len(), |at, place| sums[place] += picked[at].to_f64())),
+        if const { matches!(T::DTYPE, DType::F32) }
+            && !matches!(Summation::of::<T>(self.line.0, self.line.1, may_be_crowded), Summation::Plain)
+        {
+            return in_f64(table, |sums| self.each(0, picked.len(), |at, place| sums[place] += picked[at].to_f64()));
         }
+        self.each(0, picked.len(), |at, place| table[place] = sum_of(table[place], picked[at]));
     }
 
     /// The place in the table of each index.

@@ -35,6 +35,7 @@ impl Gather {
         Ok([&x[..axis], &indices[shared..], &x[axis + 1..]].concat())
     }
 
+    #[inline(never)]
     fn rows<'a>(&self, x: &Shape, indices: &'a Indices) -> Result<Rows<'a>> {
         let (axis, shared) = self.resolve(x, indices.shape())?;
         Ok(Rows::along(wrapped("indices", indices, x[axis])?, x, axis, shared))

@@ -69,6 +69,7 @@ pub(crate) fn in_f64<T: Element>(table: &mut [T], update: impl FnOnce(&mut [f64]
 }
 
 /// For each term `(row, values, scale)`, adds that multiple of the values to a row of `table`, unless it is negative.
+#[inline(never)]
 pub(crate) fn add_with_long_sums<'a, T: Number>(
     terms: impl Iterator<Item = (i64, &'a [T], T)> + Clone,
     width: usize,

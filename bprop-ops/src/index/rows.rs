@@ -16,6 +16,7 @@ pub(crate) const PIECE: usize = 1 << 16;
 pub(crate) const NOWHERE: i64 = -1;
 
 /// Refuses indices outside `allowed`, and says whether any is negative.
+#[inline(never)]
 pub(crate) fn require_within(name: &str, indices: &[i64], allowed: Range<i64>) -> Result<bool> {
     let (least, most) = vectorize(
         #[inline(always)]
@@ -28,11 +29,13 @@ pub(crate) fn require_within(name: &str, indices: &[i64], allowed: Range<i64>) -
 }
 
 /// Indices from 0 to `extent - 1`.
+#[inline(never)]
 pub(crate) fn plain<'a>(name: &str, indices: &'a [i64], extent: usize) -> Result<Cow<'a, [i64]>> {
     require_within(name, indices, 0..extent as i64).map(|_| indices.into())
 }
 
 /// Indices that may count from the end, as plain ones.
+#[inline(never)]
 pub(crate) fn wrapped<'a>(name: &str, indices: &'a [i64], extent: usize) -> Result<Cow<'a, [i64]>> {
     let extent = extent as i64;
     Ok(match require_within(name, indices, -extent..extent)? {
@@ -75,12 +78,14 @@ pub(crate) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     /// Rows of a table whose first `rank` axes count as one.
+    #[inline(never)]
     pub(crate) fn leading(positions: Cow<'a, [i64]>, table: &[usize], rank: usize) -> Self {
         let (extent, width) = (table[..rank].iter().product(), table[rank..].iter().product());
         Self { count: positions.len(), positions, blocks: 1, extent, width }
     }
 
     /// Slices along an axis, where each position on the first `batch_dims` axes has its own share of `positions`.
+    #[inline(never)]
     pub(crate) fn along(positions: Cow<'a, [i64]>, table: &Shape, axis: usize, batch_dims: usize) -> Self {
         let count = positions.len() / table[..batch_dims].iter().product::<usize>().max(1);
         let (_, extent, width) = table.around(axis);
@@ -92,6 +97,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Writes every element of `picked`.
+    #[inline(never)]
     pub(crate) fn gather<T: Element>(&self, table: &[T], picked: &mut [T]) {
         let Self { count, extent, width, .. } = *self;
         if picked.is_empty() {
@@ -110,6 +116,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Puts each element of `picked` into its place in `table`, in order.
+    #[inline(never)]
     pub(crate) fn scatter<T: Send, U: Element>(&self, picked: &[U], table: &mut [T], put: impl Fn(&mut T, U) + Sync) {
         let Self { count, extent, width, .. } = *self;
         if picked.is_empty() || table.is_empty() {
@@ -124,6 +131,7 @@ impl<'a> Rows<'a> {
         });
     }
 
+    #[inline(never)]
     pub(crate) fn assign<T: Element>(&self, picked: &[T], table: &mut [T]) {
         self.scatter(picked, table, |slot, value| *slot = value);
     }
@@ -136,14 +144,20 @@ impl<'a> Rows<'a> {
         self.add_signed(picked, table, T::negated);
     }
 
+    #[inline(never)]
     fn add_signed<T: Number>(&self, picked: &[T], table: &mut [T], signed: impl Fn(T) -> T + Sync) {
         let Self { count, extent, width, .. } = *self;
         if picked.is_empty() || table.is_empty() {
             return;
         }
         let batches = || self.positions.chunks(count).map(|positions| positions.iter().copied());
+        let plainly = |table| self.scatter(picked, table, |sum: &mut T, term| *sum = sum.plus(signed(term)));
+        // Only `f32` has other summations, and they need not be compiled for the rest.
+        if const { !matches!(T::DTYPE, DType::F32) } {
+            return plainly(table);
+        }
         match Summation::of::<T>(count, extent, || batches().any(|rows| Summation::may_be_crowded(rows, count))) {
-            Summation::Plain => self.scatter(picked, table, |sum, term| *sum = sum.plus(signed(term))),
+            Summation::Plain => plainly(table),
             Summation::Wide => {
                 in_f64(table, |sums| self.scatter(picked, sums, |sum, term| *sum += signed(term).to_f64()))
             }
@@ -160,6 +174,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Sets every row that is picked to one value.
+    #[inline(never)]
     pub(crate) fn fill<T: Element>(&self, table: &mut [T], value: T) {
         for (block, table) in table.chunks_exact_mut((self.extent * self.width).max(1)).enumerate() {
             let rows = self.positions_of(block).iter().filter_map(|&position| usize::try_from(position).ok());

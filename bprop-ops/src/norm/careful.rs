@@ -26,6 +26,7 @@ fn mean_of(values: impl Iterator<Item = f64>) -> f64 {
 impl Careful {
     /// Unless it `is_centered`, the mean counts as 0.
     #[cold]
+    #[inline(never)]
     pub(super) fn new<T: Real>(x: &[T], places: impl Places, is_centered: bool, epsilon: f64) -> Self {
         let values = places.map(|(at, _)| x[at].to_f64());
         let ends = (f64::INFINITY, f64::NEG_INFINITY);
@@ -45,6 +46,7 @@ impl Careful {
 
     /// Returns the mean, the variance and `rstd`.
     #[cold]
+    #[inline(never)]
     pub(super) fn forward<T: Real>(&self, places: impl Places, [x, scale, bias]: [&[T]; 3], y: &mut [T]) -> [f64; 3] {
         for (at, own) in places {
             y[at] = T::of(self.standardized(x[at]) * scale[own].to_f64() + bias[own].to_f64());
@@ -54,6 +56,7 @@ impl Careful {
 
     /// Hands `add` each element's terms of the gradients of its scale and its bias.
     #[cold]
+    #[inline(never)]
     pub(super) fn backward<T: Real>(
         &self,
         places: impl Places,

@@ -27,6 +27,7 @@ impl Channels {
     }
 
     /// For each channel, the sums of `terms(x - center, dy)`. The tensor is not empty.
+    #[inline(never)]
     pub(super) fn sums<T: Real, const K: usize>(
         self,
         [x, dy]: [&[T]; 2],
@@ -55,13 +56,14 @@ impl Channels {
         totals
     }
 
+    #[inline(never)]
     fn sums_along_images<T: Real, const K: usize>(
         self,
         [x, dy]: [&[T]; 2],
         centers: &[T],
         terms: impl Fn(T, T) -> [T; K] + Sync,
     ) -> Vec<[f64; K]> {
-        let (width, centers) = (self.count * self.inner, self.spread(centers.iter().copied()));
+        let (width, centers) = (self.count * self.inner, self.spread(centers));
         let piece = PIECE.div_ceil(width).max(SHARE_IMAGES) * width;
         let mut shares = filled(0.0, x.len().div_ceil(piece) * K * width).or_fail();
         parallel(shares.chunks_mut(K * width).zip(x.chunks(piece).zip(dy.chunks(piece))), |(share, (x, dy))| {
@@ -102,7 +104,7 @@ impl Channels {
         }
         let is_short = self.inner < LANES;
         let length = if is_short { self.count * self.inner } else { self.inner };
-        let by_place = if is_short { self.spread(coefficients.iter().copied()) } else { Vec::new() };
+        let by_place = if is_short { self.spread(coefficients) } else { Vec::new() };
         let band = PIECE.div_ceil(length);
         parallel(out.chunks_mut(band * length).enumerate(), |(piece, out)| {
             vectorize(
@@ -127,13 +129,15 @@ impl Channels {
     }
 
     /// The value of its channel for each place in an image.
-    fn spread<V: Copy>(self, values: impl Iterator<Item = V>) -> Vec<V> {
+    #[inline(never)]
+    fn spread<V: Copy>(self, values: &[V]) -> Vec<V> {
         let mut places = reserved(self.count * self.inner).or_fail();
-        places.extend(values.flat_map(|value| std::iter::repeat_n(value, self.inner)));
+        values.iter().for_each(|&value| places.resize(places.len() + self.inner, value));
         places
     }
 
     /// Writes `(x - center) * slope + shift`, from those three coefficients.
+    #[inline(never)]
     pub(super) fn affine<T: Real>(self, y: &mut [T], x: &[T], coefficients: &[[T; 3]]) {
         self.map(y, [x, x], coefficients, |x, _, [center, slope, shift]| (x - center) * slope + shift);
     }

@@ -85,6 +85,7 @@ impl Groups {
     }
 
     /// `sums_about` gives sums that start with the forward terms.
+    #[inline(never)]
     fn statistics<T: Real, const K: usize>(
         self,
         x: &[T],
@@ -100,7 +101,7 @@ impl Groups {
         };
         let mut centers = reserved(self.channels.count).or_fail();
         let groups = 0..self.channels.count / self.size;
-        centers.extend(groups.flat_map(|group| std::iter::repeat_n(self.probe(x, group), self.size)));
+        groups.for_each(|group| centers.resize(centers.len() + self.size, self.probe(x, group)));
         let first = about(centers);
         let is_far = |moments: &Moments| moments.offset.powi(2) > FARTHEST * moments.variance;
         if !first.moments.iter().any(is_far) {
@@ -120,17 +121,23 @@ impl Groups {
 
     /// Those of a group, for this many parameters.
     fn places(self, group: usize, parameters: usize) -> impl Places {
-        let Channels { batch, count, inner } = self.channels;
-        let planes =
-            (0..batch).flat_map(move |image| (0..self.size).map(move |own| image * count + group * self.size + own));
-        planes.flat_map(move |plane| (plane * inner..(plane + 1) * inner).zip(std::iter::repeat(plane % parameters)))
+        (0..self.elements()).map(move |element| {
+            let at = self.position(group, element);
+            (at, at / self.channels.inner % parameters)
+        })
+    }
+
+    /// Where an element of a group lies in the tensor.
+    fn position(self, group: usize, element: usize) -> usize {
+        let (run, image) = (self.size * self.channels.inner, self.channels.count * self.channels.inner);
+        element / run * image + group * run + element % run
     }
 
     /// The mean of a few elements of a group. An odd step keeps them from all lying on an image's edge.
+    #[inline(never)]
     fn probe<T: Real>(self, x: &[T], group: usize) -> T {
-        let (run, image) = (self.size * self.channels.inner, self.channels.count * self.channels.inner);
         let places = (0..self.elements()).step_by((self.elements() / PROBES) | 1);
         let share = 1.0 / places.len() as f64;
-        T::of(places.map(|place| x[place / run * image + group * run + place % run].to_f64() * share).sum())
+        T::of(places.map(|place| x[self.position(group, place)].to_f64() * share).sum())
     }
 }

@@ -126,6 +126,7 @@ impl Rows {
     }
 
     /// A parameter, repeated if it is shorter than a row.
+    #[inline(never)]
     fn whole_rows<T: Real>(self, parameter: &[T]) -> Cow<'_, [T]> {
         if parameter.len() >= self.length {
             return parameter.into();

@@ -57,6 +57,7 @@ fn sparse_reorder(indices: Node, shape: Vec<usize>, dout: (Node, Node)) -> Grads
 }
 
 /// The entries in the order in which a stable sort leaves them.
+#[inline(never)]
 fn row_major_order(indices: &Indices, shape: &[usize]) -> Result<Vec<usize>> {
     let (points, count) = (points(indices, shape)?, indices.shape()[0]);
     // One integer of the position and the entry sorts several times faster than the coordinates do.
@@ -93,6 +94,7 @@ impl SparseRanks {
 }
 
 /// The rows and columns of a sparse matrix's entries, which must be distinct and in row-major order.
+#[inline(never)]
 fn ordered<'a>(name: &str, indices: &'a [i64]) -> Result<&'a [[i64; 2]]> {
     let pairs = indices.as_chunks().0;
     ensure!(pairs.is_sorted_by(|a, b| a < b), Value, "`{name}` must be distinct and in row-major order");
@@ -121,11 +123,12 @@ pub struct SparseAdd {
 
 impl SparseAdd {
     /// Calls `keep` with each entry of the sum, in order.
+    #[inline(never)]
     fn merge<T: Number>(
         &self,
         [a_indices, b_indices]: [&[i64]; 2],
         [a, b]: [&[T]; 2],
-        mut keep: impl FnMut([i64; 2], T),
+        keep: &mut dyn FnMut([i64; 2], T),
     ) -> Result<()> {
         let (a_points, b_points) = (ordered("x1_indices", a_indices)?, ordered("x2_indices", b_indices)?);
         let thresh = if T::DTYPE.is_float() { T::of(self.thresh).to_f64() } else { self.thresh };
@@ -147,7 +150,7 @@ impl SparseAdd {
 
     fn count<T: Number>(&self, indices: [&[i64]; 2], [a, b]: [&Tensor; 2]) -> Result<usize> {
         let mut count = 0;
-        self.merge::<T>(indices, [&a.to_vec()?, &b.to_vec()?], |_, _| count += 1).map(|()| count)
+        self.merge::<T>(indices, [&a.to_vec()?, &b.to_vec()?], &mut |_, _| count += 1).map(|()| count)
     }
 }
 
@@ -198,7 +201,7 @@ impl SparseAdd {
     ) -> Result<()> {
         sum_shape.iter_mut().zip(&self.x1_shape).for_each(|(slot, &extent)| *slot = extent as i64);
         let (points, mut next) = (sum_indices.as_chunks_mut().0, 0);
-        self.merge([&x1_indices, &x2_indices], [&x1_values, &x2_values], |point, value| {
+        self.merge([&x1_indices, &x2_indices], [&x1_values, &x2_values], &mut |point, value| {
             (points[next], sum_values[next]) = (point, value);
             next += 1;
         })

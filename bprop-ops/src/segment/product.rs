@@ -26,7 +26,7 @@ impl UnsortedSegmentProd {
 
     fn kernel<T: Number>(x: In<T>, segment_ids: Indices, mut y: Unfilled<T>) -> Result<()> {
         let rows = segments(y.shape(), &segment_ids)?;
-        if T::DTYPE.is_float() {
+        if const { matches!(T::DTYPE, DType::F32 | DType::F64) } {
             let mut products = filled(Unbounded::ONE, y.len())?;
             rows.scatter(&x, &mut products, |product, factor| *product = *product * factor.into());
             y.iter_mut().zip(products).for_each(|(slot, product)| *slot = product.rounded());

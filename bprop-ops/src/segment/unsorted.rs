@@ -11,6 +11,7 @@ pub(super) fn reduced(x: &Abstract, segment_ids: &Abstract, num_segments: usize)
 }
 
 /// The row of `table` for each id.
+#[inline(never)]
 pub(super) fn segments<'a>(table: &Shape, segment_ids: &'a [i64]) -> Result<Rows<'a>> {
     require_within("segment_ids", segment_ids, i64::MIN..table[0] as i64)?;
     Ok(Rows::leading(segment_ids.into(), table, 1))

@@ -85,14 +85,18 @@ impl DiagonalGrad {
     }
 
     fn kernel<T: Element>(&self, dy: In<T>, mut y: Out<T>) -> Result<()> {
-        let (course, target) = (Course::new(y.shape(), self.offset, self.dim1, self.dim2)?, strides(y.shape()));
+        self.route(dy.shape(), y.shape()).map(|route| route.copy(&dy, &mut y))
+    }
+
+    #[inline(never)]
+    fn route(&self, dy: &Shape, y: &Shape) -> Result<Route> {
+        let (course, target) = (Course::new(y, self.offset, self.dim1, self.dim2)?, strides(y));
         let start = course.starts.iter().map(|&(axis, first)| first * target[axis]).sum::<usize>() as isize;
         let step = course.starts.iter().map(|&(axis, _)| target[axis]).sum::<usize>() as isize;
         let steps = |stride| Steps::up_from(0).scaled(stride);
         let to: Vec<Steps> = course.others(&target).into_iter().map(steps).chain([Steps { start, step }]).collect();
-        let axes = dy.shape().iter().zip(strides(dy.shape())).zip(to);
-        Route::new(axes.map(|((&count, from), to)| vec![Span { count, from: steps(from), to }])).copy(&dy, &mut y);
-        Ok(())
+        let axes = dy.iter().zip(strides(dy)).zip(to);
+        Ok(Route::new(axes.map(|((&count, from), to)| vec![Span { count, from: steps(from), to }])))
     }
 
     fn samples() -> Vec<Sample> {

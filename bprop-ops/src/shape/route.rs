@@ -66,6 +66,7 @@ impl Span {
 }
 
 /// The distance between neighbours along each axis of a row-major tensor.
+#[inline(never)]
 pub(crate) fn strides(shape: &[usize]) -> Vec<usize> {
     let mut strides = vec![1; shape.len()];
     for axis in (1..shape.len()).rev() {
@@ -79,9 +80,14 @@ pub(crate) struct Route(Vec<Vec<Span>>);
 
 impl Route {
     /// From the spans of each axis, in elements and outermost first.
-    pub(crate) fn new(axes: impl DoubleEndedIterator<Item = Vec<Span>>) -> Self {
+    pub(crate) fn new(mut axes: impl DoubleEndedIterator<Item = Vec<Span>>) -> Self {
+        Self::merged(&mut || axes.next_back())
+    }
+
+    #[inline(never)]
+    fn merged(next_outer: &mut dyn FnMut() -> Option<Vec<Span>>) -> Self {
         let mut kept = vec![vec![Span::consecutive(1, 0, 0)]];
-        for mut spans in axes.rev() {
+        while let Some(mut spans) = next_outer() {
             spans.retain(|span| span.count > 0);
             let last = kept.len() - 1;
             match (&spans[..], &kept[last][..]) {
@@ -148,6 +154,7 @@ fn for_each_line(axes: &[Vec<Span>], from: isize, to: isize, visit: &mut dyn FnM
 }
 
 /// The elements of `x` broadcast to `shape`, which it must fit.
+#[inline(never)]
 pub(crate) fn stretched<'a, T: Element>(x: &'a In<T>, shape: &Shape) -> Cow<'a, [T]> {
     if x.len() == shape.size() {
         return Cow::Borrowed(x);
@@ -162,6 +169,7 @@ pub(crate) fn stretched<'a, T: Element>(x: &'a In<T>, shape: &Shape) -> Cow<'a, 
 }
 
 /// The extents after as many leading ones as make up `rank`.
+#[inline(never)]
 pub(crate) fn with_rank(extents: &[usize], rank: usize) -> Shape {
     std::iter::repeat_n(1, rank.saturating_sub(extents.len())).chain(extents.iter().copied()).collect()
 }

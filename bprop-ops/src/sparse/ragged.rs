@@ -36,38 +36,43 @@ impl RaggedTensorToSparse {
         mut sparse_values: Unfilled<T>,
         mut sparse_dense_shape: Unfilled<i64>,
     ) -> Result<()> {
-        let (levels, (items, inner)) = (&rt_nested_splits, rt_dense_values.shape().split_at(1));
-        let totals = levels[1..].iter().map(|splits| splits.len() - 1).chain([items[0]]);
-        levels.iter().zip(totals).try_for_each(|(splits, total)| require_starts("rt_nested_splits", splits, total))?;
-
-        let longest = |splits: &Indices| splits.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0);
-        let extents = [levels[0].len() as i64 - 1].into_iter().chain(levels.iter().map(longest));
-        let extents: Vec<i64> = extents.chain(inner.iter().map(|&extent| extent as i64)).collect();
-        sparse_dense_shape.copy_from_slice(&extents);
         sparse_values.copy_from_slice(&rt_dense_values);
-        if sparse_values.is_empty() {
-            return Ok(());
-        }
-
-        let parents = levels.iter().map(|splits| collected(runs_of(splits))).collect::<Result<Vec<_>>>()?;
-        for (mut at, point) in sparse_indices.chunks_mut(extents.len()).enumerate() {
-            let (ragged, dense) = point.split_at_mut(levels.len() + 1);
-            for (coordinate, &extent) in dense.iter_mut().zip(inner).rev() {
-                (*coordinate, at) = ((at % extent) as i64, at / extent);
-            }
-            for (level, splits) in levels.iter().enumerate().rev() {
-                let parent = parents[level][at];
-                (ragged[level + 1], at) = (at as i64 - splits[parent], parent);
-            }
-            ragged[0] = at as i64;
-        }
-        Ok(())
+        write_coordinates(&rt_nested_splits, rt_dense_values.shape(), &mut sparse_indices, &mut sparse_dense_shape)
     }
 
     fn samples() -> Vec<Sample> {
         let splits = [Tensor::from([0i64, 2, 3]), Tensor::from([0i64, 1, 1, 3])];
         vec![Sample::new(Self, (splits, Sample::floats([3, 2])))]
     }
+}
+
+#[inline(never)]
+fn write_coordinates(levels: &[Indices], values: &[usize], indices: &mut [i64], dense_shape: &mut [i64]) -> Result<()> {
+    let (items, inner) = values.split_at(1);
+    let totals = levels[1..].iter().map(|splits| splits.len() - 1).chain([items[0]]);
+    levels.iter().zip(totals).try_for_each(|(splits, total)| require_starts("rt_nested_splits", splits, total))?;
+
+    let longest = |splits: &Indices| splits.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0);
+    let extents = [levels[0].len() as i64 - 1].into_iter().chain(levels.iter().map(longest));
+    let extents: Vec<i64> = extents.chain(inner.iter().map(|&extent| extent as i64)).collect();
+    dense_shape.copy_from_slice(&extents);
+    if indices.is_empty() {
+        return Ok(());
+    }
+
+    let parents = levels.iter().map(|splits| collected(runs_of(splits))).collect::<Result<Vec<_>>>()?;
+    for (mut at, point) in indices.chunks_mut(extents.len()).enumerate() {
+        let (ragged, dense) = point.split_at_mut(levels.len() + 1);
+        for (coordinate, &extent) in dense.iter_mut().zip(inner).rev() {
+            (*coordinate, at) = ((at % extent) as i64, at / extent);
+        }
+        for (level, splits) in levels.iter().enumerate().rev() {
+            let parent = parents[level][at];
+            (ragged[level + 1], at) = (at as i64 - splits[parent], parent);
+        }
+        ragged[0] = at as i64;
+    }
+    Ok(())
 }
 
 #[bprop("RaggedTensorToSparse", native, fallback)]

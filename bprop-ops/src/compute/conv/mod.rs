@@ -20,6 +20,7 @@ pub(crate) use lanes::{array, keep_loop_scalar};
 const RUN: usize = 64;
 
 /// Computes the cross-correlation `y` of the input `x` with the filter `w`.
+#[inline(never)]
 pub(crate) fn forward<T: Real>(geometry: &Geometry, y: &mut [T], x: &[T], w: &[T]) {
     if !geometry.has_terms(x, w, y) {
         y.fill(T::ZERO);
@@ -31,6 +32,7 @@ pub(crate) fn forward<T: Real>(geometry: &Geometry, y: &mut [T], x: &[T], w: &[T
 }
 
 /// Computes the gradient `dx` of the input, which is also the transposed convolution of `dy`.
+#[inline(never)]
 pub(crate) fn input_gradient<T: Real>(geometry: &Geometry, dx: &mut [T], dy: &[T], w: &[T]) {
     if !geometry.has_terms(dx, w, dy) {
         dx.fill(T::ZERO);
@@ -42,6 +44,7 @@ pub(crate) fn input_gradient<T: Real>(geometry: &Geometry, dx: &mut [T], dy: &[T
 }
 
 /// Computes the gradient `dw` of the filter.
+#[inline(never)]
 pub(crate) fn filter_gradient<T: Real>(geometry: &Geometry, dw: &mut [T], dy: &[T], x: &[T]) {
     if !geometry.has_terms(x, dw, dy) {
         dw.fill(T::ZERO);

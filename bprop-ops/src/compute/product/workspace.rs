@@ -1,7 +1,6 @@
 //! The buffer that the library takes at a thread's first large product, and without which it aborts the process.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::fs;
 use std::hint::black_box;
 use std::sync::{LazyLock, Mutex};
@@ -42,5 +41,12 @@ fn last_level_caches() -> usize {
         let read = |name| fs::read_to_string(format!("/sys/devices/system/cpu/cpu{cpu}/cache/index3/{name}")).ok();
         Some((read("shared_cpu_list")?, read("size")?.trim().strip_suffix('K')?.parse::<usize>().ok()? << 10))
     };
-    (0..).map_while(cache).collect::<BTreeMap<_, _>>().values().sum()
+    let (mut seen, mut total) = (Vec::new(), 0);
+    for (sharers, bytes) in (0..).map_while(cache) {
+        if !seen.contains(&sharers) {
+            seen.push(sharers);
+            total += bytes;
+        }
+    }
+    total
 }
