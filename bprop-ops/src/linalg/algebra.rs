@@ -87,3 +87,10 @@ pub(super) fn dominant_sample(leading: &[usize], side: usize) -> Tensor {
     let diagonal = (0..side * side).map(|at| if at % (side + 1) == 0 { side as f64 + 1.0 } else { 0.0 });
     Sample::within([leading, &[side, side]].concat(), -1.0..1.0) + Tensor::from_vec([side, side], diagonal.collect())
 }
+
+/// The first `count` columns of an orthonormal `basis`, and their gradient. The others turn just enough to stay
+/// orthogonal to those, and pass their own gradient on in that way.
+pub(super) fn leading_columns(basis: Node, dbasis: Node, count: usize) -> [Node; 2] {
+    let [[first, others], [dfirst, dothers]] = [basis, dbasis].map(|matrix| matrix.split_columns(count));
+    [first, if others.size() == 0 { dfirst } else { dfirst - others.dot(dothers.t().dot(first)) }]
+}

@@ -1,6 +1,6 @@
 //! The QR decomposition.
 
-use super::algebra::Matrices;
+use super::algebra::{Matrices, leading_columns};
 use super::routines::{for_each_matrix, orthogonal, stack};
 use super::solve::substitute;
 use crate::prelude::*;
@@ -12,7 +12,7 @@ use crate::prelude::*;
 #[primitive(inputs(x), outputs(q, r))]
 pub struct Qr {
     /// Whether `r` gains rows of zeros, and `q` the columns that make it square. Each of those has its entry of
-    /// largest magnitude positive, and passes no gradient.
+    /// largest magnitude positive. Two or more are free to turn together, and that turn passes no gradient.
     #[default(false)]
     pub full_matrices: bool,
 }
@@ -32,14 +32,14 @@ impl Qr {
 
     fn samples() -> Vec<Sample> {
         let sample = |shape: &[usize], full_matrices| Sample::new(Self { full_matrices }, Sample::floats(shape));
-        vec![sample(&[2, 3, 2], false), sample(&[3, 3], false), sample(&[2, 4], true)]
+        vec![sample(&[2, 3, 2], false), sample(&[3, 3], true), sample(&[2, 4], false)]
     }
 }
 
 #[bprop("Qr")]
 fn qr(x: Node, out: (Node, Node), dout: (Node, Node)) -> Result<Grads> {
     let (p, is_wide) = stack(&x.meta()?).map(|(_, m, n)| (m.min(n), m < n))?;
-    let [q, dq] = [out.0, dout.0].map(|q| q.split_columns(p)[0]);
+    let [q, dq] = leading_columns(out.0, dout.0, p);
     let [[r, _], [dr, drest]] = [out.1, dout.1].map(|r| r.t().split_columns(p)[0].t().split_columns(p));
     if !is_wide {
         return Ok(Grads { x: tall_gradient(q, r, dq, dr) });

@@ -1,6 +1,6 @@
 //! The singular value decomposition.
 
-use super::algebra::Matrices;
+use super::algebra::{Matrices, leading_columns};
 use super::routines::{for_each_matrix, orthogonal, stack};
 use crate::prelude::*;
 
@@ -12,7 +12,7 @@ use crate::prelude::*;
 #[primitive(inputs(x), outputs(s, u, v))]
 pub struct Svd {
     /// Whether `u` and `v` gain the columns that make them square. Each of those has its entry of largest magnitude
-    /// positive, and passes no gradient.
+    /// positive. Two or more are free to turn together, and that turn passes no gradient.
     #[default(false)]
     pub full_matrices: bool,
     /// Whether `u` and `v` are computed. If not, each is a constant zero of shape `[1]`.
@@ -50,7 +50,8 @@ impl Svd {
 fn svd(x: Node, compute_uv: bool, out: (Node, Node, Node), dout: (Node, Node, Node)) -> Grads {
     let ((s, u, v), (ds, du, dv)) = (if compute_uv { out } else { Svd::default().call(x) }, dout);
     let (du, dv) = if compute_uv { (du, dv) } else { (u.out_zeros(), v.out_zeros()) };
-    let [u, v, du, dv] = [u, v, du, dv].map(|vectors| vectors.split_columns(s.shape()[s.rank() - 1])[0]);
+    let [[u, du], [v, dv]] =
+        [(u, du), (v, dv)].map(|(basis, dbasis)| leading_columns(basis, dbasis, s.shape()[s.rank() - 1]));
     let (row, column) = (s.to_row(), s.to_column());
     let (of_u, of_v) = (u.t().dot(du).minus_transpose(), v.t().dot(dv).minus_transpose());
     // `(of_u * row + column * of_v) / (row² - column²)` in partial fractions, which square nothing.
