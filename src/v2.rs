@@ -7,6 +7,13 @@ pub use bprop_core::*;
 
 pub use crate::jacobian::{hessian, jacobian};
 
+/// What a kernel works with.
+pub mod kernel {
+    pub use bprop_core::kernel::*;
+    #[doc(inline)]
+    pub use bprop_ops::__kernel::{add_matrix_product, matrix_product, parallel_sum, with_scratch};
+}
+
 /// The built-in primitives, and the traits that make them methods of tensors and nodes.
 pub mod ops {
     pub use bprop_core::ops::*;

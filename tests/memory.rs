@@ -39,6 +39,7 @@ fn growth(warm_up: usize, rounds: usize, mut step: impl FnMut(usize)) -> usize {
 #[test]
 fn memory_follows_the_job() {
     checkpoints_save_only_their_inputs();
+    solvers_keep_no_steps();
     neither_steps_nor_new_shapes_pile_up();
 }
 
@@ -59,6 +60,19 @@ fn checkpoints_save_only_their_inputs() {
     let eager = [peak(|| plain(&x)), peak(|| checkpointed(&x))];
     let compiled = [peak(|| jit(&plain)(&x)), peak(|| jit(&checkpointed)(&x))];
     assert!([eager, compiled].iter().all(|[plain, checkpointed]| *plain > 3 * checkpointed), "{eager:?} {compiled:?}");
+}
+
+fn solvers_keep_no_steps() {
+    let a = Tensor::from(vec![8.0; 256]);
+    let peaks = |rate: f64| {
+        let cube_root =
+            |a: &Tensor| Ok(bprop::v2::fixed_point(|x: &Tensor| x - rate * (x * x * x - a), &a.ones_like())?.sum());
+        let curvature = |a: &Tensor| hvp(cube_root, a, a);
+        [peak(|| curvature(&a)), peak(|| jit(curvature)(&a))]
+    };
+    // Some thirty steps, and over a thousand. The first run fills the caches.
+    let [_, few, many] = [0.05, 0.05, 0.002].map(peaks);
+    assert!(few.iter().zip(many).all(|(few, many)| many < few + few / 4), "{few:?} {many:?}");
 }
 
 fn neither_steps_nor_new_shapes_pile_up() {

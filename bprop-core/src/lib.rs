@@ -38,7 +38,7 @@ pub mod inspect;
 mod opaque;
 
 pub use bprop_macros::{Attribute, Tree, bprop, forward, primitive};
-pub use check::check;
+pub use check::{CheckReport, Checker, check};
 pub use cpu::{set_threads, threads};
 pub use engine::eager::{Backward, Tape, no_grad};
 pub use error::{Error, ErrorKind, Result};
@@ -52,16 +52,17 @@ pub use primitive::{
     Arity, Attribute, AttributeDeclaration, AttributeValue, Declaration, InputDeclaration, IntoAttribute, Node,
     Payload, Sample,
 };
-pub use rule::expander::{Builder, with_target};
+pub use rule::expander::{Builder, NodeExt, with_target};
 pub use rule::registry::{
     BpropHandle, Resolution, Source, allow, can_expand, declaration, declarations, deny, resolve, with_override,
 };
+pub use rule::strong_zeros::with_strong_zeros;
 pub use scope::Target;
 pub use transform::{
-    Loss, Outcome, Pullback, checkpoint, cond, grad, hvp, jit, jvp, scan, value_and_grad, value_and_grad_with,
-    value_and_sparse_grad, vjp, while_loop,
+    Condition, Loss, Outcome, Pullback, Solver, checkpoint, cond, fixed_point, grad, hvp, jit, jvp, linear_solve, root,
+    scan, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp, while_loop,
 };
-pub use value::{Abstract, DType, Element, Number, Real, Shape, SparseFormat, View, release_memory};
+pub use value::{Abstract, DType, Element, Number, Real, RealExt, Shape, SparseFormat, View, release_memory};
 
 /// What a kernel works with.
 pub mod kernel {
@@ -90,23 +91,28 @@ pub mod prelude {
     pub use crate::kernel::{In, Indices, Out, Residual, ResidualSlot, Unfilled};
     pub use crate::ops::*;
     pub use crate::{
-        Abstract, Attribute, Builder, DType, Element, Frozen, Many, Node, Number, Operand, Payload, Primitive, Real,
-        Result, Sample, Shape, Tape, Tensor, Tree, View, checkpoint, cond, ensure, error, forward, grad, hvp, jit, jvp,
-        no_grad, primitive, scan, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp, while_loop,
+        Abstract, Attribute, Builder, DType, Element, Frozen, Many, Node, NodeExt, Number, Operand, Payload, Primitive,
+        Real, RealExt, Result, Sample, Shape, Tape, Tensor, Tree, View, checkpoint, cond, ensure, error, fixed_point,
+        forward, grad, hvp, jit, jvp, linear_solve, no_grad, primitive, root, scan, value_and_grad,
+        value_and_grad_with, value_and_sparse_grad, vjp, while_loop,
     };
 }
 
 /// What `bprop-python` and the command need beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod __bindings {
+    pub use crate::check::check_named;
     pub use crate::cpu::delay_forks;
     pub use crate::error::did_you_mean;
+    pub use crate::inspect::query_of;
     pub use crate::interrupt::set_interrupt_check;
     pub use crate::observer::effects_so_far;
+    pub use crate::operand::call_declared;
     pub use crate::operand::context::{at_place, without_overrides};
+    pub use crate::primitive::{Bucket, Contraction};
     pub use crate::rule::anomaly::is_on as detects_anomalies;
     pub use crate::rule::marks::exact;
-    pub use crate::rule::registry::{register_python_bprop, remove_python_bprop};
+    pub use crate::rule::registry::{FOREIGN, foreign_rule, register_python_bprop, remove_python_bprop};
     pub use crate::scope::{Scope, invalidate_plans};
     pub use crate::transform::{Snapshot, traced_once};
     pub use crate::value::{DTYPES, reserved, with_element};
@@ -137,6 +143,11 @@ pub mod __bindings {
     /// Whether an error says at which [place](at_place) its call is written.
     pub fn is_placed(error: &crate::Error) -> bool {
         error.is_placed()
+    }
+
+    /// The data of a tensor.
+    pub fn array_of(tensor: &crate::Tensor) -> crate::Result<crate::value::Array> {
+        tensor.concrete().cloned()
     }
 
     /// The traced tensor that a node stands for.

@@ -80,6 +80,7 @@ pub(crate) struct Settings {
     pub(crate) overrides: Vec<Override>,
     pub(crate) target: Target,
     pub(crate) unsimplified: bool,
+    strong_zeros: bool,
     /// There is one while anomalies are detected.
     pub(crate) watch: Option<Watch>,
     stamp: u64,
@@ -97,8 +98,8 @@ impl Scope {
         let mut settings = self.0.as_deref().cloned().unwrap_or_default();
         change(&mut settings);
         let overrides: Vec<_> = settings.overrides.iter().map(|one| one.id).collect();
-        let identity = (overrides, settings.target, settings.unsimplified, &settings.watch);
-        if identity == (Vec::new(), Target::default(), false, &None) {
+        let identity = (overrides, settings.target, settings.unsimplified, settings.strong_zeros, &settings.watch);
+        if identity == (Vec::new(), Target::default(), false, false, &None) {
             return Self::DEFAULT;
         }
         settings.stamp = BuildHasherDefault::<DefaultHasher>::new().hash_one(identity);
@@ -141,6 +142,16 @@ impl Scope {
     /// These settings, with anomalies being detected or not.
     pub fn detecting_anomalies(&self, on: bool) -> Self {
         self.watching(on.then(Watch::default))
+    }
+
+    /// Whether a zero `dout` stops an infinite or NaN slope.
+    pub fn has_strong_zeros(&self) -> bool {
+        self.0.as_ref().is_some_and(|settings| settings.strong_zeros)
+    }
+
+    /// These settings, with strong zeros or without.
+    pub fn with_strong_zeros(&self, on: bool) -> Self {
+        self.changed(|settings| settings.strong_zeros = on)
     }
 
     /// Whether it has an override that nobody can enter any more.

@@ -24,6 +24,8 @@ mod unary;
 pub use activation::*;
 pub use binary::*;
 pub use collective::*;
+#[doc(hidden)]
+pub use compute::offered as __kernel;
 pub use conv::*;
 pub use effects::*;
 pub use index::*;

@@ -5,7 +5,8 @@ use clap::builder::RangedU64ValueParser;
 
 use super::output::{Status, print, status};
 use super::settings::primitive_name;
-use crate::{Result, Source, declaration, declarations};
+use crate::v2::Checker;
+use crate::{Declaration, Result, Source, declaration, declarations};
 
 #[derive(Args)]
 pub struct Check {
@@ -15,21 +16,45 @@ pub struct Check {
     /// The highest order of derivative; the time grows steeply with it
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = RangedU64ValueParser::<usize>::new().range(1..=10))]
     order: usize,
+    /// Draws other samples, douts and directions
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Also print what could not be judged, such as an error on an invented shape
+    #[arg(long)]
+    notes: bool,
 }
 
 impl Check {
     pub fn run(self) -> Status {
         let named = self.names.into_iter().map(declaration).collect::<Result<Vec<_>>>()?;
         let (mut passed, mut failed, mut without_gradient) = (0, 0, 0);
-        for declaration in if named.is_empty() { declarations() } else { &named } {
-            if declaration.resolve().is_ok_and(|found| found.source() == Source::None) {
+        let checker = self.seed.into_iter().fold(Checker::new().order(self.order), Checker::seed);
+        let has = |declaration: &Declaration, source| declaration.resolve().is_ok_and(|found| found.source() == source);
+        // A primitive without a rule comes last, since it may turn out to be the backward kernel of another.
+        let (mut all, mut kernels) =
+            (if named.is_empty() { declarations().to_vec() } else { named }, Vec::<&Declaration>::new());
+        all.sort_by_cached_key(|declaration| has(declaration, Source::Missing));
+        for declaration in all {
+            let is_kernel = kernels.iter().any(|&kernel| std::ptr::eq(kernel, declaration));
+            if has(declaration, Source::None) || is_kernel && has(declaration, Source::Missing) {
                 without_gradient += 1;
-            } else if let Err(error) = declaration.check(self.order) {
-                failed += 1;
-                print(format_args!("FAILED  {error}"))?;
-            } else {
-                passed += 1;
-                print(format_args!("ok      {}", declaration.name()))?;
+                continue;
+            }
+            match checker.declared(declaration) {
+                Ok(report) => {
+                    passed += 1;
+                    kernels.extend_from_slice(report.called());
+                    print(format_args!("ok      {}", declaration.name()))?;
+                    report
+                        .notes()
+                        .iter()
+                        .filter(|_| self.notes)
+                        .try_for_each(|note| print(format_args!("        {note}")))?;
+                }
+                Err(error) => {
+                    failed += 1;
+                    print(format_args!("FAILED  {error}"))?;
+                }
             }
         }
         print(format_args!(

@@ -5,6 +5,7 @@ mod containment;
 mod declarations;
 mod failures;
 mod forward_passes;
+mod helpers;
 mod kernels;
 mod resources;
 mod rules;

@@ -99,3 +99,16 @@ fn distances_match_their_definition() {
     assert_close(gradients.0, &da);
     assert_close(gradients.1, &db);
 }
+
+#[test]
+fn the_columns_that_complete_a_basis_follow_its_span() -> Result<()> {
+    let checker = bprop::v2::Checker::new().given_shapes_only();
+    let (qr, svd) = (Qr { full_matrices: true }, Svd { full_matrices: true, compute_uv: true });
+    checker.call(qr.clone(), Sample::floats([3, 2]))?;
+    checker.call(svd.clone(), Sample::floats([2, 3]))?;
+    let projector =
+        |basis: Tensor| basis.slice([0, 2], [-1, -1]).matmul(basis.slice([0, 2], [-1, -1]).transpose([1, 0]));
+    checker
+        .function(|x: &Tensor| (projector(qr.call(x).0), projector(svd.call(x).1)), &Sample::floats([5, 2]))
+        .map(drop)
+}

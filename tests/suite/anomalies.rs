@@ -139,7 +139,11 @@ fn what_a_rule_masks_or_nobody_needs_is_no_anomaly() {
 fn every_rule_still_passes_its_check() {
     let failures = |declaration: &&bprop::Declaration| {
         let is_built_in = declaration.module().starts_with("bprop_");
-        is_built_in.then(|| detect_anomalies(|| declaration.check(1)).err()).flatten()
+        is_built_in
+            .then(|| {
+                detect_anomalies(|| bprop::v2::Checker::new().order(1).given_shapes_only().declared(declaration)).err()
+            })
+            .flatten()
     };
     let failures: Vec<_> = bprop::declarations().iter().filter_map(failures).collect();
     assert!(failures.is_empty(), "{failures:#?}");

@@ -46,6 +46,15 @@ pub fn assert_fails<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync, at: &P, kin
     }
 }
 
+/// What `work` gives for each item, in some order.
+pub fn on_two_threads<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let half = |first: usize| items.iter().skip(first).step_by(2).map(&work).collect::<Vec<R>>();
+    std::thread::scope(|threads| {
+        let other = threads.spawn(|| half(1));
+        half(0).into_iter().chain(other.join().unwrap()).collect()
+    })
+}
+
 /// The identity, with no gradient rule.
 #[primitive(inputs(x))]
 pub struct Foo;

@@ -7,6 +7,7 @@ use crate::engine::graph::{Action, Instruction, Packed, Program};
 use crate::ir::{Body, Code, Kind, Type};
 use crate::plan::{Block, Statement};
 use crate::primitive::Op;
+use crate::rule::expander::meaning::is_pullback_mark;
 use crate::rule::marks::Named;
 use crate::value::Array;
 use crate::{Abstract, Error};
@@ -87,8 +88,8 @@ impl Section {
             let node = |index: usize| {
                 let statement @ Statement { call, .. } = &block.statements[index];
                 let inputs: Vec<Id> = statement.inputs.iter().map(|&reg| ids[reg as usize]).collect();
-                if self.takes_name(&call.op, &inputs) {
-                    ids[statement.first as usize] = inputs[0];
+                if self.takes_name(&call.op, &inputs) || is_pullback_mark(call.declaration) {
+                    statement.outputs().zip(inputs).for_each(|(reg, id)| ids[reg as usize] = id);
                     return None;
                 }
                 let outputs: Vec<Id> =

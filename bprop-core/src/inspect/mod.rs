@@ -13,6 +13,8 @@ pub use drawing::{Drawing, Stage, draw};
 pub use expansion::{Expansion, Operation, Variable};
 pub use profile::{Profile, ProfileEntry, profile};
 pub use query::RuleQuery;
+#[doc(hidden)]
+pub use query::query_of;
 
 use crate::primitive::{input_names, output_name};
 pub use crate::rule::anomaly::detect_anomalies;

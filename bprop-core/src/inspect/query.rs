@@ -43,11 +43,15 @@ enum Inputs {
     Abstracts(Vec<Argument<Abstract>>),
 }
 
+/// A call of a primitive that has been found, or that the registry does not list.
+pub fn query_of(declaration: &'static Declaration) -> RuleQuery {
+    RuleQuery { declaration, attributes: Vec::new(), inputs: Inputs::Sample, outputs: None, dtype: None, wrt: None }
+}
+
 impl RuleQuery {
     /// A call of the primitive `name`. The error for an unknown one gives the nearest names.
     pub fn new(name: &str) -> Result<Self> {
-        let declaration = declaration(name)?;
-        Ok(Self { declaration, attributes: Vec::new(), inputs: Inputs::Sample, outputs: None, dtype: None, wrt: None })
+        declaration(name).map(query_of)
     }
 
     /// Sets an attribute. The others take their defaults, or the values of the sample.

@@ -15,8 +15,8 @@ use crate::place::Caller;
 use crate::plan::{Call, Shortcut, carries_gradient};
 use crate::primitive::Mask;
 use crate::primitive::{Erased, Op, OpRef};
-use crate::rule::anomaly;
 use crate::rule::expander::apply_passes;
+use crate::rule::{anomaly, strong_zeros};
 use crate::scope::Scope;
 use crate::value::Layout;
 use crate::{Abstract, Result, error};
@@ -83,7 +83,9 @@ pub(crate) fn trace_call(op: OpRef<'_>, inputs: &[&Tensor], outputs: Option<usiz
             }
             call.count_effect();
             // Equal calls then share one primitive, and the k-transform makes one wrapper for them all.
-            push(call.op.clone(), call.carries.clone(), call.outputs.iter().cloned().map(Known::Tensor).collect())
+            let results =
+                push(call.op.clone(), call.carries.clone(), call.outputs.iter().cloned().map(Known::Tensor).collect())?;
+            if call.scope.has_strong_zeros() { strong_zeros::guarded(&call, inputs, results) } else { Ok(results) }
         }
         None => {
             let unknown = || blame(error!(Value, "the number of outputs depends on a shape known only at run time"));

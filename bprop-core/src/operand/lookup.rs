@@ -65,7 +65,7 @@ impl Call {
         let stamp = stamp();
         let call =
             Arc::new(bound.map_or_else(|| Self::bind(op, inputs, &[], Scope::current(), compile_composition), Ok)?);
-        if !call.declaration.holds_payload {
+        if !call.holds_payload() {
             CALLS.write(|calls| calls.insert(hash, stamp, 1, call.clone()));
         }
         Ok(call)

@@ -28,7 +28,10 @@ pub struct DynPrimitive {
 impl DynPrimitive {
     /// The linked primitive `name`. Attributes that are left out take their defaults.
     pub fn new(name: &str, attributes: &[(&str, AttributeValue)]) -> Result<Self> {
-        let declaration = declaration(name)?;
+        Self::of(declaration(name)?, attributes)
+    }
+
+    fn of(declaration: &Declaration, attributes: &[(&str, AttributeValue)]) -> Result<Self> {
         let primitive = declaration.instantiate(attributes).map_err(|error| error.within(declaration.name, None))?;
         Ok(Self { primitive: primitive.into(), outputs: None })
     }
@@ -46,20 +49,40 @@ impl DynPrimitive {
 
     /// Applies the primitive to one argument for each declared input.
     pub fn call<V: Operand>(&self, arguments: &[Argument<impl Input<V>>]) -> Result<Many<V>> {
-        let mut list = InputList::default();
-        for argument in arguments {
+        let (arguments, mut list) = (Arguments(arguments), InputList::default());
+        if let Some(other) = arguments.not_a_tensor() {
+            return Err(error!(Type, "expected a tensor, found {other}").within(self.declaration().name, None));
+        }
+        Input::<V>::append(&arguments, &mut list);
+        Ok(Many::from_results(Ok(call(&*self.primitive, &mut list, V::ALWAYS_TRACED, self.outputs, None)?)))
+    }
+}
+
+/// One argument for each declared input.
+pub(crate) struct Arguments<'a, T>(pub(crate) &'a [Argument<T>]);
+
+impl<T> Arguments<'_, T> {
+    fn not_a_tensor(&self) -> Option<&AttributeValue> {
+        self.0.iter().find_map(|argument| match argument {
+            Argument::Constant(AttributeValue::Int(_) | AttributeValue::Float(_) | AttributeValue::Bool(_)) => None,
+            Argument::Constant(other) => Some(other),
+            _ => None,
+        })
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<V, T: Input<V>> Input<V> for Arguments<'_, T> {
+    fn append<'a>(&'a self, list: &mut InputList<'a>) {
+        for argument in self.0 {
             match argument {
-                Argument::One(one) => one.append(&mut list),
+                Argument::One(one) => one.append(list),
                 Argument::Constant(AttributeValue::Int(value)) => list.push_integer(*value),
                 Argument::Constant(AttributeValue::Float(value)) => list.push_float(*value),
                 Argument::Constant(AttributeValue::Bool(value)) => list.push_owned(Tensor::scalar(*value)),
-                Argument::Constant(other) => {
-                    return Err(error!(Type, "expected a tensor, found {other}").within(self.declaration().name, None));
-                }
                 _ => list.splice(argument.as_slice()),
             }
         }
-        Ok(Many::from_results(Ok(call(&*self.primitive, &mut list, V::ALWAYS_TRACED, self.outputs, None)?)))
     }
 }
 
@@ -79,7 +102,15 @@ pub fn call_named<V: Operand>(
     arguments: &[Argument<V>],
     attributes: &[(&str, AttributeValue)],
 ) -> Result<Many<V>> {
-    let declaration = declaration(name)?;
+    call_declared(declaration(name)?, arguments, attributes)
+}
+
+/// [`call_named`] for a primitive that has been found, or that the registry does not list.
+pub fn call_declared<V: Operand>(
+    declaration: &Declaration,
+    arguments: &[Argument<V>],
+    attributes: &[(&str, AttributeValue)],
+) -> Result<Many<V>> {
     let is_monad = |argument: &&Argument<V>| matches!(argument, Argument::One(one) if one.meta().is_ok_and(|meta| meta.is_monad()));
     let (inputs, rest) = arguments.split_at(arguments.len().min(declaration.inputs.len()));
     let (monads, constants): (Vec<_>, Vec<_>) = rest.iter().partition(is_monad);
@@ -90,7 +121,7 @@ pub fn call_named<V: Operand>(
     };
     let converted: Vec<_> = convert().map_err(|error: crate::Error| error.within(declaration.name, None))?;
     let inputs: Vec<Argument<V>> = inputs.iter().chain(monads).cloned().collect();
-    DynPrimitive::new(name, &[&converted, attributes].concat())?.call(&inputs)
+    DynPrimitive::of(declaration, &[&converted, attributes].concat())?.call(&inputs)
 }
 
 fn constant<V: Operand>(name: &str, argument: &Argument<V>) -> Result<AttributeValue> {

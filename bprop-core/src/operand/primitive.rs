@@ -81,6 +81,7 @@ pub trait Forward: Sized {
     const ELEMENTWISE: bool = false;
     const SHAPE_DEPENDS_ON_DATA: bool = false;
     const ONLY_WATCHES: bool = false;
+    const HAS_MEANING: bool = false;
 
     /// How `Primitive` reaches this trait. Were it a supertrait, a missing forward pass would be an error at every use.
     fn forward_pass(&self) -> &impl Forward {

@@ -17,7 +17,7 @@ impl Sample {
         Self::of(&primitive, &inputs)
     }
 
-    fn of(primitive: &dyn Erased, inputs: &dyn Input<Tensor>) -> Self {
+    pub(crate) fn of(primitive: &dyn Erased, inputs: &dyn Input<Tensor>) -> Self {
         let (primitive, mut list) = (primitive.shared(), InputList::default());
         inputs.append(&mut list);
         let arrays =
@@ -29,7 +29,7 @@ impl Sample {
         self.0.map(|(op, arrays)| (op, arrays.into_iter().map(Tensor::from_concrete).collect()))
     }
 
-    /// Random `f64` values between -2 and 2. Each check draws the same ones.
+    /// Random `f64` values between -2 and 2. A check draws the same ones for the same seed.
     pub fn floats(shape: impl Into<Shape>) -> Tensor {
         Self::within(shape, DEFAULT_DOMAIN)
     }

@@ -190,6 +190,10 @@ impl Tensor {
         matches!(&self.0, Contents::Array(array) if array.is_symbolic_zero())
     }
 
+    pub(crate) fn is_derivative(&self) -> bool {
+        matches!(&self.0, Contents::Traced(traced) if traced.is_derivative)
+    }
+
     /// What a user gets: no dead layers, which would keep a tape alive, and no zeros that absorb NaN.
     pub(crate) fn for_user(&self) -> Self {
         match self.state() {

@@ -27,6 +27,8 @@ pub(crate) enum Role {
     Composition,
     /// A function that captures only values of this frame, which has ended.
     Sequel(u64),
+    /// A function outside any graph, which captures the tensors that the eager engine is differentiating.
+    Lifted,
     /// A function inside another graph.
     Nested,
     /// A function inside another graph that is about to be transformed on its own.
@@ -55,6 +57,8 @@ pub(crate) struct Traced {
     frame: u64,
     var: Var,
     pub(crate) known: Known,
+    /// Whether it comes from a dout or a tangent whose zeros are strong.
+    pub(crate) is_derivative: bool,
 }
 
 pub(crate) struct Frame {
@@ -100,8 +104,9 @@ fn with_frame<R>(act: impl FnOnce(&mut Frame) -> Result<R>) -> Result<R> {
 }
 
 impl Frame {
-    fn value(&mut self, var: Var, known: Known) -> Tensor {
-        let value = Tensor::from_traced(Traced { frame: self.id, var, known });
+    fn value(&mut self, var: Var, known: Known, is_derivative: bool) -> Tensor {
+        let is_derivative = is_derivative && !matches!(&known, Known::Tensor(meta) if !meta.dtype.has_gradient());
+        let value = Tensor::from_traced(Traced { frame: self.id, var, known, is_derivative });
         self.values.push(value.clone());
         value
     }
@@ -113,6 +118,9 @@ impl Frame {
                 captures::note(array);
                 self.values.push(value.clone());
                 Ok(self.graph.push(Kind::Constant(array.clone()), []))
+            }
+            State::Tracked(layer) if self.root == Role::Lifted => {
+                Ok(self.import((std::ptr::from_ref(layer).addr() as u64, Var::MAX), value))
             }
             State::Tracked(_) => {
                 captures::note_tracked();
@@ -128,13 +136,17 @@ impl Frame {
                     General,
                     "a differentiated function captures a pullback or a graph function; make that inside it"
                 );
-                Ok(*self.imports.entry((traced.frame, traced.var)).or_insert_with(|| {
-                    self.captured.push(value.clone());
-                    self.values.push(value.clone());
-                    self.graph.add_captures(1).start
-                }))
+                Ok(self.import((traced.frame, traced.var), value))
             }
         }
+    }
+
+    fn import(&mut self, key: (u64, Var), value: &Tensor) -> Var {
+        *self.imports.entry(key).or_insert_with(|| {
+            self.captured.push(value.clone());
+            self.values.push(value.clone());
+            self.graph.add_captures(1).start
+        })
     }
 }
 
@@ -185,9 +197,16 @@ pub(crate) fn closure(name: &str, flags: Flags, body: impl FnOnce() -> Result<Te
 }
 
 pub(crate) fn param(known: Known) -> Result<Tensor> {
+    // The state of a loop in a rule may come from `dout` at any step.
+    let is_state =
+        FRAMES.read(|frames| frames.last().is_some_and(|frame| (frame.role, frame.root) == (Role::Nested, Role::Rule)));
+    derivative_param(known, is_state)
+}
+
+pub(crate) fn derivative_param(known: Known, is_derivative: bool) -> Result<Tensor> {
     with_frame(|frame| {
         let var = frame.graph.add_params(1).start;
-        Ok(frame.value(var, known))
+        Ok(frame.value(var, known, is_derivative))
     })
 }
 
@@ -197,9 +216,11 @@ pub(crate) fn push_many(
     outputs: &mut dyn ExactSizeIterator<Item = Known>,
 ) -> Result<Tensors> {
     with_frame(|frame| {
+        let mut is_derivative = false;
+        let inputs = inputs.inspect(|input| is_derivative |= input.is_derivative());
         let inputs = inputs.map(|input| frame.var_of(input)).collect::<Result<Vars>>()?;
         let vars = frame.graph.push_many(kind, inputs, outputs.len(), frame.stopped);
-        Ok(vars.zip(outputs).map(|(var, known)| frame.value(var, known)).collect())
+        Ok(vars.zip(outputs).map(|(var, known)| frame.value(var, known, is_derivative)).collect())
     })
 }
 

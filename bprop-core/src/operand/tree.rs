@@ -1,13 +1,16 @@
 //! Nested collections of tensors, which transforms take and return.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash};
 
-use super::Tensor;
+use std::sync::LazyLock;
+
+use super::{Node, Tensor};
 use crate::error;
 
 /// A tensor, or any nesting of tuples, `Vec`s, arrays, maps, `Option`s and structs with
-/// [`#[derive(Tree)]`](derive@crate::Tree) around tensors.
+/// [`#[derive(Tree)]`](derive@crate::Tree) around tensors. In a rule or a composition, nodes stand for tensors.
 ///
 /// ```
 /// # use bprop::prelude::*;
@@ -34,7 +37,7 @@ pub trait Tree: Sized {
 
     /// The tensors that are not frozen, in order. Those of a map are in the order of its keys.
     fn tensors(&self) -> Vec<&Tensor> {
-        leaves(self).into_iter().filter(|leaf| !leaf.1).map(|leaf| leaf.0).collect()
+        borrowed_leaves(self).into_iter().filter(|leaf| !leaf.1).map(|leaf| leaf.0).collect()
     }
 
     /// This tree with `change` applied to each tensor that is not frozen.
@@ -47,17 +50,40 @@ pub trait Tree: Sized {
     #[track_caller]
     fn zip_tensors(&self, other: &Self, mut combine: impl FnMut(&Tensor, &Tensor) -> Tensor) -> Self {
         let caller = Some(std::panic::Location::caller());
-        let mut others = if self.same_structure(other) { other.tensors() } else { Vec::new() }.into_iter();
+        let mut others = if self.same_structure(other) { variables(other) } else { Vec::new() }.into_iter();
         let mismatch = || Tensor::failed(error!(Value, "the two trees differ in structure").at(caller));
-        self.map_tensors(|tensor| others.next().map_or_else(mismatch, |other| combine(tensor, other)))
+        self.map_tensors(|tensor| others.next().map_or_else(mismatch, |other| combine(tensor, &other)))
     }
 }
 
-/// Every tensor, with whether it is frozen.
-pub(crate) fn leaves(tree: &impl Tree) -> Vec<(&Tensor, bool)> {
+/// What is visited in the place of a node, whose tensor lies in an arena and cannot be lent.
+static OF_A_NODE: LazyLock<Tensor> =
+    LazyLock::new(|| Tensor::failed(error!(Type, "a node lends no tensor; use `map_tensors` on a tree of nodes")));
+
+/// [`leaves`] for code that nodes never reach.
+pub(crate) fn borrowed_leaves(tree: &impl Tree) -> Vec<(&Tensor, bool)> {
     let mut found = Vec::new();
     tree.visit(false, &mut |tensor, frozen| found.push((tensor, frozen)));
     found
+}
+
+/// Every tensor, with whether it is frozen.
+pub(crate) fn leaves(tree: &impl Tree) -> Vec<(Cow<'_, Tensor>, bool)> {
+    let (mut found, mut has_nodes) = (Vec::new(), false);
+    tree.visit(false, &mut |tensor, frozen| {
+        has_nodes |= tensor.error().is_some() && std::ptr::eq(tensor, &*OF_A_NODE);
+        found.push((Cow::Borrowed(tensor), frozen));
+    });
+    if has_nodes {
+        found.clear();
+        tree.rebuild(false, &mut |tensor, frozen| (found.push((Cow::Owned(tensor.clone()), frozen)), tensor.clone()).1);
+    }
+    found
+}
+
+/// The tensors that are not frozen.
+pub(crate) fn variables(tree: &impl Tree) -> Vec<Tensor> {
+    leaves(tree).into_iter().filter(|leaf| !leaf.1).map(|leaf| leaf.0.into_owned()).collect()
 }
 
 /// The structure of `tree` around one new tensor for each leaf, frozen or not.
@@ -111,6 +137,7 @@ macro_rules! tree {
 
 tree! {
     [] Tensor, |this, frozen, each, other| each(this, frozen), each(this, frozen), true;
+    [] Node, |this, frozen, each, other| each(&OF_A_NODE, frozen), Node::new(each(&this.value(), frozen)), true;
     [] (), |this, frozen, each, other| (), (), true;
     [T: Clone + PartialEq] Static<T>, |this, frozen, each, other| (), this.clone(), this.0 == other.0;
     [T: Tree] Frozen<T>, |this, frozen, each, other|

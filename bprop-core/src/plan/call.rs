@@ -14,7 +14,7 @@ use crate::primitive::{
 use crate::scope::Scope;
 use crate::util::fresh_id;
 use crate::value::{Abstracts, Array, Arrays, Layout};
-use crate::{Abstract, Declaration, Result, ensure};
+use crate::{Abstract, AttributeValue, Declaration, Result, ensure};
 
 pub(crate) struct Call {
     /// Stands for the primitive, its attributes, the abstracts and the settings.
@@ -107,8 +107,13 @@ impl Call {
         let declaration = op.declaration();
         // What only hands a value on without its gradient does so for a residual too.
         let stops = matches!(bound, Bound::Alias) && !declaration.is_differentiable();
-        let mut carries: Mask =
-            op.owners().zip(&inputs).map(|(input, meta)| !stops && carries_gradient(input, Some(meta))).collect();
+        // A composition says what a call means without its residuals.
+        let is_ignored = |meta: &Abstract| stops || declaration.has_meaning && meta.layout == Layout::Residual;
+        let mut carries: Mask = op
+            .owners()
+            .zip(&inputs)
+            .map(|(input, meta)| !is_ignored(meta) && carries_gradient(input, Some(meta)))
+            .collect();
         carries.resize(inputs.len(), false);
         Self {
             id: fresh_id(),
@@ -123,6 +128,13 @@ impl Call {
             scope,
             alone: OnceLock::new(),
         }
+    }
+
+    /// Whether a cache that kept this call would keep a user's resource alive.
+    pub(crate) fn holds_payload(&self) -> bool {
+        let is_payload = |value: &AttributeValue| matches!(value, AttributeValue::Payload(_));
+        self.declaration.holds_payload
+            || self.declaration.is_internal() && self.op.primitive.values().iter().any(is_payload)
     }
 
     pub(crate) fn is_view(&self) -> bool {

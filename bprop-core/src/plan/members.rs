@@ -20,12 +20,13 @@ pub(super) enum Duty {
 
 pub(super) struct Member {
     pub(super) work: Duty,
-    /// The operands and then the result: registers in a draft, and later slots.
+    /// The operands and then the results: registers in a draft, and later slots.
     pub(super) slots: [u32; MAX_OPERANDS],
-    operands: usize,
+    operands: u8,
+    results: u8,
 }
 
-/// A call with the registers that it reads, and the one that it writes.
+/// A call with the registers that it reads, and the first that it writes.
 pub(super) type Candidate<'a> = (&'a Call, &'a [Reg], Reg);
 
 #[derive(Default)]
@@ -46,8 +47,10 @@ const BY_ROWS: u32 = 1;
 
 impl Roster {
     pub(super) fn of(sources: &[Candidate<'_>], domain: &Shape, escapes: impl Fn(Reg) -> bool) -> Self {
-        let all = sources.iter().flat_map(|(_, operands, result)| operands.iter().chain([result]));
-        let mut draft = Self { values: all.max().map_or(0, |&last| last + 1), ..Self::default() };
+        let all = sources.iter().flat_map(|&(call, operands, first)| {
+            operands.iter().copied().chain([first + call.outputs.len() as Reg - 1])
+        });
+        let mut draft = Self { values: all.max().map_or(0, |last| last + 1), ..Self::default() };
         let [mut is_read, mut forms] = [(); 2].map(|()| RegMap::new(sources.len(), draft.values as usize));
         sources.iter().flat_map(|source| source.1).for_each(|&reg| _ = is_read.set(reg, Some(0)));
         let mut converted = FxHashMap::<Reg, Reg>::default();
@@ -82,11 +85,15 @@ impl Roster {
                 let other_form = || draft.convert(reg, convert(meta.dtype));
                 *slot = if form == takes { reg } else { *converted.entry(reg).or_insert_with(other_form) };
             }
-            forms.set(result, Some(gives));
-            if !matches!(work, Duty::Sum(_)) && escapes(result) {
-                draft.stored.push((result, output.clone()));
+            for ((slot, result), output) in slots[operands.len()..].iter_mut().zip(result..).zip(&call.outputs) {
+                *slot = result;
+                forms.set(result, Some(gives));
+                if !matches!(work, Duty::Sum(_)) && escapes(result) {
+                    draft.stored.push((result, output.clone()));
+                }
             }
-            draft.members.push(Member { work, slots, operands: operands.len() });
+            let results = if matches!(work, Duty::Sum(_)) { 0 } else { call.outputs.len() as u8 };
+            draft.members.push(Member { work, slots, operands: operands.len() as u8, results });
         }
         draft
     }
@@ -94,7 +101,7 @@ impl Roster {
     fn convert(&mut self, value: Reg, work: RowWork) -> Reg {
         let mut slots = [self.values; MAX_OPERANDS];
         slots[0] = value;
-        self.members.push(Member { work: Duty::Rows(work), slots, operands: 1 });
+        self.members.push(Member { work: Duty::Rows(work), slots, operands: 1, results: 1 });
         self.values += 1;
         slots[1]
     }
@@ -104,18 +111,17 @@ impl Roster {
 pub(super) fn assign_slots(members: &mut [Member], values: Reg, fixed: impl Iterator<Item = Reg>) -> u32 {
     let [mut last_read, mut slot_of] = [(); 2].map(|()| RegMap::new(members.len(), values as usize));
     for (at, member) in (0..).zip(&*members) {
-        member.slots[..member.operands].iter().for_each(|&reg| _ = last_read.set(reg, Some(at)));
+        member.slots[..member.operands.into()].iter().for_each(|&reg| _ = last_read.set(reg, Some(at)));
     }
     let fixed = fixed.zip(0..).map(|(reg, slot)| slot_of.set(reg, Some(slot))).count() as u32;
     let (mut free, mut next) = (Vec::new(), fixed);
     for (at, member) in (0..).zip(members) {
-        let (registers, count) = (member.slots, member.operands);
+        let (registers, count) = (member.slots, usize::from(member.operands));
         member.slots[..count].iter_mut().for_each(|reg| *reg = slot_of.at(*reg));
-        if !matches!(member.work, Duty::Sum(_)) {
-            // The result takes its tile before the operands give theirs up: a loop must not work in place.
-            let temporary = || free.pop().unwrap_or_else(|| (next, next += 1).0);
-            member.slots[count] = slot_of.get(registers[count]).unwrap_or_else(temporary);
-            slot_of.set(registers[count], Some(member.slots[count]));
+        // The results take their tiles before the operands give theirs up: a loop must not work in place.
+        for result in &mut member.slots[count..][..member.results.into()] {
+            let slot = slot_of.get(*result).unwrap_or_else(|| free.pop().unwrap_or_else(|| (next, next += 1).0));
+            slot_of.set(std::mem::replace(result, slot), Some(slot));
         }
         let ended = registers[..count].iter().filter(|&&reg| last_read.at(reg) == at);
         free.extend(ended.filter_map(|&reg| slot_of.set(reg, None)).filter(|&slot| slot >= fixed));

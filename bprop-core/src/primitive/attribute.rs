@@ -269,6 +269,43 @@ impl<T: Send + Sync + 'static> Attribute for Payload<T> {
     }
 }
 
+/// A shared value of the engines' own. Calls that hold one are cached, unless it holds a user's payload in turn.
+pub(crate) struct Shared<T> {
+    pub(crate) value: Payload<T>,
+    pub(crate) holds_payload: bool,
+}
+
+impl<T> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self { value: self.value.clone(), ..*self }
+    }
+}
+
+impl<T> Debug for Shared<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value.fmt(f)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Send + Sync + 'static> Attribute for Shared<T> {
+    fn to_value(&self) -> AttributeValue {
+        if self.holds_payload { self.value.to_value() } else { AttributeValue::Null }
+    }
+
+    fn from_value(value: &AttributeValue) -> Result<Self> {
+        Ok(Self { value: Payload::from_value(value)?, holds_payload: true })
+    }
+
+    fn hash_bits(&self, state: &mut impl Hasher) {
+        self.value.hash_bits(state);
+    }
+
+    fn same_bits(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
 /// What a generated method accepts for an attribute of type `T`: a `T`, or integers of any kind for a list of `i64`.
 pub trait IntoAttribute<T> {
     #[doc(hidden)]

@@ -120,6 +120,9 @@ pub struct Declaration {
     /// Whether its result is its first input, which its kernel only looks at.
     #[doc(hidden)]
     pub only_watches: bool,
+    /// Whether a composition stands beside its kernel, and says what that means.
+    #[doc(hidden)]
+    pub has_meaning: bool,
     #[doc(hidden)]
     pub effects: bool,
     #[doc(hidden)]
@@ -185,6 +188,13 @@ impl Declaration {
     /// Whether any input has a gradient. A primitive with none needs no rule.
     pub fn is_differentiable(&self) -> bool {
         self.inputs.iter().any(|input| input.differentiable)
+    }
+
+    /// Whether only the engines call it, so that the registry does not list it.
+    pub(crate) fn is_internal(&self) -> bool {
+        ["bprop_core::rule::", "bprop_core::transform::", "bprop::training::"]
+            .iter()
+            .any(|path| self.module.starts_with(path))
     }
 
     pub(crate) fn is_built_in(&self) -> bool {

@@ -3,33 +3,47 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use crate::cpu::Isa;
+use crate::cpu::{Isa, vectorize};
 use crate::{DType, Element};
 
-/// The most inputs of an element-wise primitive, and its output.
-pub(crate) const MAX_OPERANDS: usize = 7;
+/// The most inputs and outputs of an element-wise primitive, in all.
+pub(crate) const MAX_OPERANDS: usize = 9;
+
+/// The elements of each of several outputs that are computed at a time.
+const BLOCK: usize = 32;
 
 /// An element-wise or row-wise primitive for fixed dtypes.
 pub(crate) trait TileLoop: Send + Sync {
     /// Computes `count` elements, which are whole rows for a row-wise one.
     ///
-    /// `slots` are the places in `table` of the inputs' tiles, and then of the output's.
+    /// `slots` are the places in `table` of the inputs' tiles, and then of the outputs'.
     ///
     /// # Safety
-    /// Those tiles hold `count` elements of the right dtypes, and the output's overlaps no other.
+    /// Those tiles hold `count` elements of the right dtypes, and an output's overlaps no other.
     unsafe fn run(&self, table: &[*mut u8], slots: &[u32; MAX_OPERANDS], count: usize);
 }
 
-/// A tuple of one element of each input.
+/// A tuple of one element of each input, or of each output.
 pub trait Operands: 'static {
     const DTYPES: &'static [DType];
     type Tiles: Copy;
 
-    fn tiles(table: &[*mut u8], slots: &[u32; MAX_OPERANDS]) -> Self::Tiles;
+    fn tiles(table: &[*mut u8], slots: &[u32]) -> Self::Tiles;
 
     /// # Safety
     /// Every tile holds more than `index` elements.
     unsafe fn load(tiles: Self::Tiles, index: usize) -> Self;
+
+    /// A few elements of each member.
+    type Block: Default;
+
+    fn put(self, block: &mut Self::Block, index: usize);
+
+    /// Copies the first `count` elements of a block to the tiles, from `start`.
+    ///
+    /// # Safety
+    /// The tiles have room for them, and may be written.
+    unsafe fn store(block: &Self::Block, tiles: Self::Tiles, start: usize, count: usize);
 }
 
 macro_rules! operands {
@@ -39,7 +53,7 @@ macro_rules! operands {
             type Tiles = ($(*const $T,)*);
 
             #[inline(always)]
-            fn tiles(table: &[*mut u8], slots: &[u32; MAX_OPERANDS]) -> Self::Tiles {
+            fn tiles(table: &[*mut u8], slots: &[u32]) -> Self::Tiles {
                 ($(table[slots[$at] as usize].cast_const().cast::<$T>(),)*)
             }
 
@@ -47,6 +61,19 @@ macro_rules! operands {
             unsafe fn load(tiles: Self::Tiles, index: usize) -> Self {
                 // SAFETY: the caller's promise.
                 unsafe { ($(*tiles.$at.add(index),)*) }
+            }
+
+            type Block = ($([$T; BLOCK],)*);
+
+            #[inline(always)]
+            fn put(self, block: &mut Self::Block, index: usize) {
+                $(block.$at[index] = self.$at;)*
+            }
+
+            #[inline(always)]
+            unsafe fn store(block: &Self::Block, tiles: Self::Tiles, start: usize, count: usize) {
+                // SAFETY: the caller's promise.
+                unsafe { $(tiles.$at.cast_mut().add(start).copy_from_nonoverlapping(block.$at.as_ptr(), count);)* }
             }
         }
     )*};
@@ -108,6 +135,40 @@ pub(super) fn tile_loop<A: Operands, R: Element>(
     Box::new(Loop { function, isa: Isa::best(), operands: PhantomData })
 }
 
+/// A loop with several outputs. They go through a local block, which the compiler knows to overlap nothing.
+struct Several<A, F>(F, PhantomData<fn(A)>);
+
+impl<A: Operands, R: Operands, F: Fn(A) -> R + Send + Sync> TileLoop for Several<A, F> {
+    unsafe fn run(&self, table: &[*mut u8], slots: &[u32; MAX_OPERANDS], count: usize) {
+        let (inputs, outputs) = (A::tiles(table, slots), R::tiles(table, &slots[A::DTYPES.len()..]));
+        vectorize(
+            #[inline(always)]
+            || {
+                let (mut block, whole) = (R::Block::default(), count / BLOCK * BLOCK);
+                // SAFETY: the caller vouches for the tiles.
+                unsafe {
+                    for start in (0..whole).step_by(BLOCK) {
+                        for index in 0..BLOCK {
+                            self.0(A::load(inputs, start + index)).put(&mut block, index);
+                        }
+                        R::store(&block, outputs, start, BLOCK);
+                    }
+                    for index in 0..count % BLOCK {
+                        self.0(A::load(inputs, whole + index)).put(&mut block, index);
+                    }
+                    R::store(&block, outputs, whole, count % BLOCK);
+                }
+            },
+        );
+    }
+}
+
+pub(super) fn loop_of_several<A: Operands, R: Operands>(
+    function: impl Fn(A) -> R + Send + Sync + 'static,
+) -> Box<dyn TileLoop> {
+    Box::new(Several(function, PhantomData))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -122,7 +183,7 @@ mod tests {
             let mut out = vec![7.0f32; 150];
             let table = [&mut x, &mut y, &mut out].map(|tile| tile.as_mut_ptr().cast());
             // SAFETY: three separate tiles of 150 floats.
-            unsafe { Loop { function, isa, operands: PhantomData }.run(&table, &[0, 1, 2, 0, 0, 0, 0], count) };
+            unsafe { Loop { function, isa, operands: PhantomData }.run(&table, &[0, 1, 2, 0, 0, 0, 0, 0, 0], count) };
             assert_eq!(out[..count], expected[..count], "{isa:?}");
             assert!(out[count..].iter().all(|&untouched| untouched == 7.0));
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::elementwise::{Operands, tile_loop};
+use super::elementwise::{Operands, loop_of_several, tile_loop};
 use super::{InputGroup, KernelCall, Summation, TileLoop};
 use crate::value::{Abstracts, Array, Arrays};
 use crate::{Abstract, DType, Element, Error, Node, Result, Shape, View, ensure, error};
@@ -194,16 +194,29 @@ impl Binding {
         signature: &Signature<'_>,
         function: impl Fn(A) -> R + Send + Sync + 'static,
     ) -> Result<Self> {
-        Self::mapping(signature, A::DTYPES, R::DTYPE, tile_loop(function))
+        Self::mapping(signature, A::DTYPES, &[R::DTYPE], tile_loop(function))
     }
 
-    fn mapping(signature: &Signature<'_>, dtypes: &[DType], result: DType, tiles: Box<dyn TileLoop>) -> Result<Self> {
+    pub fn map_to_several<A: Operands, R: Operands>(
+        signature: &Signature<'_>,
+        function: impl Fn(A) -> R + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Self::mapping(signature, A::DTYPES, R::DTYPES, loop_of_several(function))
+    }
+
+    fn mapping(
+        signature: &Signature<'_>,
+        dtypes: &[DType],
+        results: &[DType],
+        tiles: Box<dyn TileLoop>,
+    ) -> Result<Self> {
         let mut shape = Shape::default();
         for ((meta, input), &dtype) in signature.inputs.items.iter().zip(signature.names).zip(dtypes) {
             super::kernel::require_dtype(meta, input.name, dtype)?;
             shape = shape.broadcast(&meta.shape)?;
         }
-        Ok(Self::new(Abstract::new(result, shape), Bound::Map(tiles.into())))
+        let outputs = results.iter().map(|&dtype| Abstract::new(dtype, &shape)).collect();
+        Ok(Self { outputs, bound: Bound::Map(tiles.into()), writer: None })
     }
 
     /// `rearrange` runs only here, so the outputs are always what was inferred.

@@ -269,7 +269,7 @@ pub struct KernelCall<'a> {
 }
 
 impl<'a> KernelCall<'a> {
-    pub(super) fn new(inputs: Grouped<'a, &'a Array>, fresh_outputs: &'a [Array]) -> Self {
+    pub(crate) fn new(inputs: Grouped<'a, &'a Array>, fresh_outputs: &'a [Array]) -> Self {
         Self { inputs, outputs: fresh_outputs.iter(), adds: false }
     }
 

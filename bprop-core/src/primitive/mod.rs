@@ -12,6 +12,7 @@ mod rowwise;
 mod summation;
 
 pub use arrays::Handover;
+pub(crate) use attribute::Shared;
 pub use attribute::{Attribute, AttributeValue, IntoAttribute, Payload, choose};
 pub use declaration::{Arity, AttributeDeclaration, Declaration, InputDeclaration, declares};
 pub(crate) use elementwise::{MAX_OPERANDS, TileLoop};

@@ -42,7 +42,7 @@ pub trait Erased: Any + Send + Sync {
 
 /// Attributes by name, from which a primitive is made.
 #[doc(hidden)]
-pub struct Attributes<'a>(&'a [(&'a str, AttributeValue)]);
+pub struct Attributes<'a>(pub &'a [(&'a str, AttributeValue)], pub &'a Declaration);
 
 impl Attributes<'_> {
     #[inline(never)]
@@ -63,7 +63,7 @@ impl Declaration {
             ensure!(known().any(|known| known == name), Type, "no attribute `{name}`{}", did_you_mean(name, known()));
             ensure!(attributes[..position].iter().all(|(other, _)| *other != name), Type, "`{name}` is given twice");
         }
-        (self.from_attributes)(&Attributes(attributes))
+        (self.from_attributes)(&Attributes(attributes, self))
     }
 }
 

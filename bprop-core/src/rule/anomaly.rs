@@ -6,13 +6,13 @@
 
 use std::sync::Arc;
 
-use super::marks::{CheckFinite, SharedCheck, is_mark};
+use super::marks::{CheckFinite, is_mark};
 use crate::operand::context::{PLACE, SCOPE};
 use crate::operand::trace;
 use crate::operand::{Tensors, trace_call};
 use crate::place::Caller;
 use crate::plan::Call;
-use crate::primitive::{Op, OpRef, input_names, output_name};
+use crate::primitive::{Op, OpRef, Shared, input_names, output_name};
 use crate::scope::{Scope, Watch};
 use crate::value::{Array, Layout, Part};
 use crate::{Abstract, BpropHandle, Error, Payload, Result, Tensor, error};
@@ -172,7 +172,7 @@ impl Check {
     /// The identity that makes this check, on a value and then its sources.
     pub(crate) fn into_op(self, sources: usize) -> Op {
         Op {
-            primitive: Arc::new(CheckFinite { check: SharedCheck(Payload::new(self)) }),
+            primitive: Arc::new(CheckFinite { check: Shared { value: Payload::new(self), holds_payload: false } }),
             groups: [1, sources as u32][..].into(),
         }
     }

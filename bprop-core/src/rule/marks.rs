@@ -1,17 +1,18 @@
 //! Identities that mark a value in a graph. They are not in the registry's list, and cannot be called by name.
 
-use std::hash::Hasher;
-
 use super::anomaly::Check;
+use super::strong_zeros::{Mended, Stopped};
 use crate::kernel::arrays::{Array, Handover};
 use crate::operand::State;
-use crate::{
-    Abstract, Attribute, AttributeValue, Declaration, Node, Payload, Primitive, Result, Tensor, bprop, error, forward,
-    primitive,
-};
+use crate::primitive::Shared;
+use crate::{Abstract, Declaration, Node, Primitive, Result, Tensor, bprop, error, forward, primitive};
 
 pub(crate) fn is_mark(declaration: &Declaration) -> bool {
-    declaration.is::<Named>() || declaration.is::<CheckFinite>() || declaration.is::<CheckExact>()
+    declaration.is::<Named>()
+        || declaration.is::<CheckFinite>()
+        || declaration.is::<CheckExact>()
+        || declaration.is::<Stopped>()
+        || declaration.is::<Mended>()
 }
 
 /// `x`, with a name that [`draw`](crate::inspect::draw) shows. Its gradient is shown as `name.grad`. It costs nothing to run.
@@ -44,33 +45,13 @@ fn name_gradient(name: String, dout: Node) -> Grads {
 /// `x`, or an error if it has a NaN or an infinity. It was computed from `sources`.
 #[primitive(inputs(x, sources..), no_grad(sources), linear(x), methods(), sparse_inputs, row_sparse_dout)]
 pub(crate) struct CheckFinite {
-    pub(super) check: SharedCheck,
-}
-
-/// A payload that holds nothing of the user's, so that calls with it may be cached.
-#[derive(Clone, Debug)]
-pub(crate) struct SharedCheck(pub(super) Payload<Check>);
-
-#[diagnostic::do_not_recommend]
-impl Attribute for SharedCheck {
-    fn to_value(&self) -> AttributeValue {
-        self.0.to_value()
-    }
-    fn from_value(value: &AttributeValue) -> Result<Self> {
-        Payload::from_value(value).map(Self)
-    }
-    fn hash_bits(&self, state: &mut impl Hasher) {
-        self.0.hash_bits(state);
-    }
-    fn same_bits(&self, other: &Self) -> bool {
-        self.0.same_bits(&other.0)
-    }
+    pub(super) check: Shared<Check>,
 }
 
 #[forward]
 impl CheckFinite {
     fn array_kernel(&self, x: &Array, sources: &[&Array]) -> Result<()> {
-        self.check.0.run(x, sources)
+        self.check.value.run(x, sources)
     }
 
     fn tangent(_x: Node, _sources: &[Node], dx: Node, _dsources: &[Node]) -> Node {

@@ -4,3 +4,4 @@ pub(crate) mod anomaly;
 pub(crate) mod expander;
 pub(crate) mod marks;
 pub(crate) mod registry;
+pub(crate) mod strong_zeros;

@@ -5,8 +5,32 @@ use super::outcome::{TracedFunction, all_tensors, as_one_call, outcome_of, param
 use crate::engine::graph::selected;
 use crate::ir::{Flags, Kind};
 use crate::operand::trace::{self, Known, Role};
-use crate::operand::{State, leaves, with_leaves};
-use crate::{Error, ErrorKind, Result, Tensor, Tree, ensure};
+use crate::operand::{Repr, State, leaves, with_leaves};
+use crate::{Error, ErrorKind, Node, Operand, Result, Tensor, Tree, ensure};
+
+/// What [`cond`] branches on: a [`Tensor`], a [`Node`], or a pointer to one.
+pub trait Condition {
+    #[doc(hidden)]
+    fn __tensor(&self) -> Tensor;
+}
+
+impl Condition for Tensor {
+    fn __tensor(&self) -> Tensor {
+        self.clone()
+    }
+}
+
+impl Condition for Node {
+    fn __tensor(&self) -> Tensor {
+        self.value()
+    }
+}
+
+impl<T: std::ops::Deref<Target: Condition>> Condition for T {
+    fn __tensor(&self) -> Tensor {
+        (**self).__tensor()
+    }
+}
 
 fn is_true(condition: &Tensor) -> Result<bool> {
     Ok(selected(&Kind::Switch, condition.concrete()?, 2)? == 0)
@@ -40,10 +64,11 @@ fn branch(condition: &Tensor, arms: [Tensor; 2]) -> Result<Tensor> {
 /// # Ok::<(), bprop::Error>(())
 /// ```
 pub fn cond<R: Tree, A: Outcome<Value = R>, B: Outcome<Value = R>>(
-    condition: &Tensor,
+    condition: &impl Condition,
     then: impl FnOnce() -> A,
     otherwise: impl FnOnce() -> B,
 ) -> Result<R> {
+    let condition = &condition.__tensor();
     if !matches!(condition.state(), State::Traced(_)) {
         return if is_true(condition)? { as_one_call(then) } else { as_one_call(otherwise) };
     }
@@ -66,7 +91,7 @@ pub fn cond<R: Tree, A: Outcome<Value = R>, B: Outcome<Value = R>>(
 /// assert_eq!(slope(&Tensor::scalar(20.0))?.item::<f64>()?, 8.0);
 /// # Ok::<(), bprop::Error>(())
 /// ```
-pub fn while_loop<S: Tree, C: Outcome<Value = Tensor>, O: Outcome<Value = S>>(
+pub fn while_loop<S: Tree, C: Outcome<Value: Operand>, O: Outcome<Value = S>>(
     initial: &S,
     goes_on: impl Fn(&S) -> C,
     step: impl Fn(&S) -> O,
@@ -77,7 +102,7 @@ pub fn while_loop<S: Tree, C: Outcome<Value = Tensor>, O: Outcome<Value = S>>(
     };
     if !trace::is_active() {
         let mut state = with_leaves(initial, all_tensors(initial));
-        while is_true(&outcome_of(|| goes_on(&state))?)? {
+        while is_true(&outcome_of(|| goes_on(&state))?.unwrapped())? {
             state = advance(&state)?;
         }
         return as_one_call(|| state);
@@ -86,7 +111,7 @@ pub fn while_loop<S: Tree, C: Outcome<Value = Tensor>, O: Outcome<Value = S>>(
         let (this, state) = (trace::push(Kind::This, [], Known::Anything)?, parameters_like(initial));
         let again = trace::closure("step", Flags::default(), || trace::call(&this, &all_tensors(&advance(&state)?)))?;
         let done = trace::closure("done", Flags::default(), || trace::tuple(&all_tensors(&state)))?;
-        branch(&outcome_of(|| goes_on(&state))?, [again, done])
+        branch(&outcome_of(|| goes_on(&state))?.unwrapped(), [again, done])
     })?;
     unpacked(&trace::call(&recursion, &all_tensors(initial))?, initial)
 }

@@ -3,8 +3,9 @@
 use super::{cond, vjp};
 use crate::operand::{Outputs, Report, Tensors};
 use crate::primitive::Grouped;
+use crate::rule::expander::meaning::is_residual;
 use crate::rule::expander::{Gradients, values};
-use crate::{Argument, Builder, Node, Result, Tensor, error};
+use crate::{Argument, Builder, Node, Operand, Result, Tensor, error};
 
 impl Builder {
     /// Branches on data: `condition` is a bool of rank 0, and only the chosen arm runs.
@@ -38,8 +39,13 @@ impl Builder {
                 composed.ok_or_else(|| error!(General, "`through_composition` needs a `compose` function"))??;
             Ok(values(&outputs).into_vec())
         };
-        let gradients = vjp(compose, &needed)?.1.reporting(Report::AsInRules).apply(&values(&self.douts).into_vec())?;
+        let has_residual =
+            |out: &Node| self.op.as_ref().declaration().has_meaning && out.meta().is_ok_and(|meta| is_residual(&meta));
+        let douts =
+            self.douts.iter().zip(&self.outs).filter(|(_, out)| !has_residual(out)).map(|(dout, _)| dout.value());
+        let gradients = vjp(compose, &needed)?.1.reporting(Report::AsInRules).apply(&douts.collect())?;
         let gradients = self.replacing_needed(&gradients, Node::out_zeros);
+        self.composed.get_or_init(|| gradients.clone());
         Ok((0..self.op.groups.len()).map(|input| self.argument(&gradients, input)).collect())
     }
 

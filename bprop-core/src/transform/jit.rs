@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use smallvec::SmallVec;
 
 use super::Outcome;
-use super::outcome::{TracedFunction, as_one_call, parameters_like};
+use super::outcome::{TracedFunction, as_one_call, parameters_like, require_sound};
 use super::stale::Captured;
 use crate::engine::eager::{BackwardFunc, FunctionContext, Level, is_checkpointed, record, without_suspension};
 use crate::engine::graph::{Datum, Late, Results, Routine, k_transform};
@@ -15,7 +15,7 @@ use crate::operand::captures::Captures;
 use crate::operand::context::COMPILATIONS;
 use crate::operand::context::stamp;
 use crate::operand::trace::{self, Role};
-use crate::operand::{Link, State, Tensors, leaves, with_leaves};
+use crate::operand::{Link, State, Tensors, borrowed_leaves, leaves, with_leaves};
 use crate::util::{hash_of, lock};
 use crate::{Abstract, Operand, Result, Tensor, Tree, error};
 
@@ -53,11 +53,13 @@ struct Compiled<P, R> {
 pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Result<O::Value> {
     let cache = Mutex::new(Cache::<Arc<Compiled<P, O::Value>>>::new(MOST_SIGNATURES));
     move |arguments| {
-        let inputs: Vec<&Tensor> = leaves(arguments).into_iter().map(|(leaf, _)| leaf).collect();
         let eagerly = || as_one_call(|| f(arguments));
         // A checkpoint must see each call, to make it again.
-        let runs_inline = trace::is_active() || is_checkpointed();
-        let (false, Some(level)) = (runs_inline, sole_tape(&inputs)?) else { return eagerly() };
+        if trace::is_active() || is_checkpointed() {
+            return require_sound(arguments).and_then(|()| eagerly());
+        }
+        let inputs: Vec<&Tensor> = borrowed_leaves(arguments).into_iter().map(|(leaf, _)| leaf).collect();
+        let Some(level) = sole_tape(&inputs)? else { return eagerly() };
         let hash = inputs.iter().fold(0, |hash, input| hash_of((hash, input.known_meta())));
         let found = lock(&cache).get(hash, |compiled| compiled.fits(arguments, &inputs));
         // Only the eager engine can follow a captured tensor that is being differentiated.

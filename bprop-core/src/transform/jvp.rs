@@ -1,5 +1,7 @@
 //! Forward derivatives.
 
+use std::borrow::Cow;
+
 use super::Outcome;
 use super::outcome::{TracedFunction, outcome_of, require_floats, unpacked};
 use super::reverse::typed_like;
@@ -7,7 +9,7 @@ use crate::engine::eager::Recording;
 use crate::engine::graph::{check_gradient, tangent_transform};
 use crate::ir::Kind;
 use crate::operand::trace::{self, Known};
-use crate::operand::{Link, leaves, with_leaves};
+use crate::operand::{Link, leaves, variables, with_leaves};
 use crate::{Operand, Result, Tensor, Tree, ensure};
 
 /// The result of `f` at `primals`, and its derivative along `tangents`. It keeps no tape.
@@ -52,15 +54,16 @@ fn eager<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &P
 
 fn traced<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &P) -> Result<(O::Value, O::Value)> {
     let function = TracedFunction::to_differentiate(f, primals)?;
-    let (primals, zero) = (primals.tensors(), trace::zero()?);
+    let (primals, zero) = (variables(primals), trace::zero()?);
     let captures = function.captured.iter().chain(function.captured.iter().map(|_| &zero));
     let forward = trace::push(Kind::Closure(tangent_transform(&function.code)?), captures, Known::Anything)?;
-    let tangents = tangents.tensors().into_iter().zip(&primals).map(|(tangent, primal)| typed_like(tangent, primal));
+    let tangents = variables(tangents).into_iter().zip(&primals).map(|(tangent, primal)| typed_like(&tangent, primal));
     let tangents = tangents.collect::<Result<Vec<Tensor>>>()?;
-    let pair = trace::call(&forward, primals.into_iter().chain(&tangents))?;
+    let pair = trace::call(&forward, primals.iter().chain(&tangents))?;
     let result = unpacked(&trace::item(&pair, 0, Known::Anything)?, &function.result)?;
     let all = trace::item(&pair, 1, Known::Anything)?;
-    let derivative = |(index, (output, frozen)): (usize, (&Tensor, bool))| {
+    let derivative = |(index, (output, frozen)): (usize, (Cow<'_, Tensor>, bool))| {
+        let output = &*output;
         Ok(if frozen {
             output.zero_derivative()
         } else {

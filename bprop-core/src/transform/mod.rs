@@ -3,7 +3,9 @@
 mod checkpoint;
 mod control;
 pub(crate) mod function;
+mod implicit;
 mod in_rules;
+mod iteration;
 mod jit;
 mod jvp;
 mod outcome;
@@ -13,7 +15,8 @@ mod snapshot;
 mod stale;
 
 pub use checkpoint::checkpoint;
-pub use control::{cond, while_loop};
+pub use control::{Condition, cond, while_loop};
+pub use implicit::{Solver, fixed_point, linear_solve, root};
 pub(crate) use jit::compile;
 pub use jit::{compilations, jit};
 pub use jvp::jvp;

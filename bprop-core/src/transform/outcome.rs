@@ -4,9 +4,9 @@ use crate::engine::eager::is_suspended;
 use crate::engine::graph::flattened;
 use crate::ir::{Body, Code, Flags, Kind};
 use crate::operand::trace::{self, Role};
-use crate::operand::{State, leaves, with_leaves};
+use crate::operand::{State, leaves, variables, with_leaves};
 use crate::value::blaming_failed_shapes;
-use crate::{Result, Tensor, Tree, ensure};
+use crate::{Operand, Result, Tensor, Tree, ensure};
 
 /// What a transformed function may return: a [`Tree`], or a [`Result`] of one.
 #[diagnostic::on_unimplemented(
@@ -25,8 +25,13 @@ impl<T: Tree> Outcome for T {
     type Value = T;
 
     fn into_result(self) -> Result<T> {
-        leaves(&self).into_iter().find_map(|(leaf, _)| leaf.error().cloned()).map_or(Ok(self), Err)
+        require_sound(&self).map(|()| self)
     }
+}
+
+/// The first error that a tensor of this tree carries.
+pub(super) fn require_sound(tree: &impl Tree) -> Result<()> {
+    leaves(tree).into_iter().find_map(|(leaf, _)| leaf.error().cloned()).map_or(Ok(()), Err)
 }
 
 impl<T: Tree> Outcome for Result<T> {
@@ -59,30 +64,30 @@ pub(super) fn as_one_call<O: Outcome>(f: impl FnOnce() -> O) -> Result<O::Value>
 /// A tensor of one element, alone or paired with auxiliary results that are not differentiated.
 pub trait Loss: Tree {
     #[doc(hidden)]
-    fn loss(&self) -> &Tensor;
+    fn loss(&self) -> Tensor;
 }
 
-impl Loss for Tensor {
-    fn loss(&self) -> &Tensor {
-        self
+impl<V: Operand + Tree> Loss for V {
+    fn loss(&self) -> Tensor {
+        self.unwrapped()
     }
 }
 
-impl<A: Tree> Loss for (Tensor, A) {
-    fn loss(&self) -> &Tensor {
-        &self.0
+impl<V: Operand + Tree, A: Tree> Loss for (V, A) {
+    fn loss(&self) -> Tensor {
+        self.0.unwrapped()
     }
 }
 
 /// Every tensor of a tree, frozen or not.
 pub(super) fn all_tensors(tree: &impl Tree) -> Vec<Tensor> {
-    leaves(tree).into_iter().map(|(leaf, _)| leaf.clone()).collect()
+    leaves(tree).into_iter().map(|(leaf, _)| leaf.into_owned()).collect()
 }
 
 /// Only floats have derivatives.
 pub(super) fn require_floats(primals: &impl Tree) -> Result<()> {
-    for primal in primals.tensors() {
-        if let Some(meta) = primal.clone().checked()?.known_meta() {
+    for primal in variables(primals) {
+        if let Some(meta) = primal.checked()?.known_meta() {
             ensure!(meta.dtype.has_gradient(), Type, "cannot differentiate with respect to {meta}; mark it as frozen");
         }
     }
@@ -140,7 +145,7 @@ impl<R: Tree> TracedFunction<R> {
             && let Some(metas) = function
                 .captured
                 .iter()
-                .chain(primals.tensors())
+                .chain(&variables(primals))
                 .map(|x| x.known_meta().cloned())
                 .collect::<Option<Vec<_>>>()
             && let Some(flat) = flattened(&function.code, &metas)
@@ -161,7 +166,7 @@ impl<R: Tree> TracedFunction<R> {
 pub fn traced_once<P: Tree, O: Outcome>(f: impl Fn(&P) -> O, primals: &P) -> Result<impl Fn(&P) -> Result<O::Value>> {
     let function = trace::is_active().then(|| TracedFunction::to_differentiate(&f, primals)).transpose()?;
     Ok(move |arguments: &P| match &function {
-        Some(function) => unpacked(&trace::call(&function.closure()?, arguments.tensors())?, &function.result),
+        Some(function) => unpacked(&trace::call(&function.closure()?, &variables(arguments))?, &function.result),
         None => outcome_of(|| f(arguments)),
     })
 }

@@ -1,12 +1,14 @@
 //! Reverse derivatives.
 
+use std::borrow::Cow;
+
 use super::outcome::{TracedFunction, all_tensors, outcome_of, require_floats, unpacked};
 use super::{Loss, Outcome};
 use crate::engine::eager::{Level, Recording, Sweep};
 use crate::engine::graph::{check_gradient, k_transform};
 use crate::ir::Kind;
 use crate::operand::trace::{self, Known};
-use crate::operand::{Report, leaves, with_leaves};
+use crate::operand::{Report, leaves, variables, with_leaves};
 use crate::ops::OnesLikeExt;
 use crate::rule::anomaly::guard_sum;
 use crate::{Result, Tensor, Tree, ensure};
@@ -123,7 +125,7 @@ pub fn vjp<P: Tree, R: Tree, O: Outcome<Value = R>>(
         let function = TracedFunction::to_differentiate(f, primals)?;
         let k = k_transform(&function.code, vec![false; function.captured.len()], false)?;
         let k = trace::push(Kind::Closure(k), &function.captured, Known::Anything)?;
-        let pair = trace::call(&k, primals.tensors())?;
+        let pair = trace::call(&k, &variables(primals))?;
         let [out, tape] = [0, 1].map(|index| trace::item(&pair, index, Known::Anything));
         let result = unpacked(&out?, &function.result)?;
         let outputs = with_leaves(&result, all_tensors(&result));
@@ -176,20 +178,20 @@ impl<P: Tree, R: Tree> Pullback<P, R> {
 
     fn seeds(&self, douts: &R) -> Result<Vec<Option<Tensor>>> {
         ensure!(douts.same_structure(&self.outputs), Value, "the douts and the outputs differ in structure");
-        let seed = |((dout, frozen), (output, _)): ((&Tensor, bool), (&Tensor, bool))| {
-            (!frozen && output.known_meta().is_none_or(|meta| meta.dtype.has_gradient())).then(|| dout.clone())
+        let seed = |((dout, frozen), (output, _)): ((Cow<'_, Tensor>, bool), (Cow<'_, Tensor>, bool))| {
+            (!frozen && output.known_meta().is_none_or(|meta| meta.dtype.has_gradient())).then(|| dout.into_owned())
         };
         Ok(leaves(douts).into_iter().zip(leaves(&self.outputs)).map(seed).collect())
     }
 
     /// `seeds` are those of the first outputs.
     fn pull(&self, seeds: Vec<Option<Tensor>>, retain: bool) -> Result<P> {
-        let seeds = leaves(&self.outputs).into_iter().map(|(output, _)| output).zip(seeds);
-        let primals = self.primals.tensors();
+        let outputs = leaves(&self.outputs);
+        let seeds = outputs.iter().map(|(output, _)| &**output).zip(seeds);
         let gradients = match &self.record {
             Record::Eager(level) => {
                 let seeds: Vec<_> = seeds.filter_map(|(output, seed)| Some((output, seed?))).collect();
-                Sweep { level, retain, prune: false, report: self.report }.gradients(&seeds, &primals)?
+                Sweep { level, retain, prune: false, report: self.report }.gradients(&seeds, &self.primals.tensors())?
             }
             Record::Traced(tape) => {
                 let dout = |seed: Tensor, output| match self.report {
@@ -206,7 +208,7 @@ impl<P: Tree, R: Tree> Pullback<P, R> {
                         Report::AsInRules => trace::like(&gradient, primal)?,
                     })
                 };
-                primals.into_iter().enumerate().map(gradient).collect::<Result<_>>()?
+                variables(&self.primals).iter().enumerate().map(gradient).collect::<Result<_>>()?
             }
         };
         let mut gradients = gradients.into_iter();

@@ -1,5 +1,6 @@
 //! The floats, with the functions that an element-wise primitive is written in.
 
+use std::iter::Sum;
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
 use super::Number;
@@ -23,6 +24,8 @@ pub trait Real:
     + SubAssign
     + MulAssign
     + DivAssign
+    + Sum
+    + for<'a> Sum<&'a Self>
 {
     /// Positive infinity.
     const INFINITY: Self;

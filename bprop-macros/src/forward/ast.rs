@@ -2,7 +2,10 @@
 
 use proc_macro2::TokenStream;
 use syn::visit_mut::VisitMut;
-use syn::{Error, FnArg, Ident, ImplItem, ItemImpl, Lifetime, Result, Signature, Type, TypeParamBound, WherePredicate};
+use syn::{
+    Error, FnArg, Ident, ImplItem, ItemImpl, Lifetime, Result, ReturnType, Signature, Type, TypeParamBound,
+    WherePredicate,
+};
 
 use crate::syntax::{Parameter, edit_distance, is_named, item_type, type_arguments, type_name, ungrouped};
 
@@ -28,6 +31,8 @@ pub const ROW_SHORTCUT: [&str; 2] = ["uses_row_kernel", "row_kernel"];
 pub struct Forward {
     pub primitive: Type,
     pub pass: Pass,
+    /// A `compose` beside `kernel` or `element`.
+    pub meaning: Option<Function>,
     pub validate: Option<Function>,
     pub tangent: Option<Function>,
     pub contracted_axes: Option<Function>,
@@ -96,8 +101,8 @@ impl Forward {
         }
         let mut functions = Functions::parse(item)?;
         let pass = functions.pass(item)?;
-        let [validate, tangent, contracted_axes, bucket, samples] =
-            ["validate", "tangent", "contracted_axes", "bucket", "samples"].map(|name| functions.take(name));
+        let [meaning, validate, tangent, contracted_axes, bucket, samples] =
+            ["compose", "validate", "tangent", "contracted_axes", "bucket", "samples"].map(|name| functions.take(name));
         if let Some(Function { signature, .. }) = functions.0.first() {
             let message = match signature.ident.to_string().as_str() {
                 "output_dtype" => "`output_dtype` belongs with `element`; remove it".to_owned(),
@@ -108,7 +113,16 @@ impl Forward {
             };
             return Err(Error::new(signature.ident.span(), message));
         }
-        Ok(Self { primitive: (*item.self_ty).clone(), pass, validate, tangent, contracted_axes, bucket, samples })
+        Ok(Self {
+            primitive: (*item.self_ty).clone(),
+            pass,
+            meaning,
+            validate,
+            tangent,
+            contracted_axes,
+            bucket,
+            samples,
+        })
     }
 }
 
@@ -148,7 +162,9 @@ impl Functions {
         if let Some(element) = self.take("element") {
             return Ok(Pass::Element { element, output_dtype: self.take("output_dtype") });
         }
-        if let Some(pass) = self.take("compose").map(Pass::Compose).or_else(|| self.take("view").map(Pass::View)) {
+        let has_kernel = self.0.iter().any(|function| function.signature.ident == "kernel");
+        let compose = (!has_kernel).then(|| self.take("compose")).flatten();
+        if let Some(pass) = compose.map(Pass::Compose).or_else(|| self.take("view").map(Pass::View)) {
             return Ok(pass);
         }
         if let Some(summation) = self.take("summation") {
@@ -209,6 +225,15 @@ impl Function {
     /// The parameters of a row kernel that are inputs. The output and the length of a row follow them.
     pub fn row_inputs(&self) -> &[Parameter] {
         &self.parameters[..self.parameters.len().saturating_sub(2)]
+    }
+
+    /// The type that it returns, or the members of a tuple of two to six.
+    pub fn results(&self) -> Vec<&Type> {
+        let ReturnType::Type(_, ty) = &self.signature.output else { return Vec::new() };
+        match ungrouped(ty) {
+            Type::Tuple(tuple) if (2..=6).contains(&tuple.elems.len()) => tuple.elems.iter().collect(),
+            only => vec![only],
+        }
     }
 
     /// The inputs and the outputs of a kernel.

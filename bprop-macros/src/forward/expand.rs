@@ -16,6 +16,7 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
     let depends_on_data =
         matches!(&forward.pass, Pass::Kernel { infer, .. } if infer.parameters.iter().any(reads_data));
     let only_watches = matches!(forward.pass, Pass::Arrays { infer: None, .. });
+    let has_meaning = forward.meaning.is_some();
     let validation = forward.validate.as_ref().map(|validate| {
         let validated = on_abstracts(primitive, validate);
         quote_spanned!(result_span(validate)=> let validated: ::bprop::Result<()> = #validated; validated?;)
@@ -55,6 +56,7 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
             const ELEMENTWISE: bool = #elementwise;
             const SHAPE_DEPENDS_ON_DATA: bool = #depends_on_data;
             const ONLY_WATCHES: bool = #only_watches;
+            const HAS_MEANING: bool = #has_meaning;
 
             fn bind(
                 &self,
@@ -139,9 +141,10 @@ fn bind_element(primitive: &Type, element: &Function, output_dtype: Option<&Func
     let types = element.parameters.iter().map(|parameter| &parameter.ty);
     let computed = call(primitive, element, variables.iter().map(|variable| quote!(#variable)).collect());
     let own_primitive = own_primitive(primitive, element);
+    let map = if element.results().len() > 1 { quote!(map_to_several) } else { quote!(map) };
     let body = quote! {
         #own_primitive
-        ::bprop::__private::Binding::map(signature, #[inline(always)] move |(#(#variables,)*): (#(#types,)*)| #computed)
+        ::bprop::__private::Binding::#map(signature, #[inline(always)] move |(#(#variables,)*): (#(#types,)*)| #computed)
     };
     with_dtypes(primitive, element, &dtypes.collect::<Vec<_>>(), body)
 }
@@ -270,15 +273,15 @@ fn optional_methods(forward: &Forward) -> TokenStream {
     let nodes = quote!(::bprop::__private::Grouped<'_, #node>);
     let returned = quote!(::core::option::Option<::bprop::Result<::std::vec::Vec<#node>>>);
     let mut methods = TokenStream::new();
+    let composed =
+        |compose: &Function| listed(primitive, compose, node.clone(), arguments(&compose.parameters, quote!(inputs)));
     let composition = match &forward.pass {
-        Pass::Compose(compose) => {
-            Some(listed(primitive, compose, node.clone(), arguments(&compose.parameters, quote!(inputs))))
-        }
+        Pass::Compose(compose) => Some(composed(compose)),
         Pass::Summation(summation) => {
             let summation = summation_of(primitive, summation, quote!(x));
             Some(quote!(::bprop::__private::composed_sum(inputs.get(0), &|x| #summation)))
         }
-        _ => None,
+        _ => forward.meaning.as_ref().map(composed),
     };
     if let Some(outputs) = composition {
         methods.extend(quote! {
@@ -344,7 +347,7 @@ fn input_checks(forward: &Forward) -> TokenStream {
         }
         Pass::Arrays { infer, kernel, handover } => infer.iter().chain([kernel]).chain(handover).map(whole).collect(),
     };
-    lists.extend(forward.validate.iter().map(whole));
+    lists.extend(forward.meaning.iter().chain(&forward.validate).map(whole));
     lists.extend(forward.tangent.iter().map(|tangent| (tangent, &tangent.parameters[..tangent.parameters.len() / 2])));
     let primitive = &forward.primitive;
     let checks = lists.into_iter().map(|(function, parameters)| {

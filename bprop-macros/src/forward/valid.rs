@@ -6,6 +6,7 @@ use super::ast::{Forward, Function, Pass, is_output};
 use crate::syntax::{Arity, Parameter, is_named, is_reference, ungrouped};
 
 const MAX_ELEMENT_INPUTS: usize = 6;
+const MAX_ELEMENT_OPERANDS: usize = 9;
 
 pub fn check(forward: &Forward) -> Result<()> {
     match &forward.pass {
@@ -29,6 +30,7 @@ pub fn check(forward: &Forward) -> Result<()> {
             }
         }
     }?;
+    forward.meaning.iter().try_for_each(|compose| check_returning(compose, "Node"))?;
     forward.validate.iter().try_for_each(|validate| check_returning(validate, "Result<()>"))?;
     forward.tangent.iter().try_for_each(check_tangent)?;
     forward.contracted_axes.iter().try_for_each(|axes| check_returning(axes, "[i64; 2]"))?;
@@ -91,11 +93,17 @@ fn check_element(element: &Function, output_dtype: Option<&Function>) -> Result<
         let message = "`element` takes one element of each input by value: write a type such as `T` or `bool`";
         return Err(Error::new_spanned(&parameter.ty, message));
     }
-    if let ReturnType::Type(_, ty) = &element.signature.output
-        && (!is_single(ty) || matches!(ungrouped(ty), Type::Tuple(_)) || is_named(ty, "Result"))
-    {
-        let message = "`element` returns one element, such as `T`; for more, or to fail, write `infer` and `kernel`";
-        return Err(Error::new_spanned(ty, message));
+    if let ReturnType::Type(_, ty) = &element.signature.output {
+        let results = element.results();
+        if results.iter().any(|ty| !is_single(ty) || matches!(ungrouped(ty), Type::Tuple(_)) || is_named(ty, "Result"))
+        {
+            let message = "`element` returns `T` or a tuple such as `(T, T)`; to fail, write `infer` and `kernel`";
+            return Err(Error::new_spanned(ty, message));
+        }
+        if element.parameters.len() + results.len() > MAX_ELEMENT_OPERANDS {
+            let message = format!("`element` has at most {MAX_ELEMENT_OPERANDS} inputs and outputs in all");
+            return Err(Error::new_spanned(ty, format!("{message}; for more, write `infer` and `kernel`")));
+        }
     }
     let mut open = element.dtypes.iter().filter(|dtype| dtype.positions_in(&element.parameters).is_empty());
     match (open.next(), open.next(), output_dtype) {

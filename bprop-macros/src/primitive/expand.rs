@@ -157,6 +157,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
             broadcasts: #broadcasts | #forward::ELEMENTWISE,
             shape_depends_on_data: #forward::SHAPE_DEPENDS_ON_DATA,
             only_watches: #forward::ONLY_WATCHES,
+            has_meaning: #forward::HAS_MEANING,
             effects: #effects,
             side_effect_backprop: #side_effect_backprop | #collective,
             collective: #collective,

@@ -9,8 +9,8 @@ impl Blend {
         x + y
     }
 
-    fn compose(x: Node, y: Node) -> Node {
-        x + y
+    fn view(x: View) -> View {
+        x
     }
 }
 

@@ -3,6 +3,7 @@
 //! The order of a sum never depends on the number of threads, so results repeat to the bit.
 
 pub(crate) mod conv;
+pub mod offered;
 pub(crate) mod pairwise;
 pub(crate) mod product;
 pub(crate) mod scratch;

@@ -67,7 +67,7 @@ impl Stack {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, -1].map(|axis| Sample::new(Self { axis }, [Sample::floats([3]), Sample::floats([3])])).into()
+        [0, -1].map(|axis| Sample::new(Self { axis }, [[3]; 4].map(Sample::floats))).into()
     }
 }
 

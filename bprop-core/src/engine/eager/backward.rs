@@ -73,7 +73,7 @@ impl RuleBackward {
         let matches = |found: &Arc<Self>| found.call.id == call.id && found.indexes.iter().eq(indexes);
         BACKWARDS.read(|cache| cache.get(hash, matches)).unwrap_or_else(|| {
             let (stamp, function) = (stamp(), Arc::new(Self::new(call, indexes)));
-            if !call.declaration.holds_payload {
+            if !call.holds_payload() {
                 BACKWARDS.write(|cache| cache.insert(hash, stamp, 1, function.clone()));
             }
             function

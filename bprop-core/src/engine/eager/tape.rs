@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{BackwardFunc, FunctionContext, Level, Recording, Sweep};
 use crate::engine::graph::Results;
-use crate::operand::{Report, State, leaves, with_leaves};
+use crate::operand::{Report, State, borrowed_leaves, with_leaves};
 use crate::{Operand, Result, Tensor, Tree, ensure, error};
 
 /// Records the operations on the tensors that it watches, until it is dropped.
@@ -105,7 +105,7 @@ impl<'a, R: Tree> Backward<'a, R> {
             }
         }
         let mut wanted = Vec::new();
-        for (target, frozen) in leaves(targets) {
+        for (target, frozen) in borrowed_leaves(targets) {
             let meta = target.meta()?;
             ensure!(
                 frozen || self.level.edge_of(target).is_some(),

@@ -19,6 +19,7 @@ pub(crate) use flatten::flattened;
 pub(crate) use k_transform::k_transform;
 pub(crate) use machine::Late;
 pub(crate) use program::{Action, Instruction, Packed, Procedure, Program};
+pub(crate) use recompute::refuse_effects;
 pub(crate) use routine::{Results, Routine};
 pub(crate) use structural::require_output_count;
 pub(crate) use tangents::tangent_transform;

@@ -7,7 +7,7 @@ use crate::{Result, error};
 ///
 /// Both passes are checkpointed graphs in their turn, so a higher derivative saves no more than this one.
 pub(super) fn recomputing(primal: &Graph, ordinary: &Code) -> Result<Graph> {
-    refuse_effects(primal)?;
+    refuse_effects(primal, "a compiled `checkpoint`")?;
     let (captures, params) = (primal.captures.len(), primal.params.len());
     let checkpointed = || Graph { flags: Flags { recomputed: true, ..Flags::default() }, ..Graph::default() };
     let run = |graph: &mut Graph, inputs: &[Var], index: usize| {
@@ -34,14 +34,15 @@ pub(super) fn recomputing(primal: &Graph, ordinary: &Code) -> Result<Graph> {
     Ok(k)
 }
 
-fn refuse_effects(graph: &Graph) -> Result<()> {
+/// `repeater` runs the graph more than once.
+pub(crate) fn refuse_effects(graph: &Graph, repeater: &str) -> Result<()> {
     graph.body.iter().try_for_each(|stmt| match &stmt.kind {
         Kind::Primitive(site) if site.op.as_ref().declaration().effects => {
-            Err(error!(General, "a compiled `checkpoint` would repeat this effect; make the call outside it")
+            Err(error!(General, "{repeater} would repeat this effect; make the call outside it")
                 .within(site.op.as_ref().declaration().name, None)
                 .at(site.caller))
         }
-        Kind::Closure(code) if let Body::Graph(nested) = code.body() => refuse_effects(nested),
+        Kind::Closure(code) if let Body::Graph(nested) = code.body() => refuse_effects(nested, repeater),
         _ => Ok(()),
     })
 }

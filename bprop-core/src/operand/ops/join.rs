@@ -54,7 +54,7 @@ impl Concat {
     }
 
     fn samples() -> Vec<Sample> {
-        vec![Sample::new(Self { axis: -1 }, [Sample::floats([2, 1]), Sample::floats([2, 0]), Sample::floats([2, 3])])]
+        vec![Sample::new(Self { axis: -1 }, [1, 2, 0, 3].map(|width| Sample::floats([2, width])))]
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a rule sees of the call that it differentiates.
 
 use std::any::Any;
+use std::sync::OnceLock;
 
 use crate::operand::{Input, Outputs, Tensors};
 use crate::primitive::Mask;
@@ -28,6 +29,8 @@ pub struct Builder {
     pub(crate) outs: Vec<Node>,
     pub(crate) douts: Vec<Node>,
     pub(crate) needs: Mask,
+    /// What `through_composition` gave.
+    pub(crate) composed: OnceLock<Vec<Node>>,
 }
 
 pub(crate) fn values(nodes: &[Node]) -> Tensors {
@@ -44,6 +47,16 @@ impl Builder {
     /// Whether the gradient of an input is wanted. One that is not is never computed, whatever the rule returns.
     pub fn needs_grad(&self, input: Node) -> bool {
         self.inputs.iter().zip(&self.needs).any(|(own, &needed)| needed && own.is(input))
+    }
+
+    /// Whether these are the very gradients that `through_composition` gave.
+    pub(super) fn has_composed(&self, gradients: &[Argument<Node>]) -> bool {
+        let is_among = |composed: &[Node], ((_, at), given): ((_, std::ops::Range<usize>), &Argument<Node>)| {
+            at.zip(given.as_slice()).all(|(position, gradient)| gradient.is(composed[position]))
+        };
+        self.composed
+            .get()
+            .is_some_and(|composed| self.op.as_ref().inputs().zip(gradients).all(|one| is_among(composed, one)))
     }
 
     /// The profile whose passes apply.

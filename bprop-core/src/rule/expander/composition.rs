@@ -1,4 +1,4 @@
-//! Compiles a primitive's `compose` function for one signature.
+//! Traces a primitive's `compose` function for one signature.
 
 use super::RuleGraph;
 use crate::ir::Type;
@@ -6,19 +6,34 @@ use crate::operand::trace::{self, Known, Role};
 use crate::plan::Composition;
 use crate::primitive::{Grouped, OpRef};
 use crate::value::Abstracts;
-use crate::{Abstract, Node, Operand, Result, error};
+use crate::{Abstract, Node, Operand, Result, Tensor, error};
 
 /// The composition, and the abstracts of its results.
 pub(crate) fn compile_composition(op: OpRef<'_>, inputs: &[Abstract]) -> Result<(Composition, Abstracts)> {
+    let (graph, outputs) = trace_composition(op, inputs)?;
+    Ok((graph.compile()?.into_composition(), outputs))
+}
+
+pub(super) fn trace_composition(op: OpRef<'_>, inputs: &[Abstract]) -> Result<(RuleGraph, Abstracts)> {
     let mut outputs = Abstracts::new();
-    let arguments = inputs.iter().cloned().map(Type::Tensor).collect();
-    let expansion = RuleGraph::trace(op.declaration().name, Role::Composition, arguments, || {
-        let parameter = |meta: &Abstract| trace::param(Known::Tensor(meta.clone())).map(Node::new);
-        let items = inputs.iter().map(parameter).collect::<Result<Vec<_>>>()?;
+    let graph = trace_function(op.declaration().name, inputs, &mut |inputs| {
+        let items: Vec<Node> = inputs.iter().cloned().map(Node::new).collect();
         let composed = op.primitive.composed(Grouped { items: &items, groups: op.groups });
         let results = composed.ok_or_else(|| error!(General, "has no `compose` function"))??;
         outputs = results.iter().map(Node::meta).collect::<Result<_>>()?;
-        trace::tuple(&results.iter().map(|result| result.value().for_user()).collect::<Vec<_>>())
+        Ok(results.iter().map(|result| result.value().for_user()).collect())
     })?;
-    Ok((expansion.compile()?.into_composition(), outputs))
+    Ok((graph, outputs))
+}
+
+/// A graph from tensors of these abstracts to a tuple.
+pub(super) fn trace_function(
+    name: &'static str,
+    inputs: &[Abstract],
+    body: &mut dyn FnMut(&[Tensor]) -> Result<Vec<Tensor>>,
+) -> Result<RuleGraph> {
+    RuleGraph::trace(name, Role::Composition, inputs.iter().cloned().map(Type::Tensor).collect(), || {
+        let parameters = inputs.iter().map(|meta| trace::param(Known::Tensor(meta.clone())));
+        trace::tuple(&body(&parameters.collect::<Result<Vec<_>>>()?)?)
+    })
 }

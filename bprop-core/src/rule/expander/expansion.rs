@@ -19,6 +19,8 @@ use crate::{Abstract, Result, Tensor};
 pub(crate) struct RuleGraph {
     pub(crate) code: Code,
     pub(super) arguments: Vec<Type>,
+    /// Whether it is a rule that is all `through_composition`.
+    pub(super) is_composed: bool,
     routine: OnceLock<Result<Routine>>,
 }
 
@@ -32,7 +34,7 @@ impl RuleGraph {
     ) -> Result<Self> {
         let body = || anomaly::inside(name, || with_arena(|| contain_panic(body)));
         let (code, _) = trace::graph(name, role, Flags::default(), Box::new(body))?;
-        Ok(Self { code, arguments, routine: OnceLock::new() })
+        Ok(Self { code, arguments, is_composed: false, routine: OnceLock::new() })
     }
 
     /// What the eager engine runs. The graph engine inlines `code` instead, and never needs this.
@@ -74,7 +76,7 @@ pub(super) fn cached(
         return Ok(entry.1.clone());
     }
     let expansion = Arc::new(with_inner_rules(call.declaration.name, make)?);
-    if !call.declaration.holds_payload {
+    if !call.holds_payload() {
         EXPANSIONS.write(|cache| cache.insert(hash, stamp, 1, Arc::new((key, expansion.clone()))));
     }
     Ok(expansion)

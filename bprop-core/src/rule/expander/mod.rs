@@ -4,10 +4,12 @@ mod builder;
 mod composition;
 mod expansion;
 mod linearity;
+pub(crate) mod meaning;
 mod nesting;
 mod pass;
 mod reverse;
 mod tangent;
+mod unwritten;
 
 pub(crate) use builder::values;
 pub use builder::{Builder, Gradients, Parameters, PassedAs, RuleResult};
@@ -17,3 +19,5 @@ pub(crate) use pass::apply_passes;
 pub use pass::{Pass, with_target};
 pub(crate) use reverse::{expand, expand_for};
 pub(crate) use tangent::expand_tangent;
+pub use unwritten::NodeExt;
+pub(crate) use unwritten::NotWritten;

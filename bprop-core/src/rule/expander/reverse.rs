@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use super::Builder;
 use super::expansion::{RowDouts, RuleGraph, cached};
+use super::meaning::mark_gradients;
+use super::unwritten::{NotWritten, refused};
+use super::{Builder, values};
 use crate::ir::Type;
-use crate::operand::Tensors;
 use crate::operand::trace::{self, Known, Role};
 use crate::plan::Call;
-use crate::primitive::InputDeclaration;
-use crate::primitive::Mask;
+use crate::primitive::{InputDeclaration, Mask, input_names};
 use crate::rule::anomaly::Checks;
+use crate::rule::registry::COMPOSE_ADVICE;
+use crate::scope::Scope;
 use crate::value::Layout;
 use crate::{Abstract, Argument, Arity, BpropHandle, Error, ErrorKind, Node, Operand, Result, Tensor, ensure, error};
 
@@ -27,26 +29,46 @@ pub(crate) fn expand_for<'a>(
     present: &[bool],
     douts: impl Iterator<Item = Option<&'a Abstract>>,
 ) -> Result<Arc<RuleGraph>> {
-    let needs = &needs[..call.tensors().len()];
     let of_rows =
         |(at, meta): (usize, Option<&Abstract>)| Some((at, meta.filter(|meta| meta.is_row_sparse())?.clone()));
-    let rows: RowDouts = douts.enumerate().filter_map(of_rows).collect();
-    cached(call, Some(handle.id()), needs.iter().chain(present).copied().collect(), rows.clone(), || {
+    expand_as(call, handle, needs, present, douts.enumerate().filter_map(of_rows).collect(), false)
+}
+
+/// If it `is_transposed`, its douts only stand for themselves, and their zeros are never strong.
+pub(super) fn expand_as(
+    call: &Call,
+    handle: &BpropHandle,
+    needs: &[bool],
+    present: &[bool],
+    rows: RowDouts,
+    is_transposed: bool,
+) -> Result<Arc<RuleGraph>> {
+    let (needs, is_strong) = (&needs[..call.tensors().len()], !is_transposed && Scope::current().has_strong_zeros());
+    let flags = needs.iter().chain(present).copied().chain([is_strong]).collect();
+    cached(call, Some(handle.id()), flags, rows.clone(), || {
         let (arguments, checks) = (signature(call, present, &rows), Checks::of_gradients(call, handle));
+        let mut is_composed = false;
         let expansion = RuleGraph::trace(call.declaration.name, Role::Rule, arguments.clone(), || {
-            run(call, handle, needs, &arguments, &checks)
+            let builder = builder(call, handle, needs, &arguments, is_strong)?;
+            let gradients = handle.run(&builder)?;
+            is_composed = builder.has_composed(&gradients);
+            results(call, handle, &builder, &gradients, &checks)
         });
-        expansion.map_err(|error| {
-            error.within(call.declaration.name, Some(&format!("in the rule at {}", handle.location())))
-        })
+        let mut expansion = expansion.map_err(|error| in_rule(call, handle, error))?;
+        expansion.is_composed = is_composed;
+        Ok(expansion)
     })
+}
+
+fn in_rule(call: &Call, handle: &BpropHandle, error: Error) -> Error {
+    error.within(call.declaration.name, Some(&format!("in the rule at {}", handle.location())))
 }
 
 pub(super) fn refuse_residuals(call: &Call, needs: &[bool]) -> Result<()> {
     let mut inputs = call.op.as_ref().owners().zip(call.tensors()).zip(needs);
     match inputs.find(|&((_, meta), &needed)| needed && meta.layout == Layout::Residual) {
         Some(((input, _), _)) => {
-            Err(error!(General, "cannot differentiate through the opaque residual `{}`", input.name))
+            Err(error!(General, "cannot differentiate through the opaque residual `{}`; {COMPOSE_ADVICE}", input.name))
         }
         None => Ok(()),
     }
@@ -71,9 +93,9 @@ fn signature(call: &Call, present: &[bool], rows: &RowDouts) -> Vec<Type> {
 }
 
 /// Declares a parameter, and gives a node for each tensor in it.
-fn parameter(ty: &Type) -> Result<Vec<Node>> {
+fn parameter(ty: &Type, is_derivative: bool) -> Result<Vec<Node>> {
     let known = |ty: &Type| ty.meta().cloned().map_or(Known::Anything, Known::Tensor);
-    let whole = trace::param(known(ty))?;
+    let whole = trace::derivative_param(known(ty), is_derivative)?;
     let node = |(index, element): (usize, &Type)| match (ty, element) {
         (_, Type::Zeros(meta)) => Ok(Node::new(Tensor::symbolic_zeros(meta.clone()))),
         (Type::Tuple(_), _) => trace::item(&whole, index, known(element)).map(Node::new),
@@ -82,40 +104,59 @@ fn parameter(ty: &Type) -> Result<Vec<Node>> {
     ty.elements().into_iter().filter(|element| element.meta().is_some()).enumerate().map(node).collect()
 }
 
-fn run(call: &Call, handle: &BpropHandle, needs: &[bool], arguments: &[Type], checks: &Checks) -> Result<Tensor> {
+fn builder(call: &Call, handle: &BpropHandle, needs: &[bool], arguments: &[Type], is_strong: bool) -> Result<Builder> {
     refuse_residuals(call, needs)?;
-    let mut parameters = arguments.iter().map(parameter).collect::<Result<Vec<_>>>()?;
+    let parameters = arguments.iter().enumerate().map(|(at, ty)| parameter(ty, is_strong && at + 1 == arguments.len()));
+    let mut parameters = parameters.collect::<Result<Vec<_>>>()?;
     let (douts, outs) = (parameters.pop().unwrap_or_default(), parameters.pop().unwrap_or_default());
     // An untyped rule, such as a Python bprop, is written for dense tensors.
     let seen = |dout: Node| if handle.is_typed() { Ok(dout) } else { dout.value().without_rows().map(Node::new) };
     let douts = douts.into_iter().map(seen).collect::<Result<_>>()?;
-    let builder = Builder { op: call.op.clone(), inputs: parameters.concat(), outs, douts, needs: Mask::from(needs) };
-    let gradients = handle.run(&builder)?;
-    let (found, expected) = (gradients.len(), call.declaration.inputs.len());
-    ensure!(found == expected, General, "returned {found} gradients for {expected} inputs");
+    let (op, needs, composed) = (call.op.clone(), Mask::from(needs), Default::default());
+    Ok(Builder { op, inputs: parameters.concat(), outs, douts, needs, composed })
+}
 
-    let (mut results, douts) = (Vec::new(), builder.douts.iter().map(|dout| dout.value()).collect::<Tensors>());
-    for ((input, at), gradient) in call.op.as_ref().inputs().zip(&gradients) {
-        let is_zero = !needs[at.clone()].contains(&true) || (matches!(gradient, Argument::None) && !handle.is_typed());
+/// What the graph returns for the gradients that a rule gave.
+fn results(
+    call: &Call,
+    handle: &BpropHandle,
+    builder: &Builder,
+    given: &[Argument<Node>],
+    checks: &Checks,
+) -> Result<Tensor> {
+    let (found, expected) = (given.len(), call.declaration.inputs.len());
+    ensure!(found == expected, General, "returned {found} gradients for {expected} inputs");
+    let (needs, douts) = (&builder.needs, values(&builder.douts));
+    let (mut gradients, mut unwritten) = (vec![None; needs.len()], Mask::from_elem(false, needs.len()));
+    for ((input, at), gradient) in call.op.as_ref().inputs().zip(given) {
+        if !needs[at.clone()].contains(&true) || (matches!(gradient, Argument::None) && !handle.is_typed()) {
+            continue;
+        }
         let (name, found, expected) = (input.name, gradient.as_slice().len(), at.len());
-        ensure!(
-            is_zero || found == expected,
-            General,
-            "returned {found} gradients for the {expected} tensors of `{name}`"
-        );
-        let one = |(index, position): (usize, usize)| match !is_zero && needs[position] {
-            true => fitted(call, input, gradient.as_slice()[index], builder.inputs[position])?
-                .map_or_else(trace::zero, |gradient| checks.guard(position, gradient, &douts)),
-            false => trace::zero(),
-        };
-        let mut each = at.enumerate().map(one).collect::<Result<Vec<_>>>()?;
-        results.push(if input.arity == Arity::Tuple || each.is_empty() {
-            trace::tuple(&each)?
-        } else {
-            each.swap_remove(0)
-        });
+        ensure!(found == expected, General, "returned {found} gradients for the {expected} tensors of `{name}`");
+        for (position, &gradient) in at.zip(gradient.as_slice()).filter(|&(position, _)| needs[position]) {
+            match fitted(call, input, gradient, builder.inputs[position]) {
+                Err(error) if NotWritten::caused(&error) => unwritten[position] = true,
+                fitted => gradients[position] = fitted?,
+            }
+        }
     }
-    trace::tuple(&results)
+    if call.declaration.has_meaning && handle.is_derivative() {
+        mark_gradients(call, &builder.inputs, &builder.douts, &mut gradients)?;
+    }
+    let result = |position: usize| match &gradients[position] {
+        Some(gradient) => checks.guard(position, gradient.clone(), &douts),
+        None if unwritten[position] => {
+            let error = error!(General, "the gradient of `{}` is not written", input_names(call.op.as_ref())[position]);
+            refused(in_rule(call, handle, error.with_source(NotWritten)), values(&builder.inputs).iter().chain(&douts))
+        }
+        None => trace::zero(),
+    };
+    let of_input = |(input, at): (&InputDeclaration, std::ops::Range<usize>)| {
+        let mut each = at.map(result).collect::<Result<Vec<_>>>()?;
+        if input.arity == Arity::Tuple || each.is_empty() { trace::tuple(&each) } else { Ok(each.swap_remove(0)) }
+    };
+    trace::tuple(&call.op.as_ref().inputs().map(of_input).collect::<Result<Vec<_>>>()?)
 }
 
 /// Sums a broadcast gradient back to its input's shape, and checks that it is like the input. A zero is `None`.
@@ -123,12 +164,15 @@ fn fitted(call: &Call, declared: &InputDeclaration, gradient: Node, input: Node)
     let (gradient, expected) = (gradient.value().checked()?, input.meta()?.gradient());
     let like = if call.declaration.row_sparse_dout { trace::like_or_rows } else { trace::like };
     let Some(found) = gradient.known_meta() else { return like(&gradient, &input.value()).map(Some) };
-    let stretched =
-        call.declaration.broadcasts && expected.shape.broadcast(&found.shape).is_ok_and(|common| common == found.shape);
-    let fits = stretched || found.shape == expected.shape;
+    let is_wider = expected.shape.broadcast(&found.shape).is_ok_and(|common| common == found.shape);
+    let fits = call.declaration.broadcasts && is_wider || found.shape == expected.shape;
     if !fits || found.dtype != expected.dtype || found.has_pattern() {
         let (kind, name) = (if fits { ErrorKind::Type } else { ErrorKind::Value }, declared.name);
-        return Err(Error::new(kind, format_args!("the gradient of `{name}` is {found}, but `{name}` is {expected}")));
+        let advice = if is_wider && !fits { "; it looks like a missing sum, which `sum_to` makes" } else { "" };
+        return Err(Error::new(
+            kind,
+            format_args!("the gradient of `{name}` is {found}, but `{name}` is {expected}{advice}"),
+        ));
     }
     if gradient.is_symbolic_zero() {
         Ok(None)

@@ -1,10 +1,13 @@
-//! A primitive's forward derivative: its own `tangent` function, or else the transpose of its rule in `dout`.
+//! A primitive's forward derivative: its own `tangent` function, that of the composition beside its kernel, or
+//! else the transpose of its rule in `dout`.
 
 use std::sync::Arc;
 
 use super::expansion::{RuleGraph, cached};
 use super::linearity::require_linear;
-use super::reverse::{expand, refuse_residuals};
+use super::meaning::{Meaning, is_residual};
+use super::reverse::{expand_as, refuse_residuals};
+use super::values;
 use crate::engine::graph::k_transform;
 use crate::ir::{Kind, Type};
 use crate::operand::context::with_simplification;
@@ -26,8 +29,8 @@ pub(crate) fn expand_tangent(call: &Call, moving: &[bool]) -> Result<Arc<RuleGra
         let tangent = |(meta, &moves): (&Abstract, &bool)| {
             if moves { Type::Tensor(meta.gradient()) } else { Type::Zeros(meta.gradient()) }
         };
-        let values = call.tensors().iter().chain(&call.outputs).cloned().map(Type::Tensor);
-        let arguments: Vec<Type> = values.chain(call.tensors().iter().zip(moving).map(tangent)).collect();
+        let given = call.tensors().iter().chain(&call.outputs).cloned().map(Type::Tensor);
+        let arguments: Vec<Type> = given.chain(call.tensors().iter().zip(moving).map(tangent)).collect();
         let (name, checks) = (call.declaration.name, Checks::of_tangents(call));
         let expansion =
             RuleGraph::trace(name, Role::Composition, arguments.clone(), || run(call, moving, &arguments, &checks));
@@ -39,11 +42,13 @@ pub(crate) fn expand_tangent(call: &Call, moving: &[bool]) -> Result<Arc<RuleGra
 
 fn run(call: &Call, moving: &[bool], arguments: &[Type], checks: &Checks) -> Result<Tensor> {
     refuse_residuals(call, moving)?;
-    let parameter = |ty: &Type| {
-        let value = trace::param(ty.meta().cloned().map_or(Known::Anything, Known::Tensor))?;
+    let (first_tangent, is_strong) = (arguments.len() - moving.len(), Scope::current().has_strong_zeros());
+    let parameter = |(at, ty): (usize, &Type)| {
+        let known = ty.meta().cloned().map_or(Known::Anything, Known::Tensor);
+        let value = trace::derivative_param(known, is_strong && at >= first_tangent)?;
         Ok(if let Type::Zeros(meta) = ty { Tensor::symbolic_zeros(meta.clone()) } else { value })
     };
-    let parameters = arguments.iter().map(parameter).collect::<Result<Vec<_>>>()?;
+    let parameters = arguments.iter().enumerate().map(parameter).collect::<Result<Vec<_>>>()?;
     let (inputs, rest) = parameters.split_at(moving.len());
     let (outs, tangents) = rest.split_at(call.outputs.len());
 
@@ -52,7 +57,7 @@ fn run(call: &Call, moving: &[bool], arguments: &[Type], checks: &Checks) -> Res
     let grouped = |items| Grouped { items, groups: &call.op.groups };
     let results = match call.op.primitive.tangents(grouped(&input_nodes), grouped(&tangent_nodes)) {
         Some(given) => stretched(call, given?)?,
-        None => transposed(call, moving, inputs, outs, tangents)?,
+        None => derived(call, moving, inputs, outs, tangents)?,
     };
     let typed = |(index, (result, meta)): (usize, (&Tensor, &Abstract))| match meta.layout {
         // A residual stands for its own tangent, so that a derivative through it is noticed and refused.
@@ -63,30 +68,59 @@ fn run(call: &Call, moving: &[bool], arguments: &[Type], checks: &Checks) -> Res
     trace::tuple(&results.iter().zip(&call.outputs).enumerate().map(typed).collect::<Result<Vec<_>>>()?)
 }
 
+/// One tangent for each output, given one for each that is not a residual.
+fn with_residuals(call: &Call, mut tangents: Vec<Tensor>) -> Vec<Tensor> {
+    let residuals = || call.outputs.iter().enumerate().filter(|(_, meta)| is_residual(meta));
+    if tangents.len() + residuals().count() == call.outputs.len() {
+        residuals().for_each(|(at, meta)| tangents.insert(at, Tensor::symbolic_zeros(meta.clone())));
+    }
+    tangents
+}
+
 fn stretched(call: &Call, tangents: Vec<Node>) -> Result<Vec<Tensor>> {
+    let tangents = with_residuals(call, values(&tangents).into_vec());
     let (found, expected) = (tangents.len(), call.outputs.len());
     ensure!(found == expected, General, "`tangent` returned {found} tangents for {expected} outputs");
     let stretch =
-        |(tangent, meta): (Node, &Abstract)| match call.declaration.broadcasts && tangent.shape() != meta.shape {
-            true => crate::ops::BroadcastToExt::broadcast_to(&tangent, &meta.shape).value(),
-            false => tangent.value(),
+        |(tangent, meta): (Tensor, &Abstract)| match call.declaration.broadcasts && tangent.shape() != meta.shape {
+            true => crate::ops::BroadcastToExt::broadcast_to(&Node::new(tangent), &meta.shape).value(),
+            false => tangent,
         };
     Ok(tangents.into_iter().zip(&call.outputs).map(stretch).collect())
 }
 
-/// The rule is linear in `dout`, so its own gradient in `dout`, at any `dout`, is the forward derivative.
-fn transposed(
+/// The tangents of a primitive without a `tangent` function.
+fn derived(
     call: &Call,
     moving: &[bool],
     inputs: &[Tensor],
     outs: &[Tensor],
     tangents: &[Tensor],
 ) -> Result<Vec<Tensor>> {
+    let composed = || Ok(with_residuals(call, Meaning::of(call, moving.into()).tangents(inputs, tangents)?));
     let handle = resolve_declared(call.declaration)?.into_handle()?;
+    if call.declaration.has_meaning && handle.is_derivative() {
+        return composed();
+    }
     let present: Mask = call.outputs.iter().map(|meta| meta.dtype.has_gradient()).collect();
-    let rule = anomaly::transposing(&Scope::current()).enter(|| expand(call, &handle, moving, &present))?;
-    require_linear(with_simplification(|| rule.compile())?.program(), inputs.len() + outs.len())?;
+    let rule = anomaly::transposing(&Scope::current())
+        .enter(|| expand_as(call, &handle, moving, &present, Vec::new(), true))?;
+    match require_linear(with_simplification(|| rule.compile())?.program(), inputs.len() + outs.len()) {
+        Ok(()) => transposed(call, &rule, inputs, outs, tangents),
+        // The tape of a loop or a branch is linear, though the proof cannot follow it.
+        Err(_) if rule.is_composed => composed(),
+        Err(error) => Err(error),
+    }
+}
 
+/// The rule is linear in `dout`, so its own gradient in `dout`, at any `dout`, is the forward derivative.
+fn transposed(
+    call: &Call,
+    rule: &RuleGraph,
+    inputs: &[Tensor],
+    outs: &[Tensor],
+    tangents: &[Tensor],
+) -> Result<Vec<Tensor>> {
     let by_input = |values: &[Tensor]| -> Result<Vec<Tensor>> {
         let group = |(input, at): (&crate::primitive::InputDeclaration, std::ops::Range<usize>)| match (
             input.arity,

@@ -11,7 +11,7 @@ use crate::{Argument, Builder, Declaration, Node, Result, SourceLocation, Tensor
 /// The function whose derivative a rule is, where that is deliberately not its primitive.
 pub type StandIn = fn(&[Tensor]) -> Vec<Tensor>;
 
-type Rule = dyn Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync;
+pub(super) type Rule = dyn Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync;
 
 /// A gradient rule. [`#[bprop]`](macro@crate::bprop) makes typed ones, and [`BpropHandle::new`] untyped ones.
 ///
@@ -29,11 +29,20 @@ struct Handle {
     holders: Weak<Holders>,
     id: u64,
     name: String,
-    /// The one primitive that a typed rule fits, even if another has the same name.
-    declaration: Option<&'static Declaration>,
     location: SourceLocation,
     rule: Box<Rule>,
-    stand_in: Option<StandIn>,
+    terms: Terms,
+}
+
+/// What is known of a rule besides its name.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Terms {
+    /// The one primitive that it fits, even if another has the same name.
+    pub(super) declaration: Option<&'static Declaration>,
+    pub(super) is_typed: bool,
+    /// Whether it is a primitive's own rule, and not one that takes the place of that for a while.
+    pub(super) is_own: bool,
+    pub(super) stand_in: Option<StandIn>,
 }
 
 impl BpropHandle {
@@ -54,28 +63,12 @@ impl BpropHandle {
         name: &str,
         rule: impl Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync + 'static,
     ) -> Self {
-        Self::of(name, None, location, Box::new(rule), None)
+        Self::of(name, location, Box::new(rule), Terms::default())
     }
 
-    pub(super) fn typed(
-        declaration: &'static Declaration,
-        location: SourceLocation,
-        rule: Box<Rule>,
-        stand_in: Option<StandIn>,
-    ) -> Self {
-        Self::of(declaration.name, Some(declaration), location, rule, stand_in)
-    }
-
-    fn of(
-        name: &str,
-        declaration: Option<&'static Declaration>,
-        location: SourceLocation,
-        rule: Box<Rule>,
-        stand_in: Option<StandIn>,
-    ) -> Self {
+    pub(super) fn of(name: &str, location: SourceLocation, rule: Box<Rule>, terms: Terms) -> Self {
         let (held, id, name) = (Arc::default(), fresh_id(), name.into());
-        let handle = Handle { holders: Arc::downgrade(&held), id, name, declaration, location, rule, stand_in };
-        Self(Arc::new(handle), Some(held))
+        Self(Arc::new(Handle { holders: Arc::downgrade(&held), id, name, location, rule, terms }), Some(held))
     }
 
     /// The name of the primitive.
@@ -93,15 +86,20 @@ impl BpropHandle {
     }
 
     pub(crate) fn is_typed(&self) -> bool {
-        self.0.declaration.is_some()
+        self.0.terms.is_typed
+    }
+
+    /// Whether it claims to be the derivative of its primitive.
+    pub(crate) fn is_derivative(&self) -> bool {
+        self.0.terms.is_own && self.stand_in().is_none()
     }
 
     pub(crate) fn stand_in(&self) -> Option<StandIn> {
-        self.0.stand_in
+        self.0.terms.stand_in
     }
 
     pub(super) fn fits(&self, declaration: &Declaration) -> bool {
-        self.0.declaration.map_or(self.0.name == declaration.name, |own| std::ptr::eq(own, declaration))
+        self.0.terms.declaration.map_or(self.0.name == declaration.name, |own| std::ptr::eq(own, declaration))
     }
 
     pub(crate) fn run(&self, call: &Builder) -> Result<Vec<Argument<Node>>> {

@@ -5,6 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 use rustc_hash::FxHashMap;
 
 use super::BpropHandle;
+use super::handle::Terms;
 use crate::error::nearest_names;
 use crate::{Argument, Builder, Declaration, Node, Result, SourceLocation, error};
 
@@ -33,8 +34,11 @@ inventory::collect!(&'static Registration);
 
 impl Registration {
     pub fn handle(&self) -> BpropHandle {
-        let make =
-            || BpropHandle::typed((self.declaration)(), self.location.clone(), Box::new(self.rule), self.stand_in);
+        let make = || {
+            let (declaration, is_own) = ((self.declaration)(), !self.tiers.is_empty());
+            let terms = Terms { declaration: Some(declaration), is_typed: true, is_own, stand_in: self.stand_in };
+            BpropHandle::of(declaration.name, self.location.clone(), Box::new(self.rule), terms)
+        };
         self.handle.get_or_init(make).clone()
     }
 }
@@ -45,13 +49,13 @@ struct Index {
     rules: FxHashMap<usize, Vec<&'static Registration>>,
 }
 
-fn key(declaration: &Declaration) -> usize {
+pub(super) fn key(declaration: &Declaration) -> usize {
     std::ptr::from_ref(declaration).addr()
 }
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
     let mut declarations: Vec<_> = inventory::iter::<&Declaration>().copied().collect();
-    declarations.retain(|one| !crate::rule::marks::is_mark(one) && !one.module.starts_with("bprop::training::"));
+    declarations.retain(|one| !one.is_internal());
     declarations.sort_by_key(|declaration| (declaration.name, declaration.is_built_in(), &declaration.location));
     let mut rules = FxHashMap::<_, Vec<_>>::default();
     for &registration in inventory::iter::<&Registration> {
@@ -99,7 +103,8 @@ pub(super) fn linked_rules(declaration: &Declaration) -> Result<LinkedRules> {
             (only, _) => Ok(only.map(|rule| rule.handle())),
         }
     };
-    let (native, fallback) = (in_tier(Tier::Native, "native")?, in_tier(Tier::Fallback, "fallback")?);
+    let native = in_tier(Tier::Native, "native")?.or_else(|| super::foreign::rule_of(declaration));
+    let fallback = in_tier(Tier::Fallback, "fallback")?;
     Ok(match in_tier(Tier::Replace, "`replace`")? {
         Some(rule) => LinkedRules { native: Some(rule.clone()), fallback: Some(rule), replaced: true },
         None => LinkedRules { native, fallback, replaced: false },

@@ -4,9 +4,13 @@ use std::fmt::{self, Display};
 
 use super::linked::linked_rules;
 use super::policy::{Standing, python_bprop, standing};
-use super::{BpropHandle, declaration};
+use super::{BpropHandle, FOREIGN, declaration};
 use crate::scope::Scope;
 use crate::{Declaration, Result, error};
+
+/// What gives a pair of kernels its higher derivatives.
+pub(crate) const COMPOSE_ADVICE: &str =
+    "add a `compose` function beside the `kernel` of the primitive whose rule calls it";
 
 /// The step at which a primitive's rule is found. It displays in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,8 +117,14 @@ pub(crate) fn resolve_declared(declaration: &Declaration) -> Result<Resolution> 
     } else if rules.native.is_some() || matches!(standing, Standing::OptedOut { .. }) {
         found(Source::Missing, None, &format!("{reason}, and there is no Python bprop or fallback"))
     } else {
-        let advice = format!("write one with `#[bprop(\"{name}\")]`, or link its crate with `use that_crate as _;`");
-        found(Source::Missing, None, &format!("none is linked; {advice}"))
+        let (missing, write) = match declaration.module {
+            FOREIGN => ("none is given", format!("write one under `@{name}.rule`")),
+            _ => (
+                "none is linked",
+                format!("write one with `#[bprop(\"{name}\")]`, or link its crate with `use that_crate as _;`"),
+            ),
+        };
+        found(Source::Missing, None, &format!("{missing}; {write}. If it is a backward kernel, {COMPOSE_ADVICE}"))
     }
 }
 
@@ -122,4 +132,10 @@ pub(crate) fn resolve_declared(declaration: &Declaration) -> Result<Resolution> 
 pub(crate) fn own_rule(declaration: &Declaration) -> Result<BpropHandle> {
     let rules = linked_rules(declaration).map_err(|error| error.within(declaration.name, None))?;
     rules.native.or(rules.fallback).map_or_else(|| resolve_declared(declaration)?.into_handle(), Ok)
+}
+
+/// The Python bprop of a primitive, if one is registered while the native rule runs.
+pub(crate) fn dormant_python_bprop(declaration: &Declaration) -> Option<BpropHandle> {
+    let is_native = resolve_declared(declaration).is_ok_and(|found| found.source == Source::Native);
+    python_bprop(declaration.name).filter(|handle| is_native && handle.fits(declaration))
 }

@@ -46,6 +46,10 @@ impl BesselI0e {
     fn element<T: Real>(x: T) -> T {
         low_order(0, true, x)
     }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self, Tensor::from([-40.0, 15.0, 30.0]))]
+    }
 }
 
 #[bprop("BesselI0e")]
@@ -61,6 +65,10 @@ pub struct BesselI1e;
 impl BesselI1e {
     fn element<T: Real>(x: T) -> T {
         low_order(1, true, x)
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self, Tensor::from([-40.0, 15.0, 30.0]))]
     }
 }
 

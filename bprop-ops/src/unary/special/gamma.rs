@@ -12,7 +12,7 @@ pub struct Lgamma;
 #[forward]
 impl Lgamma {
     fn element<T: Real>(x: T) -> T {
-        if matches!(T::DTYPE, DType::F32) { libm::lgammaf(x.cast()).cast() } else { T::of(libm::lgamma(x.to_f64())) }
+        x.lgamma()
     }
 }
 

@@ -5,8 +5,8 @@ struct Blend;
 
 #[forward]
 impl Blend {
-    fn element<T: Real>(x: T, y: T) -> (T, T) {
-        (x, y)
+    fn element<T: Real>(x: T, y: T) -> Result<T> {
+        Ok(x + y)
     }
 }
 
