@@ -1,6 +1,6 @@
 //! The linked primitives, and calls of them by name.
 
-use bprop::__bindings::known_dtype;
+use bprop::__bindings::{call_declared, known_dtype};
 use bprop::{Argument, Arity, AttributeValue, DType, Result, Tensor, call_named};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -13,7 +13,7 @@ use crate::value::{Value, checked};
 
 /// A primitive's name, docs, inputs and attributes.
 #[pyclass(frozen, module = "bprop._native")]
-pub struct Declaration(&'static bprop::Declaration);
+pub struct Declaration(pub &'static bprop::Declaration);
 
 #[pymethods]
 impl Declaration {
@@ -65,14 +65,13 @@ impl Declaration {
         attributes: Vec<(String, Bound<'_, PyAny>)>,
     ) -> PyResult<Vec<Value>> {
         let arguments = arguments.iter().map(to_argument).collect::<PyResult<Vec<_>>>()?;
-        let attributes = attributes.iter().map(|(name, value)| Ok((name.as_str(), to_attribute(value)?)));
-        let attributes = attributes.collect::<PyResult<Vec<_>>>()?;
+        let attributes = named_attributes(&attributes)?;
         call_in_rust(py, || {
-            let results = call_named(self.0.name(), &arguments, &attributes)?;
+            let results = call_declared(self.0, &arguments, &attributes)?;
             let is_float = |argument: &_| matches!(argument, Argument::Constant(AttributeValue::Float(_)));
             match &*results {
                 [only] if self.0.broadcasts && arguments.iter().any(is_float) && is_integer(only) => {
-                    Ok(vec![as_with_floats(self.0.name(), &arguments, &attributes, only)?])
+                    Ok(vec![as_with_floats(self.0, &arguments, &attributes, only)?])
                 }
                 all => all.iter().cloned().map(checked).collect(),
             }
@@ -90,7 +89,7 @@ fn is_integer(tensor: &Tensor) -> bool {
 
 /// The `result` of a call in which a Python float took an integer dtype, unless floats would have given another.
 fn as_with_floats(
-    name: &str,
+    declaration: &bprop::Declaration,
     arguments: &[Argument<Tensor>],
     attributes: &[(&str, AttributeValue)],
     result: &Tensor,
@@ -104,7 +103,8 @@ fn as_with_floats(
     };
     let arguments = arguments.iter().map(widened).collect::<Result<Vec<_>>>()?;
     // A primitive that takes no floats has no other result.
-    let Ok(wide) = call_named(name, &arguments, attributes) else { return checked(result.clone()) };
+    let Ok(wide) = call_declared(declaration, &arguments, attributes) else { return checked(result.clone()) };
+    let name = declaration.name();
     let advice = format!("in {name}, since a float takes the dtype of an integer tensor; use `astype` on the tensor");
     checked(bprop::__bindings::exact(result, &wide[0], advice))
 }
@@ -130,6 +130,10 @@ pub fn to_argument(object: &Bound<'_, PyAny>) -> PyResult<Argument<Tensor>> {
     } else {
         Argument::Constant(to_attribute(object)?)
     })
+}
+
+pub fn named_attributes<'a>(given: &'a [(String, Bound<'_, PyAny>)]) -> PyResult<Vec<(&'a str, AttributeValue)>> {
+    given.iter().map(|(name, value)| Ok((name.as_str(), to_attribute(value)?))).collect()
 }
 
 pub fn to_attribute(object: &Bound<'_, PyAny>) -> PyResult<AttributeValue> {

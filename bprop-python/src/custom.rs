@@ -2,7 +2,8 @@
 
 use std::sync::OnceLock;
 
-use bprop::__bindings::Snapshot;
+use bprop::__bindings::{Snapshot, query_of};
+use bprop::Argument;
 use bprop::prelude::*;
 use pyo3::{Py, PyAny, PyResult, Python, pyfunction};
 
@@ -79,5 +80,22 @@ pub fn custom_gradient(
             _ = passes.backward();
         }
         CustomGradient { passes }.call(&inputs).iter().cloned().map(checked).collect()
+    })
+}
+
+/// The page of `explain` for a call that [`custom_gradient`] would make.
+#[pyfunction]
+pub fn explain_custom(py: Python<'_>, forward: Py<PyAny>, backward: Py<PyAny>, inputs: Vec<Value>) -> PyResult<String> {
+    let inputs = tensors(inputs);
+    call_in_rust(py, || {
+        let passes = Passes::new(
+            Snapshot::new(|xs| apply(&forward, xs), &inputs)?,
+            Box::new(move |douts| apply(&backward, douts)),
+        );
+        let metas = inputs.iter().map(Tensor::meta).collect::<Result<_>>()?;
+        query_of(CustomGradient::declaration())
+            .attribute("passes", passes.to_value())
+            .inputs([Argument::<Abstract>::Tuple(metas)])
+            .explain()
     })
 }

@@ -16,9 +16,12 @@ macro_rules! sources {
 }
 
 /// The modules of the package, but for the wheel's command.
-const SOURCES: [(&str, &str); 11] = sources!(
+const SOURCES: [(&str, &str); 14] = sources!(
     "__init__",
     "_arrays",
+    "_check",
+    "_implicit",
+    "_primitive",
     "_control",
     "_custom",
     "_inspect",

@@ -2,25 +2,25 @@
 
 use std::sync::Arc;
 
-use bprop::__bindings::at_place;
+use bprop::__bindings::{at_place, query_of};
 use bprop::inspect::RuleQuery;
 use bprop::{Attribute, AttributeValue, DType, Result};
 use pyo3::prelude::*;
 
 use crate::border::in_rust;
-use crate::call::to_attribute;
+use crate::call::{Declaration, to_attribute};
 use crate::context::{scope, set_scope};
 
 #[pyfunction]
 pub fn explain(
     py: Python<'_>,
-    name: &str,
+    declaration: &Declaration,
     shapes: Option<Vec<Vec<usize>>>,
     attributes: Vec<(String, Bound<'_, PyAny>)>,
     wrt: Option<Vec<String>>,
     dtype: Option<String>,
 ) -> PyResult<String> {
-    let mut query = in_rust(py, || RuleQuery::new(name))?;
+    let mut query = query_of(declaration.0);
     for (name, value) in &attributes {
         query = query.attribute(name, to_attribute(value)?);
     }

@@ -10,10 +10,12 @@ extern crate bprop_core as bprop;
 
 mod border;
 mod call;
+mod check;
 mod context;
 mod custom;
 mod embed;
 mod inspect;
+mod primitive;
 mod rules;
 mod transforms;
 mod value;
@@ -35,8 +37,9 @@ pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
         ($($function:path),*) => { $(module.add_function(wrap_pyfunction!($function, module)?)?;)* };
     }
     add!(call::primitive_names, call::exact, value::max_tensor_bytes, custom::custom_gradient);
-    add!(rules::allow, rules::deny, rules::unregister, rules::resolve, rules::check);
-    add!(inspect::explain, inspect::set_anomaly_detection);
+    add!(rules::allow, rules::deny, rules::unregister, rules::resolve, rules::not_written, rules::set_strong_zeros);
+    add!(check::check, check::check_function, primitive::declare, primitive::forget_plans, transforms::solve);
+    add!(custom::explain_custom, inspect::explain, inspect::set_anomaly_detection);
     add!(transforms::value_and_grad, transforms::vjp, transforms::jvp, transforms::hvp);
     add!(transforms::cond, transforms::while_loop, transforms::scan, transforms::stack, transforms::is_tracing);
     Ok(())

@@ -1,12 +1,12 @@
 //! A Python function as a rule, and the policy that chooses among rules.
 
-use bprop::__bindings::{register_python_bprop, remove_python_bprop, tensor_of};
-use bprop::{Argument, BpropHandle, Builder, Declaration, Node, Result, SourceLocation, Tensor, declaration, ensure};
+use bprop::__bindings::{FOREIGN, foreign_rule, register_python_bprop, remove_python_bprop, tensor_of};
+use bprop::{Argument, BpropHandle, Builder, Declaration, Node, NodeExt, Result, SourceLocation, Tensor, ensure};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::border::{in_python, in_rust};
-use crate::call::{to_argument, to_python};
+use crate::call::{self, to_argument, to_python};
 use crate::context::{scope, set_scope};
 use crate::value::Value;
 
@@ -17,18 +17,23 @@ pub struct Handle(BpropHandle);
 #[pymethods]
 impl Handle {
     #[new]
-    fn new(py: Python<'_>, name: &str, function: Py<PyAny>, file: String, line: u32) -> PyResult<Self> {
-        let declared = in_rust(py, || {
-            let declared = declaration(name)?;
-            ensure!(declared.is_differentiable(), Value, "{name}: no input has a gradient, so no rule would run");
-            Ok(declared)
-        })?;
+    fn new(
+        py: Python<'_>,
+        declaration: &call::Declaration,
+        function: Py<PyAny>,
+        place: (String, u32),
+        registers: bool,
+    ) -> PyResult<Self> {
+        let (declared, name, location) = (declaration.0, declaration.0.name(), SourceLocation::new(place.0, place.1));
         let rule = move |call: &Builder| expand(&function, declared, call);
-        Ok(Self(BpropHandle::written_at(SourceLocation::new(file, line), name, rule)))
-    }
-
-    fn register(&self, py: Python<'_>) -> PyResult<()> {
-        in_rust(py, || register_python_bprop(self.0.clone()))
+        in_rust(py, || {
+            ensure!(declared.is_differentiable(), Value, "{name}: no input has a gradient, so no rule would run");
+            if declared.module() == FOREIGN {
+                return Ok(Self(foreign_rule(declared, location, Box::new(rule), registers)));
+            }
+            let handle = BpropHandle::written_at(location, name, rule);
+            if registers { register_python_bprop(handle.clone()) } else { Ok(()) }.map(|()| Self(handle))
+        })
     }
 
     fn push_override(&self, py: Python<'_>) -> PyResult<()> {
@@ -81,13 +86,24 @@ pub fn deny(py: Python<'_>, name: &str) -> PyResult<()> {
 
 /// The source, the reason, and the rule's file and line.
 #[pyfunction]
-pub fn resolve(py: Python<'_>, name: &str) -> PyResult<(String, String, Option<String>, Option<u32>)> {
-    let found = in_rust(py, || bprop::resolve(name))?;
+pub fn resolve(
+    py: Python<'_>,
+    declaration: &call::Declaration,
+) -> PyResult<(String, String, Option<String>, Option<u32>)> {
+    let found = in_rust(py, || declaration.0.resolve())?;
     let (file, line) = found.handle().map(|rule| (rule.location().file().into(), rule.location().line())).unzip();
     Ok((found.source().to_string(), found.reason().into(), file, line))
 }
 
+/// The gradient that a bprop has not written.
 #[pyfunction]
-pub fn check(py: Python<'_>, name: &str, order: usize) -> PyResult<()> {
-    in_rust(py, || declaration(name)?.check(order))
+pub fn not_written(x: Value) -> Value {
+    Value(tensor_of(Node::constant(&x.0).not_written()))
+}
+
+/// Returns whether they were strong.
+#[pyfunction]
+pub fn set_strong_zeros(py: Python<'_>, on: bool) -> PyResult<bool> {
+    let before = scope(py)?;
+    set_scope(py, before.with_strong_zeros(on)).map(|_| before.has_strong_zeros())
 }

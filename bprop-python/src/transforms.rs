@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use bprop::__bindings::without_overrides;
 use bprop::ops::{Concat, ReshapeExt};
-use bprop::{Operand, Primitive, Result, Static, Tensor, error};
+use bprop::{Operand, Primitive, Result, Solver, Static, Tensor, error};
 use pyo3::prelude::*;
 
 use crate::border::{in_python, in_rust};
@@ -82,6 +82,26 @@ pub fn scan(py: Python<'_>, step: Py<PyAny>, initial: Values, xs: Values) -> PyR
     };
     let (last, stacked) = in_rust(py, || bprop::scan(&tensors(initial), &tensors(xs), step))?;
     Ok((values(&last), values(&stacked)))
+}
+
+/// `method` is the name of one of the implicit solvers.
+#[pyfunction]
+pub fn solve(
+    py: Python<'_>,
+    method: &str,
+    f: Py<PyAny>,
+    start: Values,
+    tolerance: Option<f64>,
+    max_steps: usize,
+) -> PyResult<Values> {
+    let solver = tolerance.into_iter().fold(Solver::new().max_steps(max_steps), Solver::tolerance);
+    let (f, start) = (|x: &Tensors| apply(&f, x), tensors(start));
+    let solution = in_rust(py, || match method {
+        "fixed_point" => solver.fixed_point(f, &start),
+        "root" => solver.root(f, &start),
+        _ => solver.linear_solve(f, &start),
+    });
+    Ok(values(&solution?))
 }
 
 /// Joins the results of the steps of a scan along a new first axis.

@@ -17,7 +17,8 @@ def described(name, item):
             if is_operator or not member.startswith("_"):
                 yield from described(f"{name}.{member}", value)
     elif inspect.ismodule(item):
-        for member in item.__all__:
+        later = [member for member in vars(item) if not member.startswith("_")] if item is bprop else []
+        for member in {*item.__all__, *later}:
             yield from described(f"{name}.{member}", getattr(item, member))
     elif inspect.isfunction(item):
         parameters = inspect.signature(item).parameters.values()

@@ -1,6 +1,7 @@
 """A gradient of one's own for an ordinary function."""
 
 import functools
+import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -8,6 +9,9 @@ from typing import Any
 from . import _native
 from ._native import Value
 from ._tree import Results, flatten, gradients_like, unflatten
+
+_Flat = Callable[[list[Value]], list[Value]]
+Passes = tuple[_Flat, _Flat, list[Value], Results]
 
 # The code of the functions whose gradients are being traced.
 _in_backward: ContextVar[frozenset[object]] = ContextVar("bprop_in_backward", default=frozenset())
@@ -26,8 +30,7 @@ def custom_gradient(f: Callable[..., tuple[Any, Callable[[Any], Any]]]) -> Calla
 
     code = getattr(f, "__code__", type(f))
 
-    @functools.wraps(f)
-    def function(*arguments: Any, **keywords: Any) -> Any:
+    def passes(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Passes:
         structure, inputs = flatten(arguments, keep_numbers=True)
         results = Results()
         traced: list[tuple[list[Value], Callable[[Any], Any]]] = []
@@ -54,10 +57,22 @@ def custom_gradient(f: Callable[..., tuple[Any, Callable[[Any], Any]]]) -> Calla
                 gradients = (gradients,)
             return gradients_like(structure, xs, gradients, "the arguments and their gradients")
 
+        return forward, backward, inputs, results
+
+    @functools.wraps(f)
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        forward, backward, inputs, results = passes(arguments, keywords)
         # A gradient that calls its own function would be traced without end.
         return results.unflatten(_native.custom_gradient(forward, backward, inputs, code in _in_backward.get()))
 
+    vars(function)["_custom"] = (weakref.ref(function), passes)
     return function
+
+
+def passes_of(function: object) -> Callable[[tuple[Any, ...], dict[str, Any]], Passes] | None:
+    """What makes the two passes of a function under `custom_gradient`. A wrapper around one copies its attributes."""
+    owner, passes = getattr(function, "_custom", (None, None))
+    return passes if owner is not None and owner() is function else None
 
 
 def _is_wrapped(gradients: Any, is_sequence: bool) -> bool:

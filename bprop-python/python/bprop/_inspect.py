@@ -7,8 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _native
-from ._arrays import to_attribute
-from ._rules import Name, name_of
+from ._arrays import to_attribute, to_numpy_dtype
+from ._check import argument_count
+from ._custom import passes_of
+from ._primitive import PythonPrimitive
+from ._rules import Name, primitive_of
 
 
 def explain(
@@ -24,13 +27,22 @@ def explain(
         print(bprop.explain("MatMul", [(2, 3), (4, 3)], attrs={"transpose_b": True}, wrt="x"))
 
     `shapes` has one for each input tensor; without it, a sample is taken. `dtype` is that of the float inputs.
+    A function under `custom_gradient` is explained too, on vectors unless there are `shapes`.
     """
     extents = None if shapes is None else [[operator.index(extent) for extent in shape] for shape in shapes]
     if any(not 0 <= extent < 2**63 for shape in extents or () for extent in shape):
         raise ValueError(f"an extent is negative or too large in {shapes}")
-    attributes = [(key, to_attribute(key, value)) for key, value in (attrs or {}).items()]
+    if passes := passes_of(name):
+        import numpy as np
+
+        assert callable(name), "it is a function"
+        zeros = [np.zeros(shape, to_numpy_dtype(dtype or "f64")) for shape in extents or [[3]] * argument_count(name)]
+        return _native.explain_custom(*passes(tuple(zeros), dict(attrs or {}))[:3])
+    declared = primitive_of(name)
+    defaults = declared.defaults if isinstance(declared, PythonPrimitive) else {}
+    attributes = [(key, to_attribute(key, value)) for key, value in (defaults | dict(attrs or {})).items()]
     inputs = [wrt] if isinstance(wrt, str) else wrt
-    return _native.explain(name_of(name), extents, attributes, inputs, to_attribute("dtype", dtype))
+    return _native.explain(declared.declaration, extents, attributes, inputs, to_attribute("dtype", dtype))
 
 
 @contextlib.contextmanager

@@ -1,7 +1,8 @@
 """Python bprops, and the policy that chooses among a primitive's rules."""
 
+import contextlib
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from . import _native
@@ -10,16 +11,19 @@ from ._native import Handle, Value
 from ._tensor import Primitive, is_number, primitive, unwrap, wrap
 
 Bprop = TypeVar("Bprop", bound=Callable[..., Any])
-# A primitive's name, or its function in `ops`.
+# A primitive's name, its function in `ops`, or one that Python defines.
 Name = str | Callable[..., Any]
 Input = Value | list[Value] | None
+
+# The function behind each Python bprop.
+registered: dict[Primitive, Callable[..., Any]] = {}
 
 
 class Resolution(NamedTuple):
     """Which rule a primitive has, and why."""
 
     source: str
-    """"override", "native", "python", "fallback", "missing", or "none" if no input has a gradient."""
+    """"override", "native", "python", "fallback", "missing", "none" if no input has a gradient, or "function"."""
     reason: str
     file: str | None
     line: int | None
@@ -31,6 +35,15 @@ def name_of(name: Name) -> str:
     if getattr(name, "__module__", None) != "bprop.ops":
         raise TypeError(f"expected the name of a primitive, such as 'Mul', not a {type(name).__name__}")
     return name.__name__
+
+
+def primitive_of(name: Name) -> Primitive:
+    return name if isinstance(name, Primitive) else primitive(name_of(name))
+
+
+def place_of(function: Callable[..., Any]) -> tuple[str, int]:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return (code.co_filename, code.co_firstlineno) if code else (repr(function), 1)
 
 
 def _binder(function: Callable[..., Any], declared: Primitive) -> Callable[[list[Any], dict[str, Any]], Any]:
@@ -72,6 +85,8 @@ def _gradient(gradient: Any, given: Input) -> object:
     """One input's gradient, for the expander to check."""
     if gradient is None or given is None:
         return None
+    if gradient is NotImplemented:
+        return list(map(_native.not_written, given)) if isinstance(given, list) else _native.not_written(given)
     if isinstance(given, list) and isinstance(gradient, tuple | list):
         if len(gradient) != len(given):
             raise RuntimeError(f"returned {len(gradient)} gradients for a tuple of {len(given)} tensors")
@@ -85,8 +100,8 @@ def _gradient(gradient: Any, given: Input) -> object:
     return unwrap(gradient, model)
 
 
-def _handle(name: Name, function: Callable[..., Any]) -> Handle:
-    declared = primitive(name_of(name))
+def _handle(name: Name, function: Callable[..., Any], *, registers: bool = False) -> Handle:
+    declared = primitive_of(name)
     call = _binder(function, declared)
 
     def expand(inputs: list[Input], outs: list[Value], douts: list[Value], attributes: list[object]) -> list[object]:
@@ -99,8 +114,7 @@ def _handle(name: Name, function: Callable[..., Any]) -> Handle:
             return [None] * len(gradients)  # The expander reports both counts.
         return list(map(_gradient, gradients, inputs))
 
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    return Handle(declared.name, expand, *((code.co_filename, code.co_firstlineno) if code else (repr(function), 1)))
+    return Handle(declared.declaration, expand, place_of(function), registers)
 
 
 def register(name: Name) -> Callable[[Bprop], Bprop]:
@@ -112,11 +126,13 @@ def register(name: Name) -> Callable[[Bprop], Bprop]:
 
     It runs when the native rule does not: the primitive is opted out (see `deny`), blacklisted, or has none. It is
     called once for each signature, on tensors without data, and gets the attributes that it names.
+    `NotImplemented` stands for a gradient that is not written, which is an error only if it is wanted.
     """
-    primitive(name_of(name))
+    declared = primitive_of(name)
 
     def decorate(function: Bprop) -> Bprop:
-        _handle(name, function).register()
+        _handle(name, function, registers=True)
+        registered[declared] = function
         return function
 
     return decorate
@@ -125,6 +141,7 @@ def register(name: Name) -> Callable[[Bprop], Bprop]:
 def unregister(name: Name) -> None:
     """Remove the Python bprop of a primitive, if it has one."""
     _native.unregister(name_of(name))
+    registered.pop(primitive_of(name), None)
 
 
 class override:
@@ -156,15 +173,18 @@ def deny(name: Name) -> None:
 
 def resolve(name: Name) -> Resolution:
     """Which rule a primitive has now, on this thread, and why."""
-    return Resolution(*_native.resolve(name_of(name)))
+    return Resolution(*_native.resolve(primitive_of(name).declaration))
 
 
-def check(name: Name, order: int = 2) -> Resolution:
-    """Check the rule that a primitive has now against finite differences, forward mode and `jit`.
+@contextlib.contextmanager
+def strong_zeros() -> Iterator[None]:
+    """A context in whose calls a zero `dout` or tangent stops an infinite or NaN slope, and gives zero.
 
-    It raises an error that names the input and both values if they disagree, and otherwise says which rule passed.
+    The discarded side of a `Select` then gives no NaN. It is not the default, since it also turns the slope of
+    `Sqrt(x) ** 2` at 0 from NaN into a wrong 0. It holds for this thread or asyncio task, also under `jit`.
     """
-    if not 1 <= order <= 10:
-        raise ValueError(f"`order` must be from 1 to 10, not {order}")
-    _native.check(name_of(name), order)
-    return resolve(name)
+    were_strong = _native.set_strong_zeros(True)
+    try:
+        yield
+    finally:
+        _native.set_strong_zeros(were_strong)

@@ -338,9 +338,9 @@ def unwrap(item: Any, like: Value | None = None) -> Value:
 class Primitive:
     """Calls one primitive with Python's arguments."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, declaration: Declaration | None = None) -> None:
         self.name = name
-        self.declaration = Declaration(name)
+        self.declaration = declaration or Declaration(name)
         self.inputs = self.declaration.inputs
         self.attribute_names = [attribute for attribute, _ in self.declaration.attributes]
         self.has_one_output = self.declaration.has_one_output
@@ -364,7 +364,7 @@ class Primitive:
             )
         native: list[object] | None
         try:
-            native = [_input(item, is_tuple) for item, (_, _, is_tuple) in zip(inputs, self.inputs, strict=False)]
+            native = [native_input(item, is_tuple) for item, (_, _, is_tuple) in zip(inputs, self.inputs, strict=False)]
             native += map(_constant, self.attribute_names, constants)
             attributes = [(name, to_attribute(name, item)) for name, item in keywords.items()]
         except TypeError as error:
@@ -429,7 +429,7 @@ def _is_in_mindspore_order(name: str, arguments: Sequence[Any]) -> bool:
     return name == "OneHot" and not fourth
 
 
-def _input(item: Any, is_tuple: bool) -> object:
+def native_input(item: Any, is_tuple: bool) -> object:
     if type(item) is Tensor:
         return item._value
     if isinstance(item, Number) or (is_tuple and _holds_number(item)):
