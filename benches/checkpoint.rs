@@ -2,6 +2,8 @@
 //!
 //! `cargo bench --bench checkpoint`
 
+mod memory;
+
 use std::time::Instant;
 
 use bprop::prelude::*;
@@ -16,16 +18,6 @@ fn group(x: &Tensor, blocks: &[[Tensor; 2]]) -> Tensor {
     blocks.iter().fold(x.clone(), block)
 }
 
-/// The process's peak resident MiB during one step.
-fn peak_memory(step: Step<'_>, blocks: &Blocks) -> Result<f64> {
-    bprop::release_memory();
-    std::fs::write("/proc/self/clear_refs", "5").map_err(bprop::Error::caused_by)?;
-    step(blocks)?;
-    let status = std::fs::read_to_string("/proc/self/status").map_err(bprop::Error::caused_by)?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
-    line.map(|kibibytes: f64| kibibytes / 1024.0).ok_or_else(|| error!(General, "the kernel reports no peak memory"))
-}
-
 fn main() -> Result<()> {
     let normal = |shape: &[usize]| random_key(0).random_normal(DType::F32, shape) * 0.02;
     let (x, blocks) = (normal(&[4096, WIDTH]), (0..64).map(|_| [normal(&[WIDTH, WIDTH]), normal(&[WIDTH])]).collect());
@@ -37,7 +29,7 @@ fn main() -> Result<()> {
     let modes: [(&str, [Step<'_>; 2]); 2] =
         [("eager", [&checkpointed, &plain]), ("graph", [&jit(&checkpointed), &jit(&plain)])];
     // Small before large, since the allocator may keep what it was given back.
-    let memory = [0, 1].map(|kind| modes.map(|(_, steps)| peak_memory(steps[kind], &blocks)));
+    let memory = [0, 1].map(|kind| modes.map(|(_, steps)| memory::peak_mebibytes(|| steps[kind](&blocks).map(drop))));
     for (index, (mode, steps)) in modes.into_iter().enumerate() {
         let mut least = [f64::INFINITY; 2];
         for round in 0..16 {
