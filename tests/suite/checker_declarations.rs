@@ -132,3 +132,19 @@ fn row_kernels_are_tested_in_rules_too() {
     assert_refused(check(Doubling { mixes_rows: false, skips_last: true }), Value, &["unwritten"]);
     assert_refused(bprop::with_override(&by_a_careless_kernel(), right), Value, &["unwritten"]);
 }
+
+declare!(Fussy "Fussy" (inputs(x), linear(x)) [[1, 2]]
+    fn infer(x: &Abstract) -> Abstract { x.clone() }
+    fn kernel<T: Real>(x: ArrayView2<T>, mut y: Out<T>) -> Result<()> {
+        let x = x.as_slice().filter(|x| !x.contains(&T::ZERO)).ok_or_else(|| error!(Value, "takes no gaps or zeros"))?;
+        y.copy_from_slice(x);
+        Ok(())
+    }
+    fn compose(x: Node) -> Node { x }
+);
+
+#[test]
+fn a_kernel_may_refuse_what_the_checker_makes_up() {
+    let notes = bprop::v2::Checker::new().primitive(Fussy).unwrap().to_string();
+    assert!(notes.contains("on strided or broadcast tensors it gives") && notes.contains("on other numbers it gives"));
+}

@@ -84,7 +84,7 @@ impl<'a> Claims<'a> {
     fn check(&self) -> Verdict {
         self.check_writing()?;
         self.check_composition()?;
-        self.check_linearity()?;
+        self.trial.leniently("on other numbers", || self.check_linearity())?;
         self.check_product()
     }
 

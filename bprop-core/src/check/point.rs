@@ -299,8 +299,9 @@ impl<'a> Point<'a> {
     pub(super) fn require_gradients(&self, expected: &[Vec<f64>], found: &[Tensor], how: &str) -> Verdict {
         all_values(found)?
             .iter()
+            .zip(expected)
             .enumerate()
-            .try_for_each(|(input, found)| self.require_gradient(input, &expected[input], found, how))
+            .try_for_each(|(input, (found, expected))| self.require_gradient(input, expected, found, how))
     }
 
     pub(super) fn place(&self, input: usize, element: usize) -> String {

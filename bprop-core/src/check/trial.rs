@@ -170,6 +170,15 @@ impl<'a> Trial<'a> {
         }
     }
 
+    /// The verdict on data that the checker made up, of which an error is only noted.
+    pub(super) fn leniently(&self, what: &str, verdict: impl FnOnce() -> Verdict) -> Verdict {
+        match contain_panic(|| Ok(verdict())).unwrap_or_else(|error| Err(error.into())) {
+            Err(Fault::Refused(error)) => self.note(format_args!("{what} it gives an error: {error}")),
+            verdict => verdict?,
+        }
+        Ok(())
+    }
+
     pub(super) fn note_called(&self, declaration: &'static Declaration) {
         let called = &mut self.report.borrow_mut().called;
         if !called.iter().any(|known| std::ptr::eq(*known, declaration)) {

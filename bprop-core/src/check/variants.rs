@@ -13,7 +13,7 @@ const FEW_MEMBERS: usize = 4;
 
 pub(super) fn check(subject: &Subject<'_>, inputs: &[Tensor], point: &Point<'_>) -> Verdict {
     if point.values.iter().all(|values| values.len() <= 20 * FEW) {
-        check_layouts(subject, inputs, point)?;
+        point.trial.leniently("on strided or broadcast tensors", || check_layouts(subject, inputs, point))?;
     }
     check_precision(subject, inputs, point)
 }
@@ -61,26 +61,25 @@ pub(super) fn check_subsets(point: &Point<'_>) -> Verdict {
     Ok(())
 }
 
-/// The outputs and the gradients of a subject, for other inputs and douts than those of its point.
+/// The outputs and the gradients of a subject, for other inputs and douts than those of its point. There are none if
+/// the outputs then have other sizes.
 fn results(
     subject: &Subject<'_>,
     point: &Point<'_>,
     inputs: &[Tensor],
     douts: &[Tensor],
 ) -> Verdict<(Vec<Vec<f64>>, Vec<Tensor>)> {
-    subject
-        .with_function(inputs, |[actual, _], varied, _| {
-            let outputs = actual(&varied)?;
-            let fitted = |(dout, output): (&Tensor, &Tensor)| {
-                if dout.dtype() == output.dtype() { Ok(dout.clone()) } else { like(output, &values_of(dout)?) }
-            };
-            let douts = douts.iter().zip(&outputs).map(fitted).collect::<Result<Vec<_>>>()?;
-            if !outputs.iter().map(Tensor::size).eq(point.outputs.iter().map(Vec::len)) {
-                return Ok(None);
-            }
-            Ok(Some((all_values(&outputs)?, gradient_of(actual, &varied, &douts)?)))
-        })?
-        .map_or(Ok(Default::default()), Ok)
+    subject.with_function(inputs, |[actual, _], varied, _| {
+        let outputs = actual(&varied)?;
+        let fitted = |(dout, output): (&Tensor, &Tensor)| {
+            if dout.dtype() == output.dtype() { Ok(dout.clone()) } else { like(output, &values_of(dout)?) }
+        };
+        let douts = douts.iter().zip(&outputs).map(fitted).collect::<Result<Vec<_>>>()?;
+        if !outputs.iter().map(Tensor::size).eq(point.outputs.iter().map(Vec::len)) {
+            return Ok(Default::default());
+        }
+        Ok((all_values(&outputs)?, gradient_of(actual, &varied, &douts)?))
+    })
 }
 
 fn check_layouts(subject: &Subject<'_>, inputs: &[Tensor], point: &Point<'_>) -> Verdict {
@@ -105,14 +104,12 @@ fn check_layouts(subject: &Subject<'_>, inputs: &[Tensor], point: &Point<'_>) ->
     let copied = |tensor: &Tensor| tensor.concrete()?.to_contiguous().map(Tensor::from_concrete);
     let douts = each(&point.douts, &stretched)?;
     for inputs in [inputs.to_vec(), each(inputs, &stretched)?] {
-        let plain = contain_panic(|| Ok(results(subject, point, &each(&inputs, &copied)?, &each(&douts, &copied)?)));
-        if let Ok(Ok((outputs, gradients))) = plain {
-            compare(
-                results(subject, point, &inputs, &douts)?,
-                [&outputs, &all_values(&gradients)?],
-                "on broadcast tensors it gives",
-            )?;
-        }
+        let (outputs, gradients) = results(subject, point, &each(&inputs, &copied)?, &each(&douts, &copied)?)?;
+        compare(
+            results(subject, point, &inputs, &douts)?,
+            [&outputs, &all_values(&gradients)?],
+            "on broadcast tensors it gives",
+        )?;
     }
     Ok(())
 }
@@ -135,13 +132,7 @@ fn check_precision(subject: &Subject<'_>, inputs: &[Tensor], point: &Point<'_>) 
     if to == DType::F64 {
         // Finite differences are far sharper there, and that point compares itself with this one.
         let origin = if point.origin == Origin::Given { Origin::Adapted } else { point.origin };
-        return match point.trial.verdict(subject, &other, origin) {
-            Err(Fault::Refused(error)) => {
-                point.trial.note(format_args!("in f64 it gives an error: {error}"));
-                Ok(())
-            }
-            verdict => verdict,
-        };
+        return point.trial.leniently("in f64", || point.trial.verdict(subject, &other, origin));
     }
     let in_f32 = |fault| match fault {
         Fault::Refused(error) => Fault::Refused(crate::Error::new(error.kind(), format_args!("in f32, {error}"))),

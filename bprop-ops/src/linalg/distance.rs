@@ -51,7 +51,7 @@ impl Cdist {
 
     fn samples() -> Vec<Sample> {
         let sample = |p| Sample::new(Self { p }, (Sample::floats([2, 2, 3]), Sample::floats([2, 3, 3])));
-        [0.0, 1.0, 1.5, 2.0, 3.0, f64::INFINITY].map(sample).into()
+        [2.0, 0.0, 1.0, 1.5, 3.0, f64::INFINITY].map(sample).into()
     }
 }
 
