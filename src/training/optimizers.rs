@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::state::{initial_states, step_each};
+use super::state::{initial_states, step_each, step_tree};
 use crate::prelude::*;
 
 /// The update of one parameter, compiled for each shape so that it is one pass over memory.
@@ -69,10 +69,14 @@ impl Sgd {
 
     /// Moves each parameter that is not frozen. Gradients that do not fit the parameters are an error, and change nothing.
     pub fn step<P: Tree>(&mut self, parameters: &mut P, gradients: &P) -> Result<()> {
+        step_tree(parameters, gradients, |weights, gradients| self.updated(weights, gradients))
+    }
+
+    fn updated(&mut self, weights: Vec<&Tensor>, gradients: Vec<&Tensor>) -> Result<Vec<Tensor>> {
         let (is_first, momentum) = (self.velocities.is_empty(), self.momentum.reshape(Shape::default()));
         let history = (self.momentum.rank() > 0).then_some(&momentum);
-        step_each(
-            parameters,
+        let updated = step_each(
+            weights,
             gradients,
             &mut self.velocities,
             history,
@@ -85,7 +89,7 @@ impl Sgd {
         if is_first && !self.velocities.is_empty() {
             self.momentum = momentum.reshape([1]);
         }
-        Ok(())
+        Ok(updated)
     }
 }
 
@@ -132,15 +136,20 @@ impl Adam {
 
     /// Moves each parameter that is not frozen. Gradients that do not fit the parameters are an error, and change nothing.
     pub fn step<P: Tree>(&mut self, parameters: &mut P, gradients: &P) -> Result<()> {
+        step_tree(parameters, gradients, |weights, gradients| self.updated(weights, gradients))
+    }
+
+    fn updated(&mut self, weights: Vec<&Tensor>, gradients: Vec<&Tensor>) -> Result<Vec<Tensor>> {
         let Self { rate, betas: [beta1, beta2], epsilon, weight_decay, steps, moments } = self;
         let count = &*steps + 1.0;
-        step_each(parameters, gradients, moments, Some(steps), rate, |weight, gradient, [mean, square], rate| {
-            let inputs = [weight, gradient, mean, square, &count, rate, beta1, beta2, epsilon, weight_decay];
-            let [weight, mean, square] = ADAM(&inputs.map(Tensor::clone))?;
-            Ok((weight, [mean, square]))
-        })?;
+        let updated =
+            step_each(weights, gradients, moments, Some(steps), rate, |weight, gradient, [mean, square], rate| {
+                let inputs = [weight, gradient, mean, square, &count, rate, beta1, beta2, epsilon, weight_decay];
+                let [weight, mean, square] = ADAM(&inputs.map(Tensor::clone))?;
+                Ok((weight, [mean, square]))
+            })?;
         *steps = count;
-        Ok(())
+        Ok(updated)
     }
 }
 
@@ -155,12 +164,12 @@ pub trait OptimizerExt: Tree {
 
 impl OptimizerExt for Sgd {
     fn with_state_for(self, parameters: &impl Tree) -> Self {
-        Self { velocities: initial_states(parameters), momentum: self.momentum.reshape([1]), ..self }
+        Self { velocities: initial_states(&parameters.tensors()), momentum: self.momentum.reshape([1]), ..self }
     }
 }
 
 impl OptimizerExt for Adam {
     fn with_state_for(self, parameters: &impl Tree) -> Self {
-        Self { steps: Tensor::scalar(0.0), moments: initial_states(parameters), ..self }
+        Self { steps: Tensor::scalar(0.0), moments: initial_states(&parameters.tensors()), ..self }
     }
 }

@@ -6,25 +6,35 @@ const LOST: &str = "this optimiser has taken steps, but has lost its state for t
     when it was restored; restore its tensors into one with room for them, from \
     `bprop::v2::train::OptimizerExt::with_state_for`";
 
-pub(super) fn initial_states<const N: usize>(parameters: &impl Tree) -> Vec<[Tensor; N]> {
+pub(super) fn initial_states<const N: usize>(weights: &[&Tensor]) -> Vec<[Tensor; N]> {
     let zeros = |weight: &Tensor| Tensor::zeros(weight.dtype(), weight.shape());
-    parameters.tensors().into_iter().map(|weight| std::array::from_fn(|_| zeros(weight))).collect()
+    weights.iter().map(|weight| std::array::from_fn(|_| zeros(weight))).collect()
+}
+
+/// Takes a step on the tensors that are not frozen. `step` knows no trees, so it is compiled only once.
+pub(super) fn step_tree<P: Tree>(
+    parameters: &mut P,
+    gradients: &P,
+    step: impl FnOnce(Vec<&Tensor>, Vec<&Tensor>) -> Result<Vec<Tensor>>,
+) -> Result<()> {
+    ensure!(parameters.same_structure(gradients), Value, "the gradients and the parameters differ in structure");
+    let mut updated = step(parameters.tensors(), gradients.tensors())?.into_iter();
+    *parameters = parameters.map_tensors(|weight| updated.next().unwrap_or_else(|| weight.clone()));
+    Ok(())
 }
 
 /// Updates the parameters one by one, so that the memory of each old state serves the next new one.
 ///
 /// `history` is other than 0 if earlier steps bear on this one. `update` takes a weight, its gradient, its state and
 /// the rate.
-pub(super) fn step_each<P: Tree, const N: usize>(
-    parameters: &mut P,
-    gradients: &P,
+pub(super) fn step_each<const N: usize>(
+    weights: Vec<&Tensor>,
+    gradients: Vec<&Tensor>,
     states: &mut Vec<[Tensor; N]>,
     history: Option<&Tensor>,
     rate: &Tensor,
     update: impl Fn(&Tensor, &Tensor, &[Tensor; N], &Tensor) -> Result<(Tensor, [Tensor; N])>,
-) -> Result<()> {
-    ensure!(parameters.same_structure(gradients), Value, "the gradients and the parameters differ in structure");
-    let (weights, gradients) = (parameters.tensors(), gradients.tensors());
+) -> Result<Vec<Tensor>> {
     let metas = weights.iter().map(|weight| weight.meta()).collect::<Result<Vec<_>>>()?;
     for (meta, gradient) in metas.iter().zip(&gradients) {
         let found = gradient.meta()?;
@@ -38,7 +48,7 @@ pub(super) fn step_each<P: Tree, const N: usize>(
             rate += FirstStep.call::<Tensor>(history);
             rate.meta()?;
         }
-        *states = initial_states(parameters);
+        *states = initial_states(&weights);
     }
     let fits = |(state, meta): (&[Tensor; N], _)| state.iter().all(|part| part.meta().ok().as_ref() == Some(meta));
     let all_fit = states.len() == metas.len() && states.iter().zip(&metas).all(fits);
@@ -54,9 +64,7 @@ pub(super) fn step_each<P: Tree, const N: usize>(
         states[at] = next;
         updated.push(weight);
     }
-    let mut updated = updated.into_iter();
-    *parameters = parameters.map_tensors(|weight| updated.next().unwrap_or_else(|| weight.clone()));
-    Ok(())
+    Ok(updated)
 }
 
 /// Zero, or an error if an optimiser without a state has a `history`.

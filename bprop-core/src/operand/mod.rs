@@ -37,4 +37,4 @@ pub(crate) use sparse::Report;
 pub use tensor::Tensor;
 pub(crate) use tensor::{Link, State, Tensors};
 pub use tree::{Frozen, Static, Tree};
-pub(crate) use tree::{borrowed_leaves, leaves, variables, with_leaves};
+pub(crate) use tree::{Leaves, all_tensors, borrowed_leaves, leaves, variables, with_leaves, with_variables};

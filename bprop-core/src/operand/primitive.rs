@@ -49,9 +49,12 @@ pub trait Primitive: Clone + Debug + Send + Sync + 'static {
     #[track_caller]
     #[inline]
     fn call<V: Operand>(&self, inputs: impl Input<V>) -> Self::Output<V> {
-        call_erased(self, &inputs)
+        call_erased(self.__erased(), &inputs)
     }
 
+    /// Never inlined, so that only the crate of a primitive compiles its erased methods.
+    #[doc(hidden)]
+    fn __erased(&self) -> &dyn Erased;
     #[doc(hidden)]
     fn forward_pass(&self) -> &impl Forward;
     #[doc(hidden)]

@@ -67,31 +67,58 @@ pub(crate) fn borrowed_leaves(tree: &impl Tree) -> Vec<(&Tensor, bool)> {
     found
 }
 
+pub(crate) type Leaves<'a> = Vec<(Cow<'a, Tensor>, bool)>;
+type Replacing<'a> = dyn FnMut(&Tensor, bool) -> Tensor + 'a;
+
+// The functions below hand their work to others that are not generic, and so are not compiled again for each tree.
+
 /// Every tensor, with whether it is frozen.
-pub(crate) fn leaves(tree: &impl Tree) -> Vec<(Cow<'_, Tensor>, bool)> {
-    let (mut found, mut has_nodes) = (Vec::new(), false);
-    tree.visit(false, &mut |tensor, frozen| {
-        has_nodes |= tensor.error().is_some() && std::ptr::eq(tensor, &*OF_A_NODE);
-        found.push((Cow::Borrowed(tensor), frozen));
-    });
-    if has_nodes {
-        found.clear();
-        tree.rebuild(false, &mut |tensor, frozen| (found.push((Cow::Owned(tensor.clone()), frozen)), tensor.clone()).1);
-    }
+pub(crate) fn leaves(tree: &impl Tree) -> Leaves<'_> {
+    lent(borrowed_leaves(tree)).unwrap_or_else(|| copied(&|each| drop(tree.rebuild(false, each))))
+}
+
+/// Nothing if there is a node among them.
+fn lent(leaves: Vec<(&Tensor, bool)>) -> Option<Leaves<'_>> {
+    let is_node = |(tensor, _): &(&Tensor, bool)| tensor.error().is_some() && std::ptr::eq(*tensor, &*OF_A_NODE);
+    (!leaves.iter().any(is_node))
+        .then(|| leaves.into_iter().map(|(tensor, frozen)| (Cow::Borrowed(tensor), frozen)).collect())
+}
+
+fn copied(rebuild: &dyn Fn(&mut Replacing<'_>)) -> Leaves<'static> {
+    let mut found = Vec::new();
+    rebuild(&mut |tensor, frozen| (found.push((Cow::Owned(tensor.clone()), frozen)), tensor.clone()).1);
     found
+}
+
+fn owned(leaves: Leaves<'_>, with_frozen: bool) -> Vec<Tensor> {
+    leaves.into_iter().filter(|leaf| with_frozen || !leaf.1).map(|leaf| leaf.0.into_owned()).collect()
 }
 
 /// The tensors that are not frozen.
 pub(crate) fn variables(tree: &impl Tree) -> Vec<Tensor> {
-    leaves(tree).into_iter().filter(|leaf| !leaf.1).map(|leaf| leaf.0.into_owned()).collect()
+    owned(leaves(tree), false)
+}
+
+/// Every tensor, frozen or not.
+pub(crate) fn all_tensors(tree: &impl Tree) -> Vec<Tensor> {
+    owned(leaves(tree), true)
 }
 
 /// The structure of `tree` around one new tensor for each leaf, frozen or not.
 pub(crate) fn with_leaves<T: Tree>(tree: &T, tensors: impl IntoIterator<Item = Tensor>) -> T {
     let mut tensors = tensors.into_iter();
-    tree.rebuild(false, &mut |_, _| {
-        tensors.next().unwrap_or_else(|| Tensor::failed(error!(General, "a result is missing")))
-    })
+    tree.rebuild(false, &mut |_, _| tensors.next().unwrap_or_else(missing))
+}
+
+/// `tree` with one new tensor for each leaf that is not frozen.
+pub(crate) fn with_variables<T: Tree>(tree: &T, tensors: Vec<Tensor>) -> T {
+    let mut tensors = tensors.into_iter();
+    tree.map_tensors(|_| tensors.next().unwrap_or_else(missing))
+}
+
+#[cold]
+fn missing() -> Tensor {
+    Tensor::failed(error!(General, "a result is missing"))
 }
 
 /// Tensors that are not differentiated. Among parameters their gradients are zeros; among results they take no seed.

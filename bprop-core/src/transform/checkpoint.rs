@@ -1,9 +1,10 @@
 //! Trades time for memory.
 
 use super::Outcome;
-use super::outcome::{TracedFunction, all_tensors, as_one_call, parameters_like, unpacked};
+use super::outcome::{TracedFunction, as_one_call, parameters_like, unpacked};
 use crate::engine::eager::checkpointed;
 use crate::ir::Flags;
+use crate::operand::all_tensors;
 use crate::operand::trace::{self, Known, Role};
 use crate::{Result, Tree, ensure};
 

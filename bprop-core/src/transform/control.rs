@@ -1,11 +1,11 @@
 //! Branches and loops on data.
 
 use super::Outcome;
-use super::outcome::{TracedFunction, all_tensors, as_one_call, outcome_of, parameters_like, unpacked};
+use super::outcome::{TracedFunction, as_one_call, outcome_of, parameters_like, unpacked};
 use crate::engine::graph::selected;
 use crate::ir::{Flags, Kind};
 use crate::operand::trace::{self, Known, Role};
-use crate::operand::{Repr, State, leaves, with_leaves};
+use crate::operand::{Repr, State, all_tensors, leaves, with_leaves};
 use crate::{Error, ErrorKind, Node, Operand, Result, Tensor, Tree, ensure};
 
 /// What [`cond`] branches on: a [`Tensor`], a [`Node`], or a pointer to one.

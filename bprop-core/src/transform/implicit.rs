@@ -6,13 +6,14 @@
 use super::control::require_alike;
 use super::iteration::Iteration;
 use super::outcome::{TracedFunction, outcome_of, require_floats, unpacked};
+use super::pass::Flat;
 use super::{Outcome, jvp, vjp};
 use crate::engine::graph::{Datum, Late, refuse_effects, tangent_transform};
 use crate::ir::{Body, Code, Flags, Kind};
 use crate::kernel::arrays::Array;
 use crate::operand::context::without_overrides;
 use crate::operand::trace::{self, Known, Role};
-use crate::operand::variables;
+use crate::operand::{Report, all_tensors, variables, with_variables};
 use crate::rule::expander::values;
 use crate::value::with_element;
 use crate::{
@@ -106,11 +107,7 @@ impl Solver {
     }
 
     fn solve<X: Tree, O: Outcome<Value = X>>(self, method: Method, f: impl FnOnce(&X) -> O, start: &X) -> Result<X> {
-        require_floats(start)?;
-        let rebuilt = |tensors: Vec<Tensor>| {
-            let mut tensors = tensors.into_iter();
-            start.map_tensors(|other| tensors.next().unwrap_or_else(|| other.clone()))
-        };
+        let rebuilt = |tensors| with_variables(start, tensors);
         let flat = |x: Vec<Tensor>| {
             let result = outcome_of(|| f(&rebuilt(x)))?;
             require_alike(
@@ -123,8 +120,9 @@ impl Solver {
         self.solve_flat(method, Box::new(flat), &variables(start)).map(rebuilt)
     }
 
-    fn solve_flat(self, method: Method, f: Function<'_>, start: &[Tensor]) -> Result<Vec<Tensor>> {
+    fn solve_flat(self, method: Method, f: Flat<'_>, start: &[Tensor]) -> Result<Vec<Tensor>> {
         let name = method.name();
+        require_floats(start)?;
         ensure!(
             self.tolerance.is_none_or(|tolerance| tolerance > 0.0 && tolerance < 1.0),
             Value,
@@ -151,8 +149,6 @@ impl Solver {
         Implicit { equation }.call::<Tensor>((solution, &captured, b)).into_iter().map(Tensor::checked).collect()
     }
 }
-
-type Function<'a> = Box<dyn FnOnce(Vec<Tensor>) -> Result<Vec<Tensor>> + 'a>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
@@ -304,10 +300,6 @@ fn marked(all: &[Node], moves: impl Iterator<Item = bool>) -> Captures {
         .collect()
 }
 
-fn unmarked(captures: &Captures) -> Vec<Tensor> {
-    super::outcome::all_tensors(captures)
-}
-
 #[forward]
 impl Implicit {
     fn compose(solution: Vec<Node>, _captured: &[Node], _b: &[Node]) -> Vec<Node> {
@@ -326,7 +318,7 @@ impl Implicit {
         let (equation, x) = (&self.equation, values(&self.call::<Node>((solution, captured, b))).into_vec());
         let [captures, tangents] =
             [captured, dcaptured].map(|all| marked(all, dcaptured.iter().map(|tangent| !tangent.is_zero())));
-        let push = jvp(|captures| equation.traced(&unmarked(captures), &x), &captures, &tangents)?.1;
+        let push = jvp(|captures| equation.traced(&all_tensors(captures), &x), &captures, &tangents)?.1;
         let push = if db.is_empty() { push } else { combined(&push, &values(db), -1.0) };
         let slope = |v: &Vec<Tensor>| Ok(jvp(|x| equation.traced(&values(captured), x), &x, v)?.1);
         equation.response(&slope, &push).map(nodes)
@@ -339,7 +331,7 @@ fn implicit(ib: &Builder, equation: Payload<Equation>, captured: Vec<Node>, b: V
     let slope = |v: &Vec<Tensor>| vjp(|x| equation.traced(&values(&captured), x), &x)?.1.apply_once(v);
     let push = equation.response(&slope, &values(ib.douts()))?;
     let captures = marked(&captured, captured.iter().map(|&capture| ib.needs_grad(capture)));
-    let pullback = vjp(|captures| equation.traced(&unmarked(captures), &x), &captures)?.1;
-    let captured = nodes(unmarked(&pullback.reporting(crate::operand::Report::AsInRules).apply_once(&push)?));
+    let pullback = vjp(|captures| equation.traced(&all_tensors(captures), &x), &captures)?.1;
+    let captured = nodes(all_tensors(&pullback.reporting(Report::AsInRules).apply_once(&push)?));
     Ok(Grads { captured, b: nodes(negated(&push[..b.len()])) })
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::Outcome;
 use super::outcome::{TracedFunction, outcome_of, require_floats, unpacked};
-use super::reverse::typed_like;
+use super::pass::typed_like;
 use crate::engine::eager::Recording;
 use crate::engine::graph::{check_gradient, tangent_transform};
 use crate::ir::Kind;
@@ -23,7 +23,7 @@ use crate::{Operand, Result, Tensor, Tree, ensure};
 /// # Ok::<(), bprop::Error>(())
 /// ```
 pub fn jvp<P: Tree, O: Outcome>(f: impl FnOnce(&P) -> O, primals: &P, tangents: &P) -> Result<(O::Value, O::Value)> {
-    require_floats(primals)?;
+    require_floats(&variables(primals))?;
     ensure!(primals.same_structure(tangents), Value, "the tangents and the primals differ in structure");
     let entering = |primal: &Tensor, tangent: &Tensor| tangent.entering(primal).and_then(Tensor::without_rows);
     let tangents = &primals.zip_tensors(tangents, |primal, tangent| Tensor::or_failed(entering(primal, tangent)));

@@ -9,6 +9,7 @@ mod iteration;
 mod jit;
 mod jvp;
 mod outcome;
+mod pass;
 mod reverse;
 mod scan;
 mod snapshot;

@@ -4,7 +4,7 @@ use crate::engine::eager::is_suspended;
 use crate::engine::graph::flattened;
 use crate::ir::{Body, Code, Flags, Kind};
 use crate::operand::trace::{self, Role};
-use crate::operand::{State, leaves, variables, with_leaves};
+use crate::operand::{Leaves, State, all_tensors, leaves, variables, with_leaves};
 use crate::value::blaming_failed_shapes;
 use crate::{Operand, Result, Tensor, Tree, ensure};
 
@@ -31,7 +31,10 @@ impl<T: Tree> Outcome for T {
 
 /// The first error that a tensor of this tree carries.
 pub(super) fn require_sound(tree: &impl Tree) -> Result<()> {
-    leaves(tree).into_iter().find_map(|(leaf, _)| leaf.error().cloned()).map_or(Ok(()), Err)
+    fn first(leaves: Leaves<'_>) -> Result<()> {
+        leaves.iter().find_map(|(leaf, _)| leaf.error().cloned()).map_or(Ok(()), Err)
+    }
+    first(leaves(tree))
 }
 
 impl<T: Tree> Outcome for Result<T> {
@@ -79,15 +82,10 @@ impl<V: Operand + Tree, A: Tree> Loss for (V, A) {
     }
 }
 
-/// Every tensor of a tree, frozen or not.
-pub(super) fn all_tensors(tree: &impl Tree) -> Vec<Tensor> {
-    leaves(tree).into_iter().map(|(leaf, _)| leaf.into_owned()).collect()
-}
-
 /// Only floats have derivatives.
-pub(super) fn require_floats(primals: &impl Tree) -> Result<()> {
-    for primal in variables(primals) {
-        if let Some(meta) = primal.checked()?.known_meta() {
+pub(super) fn require_floats(primals: &[Tensor]) -> Result<()> {
+    for primal in primals {
+        if let Some(meta) = primal.clone().checked()?.known_meta() {
             ensure!(meta.dtype.has_gradient(), Type, "cannot differentiate with respect to {meta}; mark it as frozen");
         }
     }
@@ -140,24 +138,24 @@ impl<R: Tree> TracedFunction<R> {
         let parameter = |primal: &Tensor| Tensor::or_failed(trace::param(primal.known()));
         let mut function =
             Self::of("f", Role::Differentiated, Flags::default(), || f(&primals.map_tensors(parameter)))?;
-        if matches!(function.code.body(), Body::Graph(graph) if graph.flags.order >= 2)
-            && matches!(trace::root(), Some(Role::Program | Role::Sequel(_)))
-            && let Some(metas) = function
-                .captured
-                .iter()
-                .chain(&variables(primals))
-                .map(|x| x.known_meta().cloned())
-                .collect::<Option<Vec<_>>>()
-            && let Some(flat) = flattened(&function.code, &metas)
-        {
-            function.code = flat;
-        }
+        flatten_if_deep(&mut function.code, &function.captured, variables(primals));
         Ok(function)
     }
 
     /// The function as a value of the present graph.
     pub(super) fn closure(&self) -> Result<Tensor> {
         trace::push(Kind::Closure(self.code.clone()), &self.captured, trace::Known::Anything)
+    }
+}
+
+fn flatten_if_deep(code: &mut Code, captured: &[Tensor], primals: Vec<Tensor>) {
+    if matches!(code.body(), Body::Graph(graph) if graph.flags.order >= 2)
+        && matches!(trace::root(), Some(Role::Program | Role::Sequel(_)))
+        && let Some(metas) =
+            captured.iter().chain(&primals).map(|x| x.known_meta().cloned()).collect::<Option<Vec<_>>>()
+        && let Some(flat) = flattened(code, &metas)
+    {
+        *code = flat;
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::Outcome;
 use super::control::require_alike;
-use super::outcome::{TracedFunction, all_tensors, as_one_call, outcome_of, parameters_like, unpacked};
+use super::outcome::{TracedFunction, as_one_call, outcome_of, parameters_like, unpacked};
 use crate::engine::eager::with_suspension;
 use crate::ir::Flags;
 use crate::operand::context::without_overrides;
 use crate::operand::trace::{self, Role};
-use crate::operand::{leaves, with_leaves};
+use crate::operand::{all_tensors, leaves, with_leaves};
 use crate::ops::{Concat, ReshapeExt, SplitV};
 use crate::{Operand, Primitive, Result, Tensor, Tree, ensure, error};
 

@@ -16,6 +16,11 @@ pub fn primitive(primitive: &Primitive) -> TokenStream {
     let (declaration, submission) = (declaration(primitive), submit(&format_ident!("DECLARATION")));
     // With one span throughout, a missing forward pass is one error, at the struct's name.
     let forward_pass = quote_spanned! {ident.span()=>
+        #[inline(never)]
+        fn __erased(&self) -> &dyn ::bprop::__private::Erased {
+            self
+        }
+
         fn forward_pass(&self) -> &impl ::bprop::__private::Forward {
             <#ident as ::bprop::__private::Forward>::forward_pass(self)
         }
