@@ -70,7 +70,7 @@ def step_of_torch(source: str, tokens: torch.Tensor, fused: bool) -> float:
     return statistics.median(times)
 
 
-def main(example: str, model: str = "distilbert/distilgpt2", rounds: str = "3") -> None:
+def main(example: str, model: str = "distilbert/distilgpt2", rounds: str = "5") -> None:
     files = ["config.json", "tokenizer.json", "model.safetensors"]
     source = model if Path(model).is_dir() else snapshot_download(model, allow_patterns=files)
     times: dict[str, list[float]] = {"bprop": [], "PyTorch": [], "PyTorch with fused Adam": []}

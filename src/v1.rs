@@ -9,10 +9,30 @@ pub use v2::{
     Declaration, DynPrimitive, Element, Error, ErrorKind, Frozen, Input, InputDeclaration, IntoAttribute, Loss, Many,
     Node, Number, Operand, Outcome, Outputs, Payload, Primitive, Pullback, Real, Resolution, Result, Sample, Shape,
     Source, SourceLocation, SparseFormat, Static, Tape, Target, Tensor, Tree, View, allow, bprop, call_named,
-    can_expand, check, checkpoint, cond, declaration, declarations, deny, ensure, error, forward, grad, hessian, hvp,
+    can_expand, check, checkpoint, declaration, declarations, deny, ensure, error, forward, grad, hessian, hvp,
     jacobian, jit, jvp, ndarray, no_grad, primitive, register_pass, release_memory, resolve, scan, set_threads,
-    threads, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp, while_loop, with_override, with_target,
+    threads, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp, with_override, with_target,
 };
+
+// These two keep their exact types, from which a caller's `.into()` is inferred.
+
+/// [`v2::cond`] on a tensor.
+pub fn cond<R: Tree, A: Outcome<Value = R>, B: Outcome<Value = R>>(
+    condition: &Tensor,
+    then: impl FnOnce() -> A,
+    otherwise: impl FnOnce() -> B,
+) -> Result<R> {
+    v2::cond(condition, then, otherwise)
+}
+
+/// [`v2::while_loop`] whose condition is a tensor.
+pub fn while_loop<S: Tree, C: Outcome<Value = Tensor>, O: Outcome<Value = S>>(
+    initial: &S,
+    goes_on: impl Fn(&S) -> C,
+    step: impl Fn(&S) -> O,
+) -> Result<S> {
+    v2::while_loop(initial, goes_on, step)
+}
 
 /// Looking inside: what a rule becomes, what a program runs, where its time goes, and where a NaN comes from.
 pub mod inspect {
@@ -52,9 +72,10 @@ pub mod prelude {
     pub use super::v2::prelude::{
         Abstract, Attribute, Builder, DType, Element, Frozen, In, Indices, Many, Node, Number, Operand, Out, Payload,
         Primitive, Real, Residual, ResidualSlot, Result, Sample, Shape, Tape, Tensor, Tree, Unfilled, View, bprop,
-        checkpoint, cond, ensure, error, forward, grad, hessian, hvp, jacobian, jit, jvp, no_grad, primitive, scan,
-        value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp, while_loop,
+        checkpoint, ensure, error, forward, grad, hessian, hvp, jacobian, jit, jvp, no_grad, primitive, scan,
+        value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp,
     };
+    pub use super::{cond, while_loop};
 }
 
 /// The built-in primitives, and the traits that make them methods of tensors and nodes.

@@ -1,7 +1,8 @@
 //! The whole library, with the names that came after the first release: `use bprop::v2::prelude::*;`.
 //!
 //! The other modules of `bprop` never gain a name, so that none can clash with one of yours. Their items are the same
-//! as those here, and the two mix freely.
+//! as those here, so modules that use either work together. Only [`cond`] and [`while_loop`] differ: here they also take
+//! nodes.
 
 pub use bprop_core::*;
 

@@ -54,7 +54,8 @@ fn peak(step: impl FnOnce() -> Result<Tensor>) -> usize {
 
 fn checkpoints_save_only_their_inputs() {
     let x = random_key(0).random_normal(DType::F32, [32, 1024]);
-    let group = |x: &Tensor| (0..8).fold(x.clone(), |x, _| x.softmax(-1).sin());
+    // Along the last axis, a compiled chain would run row by row, and save little in any case.
+    let group = |x: &Tensor| (0..8).fold(x.clone(), |x, _| x.softmax(0).sin());
     let plain = grad(|x: &Tensor| (0..8).fold(x.clone(), |x, _| group(&x)).sum());
     let checkpointed = grad(|x: &Tensor| Ok((0..8).try_fold(x.clone(), |x, _| checkpoint(group)(&x))?.sum()));
     let eager = [peak(|| plain(&x)), peak(|| checkpointed(&x))];

@@ -30,10 +30,12 @@ impl Check {
         let (mut passed, mut failed, mut without_gradient) = (0, 0, 0);
         let checker = self.seed.into_iter().fold(Checker::new().order(self.order), Checker::seed);
         let has = |declaration: &Declaration, source| declaration.resolve().is_ok_and(|found| found.source() == source);
-        // A primitive without a rule comes last, since it may turn out to be the backward kernel of another.
-        let (mut all, mut kernels) =
-            (if named.is_empty() { declarations().to_vec() } else { named }, Vec::<&Declaration>::new());
-        all.sort_by_cached_key(|declaration| has(declaration, Source::Missing));
+        let (mut all, mut kernels) = (named, Vec::<&Declaration>::new());
+        if all.is_empty() {
+            // A primitive without a rule comes last, since it may turn out to be the backward kernel of another.
+            all = declarations().to_vec();
+            all.sort_by_cached_key(|declaration| has(declaration, Source::Missing));
+        }
         for declaration in all {
             let is_kernel = kernels.iter().any(|&kernel| std::ptr::eq(kernel, declaration));
             if has(declaration, Source::None) || is_kernel && has(declaration, Source::Missing) {

@@ -2,5 +2,6 @@
 
 #[cfg(feature = "cli")]
 mod files;
+mod inference;
 mod later;
 mod own_names;

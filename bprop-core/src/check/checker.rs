@@ -47,7 +47,7 @@ impl Declaration {
 /// ```
 /// # use bprop::v2::{Checker, prelude::*};
 /// let (x, w) = (Sample::floats([4, 3]), Sample::floats([3, 2]));
-/// Checker::new().order(1).call(MatMul::new(), (&x, &w))?;
+/// Checker::new().order(1).call(MatMul::default(), (&x, &w))?;
 /// Checker::new().seed(5).function(|(x, w): &(Tensor, Tensor)| x.matmul(w).tanh(), &(x, w))?;
 /// # Ok::<(), bprop::Error>(())
 /// ```

@@ -124,6 +124,9 @@ fn converted(tensors: &[Tensor], from: DType, to: DType) -> Result<Vec<Tensor>> 
 fn check_precision(subject: &Subject<'_>, inputs: &[Tensor], point: &Point<'_>) -> Verdict {
     let has = |dtype| inputs.iter().any(|input| input.dtype() == dtype);
     let (from, to) = if has(DType::F64) { (DType::F64, DType::F32) } else { (DType::F32, DType::F64) };
+    if !has(from) {
+        return Ok(());
+    }
     let other = converted(inputs, from, to)?;
     if let Err(error) = contain_panic(|| (subject.function)(&other)) {
         point.trial.note(format_args!("it takes no {to}: {error}"));

@@ -76,8 +76,8 @@ pub fn parameters(primitive: &Primitive, name: &Ident) -> TokenStream {
                 Self {
                     #(#inputs: ::bprop::__private::from_argument(ib.input(#positions)),)*
                     #(#fields: ::core::clone::Clone::clone(&primitive.#fields),)*
-                    out: ::bprop::Builder::grouped(ib.outs()),
-                    dout: ::bprop::Builder::grouped(ib.douts()),
+                    out: ::bprop::Builder::__grouped(ib.outs()),
+                    dout: ::bprop::Builder::__grouped(ib.douts()),
                     primitive: ::core::clone::Clone::clone(primitive),
                 }
             }

@@ -107,7 +107,7 @@ impl Builder {
 
     #[doc(hidden)]
     #[inline(never)]
-    pub fn grouped<O: Outputs<Node>>(nodes: &[Node]) -> O {
+    pub fn __grouped<O: Outputs<Node>>(nodes: &[Node]) -> O {
         O::from_results(Ok(values(nodes)))
     }
 }
