@@ -5,11 +5,13 @@ use rustc_hash::FxHashMap;
 use super::outcome::{TracedFunction, parameters_like, unpacked};
 use crate::ir::{Body, Code, Flags, Graph, Kind, Stmt, Var};
 use crate::operand::trace::{self, Known, Role};
-use crate::{Declaration, Node, Result, Tensor};
+use crate::{Abstract, Declaration, Node, Result, Tensor, ensure};
 
 /// The graph of a function, which no later change to what the function captured can reach.
 pub struct Snapshot {
     code: Code,
+    /// What is known of the arguments that it was traced for.
+    takes: Vec<Option<Abstract>>,
     results: Vec<Tensor>,
     /// The frame that it was traced in.
     frame: u64,
@@ -23,7 +25,8 @@ impl Snapshot {
             frame = trace::frame()?;
             f(&parameters_like(&models.to_vec()))
         })?;
-        Ok(Self { code: traced.code, results: traced.result, frame })
+        let takes = models.iter().map(|model| model.known_meta().cloned()).collect();
+        Ok(Self { code: traced.code, takes, results: traced.result, frame })
     }
 
     /// Traces `backward` on tensors like this function's results. It may use any value that this function made.
@@ -43,13 +46,19 @@ impl Snapshot {
         let function = graph.push(Kind::Closure(traced.code), captured);
         let douts = graph.add_params(self.results.len());
         graph.output = graph.push(Kind::Call, std::iter::once(function).chain(douts));
-        Ok(Self { code: Code::new("sequel", Body::Graph(graph)), results: traced.result, frame: 0 })
+        Ok(Self { code: Code::new("sequel", Body::Graph(graph)), takes: Vec::new(), results: traced.result, frame: 0 })
     }
 
     /// Calls the function in the rule or composition that is being expanded.
     pub fn emit(&self, arguments: &[Node]) -> Result<Vec<Node>> {
         let function = trace::push(Kind::Closure(self.code.clone()), [], Known::Anything)?;
         let arguments: Vec<Tensor> = arguments.iter().map(|node| node.value()).collect();
+        for (given, traced) in arguments.iter().zip(&self.takes) {
+            if let (Some(given), Some(traced)) = (given.known_meta(), traced) {
+                let fits = given.dtype == traced.dtype && given.shape == traced.shape;
+                ensure!(fits, Type, "the function was traced for {traced}, not for {given}");
+            }
+        }
         Ok(unpacked(&trace::call(&function, &arguments)?, &self.results)?.into_iter().map(Node::new).collect())
     }
 }
