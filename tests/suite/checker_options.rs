@@ -134,3 +134,10 @@ fn it_uses_the_attributes_that_it_is_given() {
         assert_refused(check(Roll { shifts: vec![1001], dims: Some(vec![0]) }), Value, &["shifts=[1001]"]);
     });
 }
+
+#[test]
+fn a_right_rule_passes_where_its_results_underflow() -> Result<()> {
+    let product = |x: &Tensor| ReduceProd::default().call(x);
+    (1070..1082)
+        .try_for_each(|count| Checker::new().order(1).function(product, &Tensor::from(vec![0.5; count])).map(drop))
+}

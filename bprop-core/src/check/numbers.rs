@@ -67,19 +67,21 @@ pub(super) struct Precision {
     pub(super) epsilon: f64,
     /// The relative difference that is no mistake.
     pub(super) tolerance: f64,
+    /// The least normal number. What underflows has lost its digits.
+    least: f64,
 }
 
 impl Precision {
     pub(super) fn of(is_single: bool) -> Self {
         match is_single {
-            true => Self { epsilon: f32::EPSILON.into(), tolerance: 1e-3 },
-            false => Self { epsilon: f64::EPSILON, tolerance: 1e-6 },
+            true => Self { epsilon: f32::EPSILON.into(), tolerance: 1e-3, least: f32::MIN_POSITIVE.into() },
+            false => Self { epsilon: f64::EPSILON, tolerance: 1e-6, least: f64::MIN_POSITIVE },
         }
     }
 
     /// What rounding may leave of terms of this size that cancel.
     pub(super) fn noise(self, size: f64) -> f64 {
-        64.0 * self.epsilon * size
+        64.0 * self.epsilon * size + self.least
     }
 
     /// The first element at which two ways to the same numbers differ by more than `noise` and the tolerance. Where the
