@@ -10,6 +10,10 @@ use bprop::{Argument, Arity, AttributeValue, Declaration, DynPrimitive};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+#[path = "suite/json_attribute.rs"]
+mod json_attribute;
+use json_attribute::attribute;
+
 const DTYPES: [DType; 5] = [DType::F32, DType::F64, DType::I32, DType::I64, DType::Bool];
 const INTEGERS: [i64; 14] = [0, 0, 1, 1, 2, 3, 5, -1, -2, -7, 1 << 31, 1 << 40, i64::MAX, i64::MIN];
 const FLOATS: [f64; 8] = [0.0, 0.5, 1.0, -1.0, 3.0, 1e300, f64::INFINITY, f64::NAN];
@@ -26,18 +30,6 @@ struct Input {
 struct Call {
     attributes: BTreeMap<String, AttributeValue>,
     inputs: Vec<Vec<Input>>,
-}
-
-fn attribute(value: &Value) -> AttributeValue {
-    match value {
-        Value::Bool(flag) => AttributeValue::Bool(*flag),
-        Value::Number(number) => {
-            number.as_i64().map_or(AttributeValue::Float(number.as_f64().unwrap()), AttributeValue::Int)
-        }
-        Value::String(text) => AttributeValue::Text(text.clone()),
-        Value::Array(items) => AttributeValue::List(items.iter().map(attribute).collect()),
-        _ => AttributeValue::Null,
-    }
 }
 
 /// The reference cases of one node, by primitive.

@@ -17,6 +17,7 @@ mod functions;
 mod fusion;
 mod implicit;
 mod jacobians;
+mod json_attribute;
 mod kernel_pairs;
 mod layers;
 mod mutants;

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use bprop::__bindings::without_overrides;
 use bprop::inspect::{Expansion, RuleQuery, Variable};
 use bprop::prelude::*;
-use bprop::{Argument, AttributeValue, BpropHandle, DynPrimitive, declaration, with_override};
+use bprop::{Argument, BpropHandle, DynPrimitive, declaration, with_override};
 use serde_json::Value;
 
+use crate::json_attribute::attribute;
 use crate::support::{on_two_threads, values};
 
 /// A reference case that is one call.
@@ -28,18 +29,6 @@ fn numbers(tensor: &Value) -> Vec<f64> {
 fn tensor(json: &Value) -> Tensor {
     let shape: Vec<usize> = serde_json::from_value(json["shape"].clone()).unwrap();
     Tensor::from_vec(shape, numbers(json)).cast(DType::from_value(&attribute(&json["dtype"])).unwrap())
-}
-
-fn attribute(json: &Value) -> AttributeValue {
-    match json {
-        Value::Bool(flag) => AttributeValue::Bool(*flag),
-        Value::Number(number) => {
-            number.as_i64().map_or(AttributeValue::Float(json.as_f64().unwrap()), AttributeValue::Int)
-        }
-        Value::String(text) => AttributeValue::Text(text.clone()),
-        Value::Array(items) => AttributeValue::List(items.iter().map(attribute).collect()),
-        _ => AttributeValue::Null,
-    }
 }
 
 impl Case {
