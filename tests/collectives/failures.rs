@@ -8,7 +8,9 @@ use crate::launch::*;
 fn assert_ends(test: &str, words: &[&str], program: impl FnOnce(usize) -> Result<()>) {
     if let Ok(rank) = std::env::var("OMPI_COMM_WORLD_RANK") {
         if let Err(error) = program(rank.parse().unwrap()) {
-            eprintln!("{error}");
+            // In one piece, so that no other rank's output lands inside it.
+            let line = format!("{error}\n");
+            eprint!("{line}");
             std::process::exit(1);
         }
         return;

@@ -21,6 +21,11 @@ pub(super) fn watch_exit() {
     });
 }
 
+/// Writes a line in one piece. `eprintln!` writes several, and `mpirun` puts other ranks' output between them.
+fn say(line: String) {
+    eprint!("{line}");
+}
+
 /// Finalises MPI if all ranks end well. A process that ends without that makes `mpirun` end the others.
 fn leave(status: c_int) {
     let is_ours = main_thread::is_started() || !is_initialized();
@@ -28,11 +33,11 @@ fn leave(status: c_int) {
         return;
     }
     if status != 0 {
-        return eprintln!("bprop: a rank failed with exit status {status}, which ends the job");
+        return say(format!("bprop: a rank failed with exit status {status}, which ends the job\n"));
     }
     let Some(turn) = World::join().ok().filter(|_| main_thread::is_started()).and_then(Turn::if_free) else { return };
     if let Err(disagreement) = turn.agree(&["the end of the program".into()], false) {
-        eprintln!("bprop: rank {} ended early, which ends the job: {disagreement}", turn.world.rank);
+        say(format!("bprop: rank {} ended early, which ends the job: {disagreement}\n", turn.world.rank));
         SimpleCommunicator::world().abort(1);
     }
     // SAFETY: MPI is initialised and not finalised, and the turn keeps other threads out of it.
