@@ -29,7 +29,7 @@ extern crate self as bprop;
 mod case;
 #[cfg(feature = "cli")]
 pub mod cli;
-mod jacobian;
+
 #[cfg(feature = "safetensors")]
 mod message;
 mod training;

@@ -6,8 +6,6 @@
 
 pub use bprop_core::*;
 
-pub use crate::jacobian::{hessian, jacobian};
-
 /// What a kernel works with.
 pub mod kernel {
     pub use bprop_core::kernel::*;
@@ -32,5 +30,5 @@ pub mod prelude {
     pub use bprop_core::prelude::*;
 
     #[doc(no_inline)]
-    pub use super::{hessian, jacobian, ops::*, train::OptimizerExt};
+    pub use super::{ops::*, train::OptimizerExt};
 }

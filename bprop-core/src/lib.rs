@@ -40,6 +40,7 @@ mod opaque;
 pub use bprop_macros::{Attribute, Tree, bprop, forward, primitive};
 pub use check::{CheckReport, Checker, check};
 pub use cpu::{set_threads, threads};
+pub use engine::batch::Batched;
 pub use engine::eager::{Backward, Tape, no_grad};
 pub use error::{Error, ErrorKind, Result};
 pub use ndarray;
@@ -59,8 +60,9 @@ pub use rule::registry::{
 pub use rule::strong_zeros::with_strong_zeros;
 pub use scope::Target;
 pub use transform::{
-    Condition, Loss, Outcome, Pullback, Solver, checkpoint, cond, fixed_point, grad, hvp, jit, jvp, linear_solve, root,
-    scan, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp, while_loop,
+    Condition, Loss, Outcome, Pullback, Solver, Sparsity, checkpoint, cond, fixed_point, grad, hessian, hvp, jacobian,
+    jit, jvp, linear_solve, root, scan, sparse_hessian, sparse_jacobian, tree_hessian, tree_jacobian, value_and_grad,
+    value_and_grad_with, value_and_sparse_grad, vjp, vmap, vmap_axes, while_loop,
 };
 pub use value::{Abstract, DType, Element, Number, Real, RealExt, Shape, SparseFormat, View, release_memory};
 
@@ -91,10 +93,11 @@ pub mod prelude {
     pub use crate::kernel::{In, Indices, Out, Residual, ResidualSlot, Unfilled};
     pub use crate::ops::*;
     pub use crate::{
-        Abstract, Attribute, Builder, DType, Element, Frozen, Many, Node, NodeExt, Number, Operand, Payload, Primitive,
-        Real, RealExt, Result, Sample, Shape, Tape, Tensor, Tree, View, checkpoint, cond, ensure, error, fixed_point,
-        forward, grad, hvp, jit, jvp, linear_solve, no_grad, primitive, root, scan, value_and_grad,
-        value_and_grad_with, value_and_sparse_grad, vjp, while_loop,
+        Abstract, Attribute, Batched, Builder, DType, Element, Frozen, Many, Node, NodeExt, Number, Operand, Payload,
+        Primitive, Real, RealExt, Result, Sample, Shape, Tape, Tensor, Tree, View, checkpoint, cond, ensure, error,
+        fixed_point, forward, grad, hessian, hvp, jacobian, jit, jvp, linear_solve, no_grad, primitive, root, scan,
+        sparse_hessian, sparse_jacobian, tree_hessian, tree_jacobian, value_and_grad, value_and_grad_with,
+        value_and_sparse_grad, vjp, vmap, vmap_axes, while_loop,
     };
 }
 
@@ -106,7 +109,7 @@ pub mod __bindings {
     pub use crate::error::did_you_mean;
     pub use crate::inspect::query_of;
     pub use crate::interrupt::set_interrupt_check;
-    pub use crate::observer::effects_so_far;
+
     pub use crate::operand::call_declared;
     pub use crate::operand::context::{at_place, without_overrides};
     pub use crate::primitive::{Bucket, Contraction};
@@ -114,7 +117,7 @@ pub mod __bindings {
     pub use crate::rule::marks::exact;
     pub use crate::rule::registry::{FOREIGN, foreign_rule, register_python_bprop, remove_python_bprop};
     pub use crate::scope::{Scope, invalidate_plans};
-    pub use crate::transform::{Snapshot, traced_once};
+    pub use crate::transform::{Snapshot, WithAxes, jacobian_blocks, sparse_matrix, vmap_flat};
     pub use crate::value::{DTYPES, reserved, with_element};
 
     /// Whether a tensor is traced, or an eager derivative that is being taken depends on it.
@@ -161,12 +164,13 @@ pub mod __bindings {
 pub mod __private {
     pub use inventory;
 
+    pub use crate::engine::batch::BatchFunction;
     pub use crate::kernel::{Summation, arrays::Array, arrays::Handover};
     pub use crate::operand::{BucketKernel, Forward, from_argument};
     pub use crate::ops::sum::composed_sum;
     pub use crate::primitive::{
-        AttributeDeclaration, Attributes, Binding, Erased, Grouped, InputDeclaration, KernelCall, Returned, Signature,
-        choose, declares, unsupported,
+        AttributeDeclaration, Attributes, BatchAxes, Binding, Erased, Grouped, InputDeclaration, KernelCall, Returned,
+        Signature, choose, declares, unsupported,
     };
     pub use crate::rule::expander::{Gradients, Parameters, Pass, PassedAs, RuleResult};
     pub use crate::rule::registry::{Registration, Tier};

@@ -33,7 +33,7 @@ pub(crate) struct Tally {
 }
 
 /// How many calls that must not be repeated this thread has run or traced.
-pub fn effects_so_far() -> u64 {
+pub(crate) fn effects_so_far() -> u64 {
     OBSERVER.with_borrow(|observer| observer.effects)
 }
 

@@ -5,6 +5,7 @@
 extern crate bprop_core as bprop;
 
 mod activation;
+mod batching;
 mod binary;
 mod collective;
 mod compute;

@@ -16,10 +16,12 @@ macro_rules! sources {
 }
 
 /// The modules of the package, but for the wheel's command.
-const SOURCES: [(&str, &str); 14] = sources!(
+const SOURCES: [(&str, &str); 16] = sources!(
     "__init__",
     "_arrays",
+    "_batching",
     "_check",
+    "_jacobians",
     "_implicit",
     "_primitive",
     "_control",

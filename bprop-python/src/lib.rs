@@ -8,6 +8,7 @@
 
 extern crate bprop_core as bprop;
 
+mod batching;
 mod border;
 mod call;
 mod check;
@@ -41,6 +42,7 @@ pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
     add!(check::check, check::check_function, primitive::declare, primitive::forget_plans, transforms::solve);
     add!(custom::explain_custom, inspect::explain, inspect::set_anomaly_detection);
     add!(transforms::value_and_grad, transforms::vjp, transforms::jvp, transforms::hvp);
+    add!(batching::vmap, batching::jacobian, batching::sparse_jacobian, transforms::checkpoint);
     add!(transforms::cond, transforms::while_loop, transforms::scan, transforms::stack, transforms::is_tracing);
     Ok(())
 }

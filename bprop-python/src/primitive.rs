@@ -72,6 +72,7 @@ pub fn declare(form: Form, definition: Py<PyAny>) -> call::Declaration {
         row_sparse_dout: false,
         sparse_inputs: false,
         collective: false,
+        batch: None,
         holds_payload: false,
         from_attributes: Instance::of,
         samples: Vec::new,

@@ -62,6 +62,11 @@ pub fn hvp(py: Python<'_>, f: Py<PyAny>, primals: Values, vector: Values) -> PyR
 }
 
 #[pyfunction]
+pub fn checkpoint(py: Python<'_>, f: Py<PyAny>, arguments: Values) -> PyResult<Values> {
+    Ok(values(&in_rust(py, || bprop::checkpoint(|arguments: &Tensors| apply(&f, arguments))(&tensors(arguments)))?))
+}
+
+#[pyfunction]
 pub fn cond(py: Python<'_>, condition: Value, then: Py<PyAny>, otherwise: Py<PyAny>) -> PyResult<Values> {
     Ok(values(&in_rust(py, || bprop::cond(&condition.0, || apply(&then, &[]), || apply(&otherwise, &[])))?))
 }

@@ -3,6 +3,8 @@
 //! [`source`] cuts a file into texts, [`syntax`] parses one, and [`resolve`] turns its names into the slots of a
 //! [`program`]. [`step`] differentiates that, which [`interpret`] runs eagerly and [`trace`] turns into a graph.
 
+#[cfg(test)]
+mod batched_tests;
 mod element;
 mod interpret;
 mod kind;

@@ -51,12 +51,12 @@ pub struct Results {
 
 /// A program, and the inputs with respect to which it is differentiated.
 pub struct Problem {
-    program: Body,
+    pub(super) program: Body,
     wrt: Vec<Variable>,
 }
 
-struct Variable {
-    input: usize,
+pub(super) struct Variable {
+    pub(super) input: usize,
     is_float: bool,
 }
 
@@ -64,6 +64,10 @@ impl Problem {
     pub fn new(program: Body, wrt: Vec<usize>, inputs: &[Tensor]) -> Result<Self> {
         let variable = |input: usize| Ok(Variable { input, is_float: inputs[input].meta()?.dtype().is_float() });
         Ok(Self { program, wrt: wrt.into_iter().map(variable).collect::<Result<_>>()? })
+    }
+
+    pub(super) fn floats(&self) -> impl Iterator<Item = &Variable> {
+        self.wrt.iter().filter(|variable| variable.is_float)
     }
 }
 
@@ -96,15 +100,15 @@ impl Case {
 /// The float entries of `wrt`, or something for each of them.
 type Primals = Vec<Tensor>;
 
-struct Step<'a> {
-    problem: &'a Problem,
-    arguments: &'a Arguments,
-    run: fn(&Body, Vec<Tensor>) -> Result<Vec<Tensor>>,
+pub(super) struct Step<'a> {
+    pub(super) problem: &'a Problem,
+    pub(super) arguments: &'a Arguments,
+    pub(super) run: fn(&Body, Vec<Tensor>) -> Result<Vec<Tensor>>,
 }
 
 impl Step<'_> {
-    fn results(&self, wanted: Wanted) -> Result<Results> {
-        let primals = self.floats().map(|variable| self.arguments.inputs[variable.input].clone()).collect();
+    pub(super) fn results(&self, wanted: Wanted) -> Result<Results> {
+        let primals = self.problem.floats().map(|variable| self.arguments.inputs[variable.input].clone()).collect();
         let Some(tangents) = &self.arguments.tangents else {
             let (grads, Frozen(outputs)) = self.gradients(&primals)?;
             return Ok(Results { outputs, grads: self.with_zeros(grads), jvp: None, hvp: None });
@@ -120,13 +124,9 @@ impl Step<'_> {
         Ok(Results { outputs, grads: self.with_zeros(grads), jvp, hvp: Some(self.with_zeros(hvp)) })
     }
 
-    fn floats(&self) -> impl Iterator<Item = &Variable> {
-        self.problem.wrt.iter().filter(|variable| variable.is_float)
-    }
-
     fn outputs(&self, primals: &[Tensor]) -> Result<Vec<Tensor>> {
         let mut inputs = self.arguments.inputs.clone();
-        self.floats().zip(primals).for_each(|(variable, primal)| inputs[variable.input] = primal.clone());
+        self.problem.floats().zip(primals).for_each(|(variable, primal)| inputs[variable.input] = primal.clone());
         (self.run)(&self.problem.program, inputs)
     }
 

@@ -70,3 +70,26 @@ fn a_hessian_compiles_once_and_can_be_differentiated() {
     assert_gives(jacobian(&cube), &Tensor::from([1.0, 2.0]), &[6.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 6.0]);
     assert_refused(hessian(|x: &Tensor| x * x)(&Tensor::from([1.0, 2.0])), ErrorKind::Value, &["one element"]);
 }
+
+#[test]
+fn trees_of_results_get_a_row_of_blocks_each() {
+    use bprop::v2::{tree_hessian, tree_jacobian};
+    let at = (Tensor::from([1.0, 2.0]), Frozen(scalar(10.0)), Tensor::scalar(3.0f32));
+    type At = (Tensor, Frozen<Tensor>, Tensor);
+    let wide = |(a, Frozen(k), b): &At| (a.sum() * k, Frozen(a.clone()), b * b);
+    assert_gives(tree_jacobian(wide), &at, &[10.0, 10.0, 0.0, 0.0, 0.0, 6.0]);
+    let tall = |(a, _, b): &At| [a * b.cast(DType::F64), a * a];
+    assert_gives(tree_jacobian(tall), &at, &[3.0, 0.0, 0.0, 3.0, 1.0, 2.0, 2.0, 0.0, 0.0, 4.0, 0.0, 0.0]);
+    assert_eq!(tree_jacobian(tall)(&at).unwrap()[0].2.dtype(), DType::F32);
+    let cubic = |(a, _, b): &At| (a * a).sum() * b.cast(DType::F64);
+    assert_gives(tree_hessian(cubic), &at, &[6.0, 0.0, 0.0, 6.0, 2.0, 4.0, 2.0, 4.0, 0.0]);
+}
+
+#[test]
+fn large_intermediate_values_are_worked_in_chunks() {
+    let (x, wide) = (Tensor::from((1..=7).map(f64::from).collect::<Vec<_>>()), Tensor::ones(DType::F64, [50_000, 1]));
+    let squares = jacobian(|x: &Tensor| (x * &wide * x).cumsum(0).slice([0, 0], [1, 7]).reshape([7]));
+    let (slopes, profile) = bprop::inspect::profile(|| squares(&x));
+    assert_close(&values(&slopes.unwrap()), &values(&(x * 2.0).diag()));
+    assert!(profile.entries().iter().any(|entry| entry.primitives() == ["CumSum"] && entry.calls() == 4), "{profile}");
+}

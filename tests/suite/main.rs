@@ -2,6 +2,8 @@
 
 mod anomalies;
 mod backward_effects;
+mod batched_control_flow;
+mod batching;
 mod checker;
 mod checker_declarations;
 mod checker_options;

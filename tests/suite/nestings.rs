@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use bprop::prelude::*;
+use bprop::v2::vmap;
 use bprop::{BpropHandle, with_override};
 use fastrand::Rng;
 
@@ -58,9 +59,9 @@ impl Drawing {
         if depth == 0 {
             return self.leaf(may_have_effects);
         }
-        let (kind, is_plain) = (self.rng.usize(..if orders > 0 { 16 } else { 10 }), self.is_plain);
+        let (kind, is_plain) = (self.rng.usize(..if orders > 0 { 18 } else { 12 }), self.is_plain);
         // A compiled checkpoint refuses effects.
-        let f = self.draw(depth - 1, orders - usize::from(kind >= 10), may_have_effects && kind != 3);
+        let f = self.draw(depth - 1, orders - usize::from(kind >= 12), may_have_effects && kind != 3);
         let g = self.leaf(may_have_effects);
         match kind {
             0 => function(move |x, y| Ok(f(&g(x, y)?, x)? * x)),
@@ -84,12 +85,18 @@ impl Drawing {
                 function(move |x, y| with_override(&handle, || f(x, y)))
             }
             9 => function(move |x, y| Ok(no_grad(|| f(x, y))? * g(x, y)?)),
-            10 => function(move |x, y| grad(|x| f(x, y))(x)),
-            11 => function(move |x, y| value_and_grad(|y| f(x, y))(y).map(|(value, slope)| value * slope)),
-            12 => function(move |x, y| Ok(jvp(|x| f(x, y), x, y)?.1)),
-            13 => function(move |x, y| vjp(|x| f(x, y), x)?.1.apply(y)),
-            14 if is_plain => function(move |x, y| grad(|x| f(x, y))(x)),
-            14 => function(move |x, y| jacobian(|x| f(x, y))(x)),
+            10 | 11 if is_plain => function(move |x, y| Ok(f(x, y)? * f(&(0.5 - x), y)?)),
+            10 | 11 => function(move |x, y| {
+                let [a, b] =
+                    Unstack::default().call(vmap(|x| f(x, y))(&Stack::default().call([x.clone(), 0.5 - x]))?).array();
+                Ok(a * b)
+            }),
+            12 => function(move |x, y| grad(|x| f(x, y))(x)),
+            13 => function(move |x, y| value_and_grad(|y| f(x, y))(y).map(|(value, slope)| value * slope)),
+            14 => function(move |x, y| Ok(jvp(|x| f(x, y), x, y)?.1)),
+            15 => function(move |x, y| vjp(|x| f(x, y), x)?.1.apply(y)),
+            16 if is_plain => function(move |x, y| grad(|x| f(x, y))(x)),
+            16 => function(move |x, y| jacobian(|x| f(x, y))(x)),
             _ => function(move |x, y| hvp(|x| f(x, y), x, y)),
         }
     }

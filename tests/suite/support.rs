@@ -15,7 +15,8 @@ pub fn values(tree: &impl Tree) -> Vec<f64> {
 pub fn assert_close(found: &[f64], expected: &[f64]) {
     let close =
         |(a, b): (&f64, &f64)| a == b || (a - b).abs() <= 1e-11 * b.abs().max(1.0) || (a.is_nan() && b.is_nan());
-    assert!(found.len() == expected.len() && found.iter().zip(expected).all(close), "{found:?} is not {expected:?}");
+    let first = found.iter().zip(expected).position(|pair| !close(pair)).map(|at| (at, found[at], expected[at]));
+    assert!(found.len() == expected.len() && first.is_none(), "first at {first:?}: {found:?} is not {expected:?}");
 }
 
 /// Runs `f` eagerly, compiled, and compiled without simplification.
@@ -25,7 +26,8 @@ pub fn in_every_engine<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync, at: &P) 
 
 #[track_caller]
 pub fn assert_gives<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync, at: &P, expected: &[f64]) {
-    for result in in_every_engine(f, at) {
+    for (engine, result) in ["eager", "compiled", "not simplified"].into_iter().zip(in_every_engine(f, at)) {
+        println!("{engine}");
         assert_close(&values(&result.unwrap()), expected);
     }
 }

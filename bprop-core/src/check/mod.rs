@@ -1,5 +1,6 @@
 //! Checks a rule against finite differences, and against every other way to the same numbers.
 
+mod batches;
 mod checker;
 mod declarations;
 mod diagnosis;

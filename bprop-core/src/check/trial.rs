@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::point::Point;
 use super::shapes::{self, Extents};
 use super::sparse::{comparable, rebuilt, variables};
-use super::{CheckReport, Checker, declarations, variants};
+use super::{CheckReport, Checker, batches, declarations, variants};
 use crate::error::contain_panic;
 use crate::primitive::Op;
 use crate::rule::expander::NotWritten;
@@ -20,6 +20,8 @@ pub(super) const SIZES: [usize; 3] = [300, 4_800, 76_800];
 /// Inputs stop growing once a gradient takes longer than this, or there are more results.
 const LONGEST: Duration = Duration::from_millis(if cfg!(debug_assertions) { 400 } else { 25 });
 const MOST_RESULTS: usize = 1 << 18;
+/// The most elements of an invented input that is also tried in a batch.
+const BATCHED: usize = 2;
 /// The most elements of an input that a message lists.
 const LISTED: usize = 16;
 
@@ -68,12 +70,12 @@ pub(super) struct Subject<'a> {
     pub(super) is_free: Vec<bool>,
 }
 
-fn has_gradient(tensor: &Tensor) -> bool {
+pub(super) fn has_gradient(tensor: &Tensor) -> bool {
     tensor.known_meta().is_none_or(|meta| meta.dtype.has_gradient())
 }
 
 impl Subject<'_> {
-    fn varied(&self, inputs: &[Tensor]) -> Vec<usize> {
+    pub(super) fn varied(&self, inputs: &[Tensor]) -> Vec<usize> {
         (0..self.is_free.len()).filter(|&at| self.is_free[at] && has_gradient(&inputs[at])).collect()
     }
 
@@ -303,7 +305,17 @@ impl<'a> Trial<'a> {
             subject.op.filter(|_| is_plain).map_or(Ok(()), |op| declarations::of_call(self, op, inputs))?;
             subject.at(self, inputs, origin, &mut |point| {
                 point.check(order, is_plain)?;
-                if is_plain && order > 0 { variants::check(subject, inputs, point) } else { Ok(()) }
+                if !is_plain || order == 0 {
+                    return Ok(());
+                }
+                variants::check(subject, inputs, point)?;
+                let is_batched =
+                    subject.op.is_some() && (origin != Origin::Invented || inputs.iter().all(|x| x.size() <= BATCHED));
+                if is_batched {
+                    self.leniently("under `vmap`", || batches::check(subject, inputs, point))
+                } else {
+                    Ok(())
+                }
             })
         };
         contain_panic(|| Ok(verdict()))?

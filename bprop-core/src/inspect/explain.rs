@@ -7,6 +7,7 @@ use super::listing::{Line, Verb};
 use super::profile::group_name;
 use super::{RuleQuery, bytes_text, input_names, joined, output_name};
 use crate::Result;
+use crate::engine::batch::{Way, way_of};
 use crate::plan::Call;
 use crate::plan::bytes_of;
 use crate::value::Layout;
@@ -21,8 +22,11 @@ pub(super) fn explain(query: &RuleQuery) -> Result<String> {
         sections.push(("computes", computed(&expanded)?));
         sections.push(("saves", vec![saved(&expanded)?]));
         sections.push(("runs", steps(&expanded)?));
+        sections.push(("batches", vec![batching(&expanded.call).into()]));
     } else if !query.is_sampled() {
-        sections.push(("call", call(&*query.call()?, false)));
+        let bound = query.call()?;
+        sections.push(("call", call(&bound, false)));
+        sections.push(("batches", vec![batching(&bound).into()]));
     }
     let mut page = query.declaration.to_string();
     for (heading, lines) in sections {
@@ -38,6 +42,18 @@ fn call(call: &Call, is_sample: bool) -> Vec<String> {
     let output = |(index, meta)| format!("{}: {meta}", output_name(call.declaration, index));
     let note = if is_sample { " (a sample)" } else { "" };
     vec![format!("{} -> {}{note}", joined(arguments), joined(call.outputs.iter().enumerate().map(output)))]
+}
+
+/// What `vmap` makes of the call.
+fn batching(call: &Call) -> &'static str {
+    match way_of(call) {
+        Way::Larger => "as one larger call",
+        Way::Declared => "as one larger call where its `batch` allows, and else looped on threads",
+        Way::Composed => "as its composition does",
+        Way::Looped => "looped on threads",
+        Way::Shaped => "looped, and its shapes must agree",
+        Way::InTurn => "looped, with the whole function around it",
+    }
 }
 
 fn computed(expanded: &Expanded) -> Result<Vec<String>> {

@@ -57,6 +57,8 @@ pub(crate) enum Kind {
     Depend,
     /// The input, but what is computed from it is not shared with what was computed from the input.
     Anew,
+    /// The input, as a constant for every derivative if it is a tensor.
+    Settle,
     /// The input, which is a tensor of this abstract even where inference cannot tell.
     Assume(Box<Abstract>),
     /// The symbolic zero gradient of the input, if there is one, or of anything: a tensor, a tuple or a function.
@@ -91,6 +93,8 @@ pub(crate) struct Flags {
     pub(crate) never_inline: bool,
     /// A checkpoint: its tape saves its inputs, and runs it again.
     pub(crate) recomputed: bool,
+    /// The function of a `vmap`, which captures only tensors.
+    pub(crate) batched: bool,
     /// How deep the derivatives that were traced in it nest.
     pub(crate) order: usize,
 }
@@ -146,7 +150,7 @@ impl Stmt {
                     Kind::Primitive(site) => site.carries[position],
                     Kind::Switch | Kind::SwitchLayer => position > 0,
                     Kind::Depend | Kind::Like | Kind::LikeOrRows => position == 0,
-                    Kind::Zero => false,
+                    Kind::Zero | Kind::Settle => false,
                     _ => true,
                 }
         })

@@ -36,6 +36,7 @@ impl Display for Kind {
             Self::SwitchLayer => f.write_str("SwitchLayer"),
             Self::Depend => f.write_str("Depend"),
             Self::Anew => f.write_str("Anew"),
+            Self::Settle => f.write_str("Settle"),
             Self::Zero => f.write_str("Zero"),
             Self::Accumulate => f.write_str("Accumulate"),
             Self::Like => f.write_str("Like"),

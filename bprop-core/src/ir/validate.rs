@@ -35,7 +35,7 @@ impl Stmt {
             Kind::Closure(code) => !matches!(code.body(), Body::Graph(graph) if graph.captures.len() != inputs),
             Kind::Constant(_) | Kind::This => inputs == 0,
             Kind::Zero => inputs <= 1,
-            Kind::TupleGetItem { .. } | Kind::Part(_) | Kind::Assume(_) | Kind::Anew => inputs == 1,
+            Kind::TupleGetItem { .. } | Kind::Part(_) | Kind::Assume(_) | Kind::Anew | Kind::Settle => inputs == 1,
             Kind::Depend | Kind::Accumulate | Kind::Like | Kind::LikeOrRows => inputs == 2,
             Kind::Switch => inputs == 3,
             Kind::Call | Kind::SwitchLayer => inputs >= 1,

@@ -41,7 +41,7 @@ impl Call {
         let [inputs, outputs] = [inputs, outputs].map(|metas| metas.iter().copied().cloned().collect());
         let unbound =
             Bound::Kernel(Box::new(|_| Err(crate::error!(General, "a call that was made only for its rule"))));
-        Ok(Arc::new(Self::new(op, inputs, Binding { outputs, bound: unbound, writer: None }, Scope::current())))
+        Ok(Arc::new(Self::new(op, inputs, Binding::of(outputs, unbound), Scope::current())))
     }
 
     /// Looks a call up. One that is `bound` already is known by its outputs too.

@@ -190,6 +190,15 @@ impl Tensor {
         matches!(&self.0, Contents::Array(array) if array.is_symbolic_zero())
     }
 
+    /// Whether both are handles to the very same value.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Contents::Array(a), Contents::Array(b)) => a.address() == b.address(),
+            (Contents::Layer(a), Contents::Layer(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+
     pub(crate) fn is_derivative(&self) -> bool {
         matches!(&self.0, Contents::Traced(traced) if traced.is_derivative)
     }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::captures;
 use crate::ir::{Body, Code, Flags, Graph, Kind, Site, Var, Vars};
-use crate::operand::context::FRAMES;
+use crate::operand::context::{FRAMES, LOG};
 use crate::operand::{State, Tensors};
 use crate::util::{OnExit, fresh_id};
 use crate::{Abstract, Error, Result, Tensor, ensure, error};
@@ -79,6 +79,11 @@ pub(crate) fn is_active() -> bool {
     FRAMES.read(|frames| !frames.is_empty())
 }
 
+/// Runs `body` eagerly, whatever is being traced or checkpointed around it.
+pub(crate) fn untraced<R>(body: impl FnOnce() -> R) -> R {
+    FRAMES.holding(Vec::new(), || LOG.holding(None, body).0).0
+}
+
 /// The role of the innermost graph that captures nothing.
 pub(crate) fn root() -> Option<Role> {
     FRAMES.read(|frames| frames.last().map(|frame| frame.root))
@@ -92,6 +97,14 @@ pub(crate) fn frame() -> Result<u64> {
 /// The name of a traced value in the graph that made it.
 pub(crate) fn variable(value: &Tensor) -> Option<Var> {
     if let State::Traced(traced) = value.state() { Some(traced.var) } else { None }
+}
+
+/// Whether the function of a `vmap` is being traced that would have to capture `value`.
+pub(crate) fn is_outside_batch(value: &Tensor) -> bool {
+    let State::Traced(traced) = value.state() else { return false };
+    FRAMES.read(|frames| {
+        frames.iter().rev().take_while(|frame| frame.id != traced.frame).any(|frame| frame.graph.flags.batched)
+    })
 }
 
 pub(crate) fn escaped() -> Error {

@@ -100,5 +100,5 @@ fn joined(members: &[Statement]) -> Option<Arc<Call>> {
         Ok(results)
     };
     let (op, bound) = (OpRef { primitive, groups: &[members.len() as u32] }, Bound::Kernel(Box::new(run)));
-    Some(Arc::new(Call::new(op, inputs, Binding { outputs, bound, writer: None }, first.call.scope.clone())))
+    Some(Arc::new(Call::new(op, inputs, Binding::of(outputs, bound), first.call.scope.clone())))
 }

@@ -25,11 +25,13 @@ pub(crate) struct Call {
     pub(crate) outputs: Abstracts,
     /// The inputs through which a gradient can flow.
     pub(crate) carries: Mask,
-    pub(super) bound: Bound,
+    pub(crate) bound: Bound,
+    /// Its name in the profile.
+    pub(crate) label: &'static str,
     /// Its kernel, if that can add its result to a sum.
     adder: Option<Writer>,
     /// What computes a call that is bound to its composition.
-    pub(super) composition: Option<Composition>,
+    pub(crate) composition: Option<Composition>,
     /// The settings under which it is made, and so under which it is differentiated.
     pub(crate) scope: Scope,
     /// What computes a lone element-wise call or sum.
@@ -101,7 +103,7 @@ impl Call {
     pub(crate) fn new(
         op: OpRef<'_>,
         inputs: Abstracts,
-        Binding { outputs, bound, writer }: Binding,
+        Binding { outputs, bound, writer, label }: Binding,
         scope: Scope,
     ) -> Self {
         let declaration = op.declaration();
@@ -123,6 +125,7 @@ impl Call {
             outputs,
             carries,
             bound,
+            label: label.unwrap_or(declaration.name),
             adder: writer.filter(|_| declaration.adds_to_output),
             composition: None,
             scope,
@@ -138,7 +141,7 @@ impl Call {
     }
 
     pub(crate) fn is_view(&self) -> bool {
-        matches!(self.bound, Bound::View(_) | Bound::Broadcast(_) | Bound::Fence)
+        matches!(self.bound, Bound::View(..) | Bound::Broadcast(_) | Bound::Fence)
     }
 
     /// What computes the call, if that is a composition which reads no input.
@@ -188,9 +191,15 @@ impl Call {
     pub(crate) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
         let inputs = if self.declaration.effects { &inputs[..self.tensors().len()] } else { inputs };
         self.count_effect();
-        let _span = observer::span(std::slice::from_ref(&self.declaration.name), || self.bytes_moved());
+        let _span = observer::span(std::slice::from_ref(&self.label), || self.bytes_moved());
+        self.compute(inputs)
+    }
+
+    /// [`run`](Self::run), unobserved.
+    #[inline]
+    pub(crate) fn compute(&self, inputs: &[&Array]) -> Result<Arrays> {
         contain_panic(|| match (&self.bound, &self.composition) {
-            (Bound::View(kernel) | Bound::Broadcast(kernel) | Bound::Kernel(kernel), _) => kernel(inputs),
+            (Bound::View(kernel, _) | Bound::Broadcast(kernel) | Bound::Kernel(kernel), _) => kernel(inputs),
             (Bound::Alias | Bound::Fence, _) => Ok(smallvec![inputs[0].clone()]),
             (_, Some(composition)) => (composition.run)(inputs),
             _ => self.alone.get_or_init(|| Fused::of_call(self)).run(inputs, &[]),

@@ -89,7 +89,7 @@ impl Plan {
             released.sort_unstable();
             released.dedup();
             free.extend(&released);
-            let names = members.iter().map(|member| member.call.declaration.name).collect();
+            let names = members.iter().map(|member| member.call.label).collect();
             steps.push(Step { work, inputs, outputs, released, donations, origin: first.origin, names });
         }
         let outputs: Vec<Holder> = block.outputs.iter().map(|&reg| sources[reg as usize]).collect();

@@ -36,7 +36,7 @@ impl Binding {
             ensure!(found().eq(&metas), General, "`infer` gives {metas:?}, not {:?}", found().collect::<Vec<_>>());
             Ok(results.into_iter().collect())
         };
-        let bound = if is_free { Bound::View } else { Bound::Kernel }(Box::new(run));
-        Self { outputs: Abstracts::from(outputs), bound, writer: None }
+        let bound = if is_free { Bound::View(Box::new(run), Vec::new()) } else { Bound::Kernel(Box::new(run)) };
+        Self::of(Abstracts::from(outputs), bound)
     }
 }

@@ -84,6 +84,21 @@ impl AttributeDeclaration {
     }
 }
 
+/// What `batch(...)` says of a primitive. Inputs and attributes are given by position.
+#[doc(hidden)]
+pub struct BatchAxes {
+    /// The inputs that take the examples, all together.
+    pub inputs: &'static [usize],
+    /// Whether they take them along their own first axis, and not along a new one.
+    pub folds: bool,
+    /// The attributes that name axes.
+    pub axes: &'static [usize],
+    /// The attributes that are the shape of a tensor which takes the examples.
+    pub shapes: &'static [usize],
+    /// A function that is asked first. Only batching knows what that is.
+    pub function: Option<&'static (dyn std::any::Any + Send + Sync)>,
+}
+
 /// A primitive's name, inputs, attributes and outputs. It displays as `Dense(x, w, b?) -> y`.
 pub struct Declaration {
     #[doc(hidden)]
@@ -140,6 +155,8 @@ pub struct Declaration {
     #[doc(hidden)]
     pub collective: bool,
     #[doc(hidden)]
+    pub batch: Option<&'static BatchAxes>,
+    #[doc(hidden)]
     pub holds_payload: bool,
     #[doc(hidden)]
     pub from_attributes: fn(&Attributes) -> Result<Box<dyn Erased>>,
@@ -192,7 +209,7 @@ impl Declaration {
 
     /// Whether only the engines call it, so that the registry does not list it.
     pub(crate) fn is_internal(&self) -> bool {
-        ["bprop_core::rule::", "bprop_core::transform::", "bprop::training::"]
+        ["bprop_core::engine::", "bprop_core::rule::", "bprop_core::transform::", "bprop::training::"]
             .iter()
             .any(|path| self.module.starts_with(path))
     }

@@ -163,8 +163,8 @@ pub(crate) enum Bound {
     Fence,
     /// The first input, stretched to the shape of the result.
     Broadcast(Kernel),
-    /// A rearrangement that costs next to nothing.
-    View(Kernel),
+    /// A rearrangement that costs next to nothing. If it is one of elements, each result has its view of the first input.
+    View(Kernel, Vec<View>),
     Kernel(Kernel),
     /// The primitive's composition, from which the outputs follow too.
     Composition,
@@ -177,17 +177,27 @@ pub struct Binding {
     pub(crate) bound: Bound,
     /// The function behind a kernel that writes into outputs which it is given.
     pub(crate) writer: Option<Writer>,
+    /// Its name in the profile, if that is not the primitive's.
+    pub(crate) label: Option<&'static str>,
 }
 
 pub(crate) type Writer = Arc<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>;
 
 impl Binding {
-    pub(super) fn new(output: Abstract, bound: Bound) -> Self {
-        Self { outputs: std::iter::once(output).collect(), bound, writer: None }
+    pub(crate) fn of(outputs: Abstracts, bound: Bound) -> Self {
+        Self { outputs, bound, writer: None, label: None }
+    }
+
+    pub(crate) fn new(output: Abstract, bound: Bound) -> Self {
+        Self::of(std::iter::once(output).collect(), bound)
+    }
+
+    pub(crate) fn labelled(self, label: &'static str) -> Self {
+        Self { label: Some(label), ..self }
     }
 
     pub fn composition() -> Self {
-        Self { outputs: Abstracts::new(), bound: Bound::Composition, writer: None }
+        Self::of(Abstracts::new(), Bound::Composition)
     }
 
     pub fn map<A: Operands, R: Element>(
@@ -216,7 +226,7 @@ impl Binding {
             shape = shape.broadcast(&meta.shape)?;
         }
         let outputs = results.iter().map(|&dtype| Abstract::new(dtype, &shape)).collect();
-        Ok(Self { outputs, bound: Bound::Map(tiles.into()), writer: None })
+        Ok(Self::of(outputs, Bound::Map(tiles.into())))
     }
 
     /// `rearrange` runs only here, so the outputs are always what was inferred.
@@ -231,14 +241,17 @@ impl Binding {
             return Ok(Self::new(input, Bound::Alias));
         }
         let stretches = matches!(&views[..], [only] if whole.clone().broadcast(only.shape()).is_ok_and(|all| all.strides() == only.strides()));
-        let outputs = views.iter().map(|view| input.with_shape(view.shape())).collect();
+        let (outputs, kept) = (views.iter().map(|view| input.with_shape(view.shape())).collect(), views.clone());
         let run = move |inputs: &[&Array]| {
             require_planned(std::slice::from_ref(&input), inputs)?;
             let outside = || error!(General, "a view of another tensor");
             let of = |source: &Array| views.iter().map(|view| source.rearranged(view)).collect::<Option<Arrays>>();
             of(inputs[0]).map_or_else(|| of(&inputs[0].to_contiguous()?).ok_or_else(outside), Ok)
         };
-        Ok(Self { outputs, bound: if stretches { Bound::Broadcast } else { Bound::View }(Box::new(run)), writer: None })
+        Ok(Self::of(
+            outputs,
+            if stretches { Bound::Broadcast(Box::new(run)) } else { Bound::View(Box::new(run), kept) },
+        ))
     }
 
     pub fn kernel(
@@ -256,7 +269,7 @@ impl Binding {
             kernel(KernelCall::new(Grouped { items: inputs, groups: &groups }, &results))?;
             Ok(results)
         };
-        Self { outputs, bound: Bound::Kernel(Box::new(run)), writer }
+        Self { writer, ..Self::of(outputs, Bound::Kernel(Box::new(run))) }
     }
 }
 

@@ -14,7 +14,7 @@ mod summation;
 pub use arrays::Handover;
 pub(crate) use attribute::Shared;
 pub use attribute::{Attribute, AttributeValue, IntoAttribute, Payload, choose};
-pub use declaration::{Arity, AttributeDeclaration, Declaration, InputDeclaration, declares};
+pub use declaration::{Arity, AttributeDeclaration, BatchAxes, Declaration, InputDeclaration, declares};
 pub(crate) use elementwise::{MAX_OPERANDS, TileLoop};
 pub use forward::{Binding, Grouped, Returned, Signature, unsupported};
 pub(crate) use forward::{Bound, Kernel, Writer};

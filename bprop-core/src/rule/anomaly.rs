@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use super::marks::{CheckFinite, is_mark};
+use crate::engine::batch::ForEach;
 use crate::operand::context::{PLACE, SCOPE};
 use crate::operand::trace;
 use crate::operand::{Tensors, trace_call};
@@ -15,7 +16,7 @@ use crate::plan::Call;
 use crate::primitive::{Op, OpRef, Shared, input_names, output_name};
 use crate::scope::{Scope, Watch};
 use crate::value::{Array, Layout, Part};
-use crate::{Abstract, BpropHandle, Error, Payload, Result, Tensor, error};
+use crate::{Abstract, BpropHandle, Declaration, Error, Payload, Result, Tensor, error};
 
 /// Runs `body`, in which the first NaN or infinity is an error: in an output, a gradient or a forward derivative.
 ///
@@ -114,7 +115,7 @@ impl Checks {
     }
 
     fn new(call: &Call, describe: impl FnOnce(&str) -> (Vec<String>, &'static str)) -> Self {
-        let Some(watch) = watch().filter(|watch| !watch.transposing && !is_mark(call.declaration)) else {
+        let Some(watch) = watch().filter(|watch| !watch.transposing && is_checked(call.declaration)) else {
             return Self(Vec::new());
         };
         let name = call.declaration.name;
@@ -152,6 +153,11 @@ pub(crate) struct Check {
     watch: Watch,
 }
 
+/// A batch of calls has the checks of each one inside it.
+fn is_checked(declaration: &Declaration) -> bool {
+    !is_mark(declaration) && !declaration.is::<ForEach>()
+}
+
 fn can_have_anomaly(meta: &Abstract) -> bool {
     meta.dtype.is_float() && matches!(meta.layout, Layout::Dense | Layout::Sparse(_))
 }
@@ -160,7 +166,7 @@ impl Check {
     /// The check for an output of a call that is made in this scope, if it needs one.
     pub(crate) fn of_output(op: OpRef<'_>, index: usize, meta: &Abstract) -> Option<Self> {
         let declaration = op.declaration();
-        let watch = users_watch().filter(|_| can_have_anomaly(meta) && !is_mark(declaration))?;
+        let watch = users_watch().filter(|_| can_have_anomaly(meta) && is_checked(declaration))?;
         let subject = match declaration.output_count() {
             Some(1) => "the output".into(),
             _ => format!("the output `{}`", output_name(declaration, index)),

@@ -1,7 +1,7 @@
 //! Trades time for memory.
 
 use super::Outcome;
-use super::outcome::{TracedFunction, as_one_call, parameters_like, unpacked};
+use super::outcome::{TracedFunction, as_one_call, parameters_like};
 use crate::engine::eager::checkpointed;
 use crate::ir::Flags;
 use crate::operand::all_tensors;
@@ -33,6 +33,6 @@ pub fn checkpoint<P: Tree, O: Outcome>(f: impl Fn(&P) -> O) -> impl Fn(&P) -> Re
             General,
             "a checkpoint captures a pullback or a graph function; make that inside it"
         );
-        unpacked(&trace::call(&function.closure()?, &all_tensors(arguments))?, &function.result)
+        function.call(&all_tensors(arguments))
     }
 }

@@ -12,7 +12,7 @@ use crate::engine::graph::{Datum, Late, refuse_effects, tangent_transform};
 use crate::ir::{Body, Code, Flags, Kind};
 use crate::kernel::arrays::Array;
 use crate::operand::context::without_overrides;
-use crate::operand::trace::{self, Known, Role};
+use crate::operand::trace::{self, Known};
 use crate::operand::{Report, all_tensors, variables, with_variables};
 use crate::rule::expander::values;
 use crate::value::with_element;
@@ -129,10 +129,10 @@ impl Solver {
             "the tolerance of `{name}` must lie between 0 and 1"
         );
         start.iter().try_for_each(|x| x.meta()?.require_dense("an unknown"))?;
-        let role = if trace::is_active() { Role::Nested } else { Role::Lifted };
+        
         let parameters = || start.iter().map(|x| trace::derivative_param(x.known(), false)).collect::<Result<_>>();
         let TracedFunction { code, captured, .. } =
-            TracedFunction::of(name, role, Flags::default(), || f(parameters()?))?;
+            TracedFunction::apart(name, Flags::default(), || f(parameters()?))?;
         if let Body::Graph(graph) = code.body() {
             refuse_effects(graph, &format!("`{name}`"))?;
         }

@@ -130,16 +130,26 @@ impl<R: Tree> TracedFunction<R> {
         Ok(Self { code, captured, result: returned.expect("a graph is finished only if its body returned") })
     }
 
+    /// [`of`](Self::of) for a function that may capture anything, whether or not a graph is being traced.
+    pub(super) fn apart<O: Outcome<Value = R>>(name: &str, flags: Flags, body: impl FnOnce() -> O) -> Result<Self> {
+        Self::of(name, if trace::is_active() { Role::Nested } else { Role::Lifted }, flags, body)
+    }
+
     /// `f`, with a parameter for each tensor that is not frozen.
     pub(super) fn to_differentiate<P: Tree, O: Outcome<Value = R>>(
         f: impl FnOnce(&P) -> O,
         primals: &P,
     ) -> Result<Self> {
         let parameter = |primal: &Tensor| Tensor::or_failed(trace::param(primal.known()));
-        let mut function =
-            Self::of("f", Role::Differentiated, Flags::default(), || f(&primals.map_tensors(parameter)))?;
+        let role = if trace::is_active() { Role::Differentiated } else { Role::Lifted };
+        let mut function = Self::of("f", role, Flags::default(), || f(&primals.map_tensors(parameter)))?;
         flatten_if_deep(&mut function.code, &function.captured, variables(primals));
         Ok(function)
+    }
+
+    /// Calls the function in the present graph, with a tensor for each of its parameters.
+    pub(super) fn call(&self, arguments: &[Tensor]) -> Result<R> {
+        unpacked(&trace::call(&self.closure()?, arguments)?, &self.result)
     }
 
     /// The function as a value of the present graph.
@@ -157,14 +167,4 @@ fn flatten_if_deep(code: &mut Code, captured: &[Tensor], primals: Vec<Tensor>) {
     {
         *code = flat;
     }
-}
-
-/// `f`, for arguments that differ from `primals` only in the values of the tensors that are not frozen. While tracing,
-/// `f` runs once, however often the result is called.
-pub fn traced_once<P: Tree, O: Outcome>(f: impl Fn(&P) -> O, primals: &P) -> Result<impl Fn(&P) -> Result<O::Value>> {
-    let function = trace::is_active().then(|| TracedFunction::to_differentiate(&f, primals)).transpose()?;
-    Ok(move |arguments: &P| match &function {
-        Some(function) => unpacked(&trace::call(&function.closure()?, &variables(arguments))?, &function.result),
-        None => outcome_of(|| f(arguments)),
-    })
 }

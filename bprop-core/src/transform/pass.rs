@@ -2,8 +2,8 @@
 
 use super::outcome::{TracedFunction, require_floats};
 use crate::engine::eager::{Level, Recording, Sweep};
-use crate::engine::graph::{check_gradient, k_transform};
-use crate::ir::Kind;
+use crate::engine::graph::{check_gradient, k_transform, refuse_effects};
+use crate::ir::{Body, Kind};
 use crate::operand::trace::{self, Known};
 use crate::operand::{Leaves, Report};
 use crate::ops::OnesLikeExt;
@@ -16,8 +16,8 @@ pub(super) type Flat<'a> = Box<dyn FnOnce(Vec<Tensor>) -> Result<Vec<Tensor>> + 
 
 enum Record {
     Eager(Level),
-    /// The tape that the k-transform returned.
-    Traced(Tensor),
+    /// The tape that the k-transform returned, and the function that it is of.
+    Traced(Tensor, TracedFunction<Vec<Tensor>>),
 }
 
 pub(super) struct Pass {
@@ -34,12 +34,9 @@ impl Pass {
         let report = Report::Dense;
         if trace::is_active() {
             let function = TracedFunction::to_differentiate(|primals: &Vec<Tensor>| f(primals.clone()), &primals)?;
-            let k = k_transform(&function.code, vec![false; function.captured.len()], false)?;
-            let k = trace::push(Kind::Closure(k), &function.captured, Known::Anything)?;
-            let pair = trace::call(&k, &primals)?;
-            let [out, tape] = [0, 1].map(|index| trace::item(&pair, index, Known::Anything));
-            let outputs = trace::items(&out?, &function.result)?;
-            return Ok((outputs.clone(), Self { primals, outputs, record: Record::Traced(tape?), report }));
+            let [out, tape] = forward(&function, &primals)?;
+            let outputs = trace::items(&out, &function.result)?;
+            return Ok((outputs.clone(), Self { primals, outputs, record: Record::Traced(tape, function), report }));
         }
         let recording = Recording::start();
         let primals: Vec<Tensor> = primals.iter().map(|primal| recording.leaf(primal)).collect();
@@ -84,7 +81,16 @@ impl Pass {
                 Sweep { level, retain, prune: false, report: self.report }
                     .gradients(&seeds, &Vec::from_iter(&self.primals))
             }
-            Record::Traced(tape) => {
+            Record::Traced(tape, function) => {
+                // A batch takes only tensors. Its examples share the forward pass, which it makes once more.
+                let tape = &if trace::is_outside_batch(tape) {
+                    if let Body::Graph(graph) = function.code.body() {
+                        refuse_effects(graph, "`vmap` of a pullback")?;
+                    }
+                    forward(function, &self.primals)?[1].clone()
+                } else {
+                    tape.clone()
+                };
                 let dout = |seed: Tensor, output| match self.report {
                     Report::AsInRules => typed_like(&seed, output),
                     _ => typed_like(&seed.entering(output)?, output),
@@ -103,6 +109,13 @@ impl Pass {
             }
         }
     }
+}
+
+/// The results of a traced function, and its tape.
+fn forward(function: &TracedFunction<Vec<Tensor>>, primals: &[Tensor]) -> Result<[Tensor; 2]> {
+    let k = k_transform(&function.code, vec![false; function.captured.len()], false)?;
+    let pair = trace::call(&trace::push(Kind::Closure(k), &function.captured, Known::Anything)?, primals)?;
+    Ok([trace::item(&pair, 0, Known::Anything)?, trace::item(&pair, 1, Known::Anything)?])
 }
 
 /// A traced seed or tangent, checked against its value now if both are known, and otherwise later.

@@ -270,7 +270,7 @@ impl Array {
 
     /// # Safety
     /// This array is dense, and `target` is initialised memory for its elements, which nothing else uses.
-    unsafe fn copy_to(&self, target: *mut u8) {
+    pub(crate) unsafe fn copy_to(&self, target: *mut u8) {
         let (meta, target) = (self.meta(), AtomicPtr::new(target));
         let (walk, size) = (self.walk(&meta.shape), meta.size());
         parallel((0..size).step_by(PIECE), |start| {

@@ -146,6 +146,25 @@ impl View {
         Ok(self.with_axes(others.chain([diagonal])))
     }
 
+    /// This view of each of `count` tensors of `size` elements that follow each other, along a new first axis.
+    pub(crate) fn repeated(&self, count: usize, size: usize) -> Self {
+        self.with_axes(std::iter::once((count, size as isize)).chain(self.axes()))
+    }
+
+    /// Where each element lies, in row-major order.
+    pub(crate) fn positions(&self) -> Vec<usize> {
+        let along = |outer: Vec<usize>, (extent, stride): (usize, isize)| {
+            let line = |&first: &usize| (0..extent as isize).map(move |step| first.wrapping_add_signed(step * stride));
+            outer.iter().flat_map(line).collect()
+        };
+        self.axes().fold(vec![self.offset as usize], along)
+    }
+
+    /// Whether it is all `size` elements in their order.
+    pub(crate) fn is_all_of(&self, size: usize) -> bool {
+        self.shape.size() == size && self.is_contiguous()
+    }
+
     pub(crate) fn strides(&self) -> &[isize] {
         &self.strides
     }

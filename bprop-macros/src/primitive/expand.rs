@@ -143,6 +143,20 @@ fn declaration(primitive: &Primitive) -> TokenStream {
         quote!(&[#(#positions),*])
     };
     let (linear, neutral) = (primitive.options.linear.iter().map(positions), positions(&primitive.options.neutral));
+    let batch = optional(primitive.options.batch.as_ref().map(|batch| {
+        let [axes, shapes] = [&batch.axes, &batch.shapes]
+            .map(|set| (0..primitive.fields.len()).filter(|&position| set.contains(&primitive.fields[position].ident)));
+        let (inputs, folds, erased) =
+            (positions(&batch.inputs), batch.folds, quote!(::bprop::__private::BatchFunction));
+        let function =
+            |function| quote!(&#erased(|primitive, inputs| #erased::typed::<#ident>(#function, primitive, inputs)));
+        let function = optional(batch.function.as_ref().map(function));
+        quote! {
+            &::bprop::__private::BatchAxes {
+                inputs: #inputs, folds: #folds, axes: &[#(#axes),*], shapes: &[#(#shapes),*], function: #function,
+            }
+        }
+    }));
     let types = primitive.fields.iter().map(|field| &field.ty);
     let forward = quote!(<#ident as ::bprop::__private::Forward>);
     quote! {
@@ -166,6 +180,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
             effects: #effects,
             side_effect_backprop: #side_effect_backprop | #collective,
             collective: #collective,
+            batch: #batch,
             adds_to_output: #adds_to_output,
             row_sparse_dout: #row_sparse_dout,
             sparse_inputs: #sparse_inputs,

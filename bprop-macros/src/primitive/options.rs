@@ -6,7 +6,7 @@ use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
 
 use crate::syntax::{Arity, unknown};
 
-pub const OPTIONS: [&str; 15] = [
+pub const OPTIONS: [&str; 16] = [
     "inputs",
     "outputs",
     "no_grad",
@@ -19,6 +19,7 @@ pub const OPTIONS: [&str; 15] = [
     "row_sparse_dout",
     "sparse_inputs",
     "collective",
+    "batch",
     "domain",
     "methods",
     "name",
@@ -38,6 +39,7 @@ pub struct Options {
     pub row_sparse_dout: bool,
     pub sparse_inputs: bool,
     pub collective: bool,
+    pub batch: Option<Batch>,
     pub domains: Vec<Setting>,
     pub methods: Option<Vec<Method>>,
     pub name: Option<LitStr>,
@@ -61,6 +63,66 @@ pub struct Setting {
 pub struct Method {
     pub ident: Ident,
     pub settings: Vec<Setting>,
+}
+
+/// `batch(stack(x), axes(axis), shapes(shape), with = function)`, or `fold` in the place of `stack`.
+#[derive(Default)]
+pub struct Batch {
+    pub inputs: Vec<Ident>,
+    pub folds: bool,
+    pub axes: Vec<Ident>,
+    pub shapes: Vec<Ident>,
+    pub function: Option<Expr>,
+}
+
+enum BatchPart {
+    Names(Ident, Vec<Ident>),
+    With(Ident, Box<Expr>),
+}
+
+impl Parse for BatchPart {
+    fn parse(input: ParseStream) -> Result<Self> {
+        const PARTS: [&str; 5] = ["stack", "fold", "axes", "shapes", "with"];
+        let key: Ident = input.parse()?;
+        if key == "with" {
+            let function = input.parse::<Token![=]>().and_then(|_| input.parse());
+            return Ok(Self::With(
+                key.clone(),
+                function.map_err(|_| Error::new(key.span(), "write `with = function`"))?,
+            ));
+        }
+        if !PARTS.iter().any(|part| key == part) {
+            return Err(unknown("part of `batch`", &key, &PARTS));
+        }
+        filled_list(&key, "x", input).map(|names| Self::Names(key, names))
+    }
+}
+
+impl Batch {
+    fn of(parts: Vec<BatchPart>) -> Result<Self> {
+        let mut batch = Self::default();
+        for part in parts {
+            let (key, is_new) = match part {
+                BatchPart::With(key, function) => (key, batch.function.replace(*function).is_none()),
+                BatchPart::Names(key, names) => {
+                    batch.folds |= key == "fold";
+                    let list = match key.to_string().as_str() {
+                        "axes" => &mut batch.axes,
+                        "shapes" => &mut batch.shapes,
+                        _ => &mut batch.inputs,
+                    };
+                    (key, std::mem::replace(list, names).is_empty())
+                }
+            };
+            if !is_new {
+                return Err(Error::new(key.span(), format!("`{key}` repeats an earlier part of `batch`; keep one")));
+            }
+        }
+        match batch.axes.first().filter(|_| batch.folds || batch.inputs.is_empty()) {
+            Some(axis) => Err(Error::new(axis.span(), "only `stack` moves the axes; add it, or remove `axes`")),
+            None => Ok(batch),
+        }
+    }
 }
 
 impl Parse for Options {
@@ -96,6 +158,7 @@ impl Options {
             "row_sparse_dout" => self.row_sparse_dout = true,
             "sparse_inputs" => self.sparse_inputs = true,
             "collective" => self.collective = true,
+            "batch" => self.batch = Some(Batch::of(filled_list(key, "stack(x), axes(axis)", input)?)?),
             "domain" => self.domains = filled_list(key, "x = 0.1..3.0", input)?,
             "methods" => self.methods = Some(list(key, "name(attribute)", input)?),
             "name" => {

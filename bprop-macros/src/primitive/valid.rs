@@ -77,7 +77,13 @@ fn check_input_options(primitive: &Primitive) -> Result<()> {
     let options = &primitive.options;
     let names: Vec<_> = primitive.inputs.iter().map(|input| name_of(&input.ident)).collect();
     let with_domain: Vec<_> = options.domains.iter().map(|domain| domain.ident.clone()).collect();
-    for list in options.linear.iter().chain([&options.no_grad, &options.neutral, &with_domain]) {
+    let attributes: Vec<_> = primitive.fields.iter().map(|field| name_of(&field.ident)).collect();
+    let mut moved = options.batch.iter().flat_map(|batch| batch.axes.iter().chain(&batch.shapes));
+    if let Some(stranger) = moved.find(|ident| !attributes.contains(&name_of(ident))) {
+        return Err(unknown("attribute", stranger, &attributes));
+    }
+    let batched = options.batch.iter().map(|batch| &batch.inputs);
+    for list in options.linear.iter().chain([&options.no_grad, &options.neutral, &with_domain]).chain(batched) {
         if let Some(stranger) = list.iter().find(|ident| !names.contains(&name_of(ident))) {
             return Err(unknown("input", stranger, &names));
         }

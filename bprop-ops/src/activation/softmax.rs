@@ -9,7 +9,7 @@ use crate::prelude::*;
 /// `exp(x) / sum(exp(x))` along one axis, without overflow.
 ///
 /// An entry of -inf beside a finite one gives 0 and gets a gradient of 0. Entries of +inf share the total evenly.
-#[primitive(inputs(x), methods(softmax(axis)))]
+#[primitive(inputs(x), batch(stack(x), axes(axis)), methods(softmax(axis)))]
 pub struct Softmax {
     /// The axis, which may be negative.
     #[default(-1)]
@@ -52,7 +52,7 @@ fn softmax(axis: i64, out: Node, dout: Node) -> Grads {
 }
 
 /// `y * (dy - sum(y * dy))` along one axis: the gradient of [`Softmax`], from its output `y`.
-#[primitive(inputs(y, dy), outputs(dx), linear(dy), methods())]
+#[primitive(inputs(y, dy), outputs(dx), linear(dy), batch(stack(y, dy), axes(axis)), methods())]
 pub struct SoftmaxGrad {
     /// The axis, which may be negative.
     #[default(-1)]
@@ -97,7 +97,7 @@ fn softmax_grad(y: Node, dy: Node, axis: i64, dout: Node) -> Grads {
 /// `x - log(sum(exp(x)))` along one axis, without overflow or underflow.
 ///
 /// An entry of -inf beside a finite one stays -inf. The gradient is `dout - softmax(x) * sum(dout)` there too.
-#[primitive(inputs(x), methods(log_softmax(axis)))]
+#[primitive(inputs(x), batch(stack(x), axes(axis)), methods(log_softmax(axis)))]
 pub struct LogSoftmax {
     /// The axis, which may be negative.
     #[default(-1)]
@@ -142,7 +142,7 @@ fn log_softmax(axis: i64, out: Node, dout: Node) -> Grads {
 }
 
 /// `dy - exp(y) * sum(dy)` along one axis: the gradient of [`LogSoftmax`], from its output `y`.
-#[primitive(inputs(y, dy), outputs(dx), linear(dy), methods())]
+#[primitive(inputs(y, dy), outputs(dx), linear(dy), batch(stack(y, dy), axes(axis)), methods())]
 pub struct LogSoftmaxGrad {
     /// The axis, which may be negative.
     #[default(-1)]

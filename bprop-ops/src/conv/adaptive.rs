@@ -31,7 +31,7 @@ fn average<T: Real>(direction: Direction, sizes: [usize; 2], counts: [usize; 2],
 /// Averages the last two axes of `x`, whose rank is 3 or 4, to a given size.
 ///
 /// Row `i` of `OH` covers the rows from `floor(i H / OH)` up to `ceil((i + 1) H / OH)`, and columns likewise.
-#[primitive(inputs(x), linear(x), methods(adaptive_avg_pool2d(output_size)))]
+#[primitive(inputs(x), linear(x), batch(fold(x)), methods(adaptive_avg_pool2d(output_size)))]
 pub struct AdaptiveAvgPool2D {
     /// The height and width of the result.
     pub output_size: [usize; 2],
@@ -58,7 +58,7 @@ fn adaptive_avg_pool2d(x: Node, dout: Node) -> Grads {
 }
 
 /// The gradient of [`AdaptiveAvgPool2D`]: shares each entry of `dy` equally among the cells of its window.
-#[primitive(inputs(dy), outputs(dx), linear(dy), methods())]
+#[primitive(inputs(dy), outputs(dx), linear(dy), batch(fold(dy)), methods())]
 pub struct AdaptiveAvgPool2DGrad {
     /// The height and width of the pooling's input.
     pub input_size: [usize; 2],
@@ -87,7 +87,7 @@ fn adaptive_avg_pool2d_grad(dy: Node, dout: Node) -> Grads {
 /// The maximum of each window of [`AdaptiveAvgPool2D`], and its position in the plane, `row * W + column`, as `i64`.
 ///
 /// The first maximum in row-major order wins, and gets the whole gradient of its window. A NaN beats every number.
-#[primitive(inputs(x), outputs(y, indices), methods(adaptive_max_pool2d(output_size)))]
+#[primitive(inputs(x), outputs(y, indices), batch(fold(x)), methods(adaptive_max_pool2d(output_size)))]
 pub struct AdaptiveMaxPool2D {
     /// The height and width of the result.
     pub output_size: [usize; 2],
@@ -117,7 +117,7 @@ fn adaptive_max_pool2d(x: Node, out: (Node, Node), dout: (Node, Node)) -> Grads 
 }
 
 /// The gradient of [`AdaptiveMaxPool2D`]: adds each entry of `dy` to the cell of its plane that `indices` names.
-#[primitive(inputs(dy, indices), outputs(dx), no_grad(indices), linear(dy), methods())]
+#[primitive(inputs(dy, indices), outputs(dx), no_grad(indices), linear(dy), batch(fold(dy, indices)), methods())]
 pub struct AdaptiveMaxPool2DGrad {
     /// The height and width of the pooling's input.
     pub input_size: [usize; 2],

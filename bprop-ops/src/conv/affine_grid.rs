@@ -48,7 +48,7 @@ impl Lattice {
 ///
 /// `theta [N, 2, 3]` maps `(column, row, 1)` and gives `[N, H, W, 2]`. `theta [N, 3, 4]` maps `(column, row, layer, 1)`
 /// and gives `[N, D, H, W, 3]`. An axis of one cell has the coordinate 0.
-#[primitive(inputs(theta), outputs(grid), linear(theta))]
+#[primitive(inputs(theta), outputs(grid), linear(theta), batch(fold(theta), shapes(output_size)))]
 pub struct AffineGrid {
     /// Whether -1 and 1 are the centres of the corner cells, and not their outer edges.
     #[default(false)]
@@ -101,7 +101,7 @@ fn affine_grid(align_corners: bool, output_size: Vec<usize>, dout: Node) -> Grad
 }
 
 /// The gradient that [`AffineGrid`] sends to `theta` when `dgrid` is that of the grid.
-#[primitive(inputs(dgrid), outputs(dtheta), linear(dgrid), methods())]
+#[primitive(inputs(dgrid), outputs(dtheta), linear(dgrid), batch(fold(dgrid), shapes(output_size)), methods())]
 pub struct AffineGridGrad {
     /// As in [`AffineGrid`].
     #[default(false)]

@@ -40,7 +40,7 @@ impl Divisor {
 
 pooling_2d! {
     /// The mean of each window of `x [N, C, H, W]`. Padding does not count in the divisor.
-    #[primitive(inputs(x), linear(x), methods(avg_pool(kernel_size, strides)))]
+    #[primitive(inputs(x), linear(x), batch(fold(x)), methods(avg_pool(kernel_size, strides)))]
     pub struct AvgPool {}
 }
 
@@ -88,7 +88,7 @@ fn avg_pool_v1(primitive: AvgPoolV1, x: Node, dout: Node) -> Grads {
 
 pooling_2d! {
     /// The gradient of [`AvgPool`]: shares each entry of `dy` equally among the real cells of its window.
-    #[primitive(inputs(dy), outputs(dx), linear(dy), methods())]
+    #[primitive(inputs(dy), outputs(dx), linear(dy), batch(fold(dy), shapes(input_size)), methods())]
     pub struct AvgPoolGrad {
         /// The shape of the pooling's input.
         pub input_size: [usize; 4],
@@ -118,7 +118,7 @@ fn avg_pool_grad(primitive: AvgPoolGrad, dout: Node) -> Grads {
 pooling_3d! {
     pad,
     /// The sum of each window of `x [N, C, D, H, W]`, padded with zeros, over a divisor.
-    #[primitive(inputs(x), linear(x), methods(avg_pool3d(kernel_size, strides)))]
+    #[primitive(inputs(x), linear(x), batch(fold(x)), methods(avg_pool3d(kernel_size, strides)))]
     pub struct AvgPool3D {
         /// Whether the divisor counts the padding in a window beside its real cells. An overhang never counts.
         #[default(true)]
@@ -155,7 +155,7 @@ fn avg_pool3d(primitive: AvgPool3D, count_include_pad: bool, divisor_override: u
 pooling_3d! {
     pad,
     /// The gradient of [`AvgPool3D`]: adds each entry of `dy`, over its divisor, to the real cells of its window.
-    #[primitive(inputs(dy), outputs(dx), linear(dy), methods())]
+    #[primitive(inputs(dy), outputs(dx), linear(dy), batch(fold(dy), shapes(input_size)), methods())]
     pub struct AvgPool3DGrad {
         /// Whether the pooling's divisor counts padding.
         #[default(true)]

@@ -1,7 +1,8 @@
 //! Convolution over two spatial axes.
 
-use super::convolution::{Convolution, convolution};
+use super::convolution::{Convolution, convolution, with_channels_of};
 use super::convolution_gradients::gradients_of;
+use crate::batching::{Larger, joined_along};
 use crate::prelude::*;
 
 /// The convolution that is checked, and the shapes in it.
@@ -15,7 +16,13 @@ convolution! {
     2,
     /// The cross-correlation of images `x [N, C, H, W]` with filters `w [O, C / group, KH, KW]`, which are not flipped.
     /// The result is `[N, O, OH, OW]`, and `pad` lists top, bottom, left and right.
-    #[primitive(inputs(x, w), linear(x), linear(w), methods(conv2d(pad_mode, stride)))]
+    #[primitive(
+        inputs(x, w),
+        linear(x),
+        linear(w),
+        batch(fold(x), with = of_many_filters),
+        methods(conv2d(pad_mode, stride))
+    )]
     pub struct Conv2D {}
 }
 
@@ -44,7 +51,13 @@ convolution! {
     2,
     /// The adjoint of [`Conv2D`] in its input, as a layer that enlarges images: `x` has the shape of that convolution's
     /// result. Cells that no window covers are 0.
-    #[primitive(inputs(x, w), linear(x), linear(w), methods(conv2d_transpose(pad_mode, stride, input_size)))]
+    #[primitive(
+        inputs(x, w),
+        linear(x),
+        linear(w),
+        batch(fold(x), shapes(input_size), with = enlarging_by_many_filters),
+        methods(conv2d_transpose(pad_mode, stride, input_size))
+    )]
     pub struct Conv2DTranspose {
         /// The shape of the result, which is that of the convolution's input.
         pub input_size: [usize; 4],
@@ -64,6 +77,10 @@ impl Conv2DTranspose {
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self::like(SAMPLE, INPUT.into()), (Sample::floats(OUTPUT), Sample::floats(FILTER)))]
     }
+}
+
+fn enlarging_by_many_filters(primitive: &Conv2DTranspose, inputs: &[Batched]) -> Larger {
+    inputs_of_many_filters(&Conv2DBackpropInput::like(primitive.convolution(), primitive.input_size.into()), inputs)
 }
 
 #[bprop("Conv2DTranspose")]

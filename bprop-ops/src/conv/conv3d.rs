@@ -1,7 +1,8 @@
 //! Convolution over three spatial axes.
 
-use super::convolution::{Convolution, convolution};
+use super::convolution::{Convolution, convolution, with_channels_of};
 use super::convolution_gradients::gradients_of;
+use crate::batching::{Larger, joined_along};
 use crate::prelude::*;
 
 /// The convolution that is checked, and the shapes in it.
@@ -15,7 +16,13 @@ convolution! {
     3,
     /// [`Conv2D`] for volumes: `x [N, C, D, H, W]` and `w [O, C / group, KD, KH, KW]` give `[N, O, OD, OH, OW]`. The
     /// first two entries of `pad` are the front and the back.
-    #[primitive(inputs(x, w), linear(x), linear(w), methods(conv3d(pad_mode, stride)))]
+    #[primitive(
+        inputs(x, w),
+        linear(x),
+        linear(w),
+        batch(fold(x), with = of_many_filters),
+        methods(conv3d(pad_mode, stride))
+    )]
     pub struct Conv3D {}
 }
 

@@ -1,6 +1,7 @@
 //! What the convolutions of every rank and their gradients share.
 
 use super::window::{Window, ending_in, require_images, require_result_shape, three_axes};
+use crate::batching::{Larger, joined_along, parted_along};
 use crate::compute::conv::{self as routines, Geometry};
 use crate::prelude::*;
 
@@ -105,6 +106,13 @@ impl Convolution<'_> {
         Ok(dy.with_shape(w))
     }
 
+    /// A convolution, or its adjoint, in which each example has its own filters: they become groups.
+    pub(super) fn of_many_filters(self, inputs: &[Batched], call: &dyn Fn(Self, Tensor, Tensor) -> Tensor) -> Larger {
+        let [x, w] = inputs else { return None };
+        let grouped = Self { group: self.group * w.count(), ..self };
+        w.shared().is_none().then(|| vec![parted_along(&call(grouped, joined_along(x, 1), w.folded()), 1, w.count())])
+    }
+
     pub(super) fn forward<T: Real>(self, x: In<T>, w: In<T>, mut y: Unfilled<T>) -> Result<()> {
         self.geometry(x.shape(), w.shape()).map(|geometry| routines::forward(&geometry, &mut y, &x, &w))
     }
@@ -116,4 +124,9 @@ impl Convolution<'_> {
     pub(super) fn filter_gradient<T: Real>(self, dy: In<T>, x: In<T>, mut dw: Unfilled<T>) -> Result<()> {
         self.geometry(x.shape(), dw.shape()).map(|geometry| routines::filter_gradient(&geometry, &mut dw, &dy, &x))
     }
+}
+
+/// The shape of images like `shape`, with the channels of `count` examples.
+pub(super) fn with_channels_of(count: usize, shape: &[usize]) -> Shape {
+    Shape::from(shape).with(1, count * shape[1])
 }

@@ -10,7 +10,14 @@ macro_rules! gradients_of {
         convolution! {
             $rank,
             $(#[$input_doc])*
-            #[primitive(inputs(dy, w), outputs(dx), linear(dy), linear(w), methods())]
+            #[primitive(
+                inputs(dy, w),
+                outputs(dx),
+                linear(dy),
+                linear(w),
+                batch(fold(dy), shapes(input_size), with = inputs_of_many_filters),
+                methods()
+            )]
             pub struct $Input {
                 /// The shape of the result, which is that of the convolution's input.
                 pub input_size: [usize; $rank + 2],
@@ -32,6 +39,15 @@ macro_rules! gradients_of {
             }
         }
 
+        fn of_many_filters(primitive: &$Conv, inputs: &[Batched]) -> Larger {
+            primitive.convolution().of_many_filters(inputs, &|conv, x, w| $Conv::like(conv).call((x, w)))
+        }
+
+        fn inputs_of_many_filters(primitive: &$Input, inputs: &[Batched]) -> Larger {
+            let shape = with_channels_of(inputs[0].count(), &primitive.input_size);
+            primitive.convolution().of_many_filters(inputs, &|conv, dy, w| $Input::like(conv, shape.clone()).call((dy, w)))
+        }
+
         #[bprop($input_name)]
         fn backprop_input(primitive: $Input, dy: Node, w: Node, dout: Node) -> Grads {
             let conv = primitive.convolution();
@@ -41,7 +57,7 @@ macro_rules! gradients_of {
         convolution! {
             $rank,
             $(#[$filter_doc])*
-            #[primitive(inputs(dy, x), outputs(dw), linear(dy), linear(x), methods())]
+            #[primitive(inputs(dy, x), outputs(dw), linear(dy), linear(x), batch(with = filter_of_each), methods())]
             pub struct $Filter {
                 /// The shape of the filter.
                 pub filter_size: [usize; $rank + 2],
@@ -61,6 +77,12 @@ macro_rules! gradients_of {
             fn samples() -> Vec<Sample> {
                 vec![Sample::new(Self::like(SAMPLE, FILTER.into()), (Sample::floats(OUTPUT), Sample::floats(INPUT)))]
             }
+        }
+
+        fn filter_of_each(primitive: &$Filter, inputs: &[Batched]) -> Larger {
+            let (mut grouped, count) = (primitive.clone(), inputs[0].count());
+            (grouped.group, grouped.filter_size[0]) = (grouped.group * count, grouped.filter_size[0] * count);
+            Some(vec![grouped.call((joined_along(&inputs[0], 1), joined_along(&inputs[1], 1)))])
         }
 
         #[bprop($filter_name)]

@@ -65,7 +65,7 @@ fn sample_points() -> Tensor {
 sampler! {
     /// Samples `x [N, C, H, W]` at the points of `grid [N, OH, OW, 2]`, giving `[N, C, OH, OW]`. A point is its column
     /// and then its row, each running from -1 to 1 over the image.
-    #[primitive(inputs(x, grid), linear(x), methods(grid_sample()))]
+    #[primitive(inputs(x, grid), linear(x), batch(fold(x, grid)), methods(grid_sample()))]
     pub struct GridSampler2D {}
 }
 
@@ -95,7 +95,7 @@ fn grid_sampler2d(primitive: GridSampler2D, x: Node, grid: Node, dout: Node) -> 
 
 sampler! {
     /// The derivative of each sample of [`GridSampler2D`] by the coordinates of its own point.
-    #[primitive(inputs(x, grid), linear(x), methods())]
+    #[primitive(inputs(x, grid), linear(x), batch(fold(x, grid)), methods())]
     pub struct GridSampler2DSlope {
         /// Whether the sample is differentiated by the column, and whether by the row.
         pub derivative: [bool; 2],
@@ -125,7 +125,7 @@ fn grid_sampler2d_slope(primitive: GridSampler2DSlope, x: Node, grid: Node, dout
 
 sampler! {
     /// The gradient that [`GridSampler2D`] or [`GridSampler2DSlope`] sends to its images, from that of its samples.
-    #[primitive(inputs(dy, grid), outputs(dx), linear(dy), methods())]
+    #[primitive(inputs(dy, grid), outputs(dx), linear(dy), batch(fold(dy, grid)), methods())]
     pub struct GridSampler2DGrad {
         /// As in [`GridSampler2DSlope`]. Both are false for the samples themselves.
         pub derivative: [bool; 2],

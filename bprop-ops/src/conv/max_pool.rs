@@ -23,7 +23,7 @@ pooling_2d! {
     /// The maximum of each window of `x [N, C, H, W]`, or NaN if it holds one. Padding never wins.
     ///
     /// The whole gradient of a window goes to its first maximum in row-major order.
-    #[primitive(inputs(x), methods(max_pool(kernel_size, strides)))]
+    #[primitive(inputs(x), batch(fold(x)), methods(max_pool(kernel_size, strides)))]
     pub struct MaxPool {}
 }
 
@@ -49,7 +49,7 @@ fn max_pool(primitive: MaxPool, x: Node, dout: Node) -> Grads {
 
 pooling_2d! {
     /// The gradient of [`MaxPool`]: adds each entry of `dy` to the cell of `x` that wins its window.
-    #[primitive(inputs(x, dy), outputs(dx), no_grad(x), linear(dy), methods())]
+    #[primitive(inputs(x, dy), outputs(dx), no_grad(x), linear(dy), batch(fold(x, dy)), methods())]
     pub struct MaxPoolGrad {}
 }
 
@@ -75,7 +75,7 @@ fn max_pool_grad(primitive: MaxPoolGrad, x: Node, dout: Node) -> Grads {
 
 pooling_2d! {
     /// The adjoint of [`MaxPoolGrad`]: reads `values`, which is shaped like `x`, at the cell that wins each window.
-    #[primitive(inputs(x, values), no_grad(x), linear(values), methods())]
+    #[primitive(inputs(x, values), no_grad(x), linear(values), batch(fold(x, values)), methods())]
     pub struct MaxPoolGradGrad {}
 }
 
@@ -102,7 +102,7 @@ fn max_pool_grad_grad(primitive: MaxPoolGradGrad, x: Node, dout: Node) -> Grads 
 pooling_3d! {
     pad_list,
     /// [`MaxPool`] for volumes `x [N, C, D, H, W]`, with the same choice at ties. `ceil_mode` needs the mode `Pad`.
-    #[primitive(inputs(x), methods(max_pool3d(kernel_size, strides)))]
+    #[primitive(inputs(x), batch(fold(x)), methods(max_pool3d(kernel_size, strides)))]
     pub struct MaxPool3D {}
 }
 
@@ -131,7 +131,7 @@ fn max_pool3d(primitive: MaxPool3D, x: Node, dout: Node) -> Grads {
 pooling_3d! {
     pad_list,
     /// The gradient of [`MaxPool3D`]: adds each entry of `dy` to the cell of `x` that wins its window.
-    #[primitive(inputs(x, dy), outputs(dx), no_grad(x), linear(dy), methods())]
+    #[primitive(inputs(x, dy), outputs(dx), no_grad(x), linear(dy), batch(fold(x, dy)), methods())]
     pub struct MaxPool3DGrad {}
 }
 
@@ -158,7 +158,7 @@ fn max_pool3d_grad(primitive: MaxPool3DGrad, x: Node, dout: Node) -> Grads {
 pooling_3d! {
     pad_list,
     /// The adjoint of [`MaxPool3DGrad`]: reads `values`, which is shaped like `x`, at the cell that wins each window.
-    #[primitive(inputs(x, values), no_grad(x), linear(values), methods())]
+    #[primitive(inputs(x, values), no_grad(x), linear(values), batch(fold(x, values)), methods())]
     pub struct MaxPool3DGradGrad {}
 }
 

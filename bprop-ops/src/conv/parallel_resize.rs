@@ -9,7 +9,7 @@ use crate::prelude::*;
 /// Some columns of what [`ResizeBilinearV2`] makes of a whole image, from the columns `x [N, C, H, w]` of that image.
 ///
 /// `x` must hold every column that they blend, so the inputs of neighbouring ranks overlap. Nothing is communicated.
-#[primitive(inputs(x), linear(x), methods())]
+#[primitive(inputs(x), linear(x), batch(fold(x)), methods())]
 pub struct ParallelResizeBilinear {
     /// The height and width of the whole image, or its whole shape.
     pub ori_image_size: Vec<usize>,
@@ -89,7 +89,7 @@ fn parallel_resize_bilinear(primitive: ParallelResizeBilinear, x: Node, dout: No
 }
 
 /// The gradient of [`ParallelResizeBilinear`]: spreads each entry of `dy` over the cells that it blends.
-#[primitive(inputs(dy), outputs(dx), linear(dy), methods())]
+#[primitive(inputs(dy), outputs(dx), linear(dy), batch(fold(dy)), methods())]
 pub struct ParallelResizeBilinearGrad {
     /// As in the resizing.
     pub ori_image_size: Vec<usize>,

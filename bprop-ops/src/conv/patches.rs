@@ -34,7 +34,7 @@ impl Patches {
 }
 
 /// Copies the sliding patches of `x [N, C, H, W]`, of any dtype, into `[N, C, KH * KW, OH * OW]`.
-#[primitive(inputs(x), linear(x), methods(im2col(ksizes, strides)))]
+#[primitive(inputs(x), linear(x), batch(fold(x)), methods(im2col(ksizes, strides)))]
 pub struct Im2Col {
     /// The height and width of a patch.
     pub ksizes: [usize; 2],
@@ -99,7 +99,7 @@ fn im2col(primitive: Im2Col, x: Node, dout: Node) -> Grads {
 
 /// The adjoint of [`Im2Col`]: adds each entry of `x [N, C, KH * KW, OH * OW]` to the cell that it would be copied from.
 /// Entries in the padding are dropped, and cells that no patch covers are 0.
-#[primitive(inputs(x), linear(x), methods(col2im(kernel_size, stride, output_size)))]
+#[primitive(inputs(x), linear(x), batch(fold(x)), methods(col2im(kernel_size, stride, output_size)))]
 pub struct Col2Im {
     /// The height and width of a patch.
     pub kernel_size: [usize; 2],

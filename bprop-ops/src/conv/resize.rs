@@ -80,7 +80,7 @@ pub(super) fn blending_at<T: Real>(direction: Direction, size: usize, places: im
 
 /// Resizes `x [N, C, H, W]`, of any dtype, by copying cells. Row `i` of `OH` is row `floor(i H / OH)`, and columns
 /// likewise.
-#[primitive(inputs(x), linear(x), methods(resize_nearest(size)))]
+#[primitive(inputs(x), linear(x), batch(fold(x)), methods(resize_nearest(size)))]
 pub struct ResizeNearestNeighbor {
     /// The height and width of the result.
     pub size: [usize; 2],
@@ -131,7 +131,7 @@ fn resize_nearest_neighbor(x: Node, align_corners: bool, half_pixel_centers: boo
 }
 
 /// The gradient of [`ResizeNearestNeighbor`]: adds each entry of `dy` to the cell that it was copied from.
-#[primitive(inputs(dy), outputs(dx), linear(dy), methods())]
+#[primitive(inputs(dy), outputs(dx), linear(dy), batch(fold(dy)), methods())]
 pub struct ResizeNearestNeighborGrad {
     /// The height and width before resizing.
     pub input_size: [usize; 2],
@@ -167,7 +167,7 @@ fn resize_nearest_neighbor_grad(dy: Node, align_corners: bool, half_pixel_center
 
 /// Resizes `x [N, C, H, W]` by linear interpolation along both axes, without antialiasing. Row `i` of `OH` lies at
 /// `i H / OH`, clamped to the image, and columns likewise.
-#[primitive(inputs(x), linear(x), methods(resize_bilinear(size)))]
+#[primitive(inputs(x), linear(x), batch(fold(x)), methods(resize_bilinear(size)))]
 pub struct ResizeBilinearV2 {
     /// Whether the row lies at `i (H - 1) / (OH - 1)` instead.
     #[default(false)]
@@ -200,7 +200,7 @@ fn resize_bilinear_v2(x: Node, align_corners: bool, half_pixel_centers: bool, do
 }
 
 /// The gradient of [`ResizeBilinearV2`]: spreads each entry of `dy` over the cells that it blends.
-#[primitive(inputs(dy), outputs(dx), linear(dy), methods())]
+#[primitive(inputs(dy), outputs(dx), linear(dy), batch(fold(dy)), methods())]
 pub struct ResizeBilinearGrad {
     /// As in the resizing.
     #[default(false)]

@@ -2,13 +2,20 @@
 
 use super::elements::{Elements, indexed_axis};
 use super::rows::{mark_last, plain, require_possible, require_shape, wrapped};
+use crate::batching::{Larger, joined_along, parted_along};
 use crate::prelude::*;
 
 /// For each entry of `index`, the element of `x` at the same position but for axis `dim`, where the entry says.
 ///
 /// `index` has the rank of `x`, and is no larger on the other axes. A negative index counts from the end, and one out
 /// of range is refused.
-#[primitive(inputs(x, index), no_grad(index), linear(x), methods(gather_elements(dim)))]
+#[primitive(
+    inputs(x, index),
+    no_grad(index),
+    linear(x),
+    batch(stack(x, index), axes(dim), with = from_one_table),
+    methods(gather_elements(dim))
+)]
 pub struct GatherD {
     /// The axis, which may be negative.
     pub dim: i64,
@@ -34,13 +41,26 @@ impl GatherD {
     }
 }
 
+/// A table that the examples share is not repeated for each.
+fn from_one_table(primitive: &GatherD, inputs: &[Batched]) -> Larger {
+    let (x, axis) = (inputs[0].shared()?, inputs[0].shape().axis(primitive.dim).ok()?);
+    Some(vec![parted_along(&primitive.call((x, joined_along(&inputs[1], axis))), axis, inputs[1].count())])
+}
+
 #[bprop("GatherD")]
 fn gather_d(x: Node, index: Node, dim: i64, dout: Node) -> Grads {
     Grads { x: GatherDGrad { shape: x.shape().to_vec(), dim }.call((dout, index)) }
 }
 
 /// The gradient of `GatherD`: zeros, with each element of `dy` added where `GatherD` would have read it.
-#[primitive(inputs(dy, index), no_grad(index), linear(dy), adds_to_output, methods())]
+#[primitive(
+    inputs(dy, index),
+    no_grad(index),
+    linear(dy),
+    adds_to_output,
+    batch(stack(dy, index), axes(dim), shapes(shape)),
+    methods()
+)]
 pub struct GatherDGrad {
     /// The shape of the result.
     pub shape: Vec<usize>,
@@ -79,7 +99,13 @@ fn update_sample(primitive: impl Primitive) -> Sample {
 }
 
 /// `x` with each element of `updates` added where `GatherD` would read it. A negative index counts from the end.
-#[primitive(inputs(x, indices, updates), no_grad(indices), linear(x, updates), methods(scatter_add(axis)))]
+#[primitive(
+    inputs(x, indices, updates),
+    no_grad(indices),
+    linear(x, updates),
+    batch(stack(x, indices, updates), axes(axis)),
+    methods(scatter_add(axis))
+)]
 pub struct ScatterAddWithAxis {
     /// The axis, which may be negative.
     #[default(0)]
@@ -120,7 +146,13 @@ pub enum ScatterReduction {
 /// `x` with each element of `updates` put where `GatherD` would read it. Indices lie from 0 to the extent - 1.
 ///
 /// Where updates replace, the last one for a place in row-major order wins, and the others get a gradient of 0.
-#[primitive(inputs(x, indices, updates), no_grad(indices), linear(x, updates), methods(scatter(axis)))]
+#[primitive(
+    inputs(x, indices, updates),
+    no_grad(indices),
+    linear(x, updates),
+    batch(stack(x, indices, updates), axes(axis)),
+    methods(scatter(axis))
+)]
 pub struct TensorScatterElements {
     /// The axis, which may be negative.
     #[default(0)]
@@ -163,7 +195,7 @@ fn tensor_scatter_elements(indices: Node, updates: Node, axis: i64, reduction: S
 }
 
 /// For each of the `indices` of `TensorScatterElements`, whether no later one names the same place.
-#[primitive(inputs(indices), no_grad(indices), methods())]
+#[primitive(inputs(indices), no_grad(indices), batch(stack(indices), axes(axis), shapes(shape)), methods())]
 pub struct ScatterElementsWinners {
     /// The shape of the tensor that is updated.
     pub shape: Vec<usize>,

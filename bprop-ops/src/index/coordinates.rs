@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::rows::{Rows, mark_last, plain, require_possible, require_shape};
+use crate::batching::{Larger, stack_of, with_example};
 use crate::compute::scratch::{collected, filled};
 use crate::prelude::*;
 
@@ -63,7 +64,7 @@ fn update_samples(primitive: impl Primitive) -> Vec<Sample> {
 ///
 /// With `k` coordinates each, the result has the other axes of `indices` and then those of `x` from axis `k` on. A
 /// coordinate that is negative or too large is refused.
-#[primitive(inputs(x, indices), no_grad(indices), linear(x))]
+#[primitive(inputs(x, indices), no_grad(indices), linear(x), batch(stack(indices), with = from_many_tables))]
 pub struct GatherNd;
 
 #[forward]
@@ -82,6 +83,10 @@ impl GatherNd {
     }
 }
 
+fn from_many_tables(_: &GatherNd, inputs: &[Batched]) -> Larger {
+    inputs[0].shared().is_none().then(|| vec![inputs[0].stacked().gather_nd(with_example(&inputs[1]))])
+}
+
 #[bprop("GatherNd")]
 fn gather_nd(x: Node, indices: Node, dout: Node) -> Grads {
     // The new axis is for a lone list of coordinates, which `ScatterNd` does not take.
@@ -89,7 +94,14 @@ fn gather_nd(x: Node, indices: Node, dout: Node) -> Grads {
 }
 
 /// Zeros, with `updates` added where `GatherNd` would read them. `indices` has rank 2 or more.
-#[primitive(inputs(indices, updates), no_grad(indices), linear(updates), adds_to_output, methods())]
+#[primitive(
+    inputs(indices, updates),
+    no_grad(indices),
+    linear(updates),
+    adds_to_output,
+    batch(with = into_many_zeros),
+    methods()
+)]
 pub struct ScatterNd {
     /// The shape of the result.
     pub shape: Vec<usize>,
@@ -110,13 +122,24 @@ impl ScatterNd {
     }
 }
 
+fn into_many_zeros(primitive: &ScatterNd, inputs: &[Batched]) -> Larger {
+    let shape = stack_of(inputs[0].count(), &primitive.shape);
+    Some(vec![ScatterNd { shape }.call((with_example(&inputs[0]), inputs[1].stacked()))])
+}
+
 #[bprop("ScatterNd")]
 fn scatter_nd(indices: Node, dout: Node) -> Grads {
     Grads { updates: dout.gather_nd(indices) }
 }
 
 /// `x` with `updates` added where `GatherNd` would read them. `indices` has rank 2 or more, and may repeat.
-#[primitive(inputs(x, indices, updates), no_grad(indices), linear(x, updates), methods(scatter_nd_add()))]
+#[primitive(
+    inputs(x, indices, updates),
+    no_grad(indices),
+    linear(x, updates),
+    batch(with = into_many_tables),
+    methods(scatter_nd_add())
+)]
 pub struct TensorScatterAdd;
 
 #[forward]
@@ -135,13 +158,23 @@ impl TensorScatterAdd {
     }
 }
 
+fn into_many_tables<P: Primitive<Output<Tensor> = Tensor>>(primitive: &P, inputs: &[Batched]) -> Larger {
+    Some(vec![primitive.call((inputs[0].stacked(), with_example(&inputs[1]), inputs[2].stacked()))])
+}
+
 #[bprop("TensorScatterAdd")]
 fn tensor_scatter_add(indices: Node, dout: Node) -> Grads {
     Grads { x: dout, updates: dout.gather_nd(indices) }
 }
 
 /// `x` with `updates` subtracted where `GatherNd` would read them. `indices` has rank 2 or more, and may repeat.
-#[primitive(inputs(x, indices, updates), no_grad(indices), linear(x, updates), methods(scatter_nd_sub()))]
+#[primitive(
+    inputs(x, indices, updates),
+    no_grad(indices),
+    linear(x, updates),
+    batch(with = into_many_tables),
+    methods(scatter_nd_sub())
+)]
 pub struct TensorScatterSub;
 
 #[forward]
@@ -170,7 +203,13 @@ fn tensor_scatter_sub(indices: Node, dout: Node) -> Grads {
 /// `x` with `updates` in the places where `GatherNd` would read them. `indices` has rank 2 or more.
 ///
 /// Of several updates of one place the last wins, and the others get a gradient of 0.
-#[primitive(inputs(x, indices, updates), no_grad(indices), linear(x, updates), methods(scatter_nd_update()))]
+#[primitive(
+    inputs(x, indices, updates),
+    no_grad(indices),
+    linear(x, updates),
+    batch(with = into_many_tables),
+    methods(scatter_nd_update())
+)]
 pub struct TensorScatterUpdate;
 
 #[forward]
@@ -202,7 +241,7 @@ pub(crate) fn gather_winners(x: Node, indices: Node) -> Node {
 /// For each list of coordinates in `indices`, whether no later one is the same, so that its update stays.
 ///
 /// The result has axes of extent 1 in place of those of a slice, and so broadcasts against the updates.
-#[primitive(inputs(indices), no_grad(indices), methods())]
+#[primitive(inputs(indices), no_grad(indices), batch(with = winners_of_each), methods())]
 pub struct ScatterNdWinners {
     /// The shape of the tensor that is updated.
     pub shape: Vec<usize>,
@@ -222,4 +261,8 @@ impl ScatterNdWinners {
         mark_last(&positions, self.shape[..depth].iter().product(), &mut y);
         Ok(())
     }
+}
+
+fn winners_of_each(primitive: &ScatterNdWinners, inputs: &[Batched]) -> Larger {
+    Some(vec![ScatterNdWinners { shape: stack_of(inputs[0].count(), &primitive.shape) }.call(with_example(&inputs[0]))])
 }

@@ -1,6 +1,7 @@
 //! Looking up rows in one shard of a larger table.
 
 use super::rows::{NOWHERE, Rows};
+use crate::batching::{Larger, numbers};
 use crate::compute::scratch::collected;
 use crate::prelude::*;
 use crate::sparse::looked_up;
@@ -14,7 +15,7 @@ fn row_of(index: i64, offset: i64, rows: usize) -> i64 {
 /// Row `index - offset` of the matrix `params`, for each of the `indices`.
 ///
 /// A row outside the matrix reads as zeros and passes no gradient, so `params` can be one shard of a larger table.
-#[primitive(inputs(params, indices), no_grad(indices), linear(params))]
+#[primitive(inputs(params, indices), no_grad(indices), linear(params), batch(stack(indices), with = from_many_tables))]
 pub struct EmbeddingLookup {
     /// The index of the first row.
     pub offset: i64,
@@ -38,6 +39,16 @@ impl EmbeddingLookup {
     }
 }
 
+fn from_many_tables(&EmbeddingLookup { offset }: &EmbeddingLookup, inputs: &[Batched]) -> Larger {
+    let [params, indices] = inputs else { return None };
+    params.shared().is_none().then(|| {
+        let rows = params.shape()[0];
+        let own: Tensor = ShardRows { offset, rows }.call(indices.stacked());
+        let joined = own.less(0).select(&own, &own + numbers(params.count(), indices.shape().len()) * rows as i64);
+        vec![params.folded().embedding_lookup(joined, 0)]
+    })
+}
+
 #[bprop("EmbeddingLookup")]
 fn embedding_lookup(params: Node, indices: Node, offset: i64, dout: Node) -> Grads {
     let rows = params.shape()[0];
@@ -50,7 +61,7 @@ fn embedding_lookup_by_rows(params: Node, indices: Node, offset: i64, dout: Node
 }
 
 /// The `i64` row `index - offset` that `EmbeddingLookup` reads for each of the `indices`, or -1 where it reads none.
-#[primitive(inputs(indices), no_grad(indices), methods())]
+#[primitive(inputs(indices), no_grad(indices), batch(stack(indices)), methods())]
 pub struct ShardRows {
     /// The index of the first row.
     pub offset: i64,

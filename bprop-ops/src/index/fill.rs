@@ -1,6 +1,7 @@
 //! Putting one value at the places that indices name.
 
 use super::rows::{Rows, require_shape, wrapped};
+use crate::batching::{Larger, behind};
 use crate::prelude::*;
 use crate::shape::new_axis;
 
@@ -12,7 +13,7 @@ fn flag(value: bool) -> Node {
 ///
 /// A negative index counts from the end, and one out of range is refused. Naming a slice twice changes nothing, not
 /// even the gradient of `value`.
-#[primitive(inputs(x, index, value), no_grad(index), linear(x, value))]
+#[primitive(inputs(x, index, value), no_grad(index), linear(x, value), batch(stack(x), axes(dim), with = filling_each))]
 pub struct IndexFill {
     /// The axis, which may be negative.
     pub dim: i64,
@@ -39,6 +40,17 @@ impl IndexFill {
     }
 }
 
+fn filling_each(primitive: &IndexFill, inputs: &[Batched]) -> Larger {
+    let [x, index, value] = inputs else { return None };
+    let (shape, count) = (x.shape(), x.count());
+    let axis = shape.axis(primitive.dim).ok().filter(|_| index.shared().and(value.shared()).is_none())?;
+    let index = index.stacked().reshape([count, index.shape().size()]);
+    let ones = Tensor::ones(DType::I32, index.shape());
+    let hits: Tensor = GatherGrad { shape: vec![count, shape[axis]], axis: 1, batch_dims: 1 }.call((ones, index));
+    let along = Shape::from(vec![1; shape.len()]).with(axis, shape[axis]).inserting(0, count);
+    Some(vec![hits.greater(0).reshape(along).select(value.aligned(shape.len()), x.stacked())])
+}
+
 #[bprop("IndexFill")]
 fn index_fill(index: Node, dim: i64, dout: Node) -> Result<Grads> {
     let (shape, axis) = (dout.shape(), dout.shape().axis(dim)?);
@@ -50,7 +62,12 @@ fn index_fill(index: Node, dim: i64, dout: Node) -> Result<Grads> {
 /// `indices` with a new axis that holds `on_value` at each index and `off_value` elsewhere. Both have rank 0.
 ///
 /// An index outside 0 to `depth - 1` gives `off_value` all along the axis.
-#[primitive(inputs(indices, on_value, off_value), no_grad(indices), linear(on_value, off_value))]
+#[primitive(
+    inputs(indices, on_value, off_value),
+    no_grad(indices),
+    linear(on_value, off_value),
+    batch(with = one_hot_of_each)
+)]
 pub struct OneHot {
     /// The extent of the new axis.
     pub depth: usize,
@@ -89,6 +106,18 @@ impl OneHot {
         let inputs = || (Tensor::from([2i64, -1, 0, 3]), Sample::floats([]), Sample::floats([]));
         [0, -1].map(|axis| Sample::new(Self { depth: 3, axis }, inputs())).into()
     }
+}
+
+fn one_hot_of_each(primitive: &OneHot, inputs: &[Batched]) -> Larger {
+    let [indices, on, off] = inputs else { return None };
+    let (larger, rank) = (OneHot { axis: behind(primitive.axis), ..*primitive }, indices.shape().len() + 1);
+    Some(vec![match on.shared().zip(off.shared()) {
+        Some((on, off)) => larger.call((indices.stacked(), on, off)),
+        None => {
+            let is_on: Tensor = larger.call((indices.stacked(), Tensor::scalar(1i32), Tensor::scalar(0i32)));
+            is_on.greater(0).select(on.aligned(rank), off.aligned(rank))
+        }
+    }])
 }
 
 #[bprop("OneHot")]

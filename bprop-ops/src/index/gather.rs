@@ -1,6 +1,7 @@
 //! Picking slices along an axis.
 
 use super::rows::{Rows, plain, require_shape, wrapped};
+use crate::batching::{Larger, moved, stack_of};
 use crate::prelude::*;
 use crate::sparse::looked_up;
 
@@ -8,7 +9,12 @@ use crate::sparse::looked_up;
 ///
 /// A negative index counts from the end, and one out of range is refused. A slice that is picked several times gets
 /// the sum of their gradients.
-#[primitive(inputs(x, indices), no_grad(indices), linear(x))]
+#[primitive(
+    inputs(x, indices),
+    no_grad(indices),
+    linear(x),
+    batch(with = |gather, inputs| gather.batched(&inputs[0], &inputs[1].stacked(), inputs[1].shared()))
+)]
 pub struct Gather {
     /// The axis, which may be negative.
     pub axis: i64,
@@ -33,6 +39,22 @@ impl Gather {
     fn picked_shape(&self, x: &Shape, indices: &Shape) -> Result<Vec<usize>> {
         let (axis, shared) = self.resolve(x, indices)?;
         Ok([&x[..axis], &indices[shared..], &x[axis + 1..]].concat())
+    }
+
+    /// The gather for a stack of tables, and for a stack of `indices` unless those of one example serve all.
+    fn of_stack(&self, x: &Shape, indices: &Shape, is_shared: bool) -> Option<Self> {
+        let (axis, batch_dims) = self.resolve(x, indices).ok()?;
+        Some(Self { axis: axis as i64 + 1, batch_dims: batch_dims as i64 + i64::from(!is_shared || batch_dims > 0) })
+    }
+
+    /// Gathers for each example, whose indices are a slice of `stack`, or else all `shared`.
+    pub(crate) fn batched(&self, x: &Batched, stack: &Tensor, shared: Option<&Tensor>) -> Larger {
+        let larger = self.of_stack(&x.shape(), &stack.shape().without(0), shared.is_some())?;
+        Some(vec![match (x.shared(), shared, larger.batch_dims) {
+            (Some(x), None, 1) => moved(&x.gather(stack, self.axis), larger.axis as usize - 1, 0),
+            (_, Some(indices), 0) => larger.call((x.stacked(), indices)),
+            _ => larger.call((x.stacked(), stack)),
+        }])
     }
 
     #[inline(never)]
@@ -64,7 +86,14 @@ fn gather(x: Node, indices: Node, axis: i64, batch_dims: i64, dout: Node) -> Gra
 }
 
 /// The gradient of `Gather`: zeros, with each slice of `dy` added where `Gather` would have read it.
-#[primitive(inputs(dy, indices), no_grad(indices), linear(dy), adds_to_output, methods())]
+#[primitive(
+    inputs(dy, indices),
+    no_grad(indices),
+    linear(dy),
+    adds_to_output,
+    batch(with = |primitive, inputs| primitive.batched(&inputs[0], &inputs[1].stacked(), inputs[1].shared())),
+    methods()
+)]
 pub struct GatherGrad {
     /// The shape of the result.
     pub shape: Vec<usize>,
@@ -78,6 +107,14 @@ pub struct GatherGrad {
 impl GatherGrad {
     fn transposed(&self) -> Gather {
         Gather { axis: self.axis, batch_dims: self.batch_dims }
+    }
+
+    /// The counterpart of [`Gather::batched`].
+    pub(crate) fn batched(&self, dy: &Batched, stack: &Tensor, shared: Option<&Tensor>) -> Larger {
+        let Gather { axis, batch_dims } =
+            self.transposed().of_stack(&Shape::from(&self.shape), &stack.shape().without(0), shared.is_some())?;
+        let larger = Self { shape: stack_of(dy.count(), &self.shape), axis, batch_dims };
+        Some(vec![larger.call((dy.stacked(), shared.filter(|_| batch_dims == 0).unwrap_or(stack)))])
     }
 }
 
@@ -103,7 +140,13 @@ fn gather_grad(primitive: GatherGrad, indices: Node, dout: Node) -> Grads {
 }
 
 /// `Gather` without batch axes, for indices from 0 to the extent - 1. On the first axis its gradient is row-sparse.
-#[primitive(inputs(x, indices), no_grad(indices), linear(x), methods(sparse_gather(axis)))]
+#[primitive(
+    inputs(x, indices),
+    no_grad(indices),
+    linear(x),
+    batch(with = sparse_gather_of_each),
+    methods(sparse_gather(axis))
+)]
 pub struct SparseGatherV2 {
     /// The axis, which may be negative.
     pub axis: i64,
@@ -124,6 +167,21 @@ impl SparseGatherV2 {
     fn samples() -> Vec<Sample> {
         [0, -1].map(|axis| Sample::new(Self { axis }, (Sample::floats([3, 3]), Tensor::from([2i64, 0, 2])))).into()
     }
+}
+
+fn sparse_gather_of_each(primitive: &SparseGatherV2, inputs: &[Batched]) -> Larger {
+    let ([x, indices], axis) = (inputs.first_chunk()?, inputs[0].shape().axis(primitive.axis).ok()?);
+    let stack = indices.stacked();
+    match x.shared() {
+        Some(x) => Some(vec![moved(&primitive.call((x, stack)), axis, 0)]),
+        None => Gather::new(primitive.axis).batched(x, &without_wrapping(stack, x.shape()[axis]), None),
+    }
+}
+
+/// Indices of which `Gather` refuses the negative ones, and does not count them from the end.
+pub(crate) fn without_wrapping(indices: Tensor, extent: usize) -> Tensor {
+    let indices = indices.cast(DType::I64);
+    indices.less(0).select(indices.minimum(-1 - extent as i64), &indices)
 }
 
 #[bprop("SparseGatherV2")]

@@ -5,7 +5,7 @@ mod coordinates;
 mod elements;
 mod embedding;
 mod fill;
-mod gather;
+pub(crate) mod gather;
 pub(crate) mod long_sums;
 mod masked;
 pub(crate) mod rows;

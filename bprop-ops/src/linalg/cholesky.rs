@@ -8,7 +8,7 @@ use crate::prelude::*;
 /// The lower triangular `l` with a positive diagonal and `l · lᵀ = x`, for each matrix of floats in the last two axes.
 ///
 /// It factors the symmetric part of `x`, so the gradient is symmetric. One that is not positive definite is an error.
-#[primitive(inputs(x))]
+#[primitive(inputs(x), batch(stack(x)))]
 pub struct Cholesky {
     /// Whether the result is `lᵀ`.
     #[default(false)]

@@ -1,12 +1,13 @@
 //! The cross product.
 
+use crate::batching::Larger;
 use crate::prelude::*;
 
 /// The `dim` that stands for the first axis of extent 3.
 const FIRST_OF_THREE: i64 = -65530;
 
 /// The cross product of floats or integers of one shape, along an axis of extent 3.
-#[primitive(inputs(x, other), linear(x), linear(other), methods(cross(dim)))]
+#[primitive(inputs(x, other), linear(x), linear(other), batch(with = cross_of_each), methods(cross(dim)))]
 pub struct Cross {
     /// The axis, which may be negative. The default stands for the first axis of extent 3.
     #[default(-65530)]
@@ -68,6 +69,11 @@ fn determinant<T: Number>([a, b]: [T; 2], [c, d]: [T; 2]) -> T {
         }
         _ => a.times(d).minus(b.times(c)),
     }
+}
+
+fn cross_of_each(primitive: &Cross, inputs: &[Batched]) -> Larger {
+    let axis = primitive.axis(&inputs[0].shape()).ok()?;
+    Some(vec![inputs[0].stacked().cross(inputs[1].stacked(), axis as i64 + 1)])
 }
 
 #[bprop("Cross")]

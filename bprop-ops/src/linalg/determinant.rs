@@ -12,7 +12,7 @@ const MOST_TERMS: f64 = 1e10;
 /// The determinant of each square matrix of floats in the last two axes.
 ///
 /// Its derivatives of every order are finite and exact at a singular matrix too.
-#[primitive(inputs(x), methods(det()))]
+#[primitive(inputs(x), batch(stack(x)), methods(det()))]
 pub struct MatrixDeterminant;
 
 #[forward]
@@ -36,7 +36,7 @@ fn matrix_determinant(x: Node, dout: Node) -> Grads {
 }
 
 /// The cofactors of each square matrix of floats in the last two axes: the gradient of its determinant.
-#[primitive(inputs(x), methods(cofactors()))]
+#[primitive(inputs(x), batch(stack(x)), methods(cofactors()))]
 pub struct MatrixCofactors;
 
 #[forward]
@@ -62,7 +62,7 @@ fn matrix_cofactors(x: Node, dout: Node) -> Grads {
 /// The derivative of the cofactors of `x` along `dy`, and then along each of `directions`. All have one shape.
 ///
 /// The order of the directions does not matter. Each multiplies the work by the side of the matrix.
-#[primitive(inputs(x, dy, directions..), linear(dy), methods())]
+#[primitive(inputs(x, dy, directions..), linear(dy), batch(stack(x, dy, directions)), methods())]
 pub struct MatrixCofactorsGrad;
 
 #[forward]
@@ -96,7 +96,7 @@ fn matrix_cofactors_grad(x: Node, dy: Node, directions: &[Node], dout: Node) -> 
 /// The sign of the determinant and the logarithm of its magnitude, for each square matrix in the last two axes.
 ///
 /// `sign` has a derivative of 0. A singular matrix gives 0 and -inf, and a gradient of NaN.
-#[primitive(inputs(x), outputs(sign, log_abs), methods(slogdet()))]
+#[primitive(inputs(x), outputs(sign, log_abs), batch(stack(x)), methods(slogdet()))]
 pub struct LogMatrixDeterminant;
 
 #[forward]

@@ -12,7 +12,7 @@ use crate::prelude::*;
 /// The gradient that the Euclidean `Cdist` sends to `x2`, where `y` holds the distances.
 ///
 /// Row `j` is the sum over `i` of `weights[i, j] * (x2[j] - x1[i]) / y[i, j]`, without the terms where `y` is 0.
-#[primitive(inputs(x1, x2, y, weights), outputs(out), linear(weights), methods())]
+#[primitive(inputs(x1, x2, y, weights), outputs(out), linear(weights), batch(stack(x1, x2, y, weights)), methods())]
 pub(super) struct CdistDirections {
     /// Whether it is the adjoint in `weights` instead, which takes them in the shape of `x2` and gives that of `y`.
     #[default(false)]

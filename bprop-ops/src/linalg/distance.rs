@@ -15,7 +15,7 @@ use crate::prelude::*;
 ///
 /// They are floats of shapes `[..., m, k]` and `[..., n, k]`, and the result is `[..., m, n]`. A coordinate that does
 /// not differ passes no gradient. With an infinite `p`, coordinates that tie share it evenly.
-#[primitive(inputs(x1, x2), methods(cdist(p)))]
+#[primitive(inputs(x1, x2), batch(stack(x1, x2)), methods(cdist(p)))]
 pub struct Cdist {
     /// The order of the norm, 0 or more. 0 counts the differing coordinates, and infinity takes the largest difference.
     #[default(2.0)]

@@ -9,7 +9,7 @@ use crate::prelude::*;
 ///
 /// One triangle defines the matrix; the other is never read and gets a gradient of 0. Each eigenvector's entry of
 /// largest magnitude is positive. No gradient flows between the eigenvectors of equal eigenvalues.
-#[primitive(inputs(x), outputs(ys..))]
+#[primitive(inputs(x), outputs(ys..), batch(stack(x)))]
 pub struct Eigh {
     /// Whether `v` follows `w`, which is otherwise the only output.
     #[default(true)]

@@ -8,7 +8,7 @@ use crate::prelude::*;
 /// `I + x + x²/2! + ...` for each square matrix of floats in the last two axes.
 ///
 /// A matrix that holds an infinity or NaN gives NaN throughout.
-#[primitive(inputs(x))]
+#[primitive(inputs(x), batch(stack(x)))]
 pub struct MatrixExp;
 
 #[forward]

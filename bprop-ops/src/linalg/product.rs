@@ -2,11 +2,18 @@
 
 use ndarray::{ArrayView, ArrayView2, ArrayViewD, ArrayViewMut2, Dimension};
 
+use crate::batching::{Larger, moved};
 use crate::compute::product::{Mode, batched_product, product};
 use crate::prelude::*;
 
 /// The product of two matrices of floats, each of rank 2.
-#[primitive(inputs(x, w), linear(x), linear(w), methods(matmul()))]
+#[primitive(
+    inputs(x, w),
+    linear(x),
+    linear(w),
+    batch(with = |p, inputs| products(inputs, p.transpose_a, p.transpose_b)),
+    methods(matmul())
+)]
 pub struct MatMul {
     /// Whether `x` is transposed first, which copies nothing.
     #[default(false)]
@@ -46,7 +53,13 @@ fn mat_mul(ib: &Builder, x: Node, w: Node, transpose_a: bool, transpose_b: bool,
 }
 
 /// The matrix product over the last two axes of floats of rank 2 or more. The leading axes broadcast.
-#[primitive(inputs(x, w), linear(x), linear(w), methods(batch_matmul()))]
+#[primitive(
+    inputs(x, w),
+    linear(x),
+    linear(w),
+    batch(with = |p, inputs| products(inputs, p.transpose_a, p.transpose_b)),
+    methods(batch_matmul())
+)]
 pub struct BatchMatMul {
     /// Whether each matrix of `x` is transposed first, which copies nothing.
     #[default(false)]
@@ -87,7 +100,7 @@ fn batch_mat_mul(x: Node, w: Node, transpose_a: bool, transpose_b: bool, dout: N
 /// The affine layer `x · wᵀ + b`, for `x` of shape `[..., in]` and `w` of shape `[out, in]`.
 ///
 /// The optional `b` has shape `[out]` or rank 0. Two vectors give their dot product, plus a `b` of rank 0.
-#[primitive(inputs(x, w, b?), linear(x, b), linear(w, b))]
+#[primitive(inputs(x, w, b?), linear(x, b), linear(w, b), batch(stack(x), with = dense_of_each))]
 pub struct Dense;
 
 #[forward]
@@ -134,6 +147,63 @@ fn dense(x: Node, w: Node, b: Option<Node>, dout: Node) -> Grads {
         w: reshaped(dw, &w.shape()),
         b: b.map(|b| dout.sum_to(b.shape())),
     }
+}
+
+/// The product for each example. A matrix that they share is multiplied once, so that its gradient is one product too.
+fn products(inputs: &[Batched], transpose_a: bool, transpose_b: bool) -> Larger {
+    let [x, w] = inputs else { return None };
+    let rank = x.shape().len().max(w.shape().len());
+    Some(vec![larger_product(
+        [x, w].map(|side| (side.aligned(rank), side.shared().is_some())),
+        transpose_a,
+        transpose_b,
+    )])
+}
+
+/// Each side comes with whether it is shared.
+fn larger_product(
+    [(x, is_x_shared), (w, is_w_shared)]: [(Tensor, bool); 2],
+    transpose_a: bool,
+    transpose_b: bool,
+) -> Tensor {
+    let sides = |x: &Tensor, transposed: bool| {
+        let (rows, columns) = (x.shape()[x.rank() - 2], x.shape()[x.rank() - 1]);
+        if transposed { (columns, rows) } else { (rows, columns) }
+    };
+    let turned = |x: &Tensor, transposed: bool| match sides(x, transposed) {
+        _ if !transposed => x.clone(),
+        (rows, columns) if rows.min(columns) == 1 => x.reshape([&x.shape()[..x.rank() - 2], &[rows, columns]].concat()),
+        _ => moved(x, x.rank() - 1, x.rank() - 2),
+    };
+    let tall = |x: Tensor, w: &Tensor, transpose_b: bool| {
+        let y: Tensor = MatMul { transpose_a: false, transpose_b }.call((x.reshape(row_shape(&x.shape())), w));
+        y.reshape(x.shape().with(x.rank() - 1, sides(w, transpose_b).1))
+    };
+    let ((m, k), (_, n)) = (sides(&x, transpose_a), sides(&w, transpose_b));
+    if k == 1 {
+        // An outer product then fuses with what reads it, and need never be stored.
+        turned(&x, transpose_a) * turned(&w, transpose_b)
+    } else if is_w_shared && w.rank() == 2 {
+        tall(turned(&x, transpose_a), &w, transpose_b)
+    } else if is_x_shared && x.rank() == 2 && n <= m {
+        turned(&tall(turned(&w, !transpose_b), &x, !transpose_a), true)
+    } else {
+        BatchMatMul { transpose_a, transpose_b }.call((x, w))
+    }
+}
+
+fn dense_of_each(_: &Dense, inputs: &[Batched]) -> Larger {
+    let (x, w, b) = (&inputs[0], &inputs[1], inputs.get(2));
+    if w.shape().len() == 2 && inputs[1..].iter().all(|parameter| parameter.shared().is_some()) {
+        return None;
+    }
+    let matrices = |side: &Batched| {
+        let [rows, depth] = row_shape(&side.shape());
+        let matrix = side.shared().map(|shared| (shared.reshape([rows, depth]), true));
+        matrix.unwrap_or_else(|| (side.stacked().reshape([side.count(), rows, depth]), false))
+    };
+    let y = larger_product([x, w].map(matrices), false, true);
+    Some(vec![b.into_iter().fold(y, |y, b| y + b.aligned(2))])
 }
 
 fn infer_product(x: &Abstract, transpose_a: bool, w: &Abstract, transpose_b: bool) -> Result<Abstract> {

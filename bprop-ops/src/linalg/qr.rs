@@ -9,7 +9,7 @@ use crate::prelude::*;
 ///
 /// With `p = min(m, n)`, `q` is `[m, p]` with orthonormal columns, and `r` is `[p, n]` and upper triangular. The
 /// diagonal of `r` is positive, and the gradient finite, if the first `p` columns of `x` are independent.
-#[primitive(inputs(x), outputs(q, r))]
+#[primitive(inputs(x), outputs(q, r), batch(stack(x)))]
 pub struct Qr {
     /// Whether `r` gains rows of zeros, and `q` the columns that make it square. Each of those has its entry of
     /// largest magnitude positive. Two or more are free to turn together, and that turn passes no gradient.

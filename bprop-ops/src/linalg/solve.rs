@@ -4,12 +4,13 @@ use super::algebra::{Matrices, dominant_sample};
 use super::routines::lu::Lu;
 use super::routines::triangular::Triangle;
 use super::routines::{for_each_matrix, square_stack};
+use crate::batching::{Larger, moved};
 use crate::prelude::*;
 
 /// Solves `matrix · y = rhs` for floats of shapes `[..., n, n]` and `[..., n, k]` with equal leading axes.
 ///
 /// A singular matrix, one that leaves a pivot of exactly zero, is an error.
-#[primitive(inputs(matrix, rhs), linear(rhs), methods(solve()))]
+#[primitive(inputs(matrix, rhs), linear(rhs), batch(stack(matrix, rhs), with = with_one_matrix), methods(solve()))]
 pub struct MatrixSolve {
     /// Whether the system is that of the transposed matrix.
     #[default(false)]
@@ -35,6 +36,15 @@ impl MatrixSolve {
     }
 }
 
+/// A matrix that the examples share is factored once, and their right-hand sides become more columns.
+fn with_one_matrix<P: Primitive<Output<Tensor> = Tensor>>(primitive: &P, inputs: &[Batched]) -> Larger {
+    let (matrix, rhs) = (inputs[0].shared()?, &inputs[1]);
+    let (shape, rows) = (rhs.shape(), matrix.rank() - 1);
+    let columns = [&shape[..rows], &[rhs.count() * shape[rows..].iter().product::<usize>()]].concat();
+    let solution = primitive.call((matrix, moved(&rhs.stacked(), 0, rows).reshape(columns)));
+    Some(vec![moved(&solution.reshape(shape.inserting(rows, rhs.count())), rows, 0)])
+}
+
 #[bprop("MatrixSolve", native, fallback)]
 fn matrix_solve(matrix: Node, adjoint: bool, out: Node, dout: Node) -> Grads {
     let rhs = MatrixSolve { adjoint: !adjoint }.call((matrix, dout));
@@ -45,7 +55,7 @@ fn matrix_solve(matrix: Node, adjoint: bool, out: Node, dout: Node) -> Grads {
 ///
 /// `b` has shape `[..., n, k]` or `[..., n]`. Entries of `a` that are not read get a gradient of 0. A zero on the
 /// diagonal gives infinities or NaN.
-#[primitive(inputs(a, b), linear(b), methods(solve_triangular(lower)))]
+#[primitive(inputs(a, b), linear(b), batch(stack(a, b), with = with_one_matrix), methods(solve_triangular(lower)))]
 pub struct SolveTriangular {
     /// 0 for the system of `t`, and 1 or 2 for that of its transpose.
     #[default(0)]
@@ -91,7 +101,7 @@ fn solve_triangular(a: Node, trans: i64, lower: bool, unit_diagonal: bool, out: 
 /// The inverse of each square matrix of floats in the last two axes.
 ///
 /// A singular matrix, one that leaves a pivot of exactly zero, is an error.
-#[primitive(inputs(x), methods(inverse()))]
+#[primitive(inputs(x), batch(stack(x)), methods(inverse()))]
 pub struct MatrixInverse {
     /// Whether the result is transposed.
     #[default(false)]

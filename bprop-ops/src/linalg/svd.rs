@@ -2,6 +2,7 @@
 
 use super::algebra::{Matrices, leading_columns};
 use super::routines::{for_each_matrix, orthogonal, stack};
+use crate::batching::Larger;
 use crate::prelude::*;
 
 /// `x = u · diag(s) · vᵀ` for each `[m, n]` matrix of finite floats in the last two axes.
@@ -9,7 +10,7 @@ use crate::prelude::*;
 /// With `p = min(m, n)`, `s` is `[p]` and descending, `u` is `[m, p]` and `v` is `[n, p]`. The entry of largest
 /// magnitude in each column of `v` is positive. Singular values that are equal up to rounding leave `u` and `v` free to
 /// turn together. That turn passes no gradient: `u · vᵀ` still gets its own, but `u · diag(s) · vᵀ` does not.
-#[primitive(inputs(x), outputs(s, u, v))]
+#[primitive(inputs(x), outputs(s, u, v), batch(with = svd_of_each))]
 pub struct Svd {
     /// Whether `u` and `v` gain the columns that make them square. Each of those has its entry of largest magnitude
     /// positive. Two or more are free to turn together, and that turn passes no gradient.
@@ -44,6 +45,12 @@ impl Svd {
         let thin = [&[2, 3, 2][..], &[2, 4]].map(|shape| sample(shape, false, true));
         thin.into_iter().chain([sample(&[3, 3], true, true), sample(&[3, 2], true, false)]).collect()
     }
+}
+
+fn svd_of_each(primitive: &Svd, inputs: &[Batched]) -> Larger {
+    let (s, u, v) = primitive.call(inputs[0].stacked());
+    let each = |vectors: Tensor| if primitive.compute_uv { vectors } else { vectors.broadcast_to([inputs[0].count()]) };
+    Some(vec![s, each(u), each(v)])
 }
 
 #[bprop("Svd")]

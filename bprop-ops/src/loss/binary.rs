@@ -125,7 +125,7 @@ fn binary_cross_entropy(ib: &Builder) -> Result<Grads> {
 }
 
 /// The terms of [`BinaryCrossEntropy`] before they are weighted. An `input` outside 0 to 1 is an error.
-#[primitive(inputs(input, target), outputs(terms), methods())]
+#[primitive(inputs(input, target), outputs(terms), batch(stack(input, target)), methods())]
 pub struct BinaryCrossEntropyTerms;
 
 #[forward]

@@ -4,6 +4,7 @@ use bprop::kernel::{parallel, vectorize};
 
 use super::terms::{require_a_label_a_row, require_alike, require_classes};
 use crate::activation::lines::{Lines, from_peak};
+use crate::batching::Larger;
 use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 
@@ -53,7 +54,7 @@ fn for_blocks<T: Real>(
 
 /// The mean over the rows of `logsumexp(logits[row]) - logits[row, label]`, for `logits [N, C]` and class numbers
 /// `labels [N]`. Nothing overflows, and a logit of -inf has probability 0.
-#[primitive(inputs(logits, labels), no_grad(labels), methods(cross_entropy()))]
+#[primitive(inputs(logits, labels), no_grad(labels), batch(with = mean_of_each), methods(cross_entropy()))]
 pub struct SparseSoftmaxCrossEntropyWithLogits {
     /// Whether the result is instead the gradient of that mean, `(softmax(logits) - onehot(labels)) / N`.
     #[default(false)]
@@ -98,6 +99,15 @@ impl SparseSoftmaxCrossEntropyWithLogits {
     }
 }
 
+fn mean_of_each(primitive: &SparseSoftmaxCrossEntropyWithLogits, inputs: &[Batched]) -> Larger {
+    let (logits, labels, count) = (inputs[0].folded(), inputs[1].folded(), inputs[0].count());
+    if primitive.is_grad {
+        return Some(vec![primitive.call::<Tensor>((logits, labels)) * count as f64]);
+    }
+    let picked: Tensor = NLLLossPick { ignore_index: i64::MIN }.call((logits.log_softmax(1), labels));
+    Some(vec![-picked.reshape([count, inputs[1].shape().size()]).mean_over(1)])
+}
+
 #[bprop("SparseSoftmaxCrossEntropyWithLogits")]
 fn sparse_softmax_cross_entropy_with_logits(logits: Node, labels: Node, is_grad: bool, out: Node, dout: Node) -> Grads {
     if is_grad {
@@ -135,7 +145,12 @@ bprop::register_pass!(Ascend, sparse_cross_entropy_gradient_to_dense);
 ///
 /// A row of labels need not add up to 1, and then `dlogits` is not the derivative of its loss. Both outputs are
 /// differentiable in both inputs. A class with the label 0 adds nothing, even if its logit is -inf.
-#[primitive(inputs(logits, labels), outputs(loss, dlogits), methods(softmax_cross_entropy()))]
+#[primitive(
+    inputs(logits, labels),
+    outputs(loss, dlogits),
+    batch(fold(logits, labels)),
+    methods(softmax_cross_entropy())
+)]
 pub struct SoftmaxCrossEntropyWithLogits;
 
 #[forward]

@@ -63,7 +63,7 @@ fn labelled(labels: &[i64], ignore_index: i64, classes: usize) -> Result<impl It
 }
 
 /// The entry of each row of `table [N, C]` that [`NLLLoss`] reads: the one at its label, or 0 if the row is ignored.
-#[primitive(inputs(table, labels), no_grad(labels), linear(table), methods())]
+#[primitive(inputs(table, labels), no_grad(labels), linear(table), batch(fold(table, labels)), methods())]
 pub struct NLLLossPick {
     /// The label of the rows that are ignored.
     pub ignore_index: i64,
@@ -91,7 +91,7 @@ fn nll_loss_pick(table: Node, labels: Node, ignore_index: i64, dout: Node) -> Gr
 }
 
 /// The adjoint of [`NLLLossPick`]: zeros `[N, C]`, with `dy [N]` at the label of each row that is not ignored.
-#[primitive(inputs(dy, labels), outputs(dtable), no_grad(labels), linear(dy), methods())]
+#[primitive(inputs(dy, labels), outputs(dtable), no_grad(labels), linear(dy), batch(fold(dy, labels)), methods())]
 pub struct NLLLossPickGrad {
     /// The label of the rows that are ignored.
     pub ignore_index: i64,

@@ -3,6 +3,7 @@
 use super::channels::Channels;
 use super::groups::Groups;
 use super::standardized::{Standardized, require_shape};
+use crate::batching::{Larger, joined_along, parted_along};
 use crate::compute::scratch::{OrFail, collected};
 use crate::conv::{along_channels, channel_sums};
 use crate::prelude::*;
@@ -13,6 +14,7 @@ use crate::prelude::*;
 #[primitive(
     inputs(x, scale, bias, mean, variance),
     outputs(y, batch_mean, batch_variance),
+    batch(with = three_by_channels),
     methods(batch_norm(is_training))
 )]
 pub struct BatchNorm {
@@ -98,6 +100,21 @@ impl BatchNorm {
     }
 }
 
+/// The examples become more channels. The first output is images, and the others have a value for each channel.
+fn by_channels(inputs: &[Batched], call: impl Fn(&[Tensor]) -> Vec<Tensor>) -> Larger {
+    let joined = |input: &Batched| joined_along(input, usize::from(input.shape().len() > 1));
+    let mut outputs = call(&inputs.iter().map(joined).collect::<Vec<_>>());
+    outputs[0] = parted_along(&outputs[0], 1, inputs[0].count());
+    Some(outputs)
+}
+
+fn three_by_channels<P: Primitive<Output<Tensor> = (Tensor, Tensor, Tensor)>>(
+    primitive: &P,
+    inputs: &[Batched],
+) -> Larger {
+    by_channels(inputs, |all| <[_; 3]>::from(primitive.call((&all[0], &all[1], &all[2], &all[3], &all[4]))).into())
+}
+
 #[bprop("BatchNorm")]
 fn batch_norm(
     ib: &Builder,
@@ -128,7 +145,13 @@ fn through_rstd(value: Node, variance: Node, epsilon: f64) -> Node {
 }
 
 /// The gradients that [`BatchNorm`] sends to `x`, `scale` and `bias` when `dy` is that of `y`.
-#[primitive(inputs(dy, x, scale, mean, variance), outputs(dx, dscale, dbias), linear(dy), methods())]
+#[primitive(
+    inputs(dy, x, scale, mean, variance),
+    outputs(dx, dscale, dbias),
+    linear(dy),
+    batch(with = three_by_channels),
+    methods()
+)]
 pub struct BatchNormGrad {
     /// Whether the moments are those of `x`, which are worked out anew, and not the inputs `mean` and `variance`.
     #[default(false)]
@@ -217,7 +240,14 @@ fn batch_norm_grad(
 }
 
 /// `dy * scale / sqrt(variance + epsilon)` for each channel: the gradient of `x` in an inference [`BatchNorm`].
-#[primitive(inputs(dy, scale, variance), outputs(dx), linear(dy), linear(scale), methods())]
+#[primitive(
+    inputs(dy, scale, variance),
+    outputs(dx),
+    linear(dy),
+    linear(scale),
+    batch(with = |primitive, inputs| by_channels(inputs, |all| vec![primitive.call((&all[0], &all[1], &all[2]))])),
+    methods()
+)]
 pub struct BNInferGrad {
     /// What is added to the variance under the square root.
     #[default(1e-5)]

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::channels::Channels;
 use super::groups::Groups;
 use super::standardized::{Standardized, require_shape};
+use crate::batching::{Larger, joined_along, parted_along};
 use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 
@@ -12,7 +13,7 @@ use crate::prelude::*;
 /// and adds `bias [C]`, where those are given.
 ///
 /// `mean` and `rstd = 1 / sqrt(variance + eps)`, with the biased variance, are `[N, num_groups]` and differentiable.
-#[primitive(inputs(x, weight?, bias?), outputs(y, mean, rstd))]
+#[primitive(inputs(x, weight?, bias?), outputs(y, mean, rstd), batch(fold(x), with = with_many_weights))]
 pub struct GroupNorm {
     /// The number of groups, which divides `C`.
     pub num_groups: usize,
@@ -92,6 +93,17 @@ impl GroupNorm {
     }
 }
 
+/// Which of the two optional inputs a lone one is cannot be told here, so that is left to the loop.
+fn with_many_weights(primitive: &GroupNorm, inputs: &[Batched]) -> Larger {
+    let ([x, weight, bias], count) = (<&[_; 3]>::try_from(inputs).ok()?, inputs[0].count());
+    if weight.shared().and(bias.shared()).is_some() {
+        return None;
+    }
+    let grouped = GroupNorm { num_groups: count * primitive.num_groups, ..*primitive };
+    let outputs = <[Tensor; 3]>::from(grouped.call((joined_along(x, 1), weight.folded(), bias.folded())));
+    Some(outputs.map(|output| parted_along(&output, 1, count)).into())
+}
+
 #[bprop("GroupNorm")]
 fn group_norm(
     primitive: GroupNorm,
@@ -108,7 +120,13 @@ fn group_norm(
 }
 
 /// The gradients that [`GroupNorm`] sends to its inputs when `dy` is that of `y`. It works out the moments of `x` anew.
-#[primitive(inputs(dy, x, weight?), outputs(dx, dweight, dbias), linear(dy), methods())]
+#[primitive(
+    inputs(dy, x, weight?),
+    outputs(dx, dweight, dbias),
+    linear(dy),
+    batch(with = gradients_of_each),
+    methods()
+)]
 pub struct GroupNormGrad {
     /// The number of groups.
     pub num_groups: usize,
@@ -144,6 +162,13 @@ impl GroupNormGrad {
         let inputs = (Sample::floats([2, 2, 2]), Sample::floats([2, 2, 2]), Sample::floats([2]));
         vec![Sample::new(Self::new(1usize), inputs)]
     }
+}
+
+fn gradients_of_each(primitive: &GroupNormGrad, inputs: &[Batched]) -> Larger {
+    let (count, [dy, x]) = (inputs[0].count(), [0, 1].map(|input| joined_along(&inputs[input], 1)));
+    let grouped = GroupNormGrad { num_groups: count * primitive.num_groups, ..*primitive };
+    let (dx, dweight, dbias) = grouped.call((dy, x, inputs.get(2).map(Batched::folded)));
+    Some(vec![parted_along(&dx, 1, count), dweight, dbias])
 }
 
 #[bprop("GroupNormGrad")]

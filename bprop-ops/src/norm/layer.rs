@@ -2,6 +2,7 @@
 
 use super::rows::Rows;
 use super::standardized::{Standardized, require_shape};
+use crate::batching::{Larger, behind};
 use crate::prelude::*;
 
 /// Standardises `x` over its last axes, then multiplies by `gamma` and adds `beta`.
@@ -10,6 +11,7 @@ use crate::prelude::*;
 #[primitive(
     inputs(x, gamma, beta),
     outputs(y, mean, variance),
+    batch(stack(x), axes(begin_norm_axis, begin_params_axis), with = with_many_gains),
     methods(layer_norm(epsilon, begin_norm_axis = -1, begin_params_axis = -1))
 )]
 pub struct LayerNorm {
@@ -74,6 +76,22 @@ impl LayerNorm {
     }
 }
 
+/// The stack of `x`, standardised, and its two moments. The gain of ones has the shape of `gamma`.
+fn plain_layer_norm(x: &Batched, gamma: &Batched, begin_norm_axis: i64, epsilon: f64) -> (Tensor, Tensor, Tensor) {
+    let (stack, shape) = (x.stacked(), gamma.shape());
+    let begin_params_axis = (1 + x.shape().len() - shape.len()) as i64;
+    let [ones, zeros] = [1.0, 0.0].map(|value| Tensor::full(stack.dtype(), &shape, value));
+    LayerNorm { begin_norm_axis: behind(begin_norm_axis), begin_params_axis, epsilon }.call((stack, ones, zeros))
+}
+
+fn with_many_gains(primitive: &LayerNorm, inputs: &[Batched]) -> Larger {
+    let [x, gamma, beta] = inputs else { return None };
+    gamma.shared().and(beta.shared()).is_none().then(|| {
+        let (unit, mean, variance) = plain_layer_norm(x, gamma, primitive.begin_norm_axis, primitive.epsilon);
+        vec![unit * gamma.aligned(x.shape().len()) + beta.aligned(x.shape().len()), mean, variance]
+    })
+}
+
 #[bprop("LayerNorm")]
 fn layer_norm(x: Node, gamma: Node, begin_norm_axis: i64, epsilon: f64, dout: (Node, Node, Node)) -> Result<Grads> {
     let (dx, gamma, beta) = LayerNormGrad { begin_norm_axis, epsilon }.call((x, dout.0, gamma));
@@ -81,7 +99,7 @@ fn layer_norm(x: Node, gamma: Node, begin_norm_axis: i64, epsilon: f64, dout: (N
 }
 
 /// The gradients that [`LayerNorm`] sends to its inputs when `dy` is that of `y`. It works out the moments of `x` anew.
-#[primitive(inputs(x, dy, gamma), outputs(dx, dgamma, dbeta), linear(dy), methods())]
+#[primitive(inputs(x, dy, gamma), outputs(dx, dgamma, dbeta), linear(dy), batch(with = gradients_of_each), methods())]
 pub struct LayerNormGrad {
     /// The first of the axes that are standardised, or -1 for the last.
     #[default(1)]
@@ -122,6 +140,21 @@ impl LayerNormGrad {
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self::default(), (Sample::floats([2, 3]), Sample::floats([2, 3]), Sample::floats([3])))]
     }
+}
+
+/// For each example, the sum of `terms` over the axes that `gamma` lacks.
+pub(super) fn sum_for_gains(terms: Tensor, x: &Batched, gamma: &Batched) -> Tensor {
+    let (shape, gains) = (x.shape(), gamma.shape());
+    terms.reshape([x.count(), shape[..shape.len() - gains.len()].iter().product(), gains.size()]).sum_over(1)
+}
+
+fn gradients_of_each(&LayerNormGrad { begin_norm_axis, epsilon }: &LayerNormGrad, inputs: &[Batched]) -> Larger {
+    let [x, dy, gamma] = inputs else { return None };
+    let (dy, gains) = (dy.stacked(), gamma.aligned(x.shape().len()));
+    let (scaled, ones) = (&dy * gains, Tensor::ones(dy.dtype(), gamma.shape()));
+    let dx = LayerNormGrad { begin_norm_axis: behind(begin_norm_axis), epsilon }.call((x.stacked(), scaled, ones)).0;
+    let unit = (!gamma.shape().is_empty()).then(|| plain_layer_norm(x, gamma, begin_norm_axis, epsilon).0)?;
+    Some(vec![dx, sum_for_gains(&dy * unit, x, gamma), sum_for_gains(dy, x, gamma)])
 }
 
 #[bprop("LayerNormGrad")]

@@ -71,7 +71,7 @@ fn lrn(primitive: LRN, x: Node, alpha: f64, beta: f64, out: Node, dout: Node) ->
 }
 
 /// The sums of [`LRN`]: each channel of `x [N, C, H, W]` becomes the sum of those near it. It is its own adjoint.
-#[primitive(inputs(x), linear(x), methods())]
+#[primitive(inputs(x), linear(x), batch(fold(x)), methods())]
 pub struct LRNWindowSum {
     /// How many channels on each side count, as far as they exist.
     pub depth_radius: usize,

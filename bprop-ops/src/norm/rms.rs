@@ -1,15 +1,16 @@
 //! Normalisation by the root mean square.
 
-use super::layer::{one_a_row, require_row_operands};
+use super::layer::{one_a_row, require_row_operands, sum_for_gains};
 use super::rows::Rows;
 use super::standardized::Standardized;
+use crate::batching::Larger;
 use crate::compute::scratch::filled;
 use crate::prelude::*;
 
 /// `x * rstd * gamma`, where `rstd = 1 / sqrt(mean(x²) + epsilon)` over the last axes of `x`, those that `gamma` has.
 ///
 /// `rstd` keeps those axes with extent 1. It is differentiable too.
-#[primitive(inputs(x, gamma), outputs(y, rstd), methods(rms_norm(epsilon)))]
+#[primitive(inputs(x, gamma), outputs(y, rstd), batch(stack(x), with = with_many_gains), methods(rms_norm(epsilon)))]
 pub struct RmsNorm {
     /// What is added to the mean square under the square root.
     #[default(1e-6)]
@@ -40,6 +41,15 @@ impl RmsNorm {
     }
 }
 
+fn with_many_gains(primitive: &RmsNorm, inputs: &[Batched]) -> Larger {
+    let [x, gamma] = inputs else { return None };
+    gamma.shared().is_none().then(|| {
+        let (stack, gains) = (x.stacked(), gamma.aligned(x.shape().len()));
+        let (unit, rstd) = primitive.call((&stack, Tensor::ones(stack.dtype(), gamma.shape())));
+        vec![unit * gains, rstd]
+    })
+}
+
 #[bprop("RmsNorm")]
 fn rms_norm(x: Node, gamma: Node, epsilon: f64, dout: (Node, Node)) -> Grads {
     let (dx, dgamma) = RmsNormGrad { epsilon }.call((dout.0, x, gamma));
@@ -47,7 +57,7 @@ fn rms_norm(x: Node, gamma: Node, epsilon: f64, dout: (Node, Node)) -> Grads {
 }
 
 /// The gradients that [`RmsNorm`] sends to its inputs when `dy` is that of `y`. It works out `rstd` anew.
-#[primitive(inputs(dy, x, gamma), outputs(dx, dgamma), linear(dy), methods())]
+#[primitive(inputs(dy, x, gamma), outputs(dx, dgamma), linear(dy), batch(with = gradients_of_each), methods())]
 pub struct RmsNormGrad {
     /// What is added to the mean square under the square root.
     #[default(1e-6)]
@@ -76,6 +86,14 @@ impl RmsNormGrad {
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self::default(), (Sample::floats([2, 3]), Sample::floats([2, 3]), Sample::floats([3])))]
     }
+}
+
+fn gradients_of_each(primitive: &RmsNormGrad, inputs: &[Batched]) -> Larger {
+    let [dy, x, gamma] = inputs else { return None };
+    let (dy, stack) = (dy.stacked(), x.stacked());
+    let ones = Tensor::ones(dy.dtype(), gamma.shape());
+    let dx = primitive.call((&dy * gamma.aligned(x.shape().len()), &stack, &ones)).0;
+    Some(vec![dx, sum_for_gains(dy * stack.rms_norm(ones, primitive.epsilon).0, x, gamma)])
 }
 
 #[bprop("RmsNormGrad")]

@@ -5,7 +5,7 @@ use crate::compute::unbounded::{Unbounded, is_in_range};
 use crate::prelude::*;
 
 /// The running sum of floats or integers along an axis, in the dtype of `x`. Floats are added up in `f64`.
-#[primitive(inputs(x), linear(x), methods(cumsum(axis)))]
+#[primitive(inputs(x), linear(x), batch(stack(x), axes(axis)), methods(cumsum(axis)))]
 pub struct CumSum {
     /// The axis, which may be negative.
     pub axis: i64,
@@ -46,7 +46,7 @@ fn cum_sum(axis: i64, exclusive: bool, reverse: bool, dout: Node) -> Grads {
 /// The running product of floats or integers along an axis, in the dtype of `x`.
 ///
 /// Its derivatives never divide, so they are exact to every order where `x` holds zeros.
-#[primitive(inputs(x), methods(cumprod(axis)))]
+#[primitive(inputs(x), batch(stack(x), axes(axis)), methods(cumprod(axis)))]
 pub struct CumProd {
     /// The axis, which may be negative.
     pub axis: i64,
@@ -102,7 +102,7 @@ pub(super) fn cum_prod_gradient(scan: &CumProd, x: Node, before: Node, dout: Nod
 /// The running `log(sum(exp(x)))` of floats along an axis, without overflow or underflow.
 ///
 /// An element of -inf gets a gradient of 0.
-#[primitive(inputs(x), methods(logcumsumexp(axis)))]
+#[primitive(inputs(x), batch(stack(x), axes(axis)), methods(logcumsumexp(axis)))]
 pub struct CumulativeLogsumexp {
     /// The axis, which may be negative.
     pub axis: i64,
@@ -179,7 +179,7 @@ const DECISIVE: f64 = 1000.0;
 /// Each float along an axis less the `log(sum(exp(x)))` of those before it, clamped to ±1000.
 ///
 /// It carries the gradient of [`CumulativeLogsumexp`], whose own results are rounded too coarsely far from 0.
-#[primitive(inputs(x), methods())]
+#[primitive(inputs(x), batch(stack(x), axes(axis)), methods())]
 struct CumulativeLead {
     /// The axis, which may be negative.
     axis: i64,
@@ -226,7 +226,7 @@ fn cumulative_lead(axis: i64, reverse: bool, out: Node, dout: Node) -> Grads {
 /// The solution of `y[i + 1] = a[i] * y[i] + b[i]` with `y[0] = 0`, along an axis of floats of one shape.
 ///
 /// It carries the gradients of running products.
-#[primitive(inputs(a, b), linear(b), methods())]
+#[primitive(inputs(a, b), linear(b), batch(stack(a, b), axes(axis)), methods())]
 pub struct LinearRecurrence {
     /// The axis, which may be negative.
     pub axis: i64,

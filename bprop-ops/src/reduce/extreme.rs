@@ -7,7 +7,11 @@ use crate::prelude::*;
 /// The largest of floats or integers over some axes, none of them empty. It is NaN if any element is.
 ///
 /// Tied elements share the gradient evenly.
-#[primitive(inputs(x), methods(max(), max_over(axis), max_keeping(axis, keep_dims = true)))]
+#[primitive(
+    inputs(x),
+    batch(stack(x), axes(axis)),
+    methods(max(), max_over(axis), max_keeping(axis, keep_dims = true))
+)]
 pub struct ReduceMax {
     /// Distinct axes, which may be negative. An empty list means all.
     #[default(Vec::new())]
@@ -40,7 +44,11 @@ fn reduce_max(x: Node, axis: &[i64], out: Node, dout: Node) -> Result<Grads> {
 /// The smallest of floats or integers over some axes, none of them empty. It is NaN if any element is.
 ///
 /// Tied elements share the gradient evenly.
-#[primitive(inputs(x), methods(min(), min_over(axis), min_keeping(axis, keep_dims = true)))]
+#[primitive(
+    inputs(x),
+    batch(stack(x), axes(axis)),
+    methods(min(), min_over(axis), min_keeping(axis, keep_dims = true))
+)]
 pub struct ReduceMin {
     /// Distinct axes, which may be negative. An empty list means all.
     #[default(Vec::new())]

@@ -2,10 +2,11 @@
 
 use super::axes::Axes;
 use super::loops::{End, Largest, fold_axes};
+use crate::batching::{Larger, behind};
 use crate::prelude::*;
 
 /// A unit for floats: their largest absolute value over some axes, which keep extent 1, and 1 in place of 0.
-#[primitive(inputs(x), no_grad(x), methods())]
+#[primitive(inputs(x), no_grad(x), batch(with = magnitude_of_each), methods())]
 pub(crate) struct Magnitude {
     /// Distinct axes, which may be negative. An empty list means none.
     pub(crate) axis: Vec<i64>,
@@ -64,4 +65,9 @@ impl InUnits {
 #[bprop("InUnits")]
 fn in_units(unit: Node, out: Node, dout: Node) -> Grads {
     Grads { x: dout / unit, unit: -(dout / unit) * out }
+}
+
+fn magnitude_of_each(primitive: &Magnitude, inputs: &[Batched]) -> Larger {
+    let axis = primitive.axis.iter().copied().map(behind).collect();
+    Some(vec![Magnitude { axis, ..*primitive }.call(inputs[0].stacked())])
 }

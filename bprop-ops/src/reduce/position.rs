@@ -8,7 +8,7 @@ use crate::prelude::*;
 /// The `i64` index and the value of the first largest float or integer along an axis. NaN counts as the largest.
 ///
 /// That element alone gets the gradient, also in a tie.
-#[primitive(inputs(x), outputs(index, value), methods(argmax_with_value(axis)))]
+#[primitive(inputs(x), outputs(index, value), batch(stack(x), axes(axis)), methods(argmax_with_value(axis)))]
 pub struct ArgMaxWithValue {
     /// The axis, which may be negative and is not empty.
     #[default(0)]
@@ -64,7 +64,7 @@ impl Argmax {
 /// The `i64` index and the value of the first smallest float or integer along an axis. NaN counts as the smallest.
 ///
 /// That element alone gets the gradient, also in a tie.
-#[primitive(inputs(x), outputs(index, value), methods(argmin_with_value(axis)))]
+#[primitive(inputs(x), outputs(index, value), batch(stack(x), axes(axis)), methods(argmin_with_value(axis)))]
 pub struct ArgMinWithValue {
     /// The axis, which may be negative and is not empty.
     #[default(0)]

@@ -15,7 +15,11 @@ use crate::shape::transpose::undoing;
 /// The product of floats or integers over some axes, in the dtype of `x`. The product of no elements is 1.
 ///
 /// Its derivatives never divide, so they are exact to every order where `x` holds zeros.
-#[primitive(inputs(x), methods(prod(), prod_over(axis), prod_keeping(axis, keep_dims = true)))]
+#[primitive(
+    inputs(x),
+    batch(stack(x), axes(axis)),
+    methods(prod(), prod_over(axis), prod_keeping(axis, keep_dims = true))
+)]
 pub struct ReduceProd {
     /// Distinct axes, which may be negative. An empty list means all.
     #[default(Vec::new())]
@@ -68,7 +72,7 @@ fn reduce_prod(x: Node, axis: &[i64], dout: Node) -> Result<Grads> {
 }
 
 /// For each element of a matrix of floats, the product of the others in its row: the slope of [`ReduceProd`].
-#[primitive(inputs(x), methods())]
+#[primitive(inputs(x), batch(fold(x)), methods())]
 struct OtherProducts;
 
 #[forward]
@@ -113,7 +117,7 @@ fn other_products(x: Node, dout: Node) -> Grads {
 }
 
 /// Whether every bool is true over some axes, as it is over no elements.
-#[primitive(inputs(x), no_grad(x), methods(all(), all_over(axis)))]
+#[primitive(inputs(x), no_grad(x), batch(stack(x), axes(axis)), methods(all(), all_over(axis)))]
 pub struct ReduceAll {
     /// Distinct axes, which may be negative. An empty list means all, and so does none.
     #[default(None)]
@@ -135,7 +139,7 @@ impl ReduceAll {
 }
 
 /// Whether some bool is true over some axes, which none is over no elements.
-#[primitive(inputs(x), no_grad(x), methods(any(), any_over(axis)))]
+#[primitive(inputs(x), no_grad(x), batch(stack(x), axes(axis)), methods(any(), any_over(axis)))]
 pub struct ReduceAny {
     /// Distinct axes, which may be negative. An empty list means all.
     #[default(Vec::new())]

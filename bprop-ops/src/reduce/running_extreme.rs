@@ -8,7 +8,7 @@ use crate::prelude::*;
 /// The largest float or integer so far along an axis, and its `i64` index. NaN counts as the largest.
 ///
 /// A tie goes to the latest element. Each gradient goes to the element that its index names.
-#[primitive(inputs(x), outputs(values, indices))]
+#[primitive(inputs(x), outputs(values, indices), batch(stack(x), axes(axis)))]
 pub struct Cummax {
     /// The axis, which may be negative.
     pub axis: i64,
@@ -37,7 +37,7 @@ fn cummax(x: Node, axis: i64, out: (Node, Node), dout: (Node, Node)) -> Grads {
 /// The smallest float or integer so far along an axis, and its `i32` index. NaN counts as the smallest.
 ///
 /// A tie goes to the latest element. Each gradient goes to the element that its index names.
-#[primitive(inputs(x), outputs(values, indices))]
+#[primitive(inputs(x), outputs(values, indices), batch(stack(x), axes(axis)))]
 pub struct Cummin {
     /// The axis, which may be negative.
     pub axis: i64,

@@ -8,7 +8,12 @@ use crate::prelude::*;
 /// Floats or integers sorted along an axis, and the `i32` index that each came from. NaN counts as the largest.
 ///
 /// Equal elements keep their order in either direction. The gradient follows the indices.
-#[primitive(inputs(x), outputs(values, indices), methods(sort(axis), sort_descending(axis, descending = true)))]
+#[primitive(
+    inputs(x),
+    outputs(values, indices),
+    batch(stack(x), axes(axis)),
+    methods(sort(axis), sort_descending(axis, descending = true))
+)]
 pub struct Sort {
     /// The axis, which may be negative.
     #[default(-1)]
@@ -42,7 +47,7 @@ fn sort(x: Node, axis: i64, out: (Node, Node), dout: (Node, Node)) -> Grads {
 /// The `k` largest floats or integers along the last axis, in descending order, and their `i32` indices.
 ///
 /// NaN counts as the largest, and of equal elements the earlier comes first. The gradient follows the indices.
-#[primitive(inputs(x), outputs(values, indices))]
+#[primitive(inputs(x), outputs(values, indices), batch(stack(x)))]
 pub struct TopK {
     /// How many to take, at most the extent of the last axis.
     pub k: usize,

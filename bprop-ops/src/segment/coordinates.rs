@@ -1,5 +1,6 @@
 //! Sparse tensors, given as coordinates and values, beside dense ones.
 
+use crate::batching::{Larger, stack_of, with_example};
 use crate::index::rows::{require_possible, require_shape};
 use crate::index::{gather_winners, require_inside, rows_at};
 use crate::prelude::*;
@@ -31,7 +32,7 @@ pub(super) fn sample_points() -> Tensor {
 /// Zeros, with `values[j]` at the coordinates `indices[j]`, which come in any order and must be inside the shape.
 ///
 /// Of several values at one place the last wins, and the others get a gradient of 0.
-#[primitive(inputs(indices, values), no_grad(indices), linear(values), methods())]
+#[primitive(inputs(indices, values), no_grad(indices), linear(values), batch(with = dense_of_each), methods())]
 pub struct SparseToDense {
     /// The shape of the result.
     pub sparse_shape: Vec<usize>,
@@ -51,6 +52,12 @@ impl SparseToDense {
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self { sparse_shape: vec![3, 2] }, (sample_points(), Sample::floats([4])))]
     }
+}
+
+fn dense_of_each(primitive: &SparseToDense, inputs: &[Batched]) -> Larger {
+    let (values, sparse_shape) = (inputs[1].folded(), stack_of(inputs[0].count(), &primitive.sparse_shape));
+    let indices = with_example(&inputs[0]).reshape([values.size(), sparse_shape.len()]);
+    Some(vec![SparseToDense { sparse_shape }.call((indices, values))])
 }
 
 #[bprop("SparseToDense")]

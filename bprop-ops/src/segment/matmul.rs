@@ -4,6 +4,7 @@ use bprop::kernel::{parallel, vectorize};
 use ndarray::ArrayView2;
 
 use super::coordinates::{count_entries, points, sample_points};
+use crate::batching::{Larger, into_joined, joined_along, parted_along};
 use crate::compute::scratch::reserved;
 use crate::index::long_sums::{Summation, add_with_long_sums};
 use crate::index::rows::{PIECE, require_shape};
@@ -65,7 +66,14 @@ fn short_dot<T: Real>(a: &[T], b: &[T]) -> T {
 /// The product of the sparse matrix with `values[j]` at `indices[j]` and the matrix `dense`.
 ///
 /// Coordinates come in any order and must be inside the shape. Values at the same place add up.
-#[primitive(inputs(indices, values, dense), no_grad(indices), linear(values), linear(dense), methods())]
+#[primitive(
+    inputs(indices, values, dense),
+    no_grad(indices),
+    linear(values),
+    linear(dense),
+    batch(with = by_blocks),
+    methods()
+)]
 pub struct SparseTensorDenseMatmul {
     /// The rows and columns of the sparse matrix.
     pub sparse_shape: Vec<usize>,
@@ -119,6 +127,22 @@ impl SparseTensorDenseMatmul {
     }
 }
 
+/// The examples become more columns for a matrix that they share, and else the blocks of a diagonal.
+fn by_blocks(primitive: &SparseTensorDenseMatmul, inputs: &[Batched]) -> Larger {
+    let [indices, values, dense] = inputs else { return None };
+    let (count, [rows, columns]) = (dense.count(), oriented([0, 1], primitive.adjoint_dt));
+    if let Some((indices, values)) = indices.shared().zip(values.shared()) {
+        return Some(vec![parted_along(&primitive.call((indices, values, joined_along(dense, columns))), 1, count)]);
+    }
+    let sparse_shape = primitive.sparse_shape.iter().map(|extent| extent.checked_mul(count)).collect::<Option<_>>()?;
+    let indices = into_joined(indices, &primitive.sparse_shape).reshape([count * values.shape().size(), 2]);
+    Some(vec![SparseTensorDenseMatmul { sparse_shape, ..*primitive }.call((
+        indices,
+        values.folded(),
+        joined_along(dense, rows),
+    ))])
+}
+
 #[bprop("SparseTensorDenseMatmul")]
 fn sparse_tensor_dense_matmul(
     primitive: SparseTensorDenseMatmul,
@@ -135,7 +159,7 @@ fn sparse_tensor_dense_matmul(
 
 /// Some entries of the product of `a` and the transpose of `b`: for each pair `[i, j]` in `indices`, the dot product
 /// of row `i` of `a` and row `j` of `b`.
-#[primitive(inputs(indices, a, b), no_grad(indices), linear(a), linear(b), methods())]
+#[primitive(inputs(indices, a, b), no_grad(indices), linear(a), linear(b), batch(with = sampled_by_blocks), methods())]
 pub struct SampledMatmul;
 
 #[forward]
@@ -166,6 +190,12 @@ impl SampledMatmul {
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self, (sample_points(), Sample::floats([3, 2]), Sample::floats([2, 2])))]
     }
+}
+
+fn sampled_by_blocks(_: &SampledMatmul, inputs: &[Batched]) -> Larger {
+    let [indices, a, b] = inputs else { return None };
+    let pairs = into_joined(indices, &[a.shape()[0], b.shape()[0]]).reshape([a.count() * indices.shape()[0], 2]);
+    Some(vec![SampledMatmul.call((pairs, a.folded(), b.folded()))])
 }
 
 #[bprop("SampledMatmul")]

@@ -1,6 +1,7 @@
 //! Products over segments, with derivatives of every order that are exact at zeros.
 
-use super::unsorted::{reduced, sample_ids, segments, spread};
+use super::unsorted::{reduced, sample_ids, segments, spread, with_own_segments};
+use crate::batching::{Larger, into_joined};
 use crate::compute::scratch::{collected, filled};
 use crate::compute::unbounded::Unbounded;
 use crate::index::rows::{require_possible, require_shape, require_within};
@@ -12,7 +13,11 @@ const MOST_DIRECTIONS: usize = 8;
 /// As `UnsortedSegmentSum`, with the product. An empty segment gives 1.
 ///
 /// An element's derivative is the product of the others in its segment, which holds at zeros too.
-#[primitive(inputs(x, segment_ids), no_grad(segment_ids))]
+#[primitive(
+    inputs(x, segment_ids),
+    no_grad(segment_ids),
+    batch(with = |p, inputs| with_own_segments(p.num_segments, inputs, |num_segments| UnsortedSegmentProd { num_segments }))
+)]
 pub struct UnsortedSegmentProd {
     /// The number of segments.
     pub num_segments: usize,
@@ -52,7 +57,13 @@ fn unsorted_segment_prod(x: Node, segment_ids: Node, num_segments: usize, dout: 
 /// For each element of `x`, the product of the others in its segment, or 0 if its id is negative. Nothing is divided.
 ///
 /// With a `direction`, and up to seven `more`, all shaped like `x`, it is the mixed derivative of that along them.
-#[primitive(inputs(x, segment_ids, direction?, more..), no_grad(segment_ids), linear(direction), methods())]
+#[primitive(
+    inputs(x, segment_ids, direction?, more..),
+    no_grad(segment_ids),
+    linear(direction),
+    batch(with = others_of_each),
+    methods()
+)]
 pub struct SegmentProdOfOthers {
     /// The number of segments.
     pub num_segments: usize,
@@ -104,6 +115,12 @@ impl SegmentProdOfOthers {
 }
 
 // Mixed derivatives are symmetric, so `dout` is one more direction, or takes the place of the one that it is for.
+fn others_of_each(&SegmentProdOfOthers { num_segments }: &SegmentProdOfOthers, inputs: &[Batched]) -> Larger {
+    let (ids, mut directions) = (into_joined(&inputs[1], &[num_segments]), inputs[2..].iter().map(Batched::stacked));
+    let larger = SegmentProdOfOthers { num_segments: num_segments.checked_mul(inputs[0].count())? };
+    Some(vec![larger.call((inputs[0].stacked(), ids, directions.next(), directions.collect::<Vec<_>>()))])
+}
+
 #[bprop("SegmentProdOfOthers")]
 fn segment_prod_of_others(
     primitive: SegmentProdOfOthers,

@@ -4,6 +4,7 @@ use bprop::kernel::{parallel, vectorize};
 
 use super::matmul::add_scaled_rows;
 use super::unsorted::at_least_one;
+use crate::batching::{Larger, into_joined};
 use crate::compute::scratch::{OrFail, filled};
 use crate::index::rows::{PIECE, plain};
 use crate::prelude::*;
@@ -135,7 +136,12 @@ macro_rules! reductions {
         }
 
         $(#[$fixed_doc])*
-        #[primitive(inputs(x, indices, segment_ids), no_grad(indices, segment_ids), linear(x))]
+        #[primitive(
+            inputs(x, indices, segment_ids),
+            no_grad(indices, segment_ids),
+            linear(x),
+            batch(with = |p, inputs| with_own_rows(inputs, [inputs[0].shape()[0], p.num_segments], p.num_segments, |num_segments| $Fixed { num_segments }))
+        )]
         pub struct $Fixed {
             /// The number of rows of the result, which every id must be below.
             pub num_segments: usize,
@@ -217,7 +223,13 @@ fn sparse_segment_sqrt_n_with_num_segments(x: Node, indices: Node, segment_ids: 
 }
 
 /// The gradient of `SparseSegmentSum`: zeros, with row `segment_ids[j]` of `dy` added to row `indices[j]` for each `j`.
-#[primitive(inputs(dy, indices, segment_ids), no_grad(indices, segment_ids), linear(dy), methods())]
+#[primitive(
+    inputs(dy, indices, segment_ids),
+    no_grad(indices, segment_ids),
+    linear(dy),
+    batch(with = |p, inputs| with_own_rows(inputs, [p.rows, inputs[0].shape()[0]], p.rows, |rows| SparseSegmentSumGrad { rows })),
+    methods()
+)]
 pub struct SparseSegmentSumGrad {
     /// The number of rows of the result.
     pub rows: usize,
@@ -239,6 +251,17 @@ impl SparseSegmentSumGrad {
     fn samples() -> Vec<Sample> {
         sample(Self { rows: 4 }, [0, 0, 2, 2])
     }
+}
+
+/// Each example gets its own rows and segments, of these `extents`, and `rows` of the result.
+fn with_own_rows<P: Primitive<Output<Tensor> = Tensor>>(
+    inputs: &[Batched],
+    extents: [usize; 2],
+    rows: usize,
+    primitive: fn(usize) -> P,
+) -> Larger {
+    let [indices, ids] = [0, 1].map(|at| into_joined(&inputs[1 + at], &[extents[at]]).reshape([-1]));
+    Some(vec![primitive(rows.checked_mul(inputs[0].count())?).call((inputs[0].folded(), indices, ids))])
 }
 
 #[bprop("SparseSegmentSumGrad")]

@@ -1,5 +1,6 @@
 //! Sums and extremes of the slices that share an id.
 
+use crate::batching::{Larger, into_joined};
 use crate::index::rows::{Rows, require_within};
 use crate::prelude::*;
 
@@ -26,7 +27,12 @@ pub(super) fn sample_ids() -> Tensor {
 ///
 /// The shape of `segment_ids` is a prefix of that of `x`, and one axis of segments takes its place. A slice with a
 /// negative id is left out and gets a gradient of 0; an id that is too large is refused.
-#[primitive(inputs(x, segment_ids), no_grad(segment_ids), linear(x))]
+#[primitive(
+    inputs(x, segment_ids),
+    no_grad(segment_ids),
+    linear(x),
+    batch(with = |p, inputs| with_own_segments(p.num_segments, inputs, |num_segments| UnsortedSegmentSum { num_segments }))
+)]
 pub struct UnsortedSegmentSum {
     /// The number of segments.
     pub num_segments: usize,
@@ -47,6 +53,16 @@ impl UnsortedSegmentSum {
     }
 }
 
+/// Each example gets its own `segments`, of which `primitive` takes the number for them all.
+pub(super) fn with_own_segments<P: Primitive<Output<Tensor> = Tensor>>(
+    segments: usize,
+    inputs: &[Batched],
+    primitive: fn(usize) -> P,
+) -> Larger {
+    let larger = primitive(segments.checked_mul(inputs[0].count())?);
+    Some(vec![larger.call((inputs[0].stacked(), into_joined(&inputs[1], &[segments])))])
+}
+
 #[bprop("UnsortedSegmentSum")]
 fn unsorted_segment_sum(segment_ids: Node, dout: Node) -> Grads {
     Grads { x: spread(dout, segment_ids) }
@@ -54,7 +70,7 @@ fn unsorted_segment_sum(segment_ids: Node, dout: Node) -> Grads {
 
 /// The gradient of `UnsortedSegmentSum`: for each id, that slice of `dy` along the first axis, or zeros if the id is
 /// negative.
-#[primitive(inputs(dy, segment_ids), no_grad(segment_ids), linear(dy), methods())]
+#[primitive(inputs(dy, segment_ids), no_grad(segment_ids), linear(dy), batch(with = spread_for_each), methods())]
 pub struct UnsortedSegmentSumGrad;
 
 /// Gives each member of a segment that segment's value.
@@ -76,6 +92,10 @@ impl UnsortedSegmentSumGrad {
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self, (Sample::floats([4, 2]), sample_ids()))]
     }
+}
+
+fn spread_for_each(_: &UnsortedSegmentSumGrad, inputs: &[Batched]) -> Larger {
+    Some(vec![UnsortedSegmentSumGrad.call((inputs[0].folded(), into_joined(&inputs[1], &inputs[0].shape()[..1])))])
 }
 
 #[bprop("UnsortedSegmentSumGrad")]
@@ -115,7 +135,11 @@ pub(super) fn at_least_one(counts: Node) -> Node {
 /// finite value.
 ///
 /// Elements that tie share the gradient equally.
-#[primitive(inputs(x, segment_ids), no_grad(segment_ids))]
+#[primitive(
+    inputs(x, segment_ids),
+    no_grad(segment_ids),
+    batch(with = |p, inputs| with_own_segments(p.num_segments, inputs, |num_segments| UnsortedSegmentMax { num_segments }))
+)]
 pub struct UnsortedSegmentMax {
     /// The number of segments.
     pub num_segments: usize,
@@ -145,7 +169,11 @@ fn unsorted_segment_max(x: Node, segment_ids: Node, out: Node, dout: Node) -> Gr
 /// finite value.
 ///
 /// Elements that tie share the gradient equally.
-#[primitive(inputs(x, segment_ids), no_grad(segment_ids))]
+#[primitive(
+    inputs(x, segment_ids),
+    no_grad(segment_ids),
+    batch(with = |p, inputs| with_own_segments(p.num_segments, inputs, |num_segments| UnsortedSegmentMin { num_segments }))
+)]
 pub struct UnsortedSegmentMin {
     /// The number of segments.
     pub num_segments: usize,

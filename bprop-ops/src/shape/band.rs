@@ -28,7 +28,7 @@ fn keep_band<T: Element>(x: &In<T>, y: &mut [T], lowest: i64, highest: i64) {
 }
 
 /// The lower triangle of each matrix in the last two axes, with zeros above it.
-#[primitive(inputs(x), linear(x), methods(tril(diagonal)))]
+#[primitive(inputs(x), linear(x), batch(stack(x)), methods(tril(diagonal)))]
 pub struct Tril {
     /// The highest diagonal that is kept. 0 is the main one, and positive ones lie above it.
     #[default(0)]
@@ -56,7 +56,7 @@ fn tril(diagonal: i64, dout: Node) -> Grads {
 }
 
 /// The upper triangle of each matrix in the last two axes, with zeros below it.
-#[primitive(inputs(x), linear(x), methods(triu(diagonal)))]
+#[primitive(inputs(x), linear(x), batch(stack(x)), methods(triu(diagonal)))]
 pub struct Triu {
     /// The lowest diagonal that is kept. 0 is the main one, and positive ones lie above it.
     #[default(0)]
@@ -84,7 +84,7 @@ fn triu(diagonal: i64, dout: Node) -> Grads {
 }
 
 /// The main diagonal of each matrix in the last two axes and its neighbours, with zeros outside them.
-#[primitive(inputs(x), linear(x))]
+#[primitive(inputs(x), linear(x), batch(stack(x)))]
 pub struct MatrixBandPart {
     /// The number of diagonals that are kept below the main one; all of them if negative.
     pub lower: i64,

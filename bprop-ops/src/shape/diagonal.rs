@@ -60,7 +60,7 @@ fn diagonal(x: Node, offset: i64, dim1: i64, dim2: i64, dout: Node) -> Grads {
 }
 
 /// The gradient of `Diagonal`: zeros, with the last axis of `dy` along one diagonal.
-#[primitive(inputs(dy), linear(dy), methods())]
+#[primitive(inputs(dy), linear(dy), batch(stack(dy), axes(dim1, dim2), shapes(shape)), methods())]
 pub struct DiagonalGrad {
     /// The shape of the result.
     pub shape: Vec<usize>,

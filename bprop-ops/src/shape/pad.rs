@@ -1,6 +1,7 @@
 //! Extending a tensor with zeros or with its mirror image.
 
 use super::route::{Route, Span, Steps};
+use crate::batching::Larger;
 use crate::prelude::*;
 
 fn require_pairs(shape: &Shape, paddings: &[[usize; 2]]) -> Result<()> {
@@ -16,7 +17,7 @@ fn padded(x: &Abstract, paddings: &[[usize; 2]]) -> Result<Abstract> {
 }
 
 /// `x` surrounded by zeros.
-#[primitive(inputs(x), linear(x))]
+#[primitive(inputs(x), linear(x), batch(with = |p, x| padded_each(Pad { paddings: of_stack(&p.paddings) }, x)))]
 pub struct Pad {
     /// For each axis, the number of zeros before `x` and after it.
     pub paddings: Vec<[usize; 2]>,
@@ -36,6 +37,14 @@ impl Pad {
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self { paddings: vec![[1, 0], [2, 1]] }, Sample::floats([2, 2]))]
     }
+}
+
+fn of_stack(paddings: &[[usize; 2]]) -> Vec<[usize; 2]> {
+    [&[[0, 0]], paddings].concat()
+}
+
+fn padded_each(larger: impl Primitive<Output<Tensor> = Tensor>, inputs: &[Batched]) -> Larger {
+    Some(vec![larger.call(inputs[0].stacked())])
 }
 
 #[bprop("Pad")]
@@ -82,7 +91,12 @@ impl MirrorMode {
 }
 
 /// `x` surrounded by its mirror images. A side holds at most one whole image.
-#[primitive(inputs(x), linear(x), methods(mirror_pad(paddings, mode)))]
+#[primitive(
+    inputs(x),
+    linear(x),
+    batch(with = |p, x| padded_each(MirrorPad { paddings: of_stack(&p.paddings), ..*p }, x)),
+    methods(mirror_pad(paddings, mode))
+)]
 pub struct MirrorPad {
     /// For each axis, the number of elements before `x` and after it.
     pub paddings: Vec<[usize; 2]>,
@@ -115,7 +129,12 @@ fn mirror_pad(paddings: Vec<[usize; 2]>, mode: MirrorMode, dout: Node) -> Grads 
 }
 
 /// The gradient of `MirrorPad`: folds the borders of `dy` back in, and adds them to what they mirror.
-#[primitive(inputs(dy), linear(dy), methods())]
+#[primitive(
+    inputs(dy),
+    linear(dy),
+    batch(with = |p, x| padded_each(MirrorPadGrad { paddings: of_stack(&p.paddings), ..*p }, x)),
+    methods()
+)]
 pub struct MirrorPadGrad {
     /// For each axis, the width of the border at its start and at its end.
     pub paddings: Vec<[usize; 2]>,

@@ -1,6 +1,7 @@
 //! Reversing and rotating axes.
 
 use super::route::{Route, Span};
+use crate::batching::{Larger, stack_of};
 use crate::prelude::*;
 
 /// `x` backwards along some axes, without a copy.
@@ -28,7 +29,7 @@ fn reverse(axis: &[i64], dout: Node) -> Grads {
 }
 
 /// Moves the elements of `x` towards higher positions; those that fall off the end come back at the start.
-#[primitive(inputs(x), linear(x), methods(roll(shifts, dims)))]
+#[primitive(inputs(x), linear(x), batch(with = roll_each), methods(roll(shifts, dims)))]
 pub struct Roll {
     /// The number of places, which may be negative, for each entry of `dims`.
     pub shifts: Vec<i64>,
@@ -76,6 +77,15 @@ impl Roll {
         let rolls = [Self::new([4]), Self { shifts: vec![1, -1, 5], dims: Some(vec![0, 1, -1]) }];
         rolls.map(|roll| Sample::new(roll, Sample::floats([2, 3]))).into()
     }
+}
+
+fn roll_each(primitive: &Roll, inputs: &[Batched]) -> Larger {
+    let (shape, shifts) = primitive.resolve(&inputs[0].shape()).ok()?;
+    let larger = Roll {
+        shifts: shifts.iter().map(|&shift| shift as i64).collect(),
+        dims: Some((1..=shape.len() as i64).collect()),
+    };
+    Some(vec![larger.call(inputs[0].stacked().reshape(stack_of(inputs[0].count(), &shape)))])
 }
 
 #[bprop("Roll")]

@@ -1,6 +1,8 @@
 //! Blocks of consecutive positions, at constant offsets or at one that a tensor holds.
 
 use super::route::{Route, Span};
+use crate::batching::Larger;
+use crate::index::gather::without_wrapping;
 use crate::prelude::*;
 
 /// A block of `x`, without a copy. It must lie inside `x`.
@@ -48,7 +50,7 @@ fn slice(primitive: Slice, x: Node, dout: Node) -> Result<Grads> {
 /// `size` consecutive slices of `x` along an axis, from the position that `offset`, an integer of rank 0, holds.
 ///
 /// The offset is data, so one compiled function serves every offset. A window that leaves the axis is refused.
-#[primitive(inputs(x, offset), no_grad(offset), linear(x))]
+#[primitive(inputs(x, offset), no_grad(offset), linear(x), batch(stack(x), axes(axis), with = own_windows))]
 pub struct DynamicSlice {
     /// The axis, which may be negative.
     pub axis: i64,
@@ -90,13 +92,31 @@ impl DynamicSlice {
     }
 }
 
+/// The positions in each example's window along an axis of this `extent`, unless they share one.
+fn window_positions(offset: &Batched, size: usize, extent: usize) -> Option<Tensor> {
+    let steps = Tensor::from((0..size as i64).collect::<Vec<_>>());
+    offset.shared().is_none().then(|| without_wrapping(offset.aligned(1).cast(DType::I64) + steps, extent))
+}
+
+fn own_windows(&DynamicSlice { axis, size }: &DynamicSlice, inputs: &[Batched]) -> Larger {
+    let shape = inputs[0].shape();
+    Gather::new(axis).batched(&inputs[0], &window_positions(&inputs[1], size, shape[shape.axis(axis).ok()?])?, None)
+}
+
 #[bprop("DynamicSlice")]
 fn dynamic_slice(x: Node, offset: Node, axis: i64, dout: Node) -> Result<Grads> {
     Ok(Grads { x: DynamicSliceGrad { axis, extent: x.shape()[x.shape().axis(axis)?] }.call((dout, offset)) })
 }
 
 /// The gradient of `DynamicSlice`: zeros, with `dy` in the window that starts at `offset`.
-#[primitive(inputs(dy, offset), no_grad(offset), linear(dy), adds_to_output, methods())]
+#[primitive(
+    inputs(dy, offset),
+    no_grad(offset),
+    linear(dy),
+    adds_to_output,
+    batch(stack(dy), axes(axis), with = into_own_windows),
+    methods()
+)]
 pub struct DynamicSliceGrad {
     /// The axis, which may be negative.
     pub axis: i64,
@@ -119,6 +139,12 @@ impl DynamicSliceGrad {
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self { axis: 0, extent: 5 }, (Sample::floats([2, 2]), Tensor::scalar(3i32)))]
     }
+}
+
+fn into_own_windows(&DynamicSliceGrad { axis, extent }: &DynamicSliceGrad, inputs: &[Batched]) -> Larger {
+    let (window, at) = (inputs[0].shape(), inputs[0].shape().axis(axis).ok()?);
+    let positions = window_positions(&inputs[1], window[at], extent)?;
+    GatherGrad::new(window.with(at, extent).to_vec(), axis).batched(&inputs[0], &positions, None)
 }
 
 #[bprop("DynamicSliceGrad")]

@@ -1,6 +1,7 @@
 //! Python's indexing with slices, single positions, `None` and `...`.
 
 use super::route::{Route, Span, Steps};
+use crate::batching::{Larger, stack_of};
 use crate::prelude::*;
 
 /// What Python's `x[begin[0]:end[0]:strides[0], ...]` gives, without a copy.
@@ -113,7 +114,7 @@ fn strided_slice(primitive: StridedSlice, x: Node, dout: Node) -> Result<Grads> 
 }
 
 /// The gradient of `StridedSlice`: zeros, with the elements of `dy` spread evenly along each axis.
-#[primitive(inputs(dy), linear(dy), adds_to_output, methods())]
+#[primitive(inputs(dy), linear(dy), adds_to_output, batch(with = spread_each), methods())]
 pub struct StridedSliceGrad {
     /// The shape of the result, which has the rank of `dy`.
     pub shape: Vec<usize>,
@@ -151,6 +152,12 @@ impl StridedSliceGrad {
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self { shape: vec![3, 4], begin: vec![2, 1], strides: vec![-2, 1] }, Sample::floats([2, 2]))]
     }
+}
+
+fn spread_each(StridedSliceGrad { shape, begin, strides }: &StridedSliceGrad, inputs: &[Batched]) -> Larger {
+    let (shape, begin, strides) =
+        (stack_of(inputs[0].count(), shape), [&[0], &begin[..]].concat(), [&[1], &strides[..]].concat());
+    Some(vec![StridedSliceGrad { shape, begin, strides }.call(inputs[0].stacked())])
 }
 
 #[bprop("StridedSliceGrad")]

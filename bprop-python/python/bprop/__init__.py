@@ -1,6 +1,7 @@
 """Automatic differentiation in which the gradient of an operation is one short function."""
 
 from . import ops
+from ._batching import vmap as vmap
 from ._check import check
 from ._control import cond, scan, while_loop
 from ._custom import custom_gradient
@@ -8,12 +9,17 @@ from ._implicit import fixed_point as fixed_point
 from ._implicit import linear_solve as linear_solve
 from ._implicit import root as root
 from ._inspect import detect_anomalies, explain
+from ._jacobians import hessian as hessian
+from ._jacobians import jacobian as jacobian
+from ._jacobians import sparse_hessian as sparse_hessian
+from ._jacobians import sparse_jacobian as sparse_jacobian
 from ._native import __version__
 from ._primitive import Spec as Spec
 from ._primitive import primitive as primitive
 from ._rules import Resolution, allow, deny, override, register, resolve, unregister
 from ._rules import strong_zeros as strong_zeros
 from ._tensor import Tensor
+from ._transforms import checkpoint as checkpoint
 from ._transforms import grad, hvp, jit, jvp, value_and_grad, vjp
 
 # The names of the first release. Later ones stay out, so that `from bprop import *` never replaces a name of yours.

@@ -43,6 +43,28 @@ def _positions(argnums: int | Sequence[int], count: int) -> list[int]:
     return positions
 
 
+class Primals:
+    """The arguments of a call that are differentiated."""
+
+    def __init__(
+        self, f: Function, argnums: int | Sequence[int], arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> None:
+        self.f, self.arguments, self.keywords = f, arguments, keywords
+        self.is_lone = not isinstance(argnums, Sequence)
+        self.positions = _positions(argnums, len(arguments))
+        self.structure, self.values = _flatten_primals(tuple(arguments[position] for position in self.positions))
+
+    def call(self, values: list[Value]) -> Any:
+        """Make the call with these values in their place."""
+        replaced = dict(zip(self.positions, unflatten(self.structure, values), strict=True))
+        return self.f(*(replaced.get(at, given) for at, given in enumerate(self.arguments)), **self.keywords)
+
+    def unflatten(self, values: list[Value]) -> Any:
+        """A derivative by each of them, or by the only one."""
+        trees = unflatten(self.structure, values)
+        return trees[0] if self.is_lone else trees
+
+
 def value_and_grad(f: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
     """A function that returns the result of `f`, which is one number, and its gradient.
 
@@ -52,14 +74,12 @@ def value_and_grad(f: Function, argnums: int | Sequence[int] = 0, has_aux: bool 
 
     @functools.wraps(f)
     def both(*arguments: Any, **keywords: Any) -> Any:
-        positions = _positions(argnums, len(arguments))
-        structure, primals = _flatten_primals(tuple(arguments[position] for position in positions))
+        primals = Primals(f, argnums, arguments, keywords)
         aux_structure: Structure = None
 
         def flat(values: list[Value]) -> list[Value]:
             nonlocal aux_structure
-            replaced = dict(zip(positions, unflatten(structure, values), strict=True))
-            result = f(*(replaced.get(position, given) for position, given in enumerate(arguments)), **keywords)
+            result = primals.call(values)
             if not has_aux:
                 return [_loss(result)]
             if not isinstance(result, tuple | list) or len(result) != 2:
@@ -67,10 +87,9 @@ def value_and_grad(f: Function, argnums: int | Sequence[int] = 0, has_aux: bool 
             aux_structure, aux = flatten(result[1], keep_numbers=True)
             return [_loss(result[0]), *aux]
 
-        (loss, *aux), gradients = _native.value_and_grad(flat, primals)
-        trees = unflatten(structure, gradients)
+        (loss, *aux), gradients = _native.value_and_grad(flat, primals.values)
         value = (wrap(loss), unflatten(aux_structure, aux)) if has_aux else wrap(loss)
-        return value, trees if isinstance(argnums, Sequence) else trees[0]
+        return value, primals.unflatten(gradients)
 
     return both
 
@@ -130,6 +149,26 @@ def hvp(f: Function, primals: Any, tangents: Any) -> Any:
     """
     flat, structure, values, vector = _with_tangents(f, primals, tangents)
     return unflatten(structure, _native.hvp(lambda values: [_loss(flat(values))], values, vector))
+
+
+def checkpoint(f: Function) -> Function:
+    """A function like `f`, of which a derivative saves only the inputs. The backward pass computes the rest again."""
+
+    @functools.wraps(f)
+    def recomputed(*arguments: Any, **keywords: Any) -> Any:
+        structure, values = flatten((arguments, keywords), keep_numbers=True)
+        of_results: Structure = None
+
+        def flat(values: list[Value]) -> list[Value]:
+            nonlocal of_results
+            arguments, keywords = unflatten(structure, values)
+            of_results, results = flatten(f(*arguments, **keywords), keep_numbers=True)
+            return results
+
+        results = _native.checkpoint(flat, values)
+        return unflatten(of_results, results)
+
+    return recomputed
 
 
 def jit(f: Function) -> Function:

@@ -135,8 +135,8 @@ def _unflatten(structure: Structure, values: Iterator[Value]) -> Any:
     return structure.value if isinstance(structure, Constant) else wrap(next(values), structure or Tensor)
 
 
-def with_leaves(structure: Structure, leaves: Iterator[Tensor]) -> Any:
-    """The tree of this structure around these very tensors."""
+def with_leaves(structure: Structure, leaves: Iterator[Any]) -> Any:
+    """The tree of this structure around these very objects."""
     if isinstance(structure, Branch):
         return _assembled(structure, [with_leaves(child, leaves) for child in structure.children])
     return structure.value if isinstance(structure, Constant) else next(leaves)
@@ -167,7 +167,7 @@ def leaves_like(structure: Structure, tree: Any, what: str, *, are_gradients: bo
     Among gradients, anything may stand for a constant, and None for any part of the tree.
     """
     if isinstance(structure, Branch):
-        children = [None] * len(structure.children) if tree is None and are_gradients else _children(structure, tree)
+        children = [None] * len(structure.children) if tree is None and are_gradients else children_like(structure, tree)
         if children is None:
             raise _mismatch(structure, tree, what)
         for inner, child in zip(structure.children, children, strict=True):
@@ -180,7 +180,7 @@ def leaves_like(structure: Structure, tree: Any, what: str, *, are_gradients: bo
         raise _mismatch(structure, tree, what)
 
 
-def _children(branch: Branch, tree: Any) -> list[Any] | None:
+def children_like(branch: Branch, tree: Any) -> list[Any] | None:
     """The items of a container in the order of the branch's, if they match."""
     names = branch.keys
     if names is not None:

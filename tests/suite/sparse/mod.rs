@@ -1,6 +1,7 @@
 //! Row-sparse gradients, and CSR and COO tensors.
 
 mod conversions;
+mod jacobians;
 mod lookups;
 mod patterns;
 mod resize;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::engine::batch::Spread;
 use crate::ir::{Code, Kind, Poison, Type};
 use crate::operand::State;
 use crate::value::{Array, Layout};
@@ -14,6 +15,8 @@ pub(crate) enum Datum {
     Tensor(Tensor),
     /// A tuple, or with code a closure over these captures.
     Structure(Arc<Structure>),
+    /// Under `vmap`, a value that differs between the examples.
+    Spread(Arc<Spread>),
 }
 
 pub(crate) struct Structure {
@@ -26,10 +29,14 @@ impl Drop for Structure {
     fn drop(&mut self) {
         let mut pending = std::mem::take(&mut self.items);
         while let Some(value) = pending.pop() {
-            if let Datum::Structure(shared) = value
-                && let Some(mut last) = Arc::into_inner(shared)
-            {
-                pending.append(&mut last.items);
+            match value {
+                Datum::Structure(shared) => {
+                    pending.extend(Arc::into_inner(shared).iter_mut().flat_map(|last| last.items.drain(..)))
+                }
+                Datum::Spread(shared) => {
+                    pending.extend(Arc::into_inner(shared).iter_mut().flat_map(Spread::take_parts))
+                }
+                Datum::Zero | Datum::Tensor(_) => {}
             }
         }
     }
@@ -48,7 +55,23 @@ impl Datum {
         if let Self::Structure(structure) = self { structure.code.is_none().then_some(&structure.items) } else { None }
     }
 
-    pub(super) fn is_failed(&self) -> bool {
+    /// This tuple or closure with other items. Any other value has none.
+    pub(crate) fn map_items(&self, change: impl Fn(&Self) -> Result<Self>) -> Result<Self> {
+        let Self::Structure(old) = self else { return Ok(self.clone()) };
+        let items = old.items.iter().map(change).collect::<Result<_>>()?;
+        Ok(Self::Structure(Arc::new(Structure { code: old.code.clone(), items })))
+    }
+
+    /// The abstract of this tensor, for one example.
+    pub(crate) fn example(&self) -> Option<Abstract> {
+        match self {
+            Self::Tensor(tensor) => tensor.known_meta().cloned(),
+            Self::Spread(spread) => spread.example(),
+            Self::Zero | Self::Structure(_) => None,
+        }
+    }
+
+    pub(crate) fn is_failed(&self) -> bool {
         matches!(self, Self::Tensor(tensor) if tensor.error().is_some())
     }
 
@@ -80,6 +103,10 @@ impl Datum {
             (Type::Tensor(meta), Self::Zero) => leaf(Self::Tensor(Tensor::symbolic_zeros(meta.clone()))),
             (Type::Tensor(meta), Self::Tensor(rows)) if rows.holds_rows() && !meta.is_row_sparse() => {
                 Self::Tensor(rows.clone().without_rows()?).scatter(ty, leaf)?;
+            }
+            (Type::Tensor(meta), Self::Spread(spread)) => {
+                spread.example().map_or(Ok(()), |found| check_gradient(&found, &meta.without_rows()))?;
+                leaf(self.clone());
             }
             (Type::Tensor(meta), _) => {
                 self.tensor()?.known_meta().map_or(Ok(()), |found| check_gradient(found, meta))?;
@@ -117,6 +144,7 @@ impl Datum {
                 };
             }
             Self::Structure(_) => Type::Any,
+            Self::Spread(spread) => spread.example().map_or(Type::Any, Type::Tensor),
         };
         leaves.push(self.clone());
         ty
@@ -133,10 +161,11 @@ impl Datum {
         }
     }
 
-    pub(super) fn accumulate(&self, other: &Self) -> Result<Self> {
+    pub(crate) fn accumulate(&self, other: &Self) -> Result<Self> {
         Ok(match (self, other) {
             (Self::Zero, sum) | (sum, Self::Zero) => sum.clone(),
             (failed, _) | (_, failed) if failed.is_failed() => failed.clone(),
+            (Self::Spread(_), _) | (_, Self::Spread(_)) => self.accumulate_spread(other)?,
             _ => match (self.items(), other.items()) {
                 (Some(a), Some(b)) => {
                     let sum = |index: usize| {
@@ -152,9 +181,7 @@ impl Datum {
     }
 
     pub(super) fn like(&self, primal: &Self) -> Result<Self> {
-        let Some(primal) = primal.tensor().ok().and_then(|tensor| tensor.known_meta()) else {
-            return Ok(self.clone());
-        };
+        let Some(primal) = primal.example() else { return Ok(self.clone()) };
         let mut typed = Self::Zero;
         self.scatter(&Type::Tensor(primal.gradient()), &mut |leaf| typed = leaf)?;
         Ok(typed)
@@ -184,7 +211,7 @@ pub(crate) fn check_gradient(given: &Abstract, expected: &Abstract) -> Result<()
     Err(Error::new(kind, format_args!("a seed or tangent is {given}, but its value is {expected}")))
 }
 
-pub(super) fn check_selector(kind: &Kind, selector: &Type, options: usize) -> Result<()> {
+pub(crate) fn check_selector(kind: &Kind, selector: &Type, options: usize) -> Result<()> {
     let scalar = selector.meta().filter(|meta| meta.rank() == 0 && meta.layout == Layout::Dense).map(Abstract::dtype);
     let check = || {
         match kind {

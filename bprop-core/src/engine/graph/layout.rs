@@ -69,7 +69,7 @@ pub(super) fn lay_out(
         names.iter().filter_map(|(&old, &new)| Some((new, emitter.constant_in(old)?.clone()))).collect();
     constants.sort_by_key(|constant| constant.0);
     let params = params.iter().map(|reg| names.get(reg).copied()).collect();
-    Procedure { name, registers: names.len(), params, constants, instructions, result }
+    Procedure { name, registers: names.len(), params, constants, instructions, result, is_checkpoint: false }
 }
 
 fn without_dead_code(emitter: &Emitter, emitted: Vec<Emitted>, result: &Packed) -> impl Iterator<Item = Emitted> {

@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 use super::datum::{Datum, selected};
 use super::program::{Action, Instruction, Packed, Procedure, Program};
 use super::require_output_count;
-use super::specialize::{Types, not_a_function, specialize};
+use super::specialize::{Types, not_a_function, specialize, specialize_to_differentiate};
+use crate::engine::batch::{Batched, Batcher, Partition};
 use crate::engine::eager;
 use crate::ir::{Kind, Type, source_name};
 use crate::operand::Cache;
@@ -23,29 +24,40 @@ struct Specialized {
 }
 
 /// The functions whose signatures became known only while one program ran. They go when it does.
-pub(crate) struct Late(Mutex<Cache<Arc<Specialized>>>);
+pub(crate) struct Late {
+    programs: Mutex<Cache<Arc<Specialized>>>,
+    /// Whether they run on tensors that are being differentiated.
+    is_differentiated: bool,
+    batcher: Option<Batcher>,
+}
 
 impl Default for Late {
     fn default() -> Self {
-        Self(Mutex::new(Cache::new(2048)))
+        Self { programs: Mutex::new(Cache::new(2048)), is_differentiated: false, batcher: None }
     }
 }
 
 impl Late {
+    /// For programs that keep the derivatives of their graphs, and run on a `batch` of so many examples, if on any.
+    pub(crate) fn differentiated(batch: Option<usize>) -> Self {
+        Self { is_differentiated: true, batcher: batch.map(Batcher::new), ..Self::default() }
+    }
+
     /// The program for a function value and its arguments, and the leaves that it takes.
-    fn specialize(&self, inputs: &[Datum]) -> Result<(Arc<Program>, Vec<Datum>)> {
+    pub(crate) fn specialize(&self, inputs: &[Datum]) -> Result<(Arc<Program>, Vec<Datum>)> {
         let mut leaves = Vec::new();
         let signature: Types = inputs.iter().map(|input| input.describe(1, &mut leaves)).collect();
         if !matches!(signature[0], Type::Closure(..)) {
             return Err(not_a_function(&signature[0]));
         }
         let hash = hash_of(&signature);
-        if let Some(entry) = lock(&self.0).get(hash, |entry| entry.signature == signature) {
+        if let Some(entry) = lock(&self.programs).get(hash, |entry| entry.signature == signature) {
             return Ok((entry.program.clone(), leaves));
         }
+        let specialize = if self.is_differentiated { specialize_to_differentiate } else { specialize };
         let (stamp, program) = (stamp(), Arc::new(specialize(signature.clone())?));
         let _evicted =
-            lock(&self.0).insert(hash, stamp, 1, Arc::new(Specialized { signature, program: program.clone() }));
+            lock(&self.programs).insert(hash, stamp, 1, Arc::new(Specialized { signature, program: program.clone() }));
         Ok((program, leaves))
     }
 
@@ -63,7 +75,18 @@ struct Activation {
     at: usize,
     /// Where its registers start.
     base: usize,
+    /// The parts of a batch, while the largest is in the call that is running.
+    diverged: Option<Box<Diverged>>,
 }
+
+struct Diverged {
+    partition: Partition,
+    /// The leaves that the other parts have returned.
+    results: Vec<Vec<Datum>>,
+}
+
+/// A function of a program, and the values of its leaves.
+type Entry = (Arc<Program>, usize, Vec<Datum>);
 
 #[derive(Default)]
 struct Machine {
@@ -74,38 +97,73 @@ struct Machine {
 /// What an instruction leads to.
 enum Next {
     Done,
-    Enter(Arc<Program>, usize, Vec<Datum>),
+    Enter(Entry),
+    /// A call for each part of a batch.
+    Diverge(Partition, Vec<Entry>),
 }
 
 /// Runs the entry function on the values of its leaves.
 pub(super) fn run(program: &Arc<Program>, leaves: Vec<Datum>, late: &Late) -> Result<Datum> {
+    run_from((program.clone(), 0, leaves), late)
+}
+
+fn run_from(entry: Entry, late: &Late) -> Result<Datum> {
+    match entry.0.functions[entry.1].is_checkpoint {
+        true => eager::checkpointed(|| run_to_end(entry, late)),
+        false => run_to_end(entry, late),
+    }
+}
+
+fn run_to_end(entry: Entry, late: &Late) -> Result<Datum> {
     let mut machine = Machine::default();
-    let mut frame = machine.enter(program.clone(), 0, leaves)?;
+    let mut frame = machine.enter(entry)?;
     loop {
         let function = &frame.program.functions[frame.function];
         let registers = &mut machine.registers[frame.base..];
-        if let Some(instruction) = function.instructions.get(frame.at) {
-            match execute(&frame.program, instruction, registers, late)? {
-                Next::Done => frame.at += 1,
-                Next::Enter(program, function, leaves) => {
-                    machine.frames.push(frame);
-                    frame = machine.enter(program, function, leaves)?;
+        let result = if let Some(instruction) = function.instructions.get(frame.at) {
+            let entry = match execute(&frame.program, instruction, registers, late)? {
+                Next::Done => {
+                    frame.at += 1;
+                    continue;
                 }
+                Next::Enter(entry) => entry,
+                // The others have at most half of the examples, so the native stack grows with the logarithm of those.
+                Next::Diverge(partition, mut entries) => {
+                    let largest = entries.remove(partition.largest());
+                    let results = entries.into_iter().map(|entry| scattered(&run_from(entry, late)?, instruction));
+                    let results = results.collect::<Result<_>>()?;
+                    frame.diverged = Some(Box::new(Diverged { partition, results }));
+                    largest
+                }
+            };
+            if !entry.0.functions[entry.1].is_checkpoint || eager::is_checkpointed() {
+                machine.frames.push(frame);
+                frame = machine.enter(entry)?;
+                continue;
             }
-            continue;
-        }
-        let result = read(&function.result, registers);
-        machine.registers.truncate(frame.base);
-        let Some(caller) = machine.frames.pop() else { return Ok(result) };
-        frame = caller;
+            run_from(entry, late)?
+        } else {
+            let result = read(&function.result, registers);
+            machine.registers.truncate(frame.base);
+            let Some(caller) = machine.frames.pop() else { return Ok(result) };
+            frame = caller;
+            result
+        };
         let call = &frame.program.functions[frame.function].instructions[frame.at];
-        finish(call, &result, &mut machine.registers[frame.base..])?;
+        let registers = &mut machine.registers[frame.base..];
+        match frame.diverged.take().map(|diverged| *diverged) {
+            None => finish(call, &result, registers)?,
+            Some(Diverged { partition, mut results }) => {
+                results.insert(partition.largest(), scattered(&result, call)?);
+                store(call, partition.merged(results)?, registers);
+            }
+        }
         frame.at += 1;
     }
 }
 
 impl Machine {
-    fn enter(&mut self, program: Arc<Program>, index: usize, leaves: Vec<Datum>) -> Result<Activation> {
+    fn enter(&mut self, (program, index, leaves): Entry) -> Result<Activation> {
         let (Procedure { name, registers, params, constants, .. }, limit) =
             (&program.functions[index], limits::call_depth());
         if self.frames.len() > limit {
@@ -121,7 +179,7 @@ impl Machine {
         let constants =
             constants.iter().map(|(reg, array)| (*reg, Datum::Tensor(Tensor::from_concrete(array.clone()))));
         given.chain(constants).for_each(|(reg, value)| self.registers[base + reg as usize] = value);
-        Ok(Activation { program, function: index, at: 0, base })
+        Ok(Activation { program, function: index, at: 0, base, diverged: None })
     }
 }
 
@@ -146,7 +204,89 @@ fn finish(instruction: &Instruction, result: &Datum, registers: &mut [Datum]) ->
     Ok(())
 }
 
+/// The leaves of an instruction's result.
+fn scattered(result: &Datum, instruction: &Instruction) -> Result<Vec<Datum>> {
+    let mut leaves = Vec::new();
+    result.scatter(&instruction.result.ty, &mut |leaf| leaves.push(leaf)).map(|()| leaves)
+}
+
+fn store(instruction: &Instruction, leaves: Vec<Datum>, registers: &mut [Datum]) {
+    instruction.result.leaves.iter().zip(leaves).for_each(|(&reg, leaf)| registers[reg as usize] = leaf);
+    release(instruction, registers);
+}
+
+/// Executes an instruction that must tell the examples of a batch apart. It leaves any other.
+#[cold]
+fn execute_batched(
+    program: &Arc<Program>,
+    instruction: &Instruction,
+    registers: &mut [Datum],
+    (late, batcher): (&Late, &Batcher),
+) -> Result<Option<Next>> {
+    let (operands, ty) = (&instruction.operands, &instruction.result.ty);
+    let leaves = |at: usize| leaves_of(&operands[at], registers).cloned().collect::<Vec<_>>();
+    let by_parts = |inputs: &[Datum], with_tensors, compute: &dyn Fn(&[Datum]) -> Result<Vec<Datum>>| {
+        let Some(partition) = Partition::of(inputs, with_tensors) else { return compute(inputs) };
+        let results = (0..partition.len()).map(|part| compute(&partition.restricted(part, inputs)?));
+        partition.merged(results.collect::<Result<_>>()?)
+    };
+    let results = match &instruction.action {
+        Action::Run(block) => by_parts(&leaves(0), true, &|inputs| batcher.run(block, inputs))?,
+        Action::Call { switch: Some(kind), targets } => {
+            let selector = read(&operands[targets.len()], registers);
+            let Some(selector) = selector.stack() else { return Ok(None) };
+            let (partition, choices) = Partition::by_choice(kind, selector, targets.len())?;
+            let entry = |(part, choice): (usize, usize)| {
+                Ok((program.clone(), targets[choice], partition.restricted(part, &leaves(choice))?))
+            };
+            let entries = choices.into_iter().enumerate().map(entry).collect::<Result<_>>()?;
+            release(instruction, registers);
+            return Ok(Some(Next::Diverge(partition, entries)));
+        }
+        Action::Call { switch: None, .. } | Action::Convert | Action::Dynamic(Kind::Depend) => return Ok(None),
+        Action::Dynamic(kind) => {
+            let inputs: Vec<Datum> = operands.iter().map(|operand| read(operand, registers)).collect();
+            match (kind, inputs[0].stack()) {
+                (Kind::Call, _) => {
+                    let Some(partition) = Partition::of(&inputs, false) else { return Ok(None) };
+                    let entry = |part| {
+                        late.specialize(&partition.restricted(part, &inputs)?)
+                            .map(|(program, leaves)| (program, 0, leaves))
+                    };
+                    let entries = (0..partition.len()).map(entry).collect::<Result<_>>()?;
+                    release(instruction, registers);
+                    return Ok(Some(Next::Diverge(partition, entries)));
+                }
+                (Kind::Switch | Kind::SwitchLayer, Some(selector)) => {
+                    let (partition, choices) = Partition::by_choice(kind, selector, inputs.len() - 1)?;
+                    let option = |(part, choice): (usize, usize)| {
+                        scattered(&partition.restricted(part, &inputs[1 + choice..][..1])?[0], instruction)
+                    };
+                    partition.merged(choices.into_iter().enumerate().map(option).collect::<Result<_>>()?)?
+                }
+                (Kind::Switch | Kind::SwitchLayer | Kind::Accumulate, _) => return Ok(None),
+                (Kind::Primitive(site), _) if !inputs.iter().any(Datum::is_failed) => {
+                    let results =
+                        by_parts(&inputs, true, &|inputs| site.scope.resume(|| Batcher::primitive(site, inputs)));
+                    let results = results.map_err(|error| error.at(site.caller).at_place(&site.place))?;
+                    require_output_count(results.len(), ty.elements().len()).map(|()| results)?
+                }
+                _ => by_parts(&inputs, matches!(kind, Kind::Settle), &|inputs| {
+                    scattered(&evaluate(kind, inputs, ty)?, instruction)
+                })?,
+            }
+        }
+    };
+    store(instruction, results, registers);
+    Ok(Some(Next::Done))
+}
+
 fn execute(program: &Arc<Program>, instruction: &Instruction, registers: &mut [Datum], late: &Late) -> Result<Next> {
+    if let Some(batcher) = &late.batcher
+        && let Some(next) = execute_batched(program, instruction, registers, (late, batcher))?
+    {
+        return Ok(next);
+    }
     let operands = &instruction.operands;
     let entered = match &instruction.action {
         Action::Run(block) => {
@@ -164,7 +304,7 @@ fn execute(program: &Arc<Program>, instruction: &Instruction, registers: &mut [D
         Action::Call { switch, targets } => {
             let choose = |kind| choose(kind, &read(&operands[targets.len()], registers), targets.len());
             let chosen = switch.as_ref().map_or(Ok(0), choose)?;
-            Next::Enter(program.clone(), targets[chosen], leaves_of(&operands[chosen], registers).cloned().collect())
+            Next::Enter((program.clone(), targets[chosen], leaves_of(&operands[chosen], registers).cloned().collect()))
         }
         Action::Convert => {
             return finish(instruction, &read(&operands[0], registers), registers).map(|()| Next::Done);
@@ -176,7 +316,7 @@ fn execute(program: &Arc<Program>, instruction: &Instruction, registers: &mut [D
                 return finish(instruction, &result, registers).map(|()| Next::Done);
             }
             let (program, leaves) = late.specialize(&inputs)?;
-            Next::Enter(program, 0, leaves)
+            Next::Enter((program, 0, leaves))
         }
     };
     release(instruction, registers);
@@ -210,6 +350,7 @@ fn evaluate(kind: &Kind, inputs: &[Datum], result: &Type) -> Result<Datum> {
             Ok(inputs[0].clone())
         }
         Kind::Like | Kind::LikeOrRows => inputs[0].like(&inputs[1]),
+        Kind::Settle if inputs[0].example().is_some() => Datum::of_batch(Batched::settled(&inputs[0].batched(1)?)),
         _ => Ok(inputs[0].clone()),
     }
 }

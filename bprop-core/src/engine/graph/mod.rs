@@ -14,7 +14,7 @@ mod specialize;
 mod structural;
 mod tangents;
 
-pub(crate) use datum::{Datum, check_gradient, selected};
+pub(crate) use datum::{Datum, check_gradient, check_selector, selected};
 pub(crate) use flatten::flattened;
 pub(crate) use k_transform::k_transform;
 pub(crate) use machine::Late;

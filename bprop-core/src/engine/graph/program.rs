@@ -47,6 +47,8 @@ pub(crate) struct Procedure {
     pub(crate) constants: Vec<(Reg, Array)>,
     pub(crate) instructions: Vec<Instruction>,
     pub(crate) result: Packed,
+    /// Whether a tape that records it saves only its inputs.
+    pub(crate) is_checkpoint: bool,
 }
 
 /// The first function is the entry.

@@ -38,7 +38,17 @@ pub(crate) struct Routine {
 
 impl Routine {
     pub(crate) fn compile(code: &Code, arguments: impl IntoIterator<Item = Type>) -> Result<Self> {
-        let program = specialize(std::iter::once(Type::Closure(code.clone(), [].into())).chain(arguments).collect())?;
+        Self::of_closure(code, Vec::new(), arguments)
+    }
+
+    /// The `captures` count as the first arguments.
+    pub(crate) fn of_closure(
+        code: &Code,
+        captures: Vec<Type>,
+        arguments: impl IntoIterator<Item = Type>,
+    ) -> Result<Self> {
+        let program =
+            specialize(std::iter::once(Type::Closure(code.clone(), captures.into())).chain(arguments).collect())?;
         let entry = &program.functions[0];
         let mut positions = 0..;
         let slot = |ty: &Type| match ty {

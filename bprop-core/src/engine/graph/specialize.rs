@@ -81,7 +81,8 @@ pub(super) fn specialize(signature: Types) -> Result<Program> {
     Specializer::default().program(signature)
 }
 
-/// [`specialize`], with every call kept apart. It fails at what means something to a transform only in a graph.
+/// [`specialize`], for a program that has the derivatives of the graph: every call is kept apart, what is stopped is
+/// settled, and a checkpoint stays a function.
 pub(super) fn specialize_to_differentiate(signature: Types) -> Result<Program> {
     Specializer { is_differentiated: true, ..Specializer::default() }.program(signature)
 }
@@ -183,7 +184,13 @@ impl<'a> Evaluator<'a> {
             Err(Stop::Diverged) => Packed { ty: Type::Never, leaves: Vec::new() },
             Err(Stop::Error(error)) => return Err(error),
         };
-        Ok(lay_out(code.name().clone(), &self.emitter, &params, self.emitted, result))
+        let is_checkpoint =
+            self.is_differentiated() && matches!(code.body(), Body::Graph(graph) if graph.flags.recomputed);
+        Ok(Procedure { is_checkpoint, ..lay_out(code.name().clone(), &self.emitter, &params, self.emitted, result) })
+    }
+
+    pub(super) fn is_differentiated(&self) -> bool {
+        self.table.is_differentiated
     }
 
     pub(super) fn call(&mut self, inputs: &[Staged]) -> Flow<Staged> {
@@ -204,7 +211,8 @@ impl<'a> Evaluator<'a> {
         let makes_calls = || !graph.flags.wraps_bprop && graph.body.iter().any(|stmt| matches!(stmt.kind, Kind::Call));
         let repeats = !graph.flags.wraps_bprop && !self.inlined.insert(code.clone());
         let too_much = repeats && self.emitter.register_count() + self.inlined.len() > INLINE_BUDGET && makes_calls();
-        self.emitter.simplifies() && !graph.flags.never_inline && !too_much && !self.inlining.contains(code)
+        let stays = graph.flags.never_inline || graph.flags.recomputed && self.is_differentiated();
+        self.emitter.simplifies() && !stays && !too_much && !self.inlining.contains(code)
     }
 
     fn inline(&mut self, code: &Code, captures: &Rc<[Staged]>, arguments: &[Staged]) -> Flow<Staged> {
@@ -241,15 +249,6 @@ impl<'a> Evaluator<'a> {
             let (name, takes, given) = (source_name(code.name()), graph.params.len(), arguments.len());
             return Err(error!(Type, "`{name}` takes {takes} arguments, not {given}").within("Call", None).into());
         }
-        if self.table.is_differentiated
-            && (graph.flags.recomputed
-                || graph
-                    .body
-                    .iter()
-                    .any(|stmt| stmt.stopped || matches!(stmt.kind, Kind::Switch | Kind::SwitchLayer | Kind::This)))
-        {
-            return Err(error!(General, "`{}` is not straight code", code.name()).into());
-        }
         let mut values = vec![Staged::Zero; graph.vars as usize];
         let given = graph.captures.iter().zip(captures).chain(graph.params.iter().zip(arguments));
         given.for_each(|(&var, value)| values[var as usize] = value.clone());
@@ -260,13 +259,18 @@ impl<'a> Evaluator<'a> {
             inputs.clear();
             inputs.extend(stmt.inputs.iter().map(|&var| values[var as usize].clone()));
             let outputs = &mut values[stmt.outputs.start as usize..stmt.outputs.end as usize];
+            // The inputs for the sake of a tape that is made here, and the outputs for one that is called here.
+            let settles = stmt.stopped && self.is_differentiated();
+            if settles {
+                self.settle(&mut inputs)?;
+            }
             match &stmt.kind {
-                Kind::Primitive(site) => return self.primitive(site, &inputs, outputs),
+                Kind::Primitive(site) => self.primitive(site, &inputs, outputs)?,
                 Kind::Call => outputs[0] = self.call(&inputs)?,
                 Kind::This => outputs[0] = this.clone(),
                 other => outputs[0] = self.structural(other, &inputs)?,
             }
-            Ok(())
+            if settles { self.settle(outputs) } else { Ok(()) }
         });
         self.table.depth -= 1;
         self.inlining.pop();

@@ -11,6 +11,7 @@ use crate::ops::{Add, Depend, RowTensorAdd, RowTensorToDense};
 use crate::plan::{Call, Origin, Reg, Regs};
 use crate::primitive::{Erased, OpRef};
 use crate::rule::anomaly::{self, Check};
+use crate::rule::expander::meaning::Settled;
 use crate::value::Array;
 use crate::{Abstract, Result, ensure, error};
 
@@ -81,6 +82,7 @@ impl Evaluator<'_> {
             (Kind::Switch | Kind::SwitchLayer, _) => self.switch(kind, inputs)?,
             (Kind::Accumulate, [a, b]) => self.accumulate(a, b)?,
             (Kind::Like, [gradient, primal]) => self.like(gradient, primal)?,
+            (Kind::LikeOrRows, [gradient, primal]) if self.is_differentiated() => self.like(gradient, primal)?,
             (Kind::LikeOrRows, [gradient, primal]) => self.like_or_rows(gradient, primal)?,
             (Kind::Anew, &[Staged::Tensor(reg)]) => Staged::Tensor(
                 self.emit(OpRef { primitive: &Depend, groups: &[1, 0] }, [reg][..].into(), Origin::default())?[0],
@@ -102,6 +104,32 @@ impl Evaluator<'_> {
                     .into());
             }
         })
+    }
+
+    /// Makes constants of the tensors in `values`, for every derivative of the program.
+    pub(super) fn settle(&mut self, values: &mut [Staged]) -> Flow<()> {
+        let inside = |this: &mut Self, items: &[Staged]| {
+            let mut items = items.to_vec();
+            this.settle(&mut items).map(|()| items)
+        };
+        for value in values {
+            *value = match &*value {
+                &Staged::Tensor(reg)
+                    if self.meta(reg).is_differentiable() && self.emitter.constant_in(reg).is_none() =>
+                {
+                    let op = OpRef { primitive: &Settled, groups: &[1] };
+                    Staged::Tensor(self.emit(op, [reg][..].into(), Origin::default())?[0])
+                }
+                Staged::Any(_) => self.dynamic(Kind::Settle, std::slice::from_ref(value), Type::Any)?,
+                Staged::Tuple(items) => inside(self, items).and_then(|items| self.structure(None, &items))?,
+                Staged::Closure(code, items) => {
+                    inside(self, items).and_then(|items| self.structure(Some(code), &items))?
+                }
+                Staged::Choice(kind, items) => Staged::Choice(kind.clone(), inside(self, items)?.into()),
+                _ => continue,
+            };
+        }
+        Ok(())
     }
 
     fn switch(&mut self, kind: &Kind, inputs: &[Staged]) -> Flow<Staged> {

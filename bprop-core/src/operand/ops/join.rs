@@ -9,7 +9,7 @@ use crate::{
 const PIECE: usize = 1 << 16;
 
 /// Joins one or more tensors along an existing axis. Their other extents must agree.
-#[primitive(inputs(xs..), linear(xs))]
+#[primitive(inputs(xs..), linear(xs), batch(stack(xs), axes(axis)))]
 pub struct Concat {
     /// The axis, which may be negative.
     #[default(0)]

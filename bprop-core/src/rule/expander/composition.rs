@@ -14,7 +14,7 @@ pub(crate) fn compile_composition(op: OpRef<'_>, inputs: &[Abstract]) -> Result<
     Ok((graph.compile()?.into_composition(), outputs))
 }
 
-pub(super) fn trace_composition(op: OpRef<'_>, inputs: &[Abstract]) -> Result<(RuleGraph, Abstracts)> {
+pub(crate) fn trace_composition(op: OpRef<'_>, inputs: &[Abstract]) -> Result<(RuleGraph, Abstracts)> {
     let mut outputs = Abstracts::new();
     let graph = trace_function(op.declaration().name, inputs, &mut |inputs| {
         let items: Vec<Node> = inputs.iter().cloned().map(Node::new).collect();
@@ -27,7 +27,7 @@ pub(super) fn trace_composition(op: OpRef<'_>, inputs: &[Abstract]) -> Result<(R
 }
 
 /// A graph from tensors of these abstracts to a tuple.
-pub(super) fn trace_function(
+pub(crate) fn trace_function(
     name: &'static str,
     inputs: &[Abstract],
     body: &mut dyn FnMut(&[Tensor]) -> Result<Vec<Tensor>>,

@@ -43,7 +43,7 @@ impl RuleGraph {
         self.routine.get_or_init(|| self.compile()).as_ref().map_err(Clone::clone)
     }
 
-    pub(super) fn compile(&self) -> Result<Routine> {
+    pub(crate) fn compile(&self) -> Result<Routine> {
         Routine::compile(&self.code, self.arguments.iter().cloned())
     }
 }

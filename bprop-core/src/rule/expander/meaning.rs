@@ -102,7 +102,7 @@ pub(super) fn mark_gradients(
 
 /// `x` as a constant, so that no tape holds what led to it.
 #[primitive(inputs(x), no_grad(x), linear(x), methods(), sparse_inputs)]
-struct Settled;
+pub(crate) struct Settled;
 
 #[forward]
 impl Settled {

@@ -13,11 +13,11 @@ mod unwritten;
 
 pub(crate) use builder::values;
 pub use builder::{Builder, Gradients, Parameters, PassedAs, RuleResult};
-pub(crate) use composition::compile_composition;
+pub(crate) use composition::{compile_composition, trace_composition, trace_function};
 pub(crate) use expansion::{Cached, RuleGraph};
 pub(crate) use pass::apply_passes;
 pub use pass::{Pass, with_target};
-pub(crate) use reverse::{expand, expand_for};
+pub(crate) use reverse::{expand, expand_for, rule_arguments};
 pub(crate) use tangent::expand_tangent;
 pub use unwritten::NodeExt;
 pub(crate) use unwritten::NotWritten;

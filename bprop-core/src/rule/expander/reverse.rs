@@ -92,6 +92,22 @@ fn signature(call: &Call, present: &[bool], rows: &RowDouts) -> Vec<Type> {
     inputs.chain(outputs.map(|types| one_or_tuple(types, call.declaration.output_count() != Some(1)))).collect()
 }
 
+/// One traced value for each declared input of a call, given one for each of its tensors.
+pub(super) fn by_input(call: &Call, values: &[Tensor]) -> Result<Vec<Tensor>> {
+    let group = |(input, at): (&InputDeclaration, std::ops::Range<usize>)| match (input.arity, &values[at]) {
+        (Arity::Tuple, members) => trace::tuple(members),
+        (_, members) => members.first().cloned().map_or_else(trace::zero, Ok),
+    };
+    call.op.as_ref().inputs().map(group).collect()
+}
+
+/// What the graph of a rule is called on.
+pub(crate) fn rule_arguments(call: &Call, inputs: &[Tensor], outs: &[Tensor], douts: &[Tensor]) -> Result<Vec<Tensor>> {
+    let is_single = call.declaration.output_count() == Some(1);
+    let by_output = |values: &[Tensor]| if is_single { Ok(values[0].clone()) } else { trace::tuple(values) };
+    Ok([by_input(call, inputs)?, vec![by_output(outs)?, by_output(douts)?]].concat())
+}
+
 /// Declares a parameter, and gives a node for each tensor in it.
 fn parameter(ty: &Type, is_derivative: bool) -> Result<Vec<Node>> {
     let known = |ty: &Type| ty.meta().cloned().map_or(Known::Anything, Known::Tensor);

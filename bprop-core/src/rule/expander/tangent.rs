@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::expansion::{RuleGraph, cached};
 use super::linearity::require_linear;
 use super::meaning::{Meaning, is_residual};
-use super::reverse::{expand_as, refuse_residuals};
+use super::reverse::{by_input, expand_as, refuse_residuals, rule_arguments};
 use super::values;
 use crate::engine::graph::k_transform;
 use crate::ir::{Kind, Type};
@@ -19,7 +19,7 @@ use crate::rule::anomaly::{self, Checks};
 use crate::rule::registry::resolve_declared;
 use crate::scope::Scope;
 use crate::value::{Array, Layout};
-use crate::{Abstract, Arity, Node, Operand, Result, Tensor, ensure};
+use crate::{Abstract, Node, Operand, Result, Tensor, ensure};
 
 /// A graph from the inputs, the outputs and the inputs' tangents to the outputs' tangents. `moving` says which
 /// inputs have a tangent.
@@ -121,27 +121,17 @@ fn transposed(
     outs: &[Tensor],
     tangents: &[Tensor],
 ) -> Result<Vec<Tensor>> {
-    let by_input = |values: &[Tensor]| -> Result<Vec<Tensor>> {
-        let group = |(input, at): (&crate::primitive::InputDeclaration, std::ops::Range<usize>)| match (
-            input.arity,
-            &values[at],
-        ) {
-            (Arity::Tuple, members) => trace::tuple(members),
-            (_, members) => members.first().cloned().map_or_else(trace::zero, Ok),
-        };
-        call.op.as_ref().inputs().map(group).collect()
-    };
-    let is_single = call.declaration.output_count() == Some(1);
-    let by_output = |values: &[Tensor]| if is_single { Ok(values[0].clone()) } else { trace::tuple(values) };
     let douts: Vec<Tensor> =
         call.outputs.iter().map(|meta| Tensor::from_concrete(Array::zeros(meta.gradient()))).collect();
-    let mut arguments = by_input(inputs)?;
-    arguments.extend([by_output(outs)?, by_output(&douts)?]);
-
+    let arguments = rule_arguments(call, inputs, outs, &douts)?;
     let only_dout = vec![false; arguments.len() - 1];
     let k = trace::push(Kind::Closure(k_transform(&rule.code, only_dout, true)?), [], Known::Anything)?;
     let tape = trace::item(&trace::call(&k, &arguments)?, 1, Known::Anything)?;
-    let gradients = trace::call(&tape, [&trace::tuple(&by_input(tangents)?)?])?;
+    let gradients = trace::call(&tape, [&trace::tuple(&by_input(call, tangents)?)?])?;
     let of_dout = trace::part(&gradients, arguments.len())?;
-    if is_single { Ok(vec![of_dout]) } else { (0..outs.len()).map(|index| trace::part(&of_dout, index)).collect() }
+    if call.declaration.output_count() == Some(1) {
+        Ok(vec![of_dout])
+    } else {
+        (0..outs.len()).map(|index| trace::part(&of_dout, index)).collect()
+    }
 }

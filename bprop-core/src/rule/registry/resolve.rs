@@ -128,6 +128,15 @@ pub(crate) fn resolve_declared(declaration: &Declaration) -> Result<Resolution> 
     }
 }
 
+/// Whether the rule in force came with the primitive, and is its derivative.
+pub(crate) fn has_own_rule(declaration: &Declaration) -> bool {
+    let is_own = |found: Resolution| {
+        matches!(found.source, Source::Native | Source::Fallback)
+            && found.handle.is_some_and(|rule| rule.is_derivative())
+    };
+    linked_rules(declaration).is_ok_and(|rules| !rules.replaced) && resolve_declared(declaration).is_ok_and(is_own)
+}
+
 /// A primitive's linked rule whatever the policy says, with which a linear use of it is transposed.
 pub(crate) fn own_rule(declaration: &Declaration) -> Result<BpropHandle> {
     let rules = linked_rules(declaration).map_err(|error| error.within(declaration.name, None))?;

@@ -79,7 +79,7 @@ fn bessel_i1e(x: Node, out: Node, dout: Node) -> Grads {
 
 /// The modified Bessel function of the first kind and of a whole order. Those of orders 0 and 1 have their derivatives
 /// of every order in this family.
-#[primitive(inputs(x), methods())]
+#[primitive(inputs(x), batch(stack(x)), methods())]
 pub struct BesselIn {
     /// The order, at most 170.
     pub order: usize,

@@ -38,7 +38,7 @@ fn digamma(x: Node, dout: Node) -> Grads {
 }
 
 /// A derivative of [`Digamma`]. At a negative integer it is +inf for an odd order, and NaN for an even one.
-#[primitive(inputs(x))]
+#[primitive(inputs(x), batch(stack(x)))]
 pub struct Polygamma {
     /// The order of the derivative, at most 170.
     pub order: usize,

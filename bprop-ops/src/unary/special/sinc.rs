@@ -23,7 +23,7 @@ fn sinc(x: Node, dout: Node) -> Grads {
 }
 
 /// A derivative of [`Sinc`].
-#[primitive(inputs(x), methods())]
+#[primitive(inputs(x), batch(stack(x)), methods())]
 pub struct SincDerivative {
     /// The order of the derivative, at most 170.
     pub order: usize,
