@@ -108,9 +108,12 @@ impl StridedSlice {
 
 #[bprop("StridedSlice")]
 fn strided_slice(primitive: StridedSlice, x: Node, dout: Node) -> Result<Grads> {
-    let (begin, (size, strides)): (_, (Vec<usize>, _)) =
+    let (begin, (size, strides)): (_, (Vec<usize>, Vec<i64>)) =
         primitive.resolve(&x.shape())?.0.into_iter().map(|(first, count, step)| (first, (count, step as i64))).unzip();
-    Ok(Grads { x: StridedSliceGrad { shape: x.shape().to_vec(), begin, strides }.call(dout.reshape(size)) })
+    let (shape, dy) = (x.shape().to_vec(), dout.reshape(&size));
+    // An index that only adds or removes axes leaves no gaps to fill.
+    let takes_all = size == shape && strides.iter().all(|&step| step == 1);
+    Ok(Grads { x: if takes_all { dy } else { StridedSliceGrad { shape, begin, strides }.call(dy) } })
 }
 
 /// The gradient of `StridedSlice`: zeros, with the elements of `dy` spread evenly along each axis.

@@ -15,6 +15,8 @@ use crate::prelude::*;
 const BAND: usize = 128;
 /// Up to this side, the library solves without matrix products.
 const TINY: usize = 4;
+/// Up to this many multiply-adds, plain loops are done before the library has started.
+const FEW: usize = 256;
 
 /// The part of a square matrix that is read.
 #[derive(Clone, Copy)]
@@ -28,6 +30,9 @@ impl Triangle {
     pub(in crate::linalg) fn solve(self, matrix: &Matrix, transposed: bool, rhs: &mut Matrix) {
         let matrix: MatRef<f64> = if transposed { matrix.transpose() } else { matrix.as_ref() };
         let (lower, side) = (self.lower != transposed, matrix.nrows());
+        if side * side * rhs.ncols() <= FEW {
+            return Self { lower, ..self }.substitute(matrix, rhs.as_mut());
+        }
         // The library multiplies by the reciprocals of the diagonal, which may leave the range.
         let suits_library = self.unit_diagonal || (0..side).all(|i| is_moderate(matrix[(i, i)]));
         let solve = match (lower, self.unit_diagonal) {
@@ -46,22 +51,23 @@ impl Triangle {
         });
         parallel(bands, |band| {
             if !suits_library {
-                return substitute(matrix, lower, band);
+                return Self { lower, ..self }.substitute(matrix, band);
             } else if side > TINY {
                 claim_library_buffer();
             }
             solve(matrix, band, Par::Seq);
         });
     }
-}
 
-fn substitute(matrix: MatRef<f64>, lower: bool, rhs: MatMut<f64>) {
-    let (matrix, rhs) = if lower { (matrix, rhs) } else { (matrix.reverse_rows_and_cols(), rhs.reverse_rows_mut()) };
-    for mut column in rhs.col_iter_mut() {
-        for j in 0..matrix.ncols() {
-            let solved = column[j] / matrix[(j, j)];
-            column[j] = solved;
-            (j + 1..matrix.nrows()).for_each(|i| column[i] -= matrix[(i, j)] * solved);
+    fn substitute(self, matrix: MatRef<f64>, rhs: MatMut<f64>) {
+        let (matrix, rhs) =
+            if self.lower { (matrix, rhs) } else { (matrix.reverse_rows_and_cols(), rhs.reverse_rows_mut()) };
+        for mut column in rhs.col_iter_mut() {
+            for j in 0..matrix.ncols() {
+                let solved = if self.unit_diagonal { column[j] } else { column[j] / matrix[(j, j)] };
+                column[j] = solved;
+                (j + 1..matrix.nrows()).for_each(|i| column[i] -= matrix[(i, j)] * solved);
+            }
         }
     }
 }
