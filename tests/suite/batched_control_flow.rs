@@ -75,6 +75,17 @@ fn hundreds_of_examples_may_each_stop_at_another_step() {
 }
 
 #[test]
+fn a_compiled_batch_of_thousands_is_the_same_in_parts() {
+    let halved = |x: &Tensor, w: &Tensor| while_loop(x, |x| x.abs().greater(0.4), |x| x * w);
+    let everything = |at: &(Tensor, Tensor)| {
+        let slopes = |(xs, w): &(Tensor, Tensor)| vmap(value_and_grad(|x| halved(x, w)))(xs);
+        Ok((slopes(at)?, grad(|at| Ok(slopes(at)?.0.sum()))(at)?))
+    };
+    let at = (ramp(&[4099]), scalar(0.5));
+    assert_gives(everything, &at, &values(&everything(&at).unwrap()));
+}
+
+#[test]
 fn recursion_and_a_choice_by_index() {
     let power = |(x, Frozen(n)): &(Tensor, Frozen<Tensor>)| {
         let power = Value::function("power", 1, |this, n| {

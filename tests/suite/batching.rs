@@ -138,10 +138,10 @@ static BACKWARD_RUNS: AtomicUsize = AtomicUsize::new(0);
 
 /// The product of a vector's elements, with a residual, a backward kernel and a composition.
 #[primitive(inputs(x), outputs(y, others))]
-struct Product;
+struct RowProduct;
 
 #[forward]
-impl Product {
+impl RowProduct {
     fn infer(x: &Abstract) -> (Abstract, Abstract) {
         (x.with_shape([]), Abstract::residual())
     }
@@ -175,15 +175,15 @@ impl ProductGrad {
     }
 }
 
-#[bprop("Product")]
-fn product(x: Node, out: (Node, Node), dout: (Node, Node)) -> Grads {
+#[bprop("RowProduct")]
+fn row_product(x: Node, out: (Node, Node), dout: (Node, Node)) -> Grads {
     Grads { x: ProductGrad.call((x, out.1, dout.0)) }
 }
 
 #[test]
 fn a_pair_of_kernels_is_kept_and_looped() {
     let (xs, w) = (ramp(&[5, 3]), ramp(&[3]));
-    let f = |x: &Tensor, w: &Tensor| Product.call(x * w).0;
+    let f = |x: &Tensor, w: &Tensor| RowProduct.call(x * w).0;
     assert_batches(f, &xs, &w);
     assert_batches(|x, w| cond(&x.sum().less(0.0), || f(x, w), || f(w, w) * x.sum()), &xs, &w);
     assert_batches(|x, w| Ok(vmap(|k: &Tensor| f(&(x * k), w))(w)?.sum()), &xs, &w);
@@ -191,10 +191,10 @@ fn a_pair_of_kernels_is_kept_and_looped() {
     let before = BACKWARD_RUNS.load(Relaxed);
     let (slopes, profile) = profile(|| around(&xs));
     assert_eq!((slopes.unwrap().shape(), BACKWARD_RUNS.load(Relaxed) - before), (xs.shape(), 5));
-    for name in ["Product (looped)", "ProductGrad (looped)"] {
+    for name in ["RowProduct (looped)", "ProductGrad (looped)"] {
         assert!(profile.entries().iter().any(|entry| entry.primitives() == [name]), "{profile}");
     }
-    assert!(RuleQuery::new("Product").unwrap().explain().unwrap().contains("looped on threads"));
+    assert!(RuleQuery::new("RowProduct").unwrap().explain().unwrap().contains("looped on threads"));
 }
 
 /// Each element less the one before it along an axis.

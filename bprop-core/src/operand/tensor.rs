@@ -125,6 +125,11 @@ impl Tensor {
         self.layers().find(|layer| layer.level == *level).map(|layer| &layer.link)
     }
 
+    /// Whether it is neither traced nor being differentiated.
+    pub(crate) fn is_only_data(&self) -> bool {
+        matches!(self.0, Contents::Array(_))
+    }
+
     /// The data under all the layers.
     #[inline]
     pub(crate) fn concrete(&self) -> Result<&Array> {

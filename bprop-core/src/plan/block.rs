@@ -1,5 +1,6 @@
 //! A straight run of calls with known shapes.
 
+use std::mem::replace;
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
@@ -95,6 +96,39 @@ impl Block {
     pub(crate) fn register_count(&self) -> usize {
         let results: usize = self.statements.iter().map(|statement| statement.call.outputs.len()).sum();
         self.inputs.len() + self.constants.len() + results
+    }
+
+    /// Which registers it takes to compute the outputs that are `kept`.
+    pub(crate) fn needed_for(&self, kept: &[bool]) -> Vec<bool> {
+        let mut live = vec![false; self.register_count()];
+        self.outputs.iter().zip(kept).for_each(|(&reg, kept)| live[reg as usize] |= kept);
+        self.statements.iter().rev().for_each(|statement| _ = statement.keep_if_needed(&mut live));
+        live
+    }
+
+    /// A block of the outputs that are `kept`, and of the inputs that are needed for them.
+    pub(crate) fn keeping(&self, kept: &[bool]) -> Self {
+        fn chosen<T: Clone>(all: &[T], mask: &[bool]) -> Vec<T> {
+            all.iter().zip(mask).filter(|(_, is_chosen)| **is_chosen).map(|(item, _)| item.clone()).collect()
+        }
+        let mut live = self.needed_for(kept);
+        let mut statements: Vec<_> =
+            self.statements.iter().filter(|one| one.keep_if_needed(&mut live)).cloned().collect();
+        statements.iter().flat_map(Statement::outputs).for_each(|reg| live[reg as usize] = true);
+        let names: Vec<Reg> =
+            live.iter().scan(0, |next, &is_live| Some(replace(next, *next + Reg::from(is_live)))).collect();
+        for statement in &mut statements {
+            statement.inputs.iter_mut().for_each(|reg| *reg = names[*reg as usize]);
+            statement.first = names.get(statement.first as usize).copied().unwrap_or_default();
+        }
+        Self {
+            inputs: chosen(&self.inputs, &live),
+            constants: chosen(&self.constants, &live[self.inputs.len()..]),
+            statements,
+            outputs: chosen(&self.outputs, kept).into_iter().map(|reg| names[reg as usize]).collect(),
+            simplify: self.simplify,
+            plan: OnceLock::new(),
+        }
     }
 
     /// Runs the fused plan, which is made on the first run. With `consumes`, the caller is about to drop the inputs, so

@@ -129,10 +129,9 @@ impl Solver {
             "the tolerance of `{name}` must lie between 0 and 1"
         );
         start.iter().try_for_each(|x| x.meta()?.require_dense("an unknown"))?;
-        
+
         let parameters = || start.iter().map(|x| trace::derivative_param(x.known(), false)).collect::<Result<_>>();
-        let TracedFunction { code, captured, .. } =
-            TracedFunction::apart(name, Flags::default(), || f(parameters()?))?;
+        let TracedFunction { code, captured, .. } = TracedFunction::apart(name, Flags::default(), || f(parameters()?))?;
         if let Body::Graph(graph) = code.body() {
             refuse_effects(graph, &format!("`{name}`"))?;
         }

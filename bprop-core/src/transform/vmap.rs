@@ -3,7 +3,6 @@
 use super::outcome::{TracedFunction, as_one_call};
 use super::{Outcome, scan};
 use crate::engine::batch::{Batched, Mapping, MoveAxis, Unbatchable, reshaped};
-use crate::engine::graph::Action;
 use crate::ir::Flags;
 use crate::operand::context::without_overrides;
 use crate::operand::trace::{self, Known};
@@ -188,10 +187,7 @@ impl Example {
     fn largest_value(&self) -> Result<usize> {
         let (mapping, inputs) = self.mapping(&self.stacks);
         let program = mapping.program(&inputs)?;
-        let instructions = program.iter().flat_map(|program| &program.functions).flat_map(|one| &one.instructions);
-        let blocks =
-            instructions.filter_map(|one| if let Action::Run(block) = &one.action { Some(block) } else { None });
-        let calls = blocks.flat_map(|block| &block.statements).map(|one| &one.call).filter(|call| !call.is_view());
+        let calls = program.iter().flat_map(|program| program.calls()).filter(|call| !call.is_view());
         let results = self.function.result.iter().filter_map(Tensor::known_meta);
         Ok(calls.flat_map(|call| &call.outputs).chain(results).map(Abstract::bytes).max().unwrap_or_default())
     }

@@ -1,5 +1,6 @@
 //! A call for each example as one primitive, whose derivatives are those of that call, batched.
 
+use std::any::Any;
 use std::fmt::{self, Debug};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -91,12 +92,19 @@ impl Calls {
         nodes.iter().zip(&self.batched).map(input).collect()
     }
 
+    /// Whether the higher derivatives are those of a composition, which owe nothing to the kernel's residuals.
+    fn is_meant(&self) -> bool {
+        let Call { op, declaration, scope, .. } = &*self.call;
+        match (&*op.primitive as &dyn Any).downcast_ref::<ForEach>() {
+            Some(inner) => inner.calls.is_meant(),
+            None => declaration.has_meaning && scope.resume(|| has_own_rule(declaration)),
+        }
+    }
+
     fn outputs(&self, nodes: &[Node]) -> Vec<Batched> {
-        // The derivatives of a composition owe nothing to the residuals of its kernel.
-        let is_meant = self.call.declaration.has_meaning && self.call.scope.resume(|| has_own_rule(self.call.declaration));
         let output = |(tensor, meta): (Tensor, &Abstract)| {
             let output = Batched::each(tensor, self.count);
-            if is_meant && is_residual(meta) { output.settled() } else { output }
+            if is_residual(meta) && self.is_meant() { output.settled() } else { output }
         };
         values(nodes).into_iter().zip(&self.call.outputs).map(output).collect()
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::call::has_effects;
 use super::deferred::deferred;
 use super::looped::of_batch;
+use super::parts::Parts;
 use super::{Batched, Unbatchable, examples_of, stacked};
 use crate::engine::graph::{Action, Datum, Late, Program};
 use crate::ir::{Body, Code, Kind};
@@ -26,9 +27,21 @@ pub(crate) struct Mapping {
 impl Mapping {
     /// `inputs` are the captures of `code` and then its arguments.
     pub(crate) fn new(code: Code, inputs: &[Batched], stays_shared: Vec<bool>) -> Arc<Self> {
-        let (count, is_shared) = (inputs[0].count, inputs.iter().map(|input| input.is_shared).collect());
+        Self::with(code, inputs[0].count, inputs.iter().map(|input| input.is_shared).collect(), stays_shared)
+    }
+
+    fn with(code: Code, count: usize, is_shared: Vec<bool>, stays_shared: Vec<bool>) -> Arc<Self> {
         let (together, in_turn) = (Late::differentiated(Some(count)), Late::differentiated(None));
         Arc::new(Self { code, count, is_shared, stays_shared, together, in_turn })
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The same function for another number of examples.
+    pub(super) fn for_count(&self, count: usize) -> Arc<Self> {
+        Self::with(self.code.clone(), count, self.is_shared.clone(), self.stays_shared.clone())
     }
 
     /// The stacked results of a rule or a composition, which are like `results` for one example.
@@ -69,10 +82,19 @@ impl Mapping {
     fn defer(self: &Arc<Self>, inputs: &[Tensor], results: Option<&[Abstract]>) -> Result<Vec<Tensor>> {
         let whole = |(meta, &stays): (&Abstract, &bool)| if stays { meta.clone() } else { of_batch(meta, self.count) };
         let (this, metas) = (self.clone(), results.map(|all| all.iter().zip(&self.stays_shared).map(whole).collect()));
-        deferred(Box::new(move |inputs| this.run(inputs)), inputs, self.stays_shared.len(), metas)
+        let is_divisible =
+            results.is_some() && !self.stays_shared.contains(&true) && first_effect(&self.code).is_none();
+        let parts = self.program(inputs)?.filter(|_| is_divisible).and_then(|program| Parts::of(self, &program));
+        let run = move |inputs: &[Tensor]| match &parts {
+            Some(parts) if inputs.iter().all(Tensor::is_only_data) => {
+                parts.run(&this.batched(inputs).collect::<Vec<_>>())
+            }
+            _ => this.run(inputs),
+        };
+        deferred(Box::new(run), inputs, self.stays_shared.len(), metas)
     }
 
-    fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+    pub(super) fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         // No effect has taken place when this is found.
         self.run_together(inputs)
             .or_else(|error| if Unbatchable::caused(&error) { self.run_in_turn(inputs, &error) } else { Err(error) })

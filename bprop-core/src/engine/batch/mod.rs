@@ -12,6 +12,7 @@ mod each;
 mod looped;
 mod mapping;
 mod ops;
+mod parts;
 mod value;
 
 pub(crate) use block::Batcher;

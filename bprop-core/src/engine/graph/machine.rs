@@ -143,10 +143,22 @@ fn run_to_end(entry: Entry, late: &Late) -> Result<Datum> {
             }
             run_from(entry, late)?
         } else {
-            let result = read(&function.result, registers);
+            let Some(caller) = machine.frames.pop() else { return Ok(read(&function.result, registers)) };
+            let call = &caller.program.functions[caller.function].instructions[caller.at];
+            let (outer, own) = machine.registers.split_at_mut(frame.base);
+            // Building a result only to take it apart again would be most of a small step.
+            let result = if caller.diverged.is_none() && call.result.ty == function.result.ty {
+                store(call, leaves_of(&function.result, own).cloned(), &mut outer[caller.base..]);
+                None
+            } else {
+                Some(read(&function.result, own))
+            };
             machine.registers.truncate(frame.base);
-            let Some(caller) = machine.frames.pop() else { return Ok(result) };
             frame = caller;
+            let Some(result) = result else {
+                frame.at += 1;
+                continue;
+            };
             result
         };
         let call = &frame.program.functions[frame.function].instructions[frame.at];
@@ -210,7 +222,7 @@ fn scattered(result: &Datum, instruction: &Instruction) -> Result<Vec<Datum>> {
     result.scatter(&instruction.result.ty, &mut |leaf| leaves.push(leaf)).map(|()| leaves)
 }
 
-fn store(instruction: &Instruction, leaves: Vec<Datum>, registers: &mut [Datum]) {
+fn store(instruction: &Instruction, leaves: impl IntoIterator<Item = Datum>, registers: &mut [Datum]) {
     instruction.result.leaves.iter().zip(leaves).for_each(|(&reg, leaf)| registers[reg as usize] = leaf);
     release(instruction, registers);
 }

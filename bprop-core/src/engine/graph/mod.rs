@@ -13,6 +13,7 @@ mod routine;
 mod specialize;
 mod structural;
 mod tangents;
+mod unused;
 
 pub(crate) use datum::{Datum, check_gradient, check_selector, selected};
 pub(crate) use flatten::flattened;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::ir::{Kind, Type};
-use crate::plan::{Block, Reg};
+use crate::plan::{Block, Call, Reg};
 use crate::value::Array;
 
 /// A value as its type and the registers of that type's leaves.
@@ -54,4 +54,14 @@ pub(crate) struct Procedure {
 /// The first function is the entry.
 pub(crate) struct Program {
     pub(crate) functions: Vec<Procedure>,
+}
+
+impl Program {
+    /// The calls of primitives whose operands are known beforehand.
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &Call> {
+        let instructions = self.functions.iter().flat_map(|function| &function.instructions);
+        let blocks =
+            instructions.filter_map(|one| if let Action::Run(block) = &one.action { Some(block) } else { None });
+        blocks.flat_map(|block| &block.statements).map(|statement| &*statement.call)
+    }
 }

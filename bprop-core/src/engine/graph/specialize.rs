@@ -91,7 +91,9 @@ impl Specializer {
     fn program(mut self, signature: Types) -> Result<Program> {
         // Each call in a graph brings its own overrides.
         without_overrides(|| self.function(signature))?;
-        Ok(Program { functions: self.entries.into_iter().filter_map(|entry| entry.function).collect() })
+        let mut functions: Vec<_> = self.entries.into_iter().filter_map(|entry| entry.function).collect();
+        super::unused::drop_unused_results(&mut functions);
+        Ok(Program { functions })
     }
 
     fn function(&mut self, signature: Types) -> Result<usize> {

@@ -99,12 +99,14 @@ impl Plan {
         }
         let Matrix { inputs, outputs, .. } = Matrix::new(primals, &function.result)?;
         let call = |primals: &Vec<Tensor>| function.call(primals);
-        let (rows, has_tangents) = match pattern::of_linear(&|at, along| Ok(jvp(call, at, along)?.1), &inputs, &inputs) {
+        let (rows, has_tangents) = match pattern::of_linear(&|at, along| Ok(jvp(call, at, along)?.1), &inputs, &inputs)
+        {
             Ok(rows) => (rows, true),
             // A pair of kernels may have no forward derivative.
-            Err(_) => {
-                (pattern::of_linear(&|at, douts| vjp(call, at)?.1.apply_once(douts), &inputs, &outputs)?.transposed(), false)
-            }
+            Err(_) => (
+                pattern::of_linear(&|at, douts| vjp(call, at)?.1.apply_once(douts), &inputs, &outputs)?.transposed(),
+                false,
+            ),
         };
         let colouring = Colouring::of(&rows, has_tangents);
         Ok(Self { function, primals: primals.clone(), inputs, outputs, rows, colouring })

@@ -62,7 +62,8 @@ type Derivative<'a> = &'a dyn Fn(&Vec<Tensor>, &Vec<Tensor>) -> Result<Vec<Tenso
 
 /// The pattern, at any `point`, of a derivative that is linear in its other arguments, which are like `inputs`.
 pub(super) fn of_linear(f: Derivative<'_>, point: &[Abstract], inputs: &[Abstract]) -> Result<Rows> {
-    let parameters = |metas: &[Abstract]| metas.iter().map(|meta| trace::param(Known::Tensor(meta.clone()))).collect::<Result<_>>();
+    let parameters =
+        |metas: &[Abstract]| metas.iter().map(|meta| trace::param(Known::Tensor(meta.clone()))).collect::<Result<_>>();
     let traced = TracedFunction::apart("pattern", Flags::default(), || f(&parameters(point)?, &parameters(inputs)?))?;
     let captures: Vec<Type> =
         traced.captured.iter().map(|x| x.known_meta().cloned().map_or(Type::Any, Type::Tensor)).collect();
