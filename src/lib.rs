@@ -12,6 +12,7 @@
 //! | --- | --- |
 //! | compute | [`Tensor`], and the primitives in [`ops`] |
 //! | take derivatives | [`grad`], [`vjp`], [`jvp`], [`jacobian`], [`Tape`] |
+//! | batch | [`v2::vmap`], [`v2::sparse_jacobian`] |
 //! | compile | [`jit`], with [`cond`], [`while_loop`] and [`scan`] |
 //! | add an operation | [`#[primitive]`](macro@primitive), [`#[forward]`](macro@forward), [`#[bprop]`](macro@bprop), [`check()`] |
 //! | choose another rule | [`with_override`], [`resolve`] |
@@ -51,6 +52,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../CONTRIBUTING.md")]
     struct Contributing;
+    #[doc = include_str!("../docs/batching.md")]
+    struct Batching;
     #[doc = include_str!("../docs/checking.md")]
     struct Checking;
     #[cfg(feature = "cli")]

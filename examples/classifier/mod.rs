@@ -1,4 +1,4 @@
-//! A classifier of handwritten digits with an activation of its own, and its data. `digits` and `data_parallel` train it.
+//! A classifier of handwritten digits with an activation of its own, and its data. Three examples train it.
 
 use bprop::prelude::*;
 use bprop::train::Sgd;
@@ -67,6 +67,7 @@ impl Classifier {
 }
 
 /// Images of 8 by 8 pixels from 0 to 1, and the digit that each shows. `../data/README.md` credits them.
+#[derive(Tree)]
 pub struct Digits {
     images: Tensor,
     pub labels: Tensor,

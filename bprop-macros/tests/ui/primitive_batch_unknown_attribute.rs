@@ -1,0 +1,8 @@
+use bprop::prelude::*;
+
+#[primitive(inputs(x), batch(stack(x), axes(axes)))]
+struct Foo {
+    axis: i64,
+}
+
+fn main() {}
