@@ -105,7 +105,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __bindings {
     pub use crate::check::check_named;
-    pub use crate::cpu::delay_forks;
+    pub use crate::cpu::{Team, delay_forks, with_subnormals, with_team, yield_cores};
     pub use crate::error::did_you_mean;
     pub use crate::inspect::query_of;
     pub use crate::interrupt::set_interrupt_check;
@@ -117,12 +117,18 @@ pub mod __bindings {
     pub use crate::rule::marks::exact;
     pub use crate::rule::registry::{FOREIGN, foreign_rule, register_python_bprop, remove_python_bprop};
     pub use crate::scope::{Scope, invalidate_plans};
+    pub use crate::transform::{Exported, Remainder, Rest, Reverse, Taped};
     pub use crate::transform::{Snapshot, WithAxes, jacobian_blocks, sparse_matrix, vmap_flat};
-    pub use crate::value::{DTYPES, reserved, with_element};
+    pub use crate::value::{DTYPES, borrowed, detached, memory_of, reserved, with_element};
 
     /// Whether a tensor is traced, or an eager derivative that is being taken depends on it.
     pub fn is_transformed(tensor: &crate::Tensor) -> bool {
         matches!(tensor.state(), crate::operand::State::Tracked(_) | crate::operand::State::Traced(_))
+    }
+
+    /// Changes whenever a function that was compiled under `scope` is out of date.
+    pub fn stamp_of(scope: &Scope) -> u64 {
+        scope.stamp() ^ crate::scope::epoch()
     }
 
     /// Whether this thread is tracing a function.

@@ -44,6 +44,15 @@ pub fn parallel<I: Send>(items: impl IntoIterator<Item = I, IntoIter: Send>, bod
     );
 }
 
+/// Sends idle workers to sleep at once, where they would wait a little for more: another library needs the cores.
+#[inline]
+pub fn yield_cores() {
+    let expects_more = &pool().board.expects_more;
+    if expects_more.load(Relaxed) {
+        expects_more.store(false, Relaxed);
+    }
+}
+
 #[inline]
 fn pool() -> &'static Pool {
     // SAFETY: a pool is never freed.
@@ -101,6 +110,8 @@ const SERIAL: u64 = u64::MAX << 32;
 struct Board {
     state: AtomicU64,
     job: AtomicPtr<Job<'static>>,
+    /// Whether the next job is worth spinning for.
+    expects_more: AtomicBool,
 }
 
 struct Worker {
@@ -118,7 +129,11 @@ struct Pool {
 impl Pool {
     const fn new() -> Self {
         Self {
-            board: Board { state: AtomicU64::new(0), job: AtomicPtr::new(ptr::null_mut()) },
+            board: Board {
+                state: AtomicU64::new(0),
+                job: AtomicPtr::new(ptr::null_mut()),
+                expects_more: AtomicBool::new(false),
+            },
             workers: Mutex::new(Vec::new()),
             all_left: (Mutex::new(()), Condvar::new()),
         }
@@ -160,13 +175,18 @@ impl Pool {
 
     /// Runs `job` here, and on those of the first `helpers` workers that come in time.
     fn share(&'static self, workers: &mut Vec<Worker>, helpers: usize, job: Job<'_>) {
+        if let Some(team) = super::guest::team() {
+            let arrivals = AtomicUsize::new(0);
+            return team(&|| _ = (arrivals.fetch_add(1, Relaxed) <= helpers).then(job));
+        }
         // If the system refuses a thread, the others do its share.
         while workers.len() < helpers
             && let Some(worker) = self.spawn(workers.len())
         {
             workers.push(worker);
         }
-        let Board { state, job: posted } = &self.board;
+        let Board { state, job: posted, expects_more } = &self.board;
+        expects_more.store(true, Relaxed);
         let _close = OnDrop(|| self.close());
         posted.store(ptr::from_ref(&job).cast_mut().cast(), Relaxed);
         let serial = (state.load(Relaxed) | !SERIAL).wrapping_add(1);
@@ -200,11 +220,12 @@ impl Pool {
 
     /// The life of a worker.
     fn serve(&self, index: usize, asleep: &AtomicBool) {
-        let Board { state, job } = &self.board;
+        let Board { state, job, expects_more } = &self.board;
         let mut last = 0;
         loop {
             let invited = |now: u64| now & SERIAL != last && (now & INVITED) >> INVITED.trailing_zeros() > index as u64;
-            if !spin_until(|| invited(state.load(Relaxed))) {
+            spin_until(|| invited(state.load(Relaxed)) || !expects_more.load(Relaxed));
+            if !invited(state.load(Relaxed)) {
                 asleep.store(true, SeqCst);
                 if !invited(state.load(SeqCst)) {
                     thread::park();

@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod control;
+mod exported;
 pub(crate) mod function;
 mod implicit;
 mod in_rules;
@@ -20,6 +21,7 @@ mod vmap;
 
 pub use checkpoint::checkpoint;
 pub use control::{Condition, cond, while_loop};
+pub use exported::{Exported, Remainder, Rest, Reverse, Taped};
 pub use implicit::{Solver, fixed_point, linear_solve, root};
 pub use jacobian::{hessian, jacobian, jacobian_blocks, tree_hessian, tree_jacobian};
 pub(crate) use jit::compile;

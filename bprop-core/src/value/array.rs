@@ -14,6 +14,8 @@ use crate::cpu::parallel;
 use crate::util::lock;
 use crate::{Result, ensure, error};
 
+pub(crate) mod foreign;
+
 /// Elements in one piece of a threaded copy.
 const PIECE: usize = 1 << 16;
 
@@ -177,7 +179,8 @@ impl Array {
     pub(super) fn make_mut<T: Element>(&mut self) -> Result<&mut [T]> {
         self.require::<T>()?;
         let owns_loan = Arc::get_mut(&mut self.0).is_some_and(|inner| {
-            matches!(&mut inner.storage, Storage::Borrowed { strides: None, owner, .. } if Arc::strong_count(owner) == 1)
+            matches!(&mut inner.storage, Storage::Borrowed { strides: None, owner, .. }
+                if Arc::strong_count(owner) == 1 && !owner.is::<foreign::Loan>())
         });
         // This comes after both counts were read, for its fence.
         if !self.is_exclusive() && !owns_loan {

@@ -15,6 +15,7 @@ mod walk;
 
 pub(crate) use array::Witness;
 pub(crate) use array::dimension;
+pub use array::foreign::{borrowed, detached, memory_of};
 pub use array::{Array, Arrays};
 pub(crate) use buffer::Buffer;
 pub use buffer::{release_memory, reserved};

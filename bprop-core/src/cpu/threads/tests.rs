@@ -51,6 +51,24 @@ fn callers_may_compete_with_items_of_unknown_number() {
 }
 
 #[test]
+fn workers_that_were_sent_to_sleep_come_back_for_the_next_job() {
+    let pool = pool();
+    for _ in 0..2000 {
+        on_each_thread(pool, 3, |_| {});
+        pool.board.expects_more.store(false, Relaxed);
+    }
+    wait_until(|| lock(&pool.workers).iter().all(|worker| worker.asleep.load(SeqCst)));
+}
+
+#[test]
+fn a_team_stands_in_for_the_workers() {
+    let pool = pool();
+    let team = |job: &(dyn Fn() + Sync)| thread::scope(|scope| (0..5).for_each(|_| _ = scope.spawn(job)));
+    crate::cpu::with_team(Some(team), || on_each_thread(pool, 3, |_| assert_inline(pool, 3, 9)));
+    assert!(lock(&pool.workers).is_empty());
+}
+
+#[test]
 fn small_jobs_start_no_worker() {
     let pool = pool();
     for (threads, count) in [(4, 0), (4, 1), (1, 9)] {

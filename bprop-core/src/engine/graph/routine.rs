@@ -101,10 +101,29 @@ impl Routine {
         read: &[&Tensor],
         consumes: bool,
     ) -> Result<Results> {
-        let mut computed = match self.block() {
+        let computed = match self.block() {
             Some(block) => eager::run_block(block, read, consumes)?,
-            None => self.run_on_machine(read)?,
+            None => self.run_on_machine(read.iter().map(|&tensor| Datum::Tensor(tensor.clone())))?,
         };
+        Ok(self.results_at(wanted, computed))
+    }
+
+    /// [`run`](Self::run), on arguments that need not be tensors.
+    pub(crate) fn run_on_values(&self, read: Vec<Datum>) -> Result<Results> {
+        match read.iter().map(|value| value.tensor().ok()).collect::<Option<Vec<_>>>() {
+            Some(tensors) => self.run(&tensors),
+            None => Ok(self.results_at(0..self.results.len(), self.run_on_machine(read.into_iter())?)),
+        }
+    }
+
+    /// This routine, unless one of its results is an error whatever the data.
+    pub(crate) fn sound(self) -> Result<Self> {
+        let failure = |slot: &Slot| if let Slot::Failed(error) = slot { Some(error.clone()) } else { None };
+        self.results.iter().find_map(failure).map_or(Ok(self), Err)
+    }
+
+    #[inline]
+    fn results_at(&self, wanted: impl Iterator<Item = usize>, mut computed: Results) -> Results {
         let mut results = Results::new();
         for position in wanted {
             results.push(match &self.results[position] {
@@ -113,10 +132,10 @@ impl Routine {
                 Slot::Failed(error) => Some(Tensor::failed(error.clone())),
             });
         }
-        Ok(results)
+        results
     }
 
-    fn run_on_machine(&self, read: &[&Tensor]) -> Result<Results> {
+    fn run_on_machine(&self, read: impl Iterator<Item = Datum>) -> Result<Results> {
         fn collect(ty: &Type, value: &Datum, into: &mut Results) -> Result<()> {
             match ty {
                 Type::Tuple(items) => items
@@ -129,7 +148,7 @@ impl Routine {
         }
         let entry = &self.program.functions[0];
         let mut leaves = vec![Datum::Zero; entry.params.len()];
-        self.reads.iter().zip(read).for_each(|(&leaf, &tensor)| leaves[leaf] = Datum::Tensor(tensor.clone()));
+        self.reads.iter().zip(read).for_each(|(&leaf, value)| leaves[leaf] = value);
         let mut computed = Results::new();
         collect(&entry.result.ty, &machine::run(&self.program, leaves, &self.late)?, &mut computed)?;
         Ok(computed)

@@ -81,6 +81,17 @@ pub(super) fn specialize(signature: Types) -> Result<Program> {
     Specializer::default().program(signature)
 }
 
+/// Takes the registers of the parameters and the result, and gives what the function is to return instead.
+type Select<'a> = &'a mut dyn FnMut(&Emitter, &[Reg], Packed) -> Result<Packed>;
+
+/// [`specialize`] for a function that does not call itself, and is to compute only what `select` keeps.
+pub(super) fn specialize_selecting(signature: Types, select: Select<'_>) -> Result<Program> {
+    let entry = Specialization { signature: signature.clone(), result: Type::Never, function: None, recursive: false };
+    let mut table = Specializer { entries: vec![entry], ..Specializer::default() };
+    table.entries[0].function = Some(without_overrides(|| Evaluator::new(&mut table).function(&signature, select))?);
+    Ok(Program { functions: table.entries.into_iter().filter_map(|entry| entry.function).collect() })
+}
+
 /// [`specialize`], for a program that has the derivatives of the graph: every call is kept apart, what is stopped is
 /// settled, and a checkpoint stays a function.
 pub(super) fn specialize_to_differentiate(signature: Types) -> Result<Program> {
@@ -111,7 +122,7 @@ impl Specializer {
             recursive: false,
         });
         loop {
-            let function = Evaluator::new(self).function(&signature)?;
+            let function = Evaluator::new(self).function(&signature, &mut |_, _, result| Ok(result))?;
             let entry = &mut self.entries[id];
             let assumed = std::mem::replace(&mut entry.result, Type::Never);
             entry.result = assumed.join(&function.result.ty)?;
@@ -177,7 +188,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn function(mut self, signature: &[Type]) -> Result<Procedure> {
+    fn function(mut self, signature: &[Type], select: Select<'_>) -> Result<Procedure> {
         let mut params = Vec::new();
         let values: Vec<Staged> = signature.iter().map(|ty| self.unpack(ty, &mut params)).collect();
         let Staged::Closure(code, captures) = &values[0] else { return Err(not_a_function(&signature[0])) };
@@ -186,6 +197,7 @@ impl<'a> Evaluator<'a> {
             Err(Stop::Diverged) => Packed { ty: Type::Never, leaves: Vec::new() },
             Err(Stop::Error(error)) => return Err(error),
         };
+        let result = select(&self.emitter, &params, result)?;
         let is_checkpoint =
             self.is_differentiated() && matches!(code.body(), Body::Graph(graph) if graph.flags.recomputed);
         Ok(Procedure { is_checkpoint, ..lay_out(code.name().clone(), &self.emitter, &params, self.emitted, result) })
