@@ -5,6 +5,8 @@
 //! nodes.
 
 pub use bprop_core::*;
+#[cfg(feature = "wheel")]
+pub use bprop_python::python_package;
 
 /// What a kernel works with.
 pub mod kernel {

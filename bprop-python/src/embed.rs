@@ -15,8 +15,8 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../python/bprop/", $name, ".py")))),*] };
 }
 
-/// The modules of the package, but for the wheel's command.
-const SOURCES: [(&str, &str); 16] = sources!(
+/// The modules of the package, but for the wheel's command and the bridges to other frameworks.
+const SOURCES: [(&str, &str); 17] = sources!(
     "__init__",
     "_arrays",
     "_batching",
@@ -26,6 +26,7 @@ const SOURCES: [(&str, &str); 16] = sources!(
     "_primitive",
     "_control",
     "_custom",
+    "_dlpack",
     "_inspect",
     "_rules",
     "_state",

@@ -1,6 +1,6 @@
 //! Explaining a rule, and telling the anomaly mode which line of Python makes a call.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bprop::__bindings::{at_place, query_of};
 use bprop::inspect::RuleQuery;
@@ -10,6 +10,15 @@ use pyo3::prelude::*;
 use crate::border::in_rust;
 use crate::call::{Declaration, to_attribute};
 use crate::context::{scope, set_scope};
+
+/// The Python package that this library is part of, which a user's wheel names.
+static PACKAGE: OnceLock<String> = OnceLock::new();
+
+pub fn set_package(native: &Bound<'_, PyModule>) -> PyResult<()> {
+    let name = native.name()?.to_string();
+    PACKAGE.get_or_init(|| name.trim_end_matches("._native").into());
+    Ok(())
+}
 
 #[pyfunction]
 pub fn explain(
@@ -43,6 +52,9 @@ pub fn call_in_rust<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + 
     if !scope(py)?.detects_anomalies() {
         return in_rust(py, work);
     }
-    let line: String = py.import("bprop._inspect")?.call_method0("calling_line")?.extract()?;
+    let line: String = py
+        .import(format!("{}._inspect", PACKAGE.get().map_or("bprop", |name| name)))?
+        .call_method0("calling_line")?
+        .extract()?;
     in_rust(py, || at_place(Arc::from(line), work))
 }

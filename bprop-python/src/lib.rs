@@ -3,7 +3,7 @@
 //! Depend on the `bprop` crate with its `python` feature. The other half, in `python/bprop`, handles trees, signatures
 //! and operators, so that only flat lists of tensors cross the border.
 #![cfg(feature = "interpreter")]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 #![warn(missing_docs)]
 
 extern crate bprop_core as bprop;
@@ -14,8 +14,16 @@ mod call;
 mod check;
 mod context;
 mod custom;
+#[expect(unsafe_code, reason = "DLPack is an interface in C")]
+mod dlpack;
 mod embed;
+#[expect(unsafe_code, reason = "DLPack is an interface in C")]
+mod exchange;
+mod exported;
 mod inspect;
+#[expect(unsafe_code, reason = "OpenMP is an interface in C")]
+mod openmp;
+mod package;
 mod primitive;
 mod rules;
 mod transforms;
@@ -24,9 +32,18 @@ mod value;
 pub use embed::load;
 use pyo3::prelude::*;
 
+/// What the macro's output refers to. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use pyo3;
+
+    pub use crate::package::package;
+}
+
 /// Makes `module` into `bprop._native`, over the registry of the program or library that calls this.
 pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
     bprop::__bindings::set_interrupt_check(border::check_signals);
+    inspect::set_package(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("OutOfMemoryError", border::out_of_memory_class(module.py())?)?;
     module.add_class::<value::Value>()?;
@@ -34,12 +51,18 @@ pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<rules::Handle>()?;
     module.add_class::<transforms::Jit>()?;
     module.add_class::<transforms::Pullback>()?;
+    module.add_class::<exported::Exported>()?;
+    module.add_class::<exported::Taped>()?;
+    module.add_class::<exported::Remainder>()?;
+    module.add_class::<exchange::Exchange>()?;
     macro_rules! add {
         ($($function:path),*) => { $(module.add_function(wrap_pyfunction!($function, module)?)?;)* };
     }
     add!(call::primitive_names, call::exact, value::max_tensor_bytes, custom::custom_gradient);
     add!(rules::allow, rules::deny, rules::unregister, rules::resolve, rules::not_written, rules::set_strong_zeros);
     add!(check::check, check::check_function, primitive::declare, primitive::forget_plans, transforms::solve);
+    add!(dlpack::from_capsule, dlpack::copy_to_capsule, dlpack::share_in_capsule, exported::stamp);
+    add!(openmp::use_openmp);
     add!(custom::explain_custom, inspect::explain, inspect::set_anomaly_detection);
     add!(transforms::value_and_grad, transforms::vjp, transforms::jvp, transforms::hvp);
     add!(batching::vmap, batching::jacobian, batching::sparse_jacobian, transforms::checkpoint);

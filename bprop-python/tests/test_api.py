@@ -18,6 +18,8 @@ def described(name, item):
                 yield from described(f"{name}.{member}", value)
     elif inspect.ismodule(item):
         later = [member for member in vars(item) if not member.startswith("_")] if item is bprop else []
+        # These appear once they are used, and need their frameworks.
+        later = [member for member in later if member not in ("jax", "torch")]
         for member in {*item.__all__, *later}:
             yield from described(f"{name}.{member}", getattr(item, member))
     elif inspect.isfunction(item):

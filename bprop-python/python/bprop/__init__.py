@@ -1,10 +1,14 @@
 """Automatic differentiation in which the gradient of an operation is one short function."""
 
+import importlib as _importlib
+import typing as _typing
+
 from . import ops
 from ._batching import vmap as vmap
 from ._check import check
 from ._control import cond, scan, while_loop
 from ._custom import custom_gradient
+from ._dlpack import from_dlpack as from_dlpack
 from ._implicit import fixed_point as fixed_point
 from ._implicit import linear_solve as linear_solve
 from ._implicit import root as root
@@ -21,6 +25,15 @@ from ._rules import strong_zeros as strong_zeros
 from ._tensor import Tensor
 from ._transforms import checkpoint as checkpoint
 from ._transforms import grad, hvp, jit, jvp, value_and_grad, vjp
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        """The bridges, which import their frameworks, only once they are used."""
+        if name in ("jax", "torch"):
+            return _importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 # The names of the first release. Later ones stay out, so that `from bprop import *` never replaces a name of yours.
 __all__ = [

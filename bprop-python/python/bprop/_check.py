@@ -54,7 +54,7 @@ def check(
 
 def _primitive_behind(name: Name) -> Primitive | None:
     # A transform of a function of `ops` has its module too.
-    is_op = getattr(name, "__module__", None) == "bprop.ops" and not hasattr(name, "__wrapped__")
+    is_op = getattr(name, "__module__", None) == f"{__package__}.ops" and not hasattr(name, "__wrapped__")
     if is_op or isinstance(name, str | Primitive) or not callable(name):
         return primitive_of(name)
     return next((declared for declared, function in registered.items() if function is name), None)

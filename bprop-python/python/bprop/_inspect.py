@@ -62,6 +62,7 @@ def detect_anomalies() -> Iterator[None]:
 def calling_line() -> str:
     """The innermost line that is running outside this package and NumPy."""
     frame = inspect.currentframe()
-    while frame is not None and str(frame.f_globals.get("__name__")).partition(".")[0] in ("bprop", "numpy"):
+    packages = (f"{__package__}.", "numpy.")
+    while frame is not None and f"{frame.f_globals.get('__name__')}.".startswith(packages):
         frame = frame.f_back
     return "an unknown line" if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"

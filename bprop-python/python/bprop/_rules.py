@@ -32,7 +32,7 @@ class Resolution(NamedTuple):
 def name_of(name: Name) -> str:
     if isinstance(name, str):
         return name
-    if getattr(name, "__module__", None) != "bprop.ops":
+    if getattr(name, "__module__", None) != f"{__package__}.ops":
         raise TypeError(f"expected the name of a primitive, such as 'Mul', not a {type(name).__name__}")
     return name.__name__
 

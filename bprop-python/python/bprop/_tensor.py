@@ -6,12 +6,13 @@ import functools
 import math
 import numbers
 import operator
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._arrays import NUMPY_NAMES, from_array, to_array, to_attribute, to_numpy_dtype
-from ._native import Declaration, Value, exact
+from ._native import Declaration, Value, copy_to_capsule, exact, share_in_capsule
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Axes = int | Sequence[int] | None
 
 _LARGEST_INDEX = 2**62
+DLPACK_CPU = (1, 0)
 
 
 def _operators(name: str) -> tuple[Callable[[Tensor, Any], Tensor], Callable[[Tensor, Any], Tensor]]:
@@ -210,6 +212,30 @@ class Tensor:
                 " or read the data on purpose with `.numpy()` or `.item()`"
             )
         return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A copy of the data, which the consumer may write to. With `copy=False` it is the data itself, read-only."""
+        if self._value.is_transformed:
+            raise BufferError("exporting a tensor that is traced or being differentiated would lose its gradient")
+        if stream is not None or dl_device not in (None, DLPACK_CPU):
+            raise BufferError("a tensor is on the CPU, which has no streams, and cannot move")
+        is_versioned = max_version is not None and max_version[0] >= 1
+        if copy is not False:
+            return copy_to_capsule(self._value, is_versioned)
+        # PyTorch takes a read-only tensor, and lets anyone write to it.
+        if not is_versioned or sys._getframe(1).f_globals.get("__name__", "").startswith("torch."):
+            raise BufferError("this consumer cannot keep a tensor's memory read-only; allow a copy")
+        return share_in_capsule(self._value)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return DLPACK_CPU
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         """Keep `array * tensor` a tensor. Any other function of NumPy's gets the data, if that loses no gradient."""

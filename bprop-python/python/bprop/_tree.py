@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from types import BuiltinFunctionType, FunctionType
 from typing import Any, NamedTuple
@@ -57,24 +57,30 @@ Structure = Constant | Branch | type[Number] | None
 def flatten(tree: Any, *, keep_numbers: bool = False) -> tuple[Structure, list[Value]]:
     """The structure of a tree and its tensors. Python numbers become tensors, unless they are to be kept."""
     values: list[Value] = []
-    return _flatten(tree, keep_numbers, values), values
+    return _flatten(tree, keep_numbers, values, unwrap), values
 
 
-def _flatten(item: Any, keep_numbers: bool, values: list[Value]) -> Structure:
+def flatten_foreign(tree: Any) -> tuple[Structure, list[Any]]:
+    """The structure of a tree, with its Python numbers, and its arrays as they are."""
+    arrays: list[Any] = []
+    return _flatten(tree, True, arrays, lambda array: array), arrays
+
+
+def _flatten(item: Any, keep_numbers: bool, values: list[Any], take: Callable[[Any], Any]) -> Structure:
     kind = type(item)
-    if kind is Tensor:
+    if kind is Tensor and take is unwrap:
         values.append(item._value)
     elif kind is tuple or kind is list:
-        return Branch(kind, None, tuple([_flatten(child, keep_numbers, values) for child in item]))
+        return Branch(kind, None, tuple([_flatten(child, keep_numbers, values, take) for child in item]))
     elif kind is dict and not item:
         return _NO_KEYWORDS
     elif isinstance(item, dict) or _is_named(item):
         keys, items = _contents(item)
-        children = tuple([_flatten(child, keep_numbers, values) for child in items])
+        children = tuple([_flatten(child, keep_numbers, values, take) for child in items])
         spellings = tuple([_constant(key) for key in keys or () if type(key) is not str])
         return Branch(kind, keys, children, spellings, () if kind is dict else _attributes(item, keys, items))
     elif is_array(item) or (is_number(item) and not keep_numbers):
-        values.append(unwrap(item))
+        values.append(take(item))
         return Number if kind is Number else None
     elif isinstance(item, _CONSTANTS):
         return _constant(item)
@@ -167,7 +173,9 @@ def leaves_like(structure: Structure, tree: Any, what: str, *, are_gradients: bo
     Among gradients, anything may stand for a constant, and None for any part of the tree.
     """
     if isinstance(structure, Branch):
-        children = [None] * len(structure.children) if tree is None and are_gradients else children_like(structure, tree)
+        children = (
+            [None] * len(structure.children) if tree is None and are_gradients else children_like(structure, tree)
+        )
         if children is None:
             raise _mismatch(structure, tree, what)
         for inner, child in zip(structure.children, children, strict=True):
