@@ -32,7 +32,7 @@ fn dense_adds_its_bias_to_every_row() {
 
 #[test]
 fn solutions_satisfy_their_systems() {
-    for (count, side, columns) in [(2, SIDE, 131), (131, 3, 2)] {
+    for (count, side, columns) in [(2, SIDE, 131), (131, 3, 2), (131, 8, 4), (3, 8, 5), (2, 1, 1)] {
         let (matrix, rhs) = (random(&[count, side, side]), random(&[count, side, columns]));
         assert_close(matrix.batch_matmul(matrix.solve(&rhs)), &rhs);
         assert_close(transposed(&matrix).batch_matmul(MatrixSolve { adjoint: true }.call((&matrix, &rhs))), &rhs);

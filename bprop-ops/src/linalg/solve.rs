@@ -3,7 +3,7 @@
 use super::algebra::{Matrices, dominant_sample};
 use super::routines::lu::Lu;
 use super::routines::triangular::Triangle;
-use super::routines::{for_each_matrix, square_stack};
+use super::routines::{for_each_matrix, square_stack, tiny};
 use crate::batching::{Larger, moved};
 use crate::prelude::*;
 
@@ -24,6 +24,9 @@ impl MatrixSolve {
     }
 
     fn kernel<T: Real>(&self, matrix: In<T>, rhs: In<T>, mut y: Unfilled<T>) -> Result<()> {
+        if !self.adjoint && tiny::solve_all(&matrix, &rhs, &mut y) {
+            return Ok(());
+        }
         for_each_matrix(&[&matrix, &rhs], &mut [&mut y], &|mut system| {
             let lu = Lu::new(system.remove(0));
             Ok(vec![lu.solve(system.remove(0), self.adjoint)?])

@@ -9,6 +9,7 @@ mod memory;
 pub(super) mod orthogonal;
 mod range;
 mod spectral;
+pub(super) mod tiny;
 pub(super) mod triangular;
 
 use std::sync::OnceLock;
