@@ -39,7 +39,9 @@ def test_axes_are_a_prefix_of_the_trees(engine):
 
 
 def test_a_shared_argument_may_be_any_object_and_a_constant_is_broadcast():
-    doubled, one = bprop.vmap(lambda f, x: (f["scale"](x), 1.0), [None, 0])({"scale": np.float64(2).__mul__}, np.ones(3))
+    doubled, one = bprop.vmap(lambda f, x: (f["scale"](x), 1.0), [None, 0])(
+        {"scale": np.float64(2).__mul__}, np.ones(3)
+    )
     close(doubled, [2, 2, 2])
     close(one, [1, 1, 1])
 

@@ -1,5 +1,6 @@
 //! Choosing between values.
 
+use crate::batching::Larger;
 use crate::prelude::*;
 
 /// `x` where `condition` is true, and `y` elsewhere. The side not chosen has no effect, even if it is NaN, and gets a
@@ -22,7 +23,7 @@ fn select(condition: Node, dout: Node) -> Grads {
 /// `value`, of rank 0, where `mask` is true, and `x` elsewhere. `x` and `mask` broadcast against each other.
 ///
 /// `value` gets the sum of the gradient over the filled places, and `x` gets 0 there.
-#[primitive(inputs(x, mask, value), outputs(out), no_grad(mask), linear(x, value))]
+#[primitive(inputs(x, mask, value), outputs(out), no_grad(mask), linear(x, value), batch(with = fill_each))]
 pub struct MaskedFill;
 
 #[forward]
@@ -40,6 +41,13 @@ impl MaskedFill {
         let mask = Tensor::from_vec([2, 2], vec![true, false, false, true]);
         vec![Sample::new(Self, (Sample::floats([3, 1, 2]), mask, Sample::floats([])))]
     }
+}
+
+/// With a value for each example, it is a selection.
+fn fill_each(_: &MaskedFill, inputs: &[Batched]) -> Larger {
+    let rank = inputs.iter().map(|input| input.shape().len()).max()?;
+    let [x, mask, value] = <&[_; 3]>::try_from(inputs).ok()?.each_ref().map(|input| input.aligned(rank));
+    Some(vec![mask.select(value, x)])
 }
 
 #[bprop("MaskedFill")]

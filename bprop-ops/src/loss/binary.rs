@@ -12,7 +12,7 @@ const GUARD: f64 = 1e-12;
 const PIECE: usize = 1 << 13;
 
 /// `(1 - label) * softplus(logits) + label * softplus(-logits)` for operands of one shape, without overflow.
-#[primitive(inputs(logits, label), outputs(loss), methods(sigmoid_cross_entropy()))]
+#[primitive(inputs(logits, label), outputs(loss), batch(stack(logits, label)), methods(sigmoid_cross_entropy()))]
 pub struct SigmoidCrossEntropyWithLogits;
 
 #[forward]
