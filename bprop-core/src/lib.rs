@@ -60,9 +60,9 @@ pub use rule::registry::{
 pub use rule::strong_zeros::with_strong_zeros;
 pub use scope::Target;
 pub use transform::{
-    Condition, Loss, Outcome, Pullback, Solver, Sparsity, checkpoint, cond, fixed_point, grad, hessian, hvp, jacobian,
-    jit, jvp, linear_solve, root, scan, sparse_hessian, sparse_jacobian, tree_hessian, tree_jacobian, value_and_grad,
-    value_and_grad_with, value_and_sparse_grad, vjp, vmap, vmap_axes, while_loop,
+    Condition, Loss, Outcome, Pullback, Solver, Sparsity, checkpoint, checkpointed_scan, cond, fixed_point, grad,
+    hessian, hvp, jacobian, jit, jvp, linear_solve, root, scan, sparse_hessian, sparse_jacobian, tree_hessian,
+    tree_jacobian, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp, vmap, vmap_axes, while_loop,
 };
 pub use value::{Abstract, DType, Element, Number, Real, RealExt, Shape, SparseFormat, View, release_memory};
 
@@ -94,9 +94,9 @@ pub mod prelude {
     pub use crate::ops::*;
     pub use crate::{
         Abstract, Attribute, Batched, Builder, DType, Element, Frozen, Many, Node, NodeExt, Number, Operand, Payload,
-        Primitive, Real, RealExt, Result, Sample, Shape, Tape, Tensor, Tree, View, checkpoint, cond, ensure, error,
-        fixed_point, forward, grad, hessian, hvp, jacobian, jit, jvp, linear_solve, no_grad, primitive, root, scan,
-        sparse_hessian, sparse_jacobian, tree_hessian, tree_jacobian, value_and_grad, value_and_grad_with,
+        Primitive, Real, RealExt, Result, Sample, Shape, Tape, Tensor, Tree, View, checkpoint, checkpointed_scan, cond,
+        ensure, error, fixed_point, forward, grad, hessian, hvp, jacobian, jit, jvp, linear_solve, no_grad, primitive,
+        root, scan, sparse_hessian, sparse_jacobian, tree_hessian, tree_jacobian, value_and_grad, value_and_grad_with,
         value_and_sparse_grad, vjp, vmap, vmap_axes, while_loop,
     };
 }

@@ -25,3 +25,10 @@ pub fn call_depth() -> usize {
 pub fn set_call_depth(calls: usize) {
     CALL_DEPTH.store(calls, Relaxed);
 }
+
+#[cold]
+pub(crate) fn too_deep(function: &str) -> crate::Error {
+    let (limit, advice) = (call_depth(), "if it does end, raise the limit with `limits::set_call_depth`");
+    crate::error!(General, "the recursion through `{function}` is more than {limit} calls deep; {advice}")
+        .within("Call", None)
+}

@@ -33,3 +33,8 @@ impl<F: FnMut()> Drop for OnExit<F> {
         self.0();
     }
 }
+
+/// The items at whose positions `mask` is true.
+pub(crate) fn chosen<T>(items: impl IntoIterator<Item = T>, mask: &[bool]) -> Vec<T> {
+    items.into_iter().zip(mask).filter(|(_, is_chosen)| **is_chosen).map(|(item, _)| item).collect()
+}

@@ -79,13 +79,20 @@ pub fn while_loop(py: Python<'_>, goes_on: Py<PyAny>, step: Py<PyAny>, initial: 
 
 /// `step` takes the state and then the slices, and returns the state and then its results.
 #[pyfunction]
-pub fn scan(py: Python<'_>, step: Py<PyAny>, initial: Values, xs: Values) -> PyResult<(Values, Values)> {
+pub fn scan(
+    py: Python<'_>,
+    step: Py<PyAny>,
+    initial: Values,
+    xs: Values,
+    checkpoint: bool,
+) -> PyResult<(Values, Values)> {
     let step = |state: &Tensors, slices: &Tensors| {
         let mut next = apply(&step, &[&state[..], slices].concat())?;
         let results = next.split_off(state.len().min(next.len()));
         Ok((next, results))
     };
-    let (last, stacked) = in_rust(py, || bprop::scan(&tensors(initial), &tensors(xs), step))?;
+    let scan = if checkpoint { bprop::checkpointed_scan } else { bprop::scan };
+    let (last, stacked) = in_rust(py, || scan(&tensors(initial), &tensors(xs), step))?;
     Ok((values(&last), values(&stacked)))
 }
 

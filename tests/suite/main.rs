@@ -35,6 +35,7 @@ mod rules;
 mod snapshots;
 mod sparse;
 mod strong_zeros;
+mod structured_flow;
 mod support;
 mod tape;
 mod training;

@@ -2,4 +2,5 @@
 
 pub(crate) mod batch;
 pub(crate) mod eager;
+pub(crate) mod flow;
 pub(crate) mod graph;

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::joined;
 use super::listing::{self, Content, Id, Line, Section, Verb};
+use crate::plan::Control;
 use crate::transform::compile;
 use crate::value::Array;
 use crate::{Outcome, Result, Tree};
@@ -123,6 +124,10 @@ impl<'a> Names<'a> {
         let call = match &node.work {
             Verb::Primitive(op) => format!("{}({})", printable(&op.as_ref().to_string()), self.list(&node.inputs)),
             Verb::Other(text) => format!("{}({})", printable(text), self.list(&node.inputs)),
+            Verb::Flow(flow, first) => match (flow.control, self.list(&node.inputs)) {
+                (Control::Branch, inputs) => format!("Branch{{@{first}, @{}}}({inputs})", first + 1),
+                (Control::Loop(looping), inputs) => format!("Loop{{@{first}, {looping}}}({inputs})"),
+            },
             Verb::Call(switch, targets) => {
                 let mut rest = &node.inputs[..];
                 let arm =

@@ -84,7 +84,7 @@ fn steps(expanded: &Expanded) -> Result<Vec<String>> {
     fn name(node: &Line) -> &str {
         match &node.work {
             Verb::Primitive(op) => op.as_ref().declaration().name,
-            Verb::Call(..) => "Call",
+            Verb::Call(..) | Verb::Flow(..) => "Call",
             Verb::Other(text) => text,
         }
     }

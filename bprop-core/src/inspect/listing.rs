@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use crate::engine::flow::flow_of;
 use crate::engine::graph::{Action, Instruction, Packed, Program};
 use crate::ir::{Body, Code, Kind, Type};
-use crate::plan::{Block, Statement};
+use crate::plan::{Block, Control, Flow, Statement};
 use crate::primitive::Op;
 use crate::rule::expander::meaning::is_pullback_mark;
 use crate::rule::marks::Named;
@@ -38,6 +39,8 @@ pub(super) enum Verb {
     /// A call of one of these functions, each of which takes so many of the inputs. With a `Switch` or a
     /// `SwitchLayer`, the last input chooses.
     Call(Option<Kind>, Vec<(usize, usize)>),
+    /// A loop or a branch, whose bodies are the functions from this index on.
+    Flow(Arc<Flow>, usize),
     /// Something else of the engine's own.
     Other(String),
 }
@@ -95,7 +98,12 @@ impl Section {
                 let outputs: Vec<Id> =
                     call.outputs.iter().map(|meta| self.add(Some(meta), Content::Computed)).collect();
                 statement.outputs().zip(&outputs).for_each(|(reg, &id)| ids[reg as usize] = id);
-                Some(Line { work: Verb::Primitive(call.op.clone()), inputs, outputs })
+                let work = match (&call.flow, flow_of(&call.op)) {
+                    (Some(flow), _) => Verb::Flow(flow.clone(), 0),
+                    (None, Some(_)) => Verb::Other(call.label.into()),
+                    (None, None) => Verb::Primitive(call.op.clone()),
+                };
+                Some(Line { work, inputs, outputs })
             };
             let nodes: Vec<Line> = step.into_iter().filter_map(node).collect();
             self.steps.extend((!nodes.is_empty()).then_some(nodes));
@@ -184,7 +192,7 @@ pub(super) fn of_program(program: &Program, fused: bool) -> Vec<Section> {
         function.list_results(&source.result, &ids);
         function
     };
-    program.functions.iter().map(list).collect()
+    with_bodies(program.functions.iter().map(list).collect(), fused)
 }
 
 /// A graph as it was traced, and then each graph that a closure is made of. Captures come before parameters.
@@ -207,7 +215,9 @@ pub(super) fn of_code(code: &Code) -> Vec<Section> {
                     ids[stmt.outputs.start as usize] = inputs[0];
                     continue;
                 }
-                Kind::Primitive(site) => Verb::Primitive(site.op.clone()),
+                Kind::Primitive(site) => {
+                    flow_of(&site.op).map_or_else(|| Verb::Primitive(site.op.clone()), |flow| Verb::Flow(flow, 0))
+                }
                 Kind::Closure(nested) if matches!(nested.body(), Body::Graph(_)) => {
                     let index = codes.iter().position(|known| known == nested).unwrap_or(codes.len());
                     codes.extend((index == codes.len()).then(|| nested.clone()));
@@ -220,6 +230,29 @@ pub(super) fn of_code(code: &Code) -> Vec<Section> {
         }
         function.results.push(ids[graph.output as usize]);
         functions.push(function);
+    }
+    with_bodies(functions, false)
+}
+
+/// Appends the bodies of the loops and branches, and theirs in turn.
+fn with_bodies(mut functions: Vec<Section>, fused: bool) -> Vec<Section> {
+    let mut listed = 0;
+    while listed < functions.len() {
+        let (count, mut bodies) = (functions.len(), Vec::new());
+        for line in functions[listed].steps.iter_mut().flatten() {
+            let Verb::Flow(flow, first) = &mut line.work else { continue };
+            *first = count + bodies.len();
+            let names: &[&str] = if let Control::Branch = flow.control { &["then", "otherwise"] } else { &["step"] };
+            for (body, &name) in flow.bodies.iter().zip(names) {
+                let mut function = Section { name: name.into(), ..Section::default() };
+                function.parameters =
+                    body.inputs.iter().map(|meta| function.add(Some(meta), Content::Computed)).collect();
+                function.results = function.run_block(body, &function.parameters.clone(), fused);
+                bodies.push(function);
+            }
+        }
+        functions.append(&mut bodies);
+        listed += 1;
     }
     functions
 }

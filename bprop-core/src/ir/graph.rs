@@ -95,6 +95,8 @@ pub(crate) struct Flags {
     pub(crate) recomputed: bool,
     /// The function of a `vmap`, which captures only tensors.
     pub(crate) batched: bool,
+    /// Loops and branches in it stay calls, for what walks its program.
+    pub(crate) keeps_calls: bool,
     /// How deep the derivatives that were traced in it nest.
     pub(crate) order: usize,
 }

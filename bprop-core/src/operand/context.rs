@@ -94,6 +94,17 @@ pub(crate) fn stamp() -> u64 {
     SCOPE.read(Scope::stamp) ^ epoch()
 }
 
+/// Whether the settings have this stamp, and nothing is being traced, checkpointed or differentiated eagerly.
+#[inline]
+pub(crate) fn is_at_rest(stamp: u64) -> bool {
+    CONTEXT.with(|context| {
+        let is_idle = context.frames.borrow().is_empty() && context.log.borrow().is_none();
+        is_idle
+            && context.scope.borrow().stamp() ^ epoch() == stamp
+            && context.levels.borrow().iter().all(Started::has_ended)
+    })
+}
+
 impl Scope {
     /// The settings of this thread.
     pub fn current() -> Self {

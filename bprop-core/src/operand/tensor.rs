@@ -200,6 +200,7 @@ impl Tensor {
         match (&self.0, &other.0) {
             (Contents::Array(a), Contents::Array(b)) => a.address() == b.address(),
             (Contents::Layer(a), Contents::Layer(b)) => Arc::ptr_eq(a, b),
+            (Contents::Traced(a), Contents::Traced(b)) => Arc::ptr_eq(a, b),
             _ => false,
         }
     }

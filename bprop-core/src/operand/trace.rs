@@ -107,6 +107,11 @@ pub(crate) fn is_outside_batch(value: &Tensor) -> bool {
     })
 }
 
+/// Whether any graph that is being traced has such flags.
+pub(crate) fn is_inside(is_such: fn(&Flags) -> bool) -> bool {
+    FRAMES.read(|frames| frames.iter().any(|frame| is_such(&frame.graph.flags)))
+}
+
 pub(crate) fn escaped() -> Error {
     error!(General, "a traced value was used outside the rule or compiled function that made it")
 }

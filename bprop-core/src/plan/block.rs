@@ -1,19 +1,15 @@
 //! A straight run of calls with known shapes.
 
-use std::mem::replace;
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
-use super::buckets::with_buckets;
-use super::cheap::with_cheap_values_recomputed;
-use super::products::merge_products;
+use super::code::Code;
 use super::registers::RegMap;
-use super::schedule::with_early_sums;
-use super::steps::Plan;
+use super::steps::Steps;
 use super::{Call, Emitter};
 use crate::place::Caller;
-use crate::primitive::Bound;
+use crate::util::chosen;
 use crate::value::{Array, Arrays};
 use crate::{Abstract, Error, Result};
 
@@ -57,45 +53,104 @@ pub(crate) struct Block {
     pub(crate) statements: Vec<Statement>,
     pub(crate) outputs: Vec<Reg>,
     pub(super) simplify: bool,
+    /// Whether it is what register code leaves to arrays.
+    pub(super) is_among_arrays: bool,
     plan: OnceLock<Plan>,
+}
+
+enum Plan {
+    Steps(Steps),
+    Code(Box<Code>),
 }
 
 impl Block {
     /// Makes a block of statements in an emitter's registers, and says which of those are its inputs.
-    pub(crate) fn new(emitter: &Emitter, mut statements: Vec<Statement>, outputs: &[Reg]) -> (Self, Vec<Reg>) {
-        let mut names = RegMap::new(statements.len(), emitter.register_count());
-        statements.iter().flat_map(Statement::outputs).for_each(|reg| _ = names.set(reg, Some(0)));
+    pub(crate) fn new(emitter: &Emitter, statements: Vec<Statement>, outputs: &[Reg]) -> (Self, Vec<Reg>) {
+        Self::taking(emitter, &[], statements, outputs)
+    }
+
+    /// [`new`](Self::new) for a block whose first inputs are `given`, whether or not it reads them.
+    pub(crate) fn taking(
+        source: &dyn Facts,
+        given: &[Reg],
+        mut statements: Vec<Statement>,
+        outputs: &[Reg],
+    ) -> (Self, Vec<Reg>) {
+        let mut names = RegMap::new(statements.len(), source.register_count());
+        let defined = || statements.iter().flat_map(Statement::outputs);
+        defined().chain(given.iter().copied()).for_each(|reg| _ = names.set(reg, Some(0)));
         let read = statements.iter().flat_map(|statement| &statement.inputs).chain(outputs);
-        let (constants, inputs): (Vec<Reg>, Vec<Reg>) = read
+        let (constants, free): (Vec<Reg>, Vec<Reg>) = read
             .copied()
             .filter(|&reg| names.set(reg, Some(0)).is_none())
-            .partition(|&reg| emitter.constant_in(reg).is_some());
-        let defined = statements.iter().flat_map(Statement::outputs);
-        inputs
-            .iter()
-            .chain(&constants)
-            .copied()
-            .chain(defined)
-            .zip(0..)
-            .for_each(|(reg, name)| _ = names.set(reg, Some(name)));
+            .partition(|&reg| source.constant_in(reg).is_some());
+        let inputs = [given, &free].concat();
+        let mut next = (inputs.len() + constants.len()) as Reg;
+        // What is given is read from there, even if a statement computes it along with something else.
+        defined().zip(next..).for_each(|(reg, name)| _ = names.set(reg, Some(name)));
+        inputs.iter().chain(&constants).zip(0..).for_each(|(&reg, name)| _ = names.set(reg, Some(name)));
         for statement in &mut statements {
             statement.inputs.iter_mut().for_each(|reg| *reg = names.at(*reg));
-            statement.first = if statement.call.outputs.is_empty() { 0 } else { names.at(statement.first) };
+            statement.first = next;
+            next += statement.call.outputs.len() as Reg;
         }
         let block = Self {
-            inputs: inputs.iter().filter_map(|&reg| emitter.meta(reg).cloned()).collect(),
-            constants: constants.iter().filter_map(|&reg| emitter.constant_in(reg).cloned()).collect(),
+            inputs: inputs.iter().filter_map(|&reg| source.meta(reg).cloned()).collect(),
+            constants: constants.iter().filter_map(|&reg| source.constant_in(reg).cloned()).collect(),
             statements,
             outputs: outputs.iter().map(|&reg| names.at(reg)).collect(),
-            simplify: emitter.simplifies(),
+            simplify: source.simplifies(),
+            is_among_arrays: false,
             plan: OnceLock::new(),
         };
         (block, inputs)
     }
 
+    /// The statements that lead from the registers `given` to `outputs`, and the block's inputs that they need besides.
+    pub(crate) fn part(&self, given: &[Reg], outputs: &[Reg]) -> (Self, Vec<Reg>) {
+        let (mut live, mut is_given) = (self.mask(outputs), self.mask(given));
+        is_given.resize(live.len(), false);
+        let is_needed = |statement: &&Statement| {
+            statement.outputs().for_each(|reg| live[reg as usize] &= !is_given[reg as usize]);
+            statement.keep_if_needed(&mut live)
+        };
+        let mut statements: Vec<_> = self.statements.iter().rev().filter(is_needed).cloned().collect();
+        statements.reverse();
+        Self::taking(self, given, statements, outputs)
+    }
+
+    /// This block with more inputs, which are like `metas`. Its own are at the positions `read`.
+    pub(crate) fn widened(&self, metas: &[Abstract], read: &[usize]) -> Self {
+        let (mut emitter, mut statements) = (Emitter::apart(), Vec::new());
+        let given = emitter.unknowns(metas);
+        let outputs = emitter.inline(self, &read.iter().map(|&at| given[at]).collect::<Vec<_>>(), &mut statements);
+        Self::taking(&emitter, &given, statements, &outputs).0
+    }
+
+    /// Which of all the registers are among these.
+    pub(crate) fn mask(&self, registers: &[Reg]) -> Vec<bool> {
+        let mut mask = vec![false; self.register_count()];
+        registers.iter().for_each(|&reg| mask[reg as usize] = true);
+        mask
+    }
+
+    /// The statement that computes a register.
+    pub(crate) fn maker(&self, reg: Reg) -> Option<&Statement> {
+        let after = self.statements.partition_point(|statement| statement.outputs().end <= reg);
+        self.statements.get(after).filter(|statement| statement.first <= reg)
+    }
+
+    pub(crate) fn abstract_of(&self, reg: Reg) -> &Abstract {
+        match (self.maker(reg), Facts::constant_in(self, reg)) {
+            (Some(statement), _) => &statement.call.outputs[(reg - statement.first) as usize],
+            (_, Some(constant)) => constant.meta(),
+            _ => &self.inputs[reg as usize],
+        }
+    }
+
     pub(crate) fn register_count(&self) -> usize {
-        let results: usize = self.statements.iter().map(|statement| statement.call.outputs.len()).sum();
-        self.inputs.len() + self.constants.len() + results
+        let before = self.inputs.len() + self.constants.len();
+        self.statements.last().map_or(before, |last| last.outputs().end as usize)
     }
 
     /// Which registers it takes to compute the outputs that are `kept`.
@@ -108,34 +163,18 @@ impl Block {
 
     /// A block of the outputs that are `kept`, and of the inputs that are needed for them.
     pub(crate) fn keeping(&self, kept: &[bool]) -> Self {
-        fn chosen<T: Clone>(all: &[T], mask: &[bool]) -> Vec<T> {
-            all.iter().zip(mask).filter(|(_, is_chosen)| **is_chosen).map(|(item, _)| item.clone()).collect()
-        }
-        let mut live = self.needed_for(kept);
-        let mut statements: Vec<_> =
-            self.statements.iter().filter(|one| one.keep_if_needed(&mut live)).cloned().collect();
-        statements.iter().flat_map(Statement::outputs).for_each(|reg| live[reg as usize] = true);
-        let names: Vec<Reg> =
-            live.iter().scan(0, |next, &is_live| Some(replace(next, *next + Reg::from(is_live)))).collect();
-        for statement in &mut statements {
-            statement.inputs.iter_mut().for_each(|reg| *reg = names[*reg as usize]);
-            statement.first = names.get(statement.first as usize).copied().unwrap_or_default();
-        }
-        Self {
-            inputs: chosen(&self.inputs, &live),
-            constants: chosen(&self.constants, &live[self.inputs.len()..]),
-            statements,
-            outputs: chosen(&self.outputs, kept).into_iter().map(|reg| names[reg as usize]).collect(),
-            simplify: self.simplify,
-            plan: OnceLock::new(),
-        }
+        let inputs = chosen(0..self.inputs.len() as Reg, &self.needed_for(kept));
+        self.part(&inputs, &chosen(self.outputs.iter().copied(), kept)).0
     }
 
     /// Runs the fused plan, which is made on the first run. With `consumes`, the caller is about to drop the inputs, so
     /// one that nothing else can reach may be overwritten.
     #[inline]
     pub(crate) fn run(&self, inputs: &[&Array], consumes: bool) -> Result<Arrays> {
-        self.plan().run(inputs, consumes)
+        match self.plan() {
+            Plan::Steps(steps) => steps.run(inputs, consumes),
+            Plan::Code(code) => code.run(inputs),
+        }
     }
 
     /// Whether its one result comes from a call that can add it to a sum, and all of it can be run again.
@@ -158,68 +197,41 @@ impl Block {
         last.call.add_to(&operands(last, &values), sum)
     }
 
-    pub(crate) fn plan(&self) -> &Plan {
+    fn plan(&self) -> &Plan {
         self.plan.get_or_init(|| {
             let (lowered, read) = self.lowered();
-            Plan::new(&lowered, &read, self.simplify)
-        })
-    }
-
-    /// The statements that the plan is made of, and where each of their inputs stands among this block's.
-    pub(super) fn lowered(&self) -> (Self, Vec<Reg>) {
-        let mut emitter = Emitter::new(self.simplify);
-        let inputs: Vec<Reg> = self.inputs.iter().map(|meta| emitter.unknown(Some(meta.clone()))).collect();
-        let mut statements = Vec::new();
-        let mut outputs = self.lower(&mut emitter, &inputs, None, &mut statements);
-        statements = without_dead_code(&emitter, statements, &outputs);
-        if self.simplify {
-            statements = merge_products(&mut emitter, statements, &outputs);
-            statements = with_early_sums(&emitter, without_dead_code(&emitter, statements, &outputs));
-            statements = with_cheap_values_recomputed(&mut emitter, statements);
-            statements = without_dead_code(&emitter, statements, &outputs);
-            statements = with_buckets(&mut emitter, statements, &mut outputs);
-        }
-        Self::new(&emitter, statements, &outputs)
-    }
-
-    /// Emits the statements with what matters only to derivatives gone: compositions are opened, aliases dropped.
-    fn lower(
-        &self,
-        emitter: &mut Emitter,
-        inputs: &[Reg],
-        outer: Option<Origin>,
-        into: &mut Vec<Statement>,
-    ) -> Vec<Reg> {
-        let mut regs = inputs.to_vec();
-        regs.extend(self.constants.iter().map(|constant| emitter.constant(constant.clone())));
-        for Statement { call, inputs, origin, .. } in &self.statements {
-            let inputs: Regs = inputs.iter().map(|&reg| regs[reg as usize]).collect();
-            let origin = outer.unwrap_or(*origin);
-            match call.composition.as_ref().and_then(|whole| Some((whole, whole.block.as_ref()?))) {
-                Some((composition, block)) => {
-                    let origin = Origin { composite: origin.composite.or(Some(call.declaration.name)), ..origin };
-                    let read: Regs = composition.reads.iter().map(|&position| inputs[position]).collect();
-                    let mut leaves = block.lower(emitter, &read, Some(origin), into).into_iter();
-                    regs.extend(composition.zeros.iter().filter_map(|zeros| match zeros {
-                        Some(zeros) => Some(emitter.constant(zeros.clone())),
-                        None => leaves.next(),
-                    }));
-                }
-                None if matches!(call.bound, Bound::Alias) => regs.push(inputs[0]),
-                None => regs.extend(emitter.emit(call, inputs, origin, |statement| into.push(statement))),
+            match !self.is_among_arrays && Code::suits(&lowered) {
+                true => Plan::Code(Box::new(Code::new(&lowered, &read))),
+                false => Plan::Steps(Steps::new(&lowered, &read, self.simplify)),
             }
-        }
-        self.outputs.iter().map(|&reg| regs[reg as usize]).collect()
+        })
     }
 }
 
-fn without_dead_code(emitter: &Emitter, statements: Vec<Statement>, outputs: &[Reg]) -> Vec<Statement> {
-    let mut live = vec![false; emitter.register_count()];
-    outputs.iter().for_each(|&reg| live[reg as usize] = true);
-    let mut kept: Vec<_> =
-        statements.into_iter().rev().filter(|statement| statement.keep_if_needed(&mut live)).collect();
-    kept.reverse();
-    kept
+/// What a block is made from knows of its registers.
+pub(crate) trait Facts {
+    fn register_count(&self) -> usize;
+    fn meta(&self, reg: Reg) -> Option<&Abstract>;
+    fn constant_in(&self, reg: Reg) -> Option<&Array>;
+    fn simplifies(&self) -> bool;
+}
+
+impl Facts for Block {
+    fn register_count(&self) -> usize {
+        self.register_count()
+    }
+
+    fn meta(&self, reg: Reg) -> Option<&Abstract> {
+        Some(self.abstract_of(reg))
+    }
+
+    fn constant_in(&self, reg: Reg) -> Option<&Array> {
+        self.constants.get((reg as usize).checked_sub(self.inputs.len())?)
+    }
+
+    fn simplifies(&self) -> bool {
+        self.simplify
+    }
 }
 
 impl Statement {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Call, Emitter, Reg, Statement};
+use super::{Call, Emitter, Facts, Reg, Statement};
 use crate::ensure;
 use crate::primitive::{Binding, Bound, OpRef};
 use crate::value::{Abstracts, Array, Layout};

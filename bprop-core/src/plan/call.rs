@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::smallvec;
 
-use super::Block;
 use super::fused::Fused;
+use super::{Block, Flow};
 use crate::error::contain_panic;
 use crate::observer;
 use crate::primitive::{
@@ -29,13 +29,17 @@ pub(crate) struct Call {
     /// Its name in the profile.
     pub(crate) label: &'static str,
     /// Its kernel, if that can add its result to a sum.
-    adder: Option<Writer>,
+    pub(super) adder: Option<Writer>,
+    /// The call whose result it adds to its first input, if that is what it does.
+    pub(super) adds: Option<Arc<Call>>,
     /// What computes a call that is bound to its composition.
     pub(crate) composition: Option<Composition>,
+    /// The loop or branch that it runs.
+    pub(crate) flow: Option<Arc<Flow>>,
     /// The settings under which it is made, and so under which it is differentiated.
     pub(crate) scope: Scope,
     /// What computes a lone element-wise call or sum.
-    alone: OnceLock<Fused>,
+    pub(super) alone: OnceLock<Fused>,
 }
 
 /// A primitive's composition, compiled for one call.
@@ -103,7 +107,7 @@ impl Call {
     pub(crate) fn new(
         op: OpRef<'_>,
         inputs: Abstracts,
-        Binding { outputs, bound, writer, label }: Binding,
+        Binding { outputs, bound, writer, label, flow }: Binding,
         scope: Scope,
     ) -> Self {
         let declaration = op.declaration();
@@ -127,10 +131,33 @@ impl Call {
             bound,
             label: label.unwrap_or(declaration.name),
             adder: writer.filter(|_| declaration.adds_to_output),
+            adds: None,
             composition: None,
+            flow: flow.and_then(|flow| flow.downcast().ok()),
             scope,
             alone: OnceLock::new(),
         }
+    }
+
+    /// A call that a plan makes on this one's behalf. Nothing differentiates it.
+    pub(super) fn auxiliary(&self, inputs: Abstracts, binding: Binding) -> Self {
+        let op = OpRef { primitive: &*self.op.primitive, groups: &[inputs.len() as u32] };
+        Self::new(op, inputs, binding, self.scope.clone())
+    }
+
+    /// Whether it is element-wise and linear in each input, as a sum or a product is.
+    pub(crate) fn is_cheap(&self) -> bool {
+        let is_linear_in = |input| self.declaration.linear.iter().any(|set| set.contains(&input));
+        let is_like =
+            |out: &Abstract| self.inputs.iter().enumerate().all(|(at, x)| is_linear_in(at) && x.dtype == out.dtype);
+        self.declaration.elementwise && matches!(&self.outputs[..], [only] if is_like(only))
+    }
+
+    /// Whether it is the sum of two tensors that are like it.
+    pub(crate) fn is_plain_sum(&self) -> bool {
+        self.declaration.neutral.len() == 2
+            && self.declaration.linear == [[0, 1]]
+            && self.inputs.iter().all(|input| *input == self.outputs[0])
     }
 
     /// Whether a cache that kept this call would keep a user's resource alive.
@@ -179,7 +206,7 @@ impl Call {
     }
 
     /// Adds the result to `sum` in place, and says whether it could.
-    pub(crate) fn add_to(&self, inputs: &[&Array], sum: &mut Array) -> Result<bool> {
+    pub(crate) fn add_to(&self, inputs: &[&Array], sum: &Array) -> Result<bool> {
         let fits = self.outputs[..] == [sum.meta().clone()] && inputs.iter().map(|input| input.meta()).eq(&self.inputs);
         let run = KernelCall::adding(Grouped { items: inputs, groups: &self.op.groups }, sum);
         let (true, Some(run), Some(adder)) = (fits, run, &self.adder) else { return Ok(false) };

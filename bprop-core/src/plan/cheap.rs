@@ -9,12 +9,8 @@ use crate::Abstract;
 /// The bytes from which moving a value costs more than one more loop over it.
 const LARGE: usize = 128 << 10;
 
-/// What is element-wise and linear in each input is a sum, a product or the like.
 fn is_cheap_and_large(Statement { call, .. }: &Statement) -> bool {
-    let is_linear_in = |input| call.declaration.linear.iter().any(|set| set.contains(&input));
-    let is_cheap =
-        |out: &Abstract| call.inputs.iter().enumerate().all(|(at, x)| is_linear_in(at) && x.dtype == out.dtype);
-    call.declaration.elementwise && matches!(&call.outputs[..], [only] if only.bytes() >= LARGE && is_cheap(only))
+    call.is_cheap() && call.outputs[0].bytes() >= LARGE
 }
 
 /// The statements with copies of cheap ones added. An original that nothing reads any more is left as dead code.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Call, Origin, Reg, Regs, Shortcut, Statement};
+use super::{Block, Call, Facts, Origin, Reg, Regs, Shortcut, Statement};
 use crate::primitive::Bound;
 use crate::value::{Array, Layout};
 use crate::{Abstract, DType};
@@ -30,13 +30,13 @@ enum Identity {
 #[derive(Default)]
 struct Computed {
     /// For each register, the first call filed under it.
-    first: Vec<Option<(u64, Regs, Reg)>>,
-    others: FxHashMap<(u64, Regs), Reg>,
+    first: Vec<Option<((u64, u64), Regs, Reg)>>,
+    others: FxHashMap<((u64, u64), Regs), Reg>,
 }
 
 impl Computed {
     /// Where the results of a call are: at `fresh`, unless it was made before.
-    fn first_output(&mut self, call: u64, inputs: &Regs, fresh: Reg) -> Reg {
+    fn first_output(&mut self, call: (u64, u64), inputs: &Regs, fresh: Reg) -> Reg {
         let newest = inputs.iter().max().map_or(0, |&reg| reg as usize);
         self.first.resize(self.first.len().max(newest + 1), None);
         match self.first[newest].get_or_insert_with(|| (call, inputs.clone(), fresh)) {
@@ -55,6 +55,8 @@ pub(crate) struct Emitter {
     simplify: bool,
     /// Whether equal calls become one, whose rule would then see the sum of their douts.
     pub(crate) shares: bool,
+    /// Stands for the body of a loop or branch, outside of which its values do not exist.
+    pub(super) body: u64,
 }
 
 impl Emitter {
@@ -65,15 +67,28 @@ impl Emitter {
             computed: Computed::default(),
             simplify,
             shares: true,
+            body: 0,
         }
     }
 
-    pub(crate) fn simplifies(&self) -> bool {
-        self.simplify
+    /// One that keeps equal calls apart, and so keeps their derivatives.
+    pub(crate) fn apart() -> Self {
+        Self { shares: false, ..Self::new(true) }
     }
 
-    pub(crate) fn register_count(&self) -> usize {
-        self.facts.len()
+    pub(crate) fn unknowns(&mut self, metas: &[Abstract]) -> Vec<Reg> {
+        metas.iter().map(|meta| self.unknown(Some(meta.clone()))).collect()
+    }
+
+    /// Emits the statements of a block as they are, and gives its outputs.
+    pub(crate) fn inline(&mut self, block: &Block, inputs: &[Reg], into: &mut Vec<Statement>) -> Vec<Reg> {
+        let mut regs = inputs.to_vec();
+        regs.extend(block.constants.iter().map(|constant| self.constant(constant.clone())));
+        for Statement { call, inputs, origin, .. } in &block.statements {
+            let inputs = inputs.iter().map(|&reg| regs[reg as usize]).collect();
+            regs.extend(self.emit(call, inputs, *origin, |statement| into.push(statement)));
+        }
+        block.outputs.iter().map(|&reg| regs[reg as usize]).collect()
     }
 
     /// A register for a value that exists only at run time.
@@ -92,18 +107,6 @@ impl Emitter {
             self.facts.push(Fact::Constant(array));
             self.facts.len() as Reg - 1
         })
-    }
-
-    pub(crate) fn meta(&self, reg: Reg) -> Option<&Abstract> {
-        match &self.facts[reg as usize] {
-            Fact::Anything => None,
-            Fact::Tensor(meta) => Some(meta),
-            Fact::Constant(array) => Some(array.meta()),
-        }
-    }
-
-    pub(crate) fn constant_in(&self, reg: Reg) -> Option<&Array> {
-        if let Some(Fact::Constant(array)) = self.facts.get(reg as usize) { Some(array) } else { None }
     }
 
     pub(crate) fn is_zero(&self, reg: Reg) -> bool {
@@ -132,7 +135,8 @@ impl Emitter {
             }
             // A checkpoint relies on a fence to keep its second run apart from its first.
             let is_shared = self.shares && !matches!(call.bound, Bound::Fence);
-            let first = if is_shared { self.computed.first_output(call.id, &inputs, fresh) } else { fresh };
+            let first =
+                if is_shared { self.computed.first_output((call.id, self.body), &inputs, fresh) } else { fresh };
             if first != fresh {
                 return (first..first + count).collect();
             }
@@ -142,12 +146,35 @@ impl Emitter {
         (fresh..fresh + count).collect()
     }
 
-    /// A call that fails is left to fail at run time, if it is reached.
+    /// A call that fails is left to fail at run time, if it is reached. So is a loop, which may not end.
     fn fold(&mut self, call: &Call, inputs: &[Reg]) -> Option<Regs> {
         let constants: SmallVec<[_; 4]> = inputs.iter().map(|&reg| self.constant_in(reg)).collect::<Option<_>>()?;
         let is_small = |meta: &Abstract| meta.size() <= LARGEST_FOLDED && meta.layout == Layout::Dense;
-        let results = call.outputs.iter().all(is_small).then(|| call.run(&constants).ok())??;
+        let results =
+            (call.flow.is_none() && call.outputs.iter().all(is_small)).then(|| call.run(&constants).ok())??;
         drop(constants);
         Some(results.into_iter().map(|array| self.constant(array)).collect())
+    }
+}
+
+impl Facts for Emitter {
+    fn simplifies(&self) -> bool {
+        self.simplify
+    }
+
+    fn register_count(&self) -> usize {
+        self.facts.len()
+    }
+
+    fn meta(&self, reg: Reg) -> Option<&Abstract> {
+        match &self.facts[reg as usize] {
+            Fact::Anything => None,
+            Fact::Tensor(meta) => Some(meta),
+            Fact::Constant(array) => Some(array.meta()),
+        }
+    }
+
+    fn constant_in(&self, reg: Reg) -> Option<&Array> {
+        if let Some(Fact::Constant(array)) = self.facts.get(reg as usize) { Some(array) } else { None }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Call, Emitter, Reg, Regs, Statement};
+use super::{Call, Emitter, Facts, Reg, Regs, Statement};
 use crate::primitive::{Erased, OpRef};
 use crate::{Abstract, Result, error};
 
@@ -16,13 +16,6 @@ pub(crate) fn thin_contraction(call: &Call) -> Option<[usize; 2]> {
     };
     let axes = [a.shape.axis(axes[0]).ok()?, b.shape.axis(axes[1]).ok()?];
     (a.size() + b.size() < out.size()).then_some(axes)
-}
-
-fn is_plain_sum(statement: &Statement) -> bool {
-    let call = &statement.call;
-    call.declaration.neutral.len() == 2
-        && call.declaration.linear == [[0, 1]]
-        && call.inputs.iter().all(|input| *input == call.outputs[0])
 }
 
 /// The statements with merged products added. Those that they replace are left as dead code.
@@ -42,11 +35,11 @@ pub(super) fn merge_products(emitter: &mut Emitter, statements: Vec<Statement>, 
         statement
             .inputs
             .iter()
-            .for_each(|&reg| is_term[reg as usize] = uses[reg as usize] == 1 && is_plain_sum(statement));
+            .for_each(|&reg| is_term[reg as usize] = uses[reg as usize] == 1 && statement.call.is_plain_sum());
     }
     let mut merged = Vec::new();
     for statement in &statements {
-        let is_whole_sum = is_plain_sum(statement) && !is_term[statement.first as usize];
+        let is_whole_sum = statement.call.is_plain_sum() && !is_term[statement.first as usize];
         match is_whole_sum.then(|| merge(emitter, statement, &makers)).flatten() {
             Some(replacement) => merged.extend(replacement),
             None => merged.push(statement.clone()),
@@ -60,7 +53,7 @@ fn merge(emitter: &mut Emitter, sum: &Statement, makers: &[Option<&Statement>]) 
     while let Some(term) = pending.pop() {
         let is_alike = |maker: &Statement| products.first().is_none_or(|first| first.call.id == maker.call.id);
         match makers[term as usize] {
-            Some(maker) if is_plain_sum(maker) => pending.extend(&maker.inputs),
+            Some(maker) if maker.call.is_plain_sum() => pending.extend(&maker.inputs),
             Some(maker) if is_alike(maker) && thin_contraction(&maker.call).is_some() => products.push(maker),
             _ => others.push(term),
         }

@@ -1,7 +1,7 @@
 //! Decides which statements run together as one fused group, and in what order the groups run.
 
 use super::rows::{mapped_rows, summed_rows};
-use super::{Block, Call, Emitter, Statement};
+use super::{Block, Call, Emitter, Facts, Statement};
 use crate::Shape;
 use crate::primitive::Bound;
 

@@ -11,13 +11,33 @@ use super::{Block, Call, Origin, Reg, Statement};
 use crate::error::contain_panic;
 use crate::observer;
 use crate::value::{Array, Arrays};
-use crate::{Result, error};
+use crate::{Error, Result, error};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Holder {
+pub(super) enum Holder {
     Input(u32),
     Constant(u32),
     Slot(u32),
+}
+
+impl Holder {
+    pub(super) fn slot(self) -> Option<u32> {
+        if let Self::Slot(slot) = self { Some(slot) } else { None }
+    }
+
+    #[inline]
+    pub(super) fn read<'a>(
+        self,
+        inputs: &[&'a Array],
+        constants: &'a [Array],
+        slots: &'a [Option<Array>],
+    ) -> &'a Array {
+        match self {
+            Self::Input(position) => inputs[position as usize],
+            Self::Constant(index) => &constants[index as usize],
+            Self::Slot(slot) => slots[slot as usize].as_ref().expect("a slot is filled until its last read"),
+        }
+    }
 }
 
 enum Task {
@@ -37,7 +57,7 @@ struct Step {
     names: Vec<&'static str>,
 }
 
-pub(crate) struct Plan {
+pub(crate) struct Steps {
     constants: Vec<Array>,
     steps: Vec<Step>,
     slots: usize,
@@ -46,7 +66,7 @@ pub(crate) struct Plan {
     is_one_step: bool,
 }
 
-impl Plan {
+impl Steps {
     /// `positions` says where each of the block's inputs stands among the arguments of [`run`](Self::run).
     pub(super) fn new(block: &Block, positions: &[Reg], fuse: bool) -> Self {
         let groups = schedule(block, fuse);
@@ -75,7 +95,13 @@ impl Plan {
             };
             let inputs: Vec<Holder> = reads.iter().map(|&reg| sources[reg as usize]).collect();
             let ends = |input: usize| last_read[reads[input] as usize] <= at;
-            let donations = if let Task::Group(fused) = &work { fused.donations(ends) } else { Vec::new() };
+            let donations = match &work {
+                Task::Group(fused) => fused.donations(ends),
+                Task::Call(call) => {
+                    let is_free = call.adds.is_some() && ends(0) && !reads[1..].contains(&reads[0]);
+                    is_free.then_some(Donation { input: 0, store: 0 }).into_iter().collect()
+                }
+            };
             let mut outputs = Vec::new();
             for &reg in &writes {
                 let slot = free.pop().unwrap_or_else(|| (slots, slots += 1).0);
@@ -83,9 +109,7 @@ impl Plan {
                 outputs.push(slot);
             }
             let ending = reads.iter().chain(&writes).filter(|&&reg| last_read[reg as usize] <= at);
-            let mut released: Vec<u32> = ending
-                .filter_map(|&reg| if let Holder::Slot(slot) = sources[reg as usize] { Some(slot) } else { None })
-                .collect();
+            let mut released: Vec<u32> = ending.filter_map(|&reg| sources[reg as usize].slot()).collect();
             released.sort_unstable();
             released.dedup();
             free.extend(&released);
@@ -104,7 +128,9 @@ impl Plan {
     pub(super) fn run(&self, inputs: &[&Array], consumes: bool) -> Result<Arrays> {
         let mut results = Arrays::new();
         match &self.steps[..] {
-            [] => self.outputs.iter().for_each(|&source| results.push(self.read(source, inputs, &[]).clone())),
+            [] => {
+                self.outputs.iter().for_each(|&source| results.push(source.read(inputs, &self.constants, &[]).clone()))
+            }
             [only] if self.is_one_step && only.donations.is_empty() => return self.run_step(only, inputs, &[], &[]),
             _ => return self.run_steps(inputs, consumes),
         }
@@ -125,7 +151,7 @@ impl Plan {
             step.outputs.iter().zip(results).for_each(|(&slot, result)| slots[slot as usize] = Some(result));
             step.released.iter().for_each(|&slot| slots[slot as usize] = None);
         }
-        Ok(self.outputs.iter().map(|&source| self.read(source, inputs, &slots).clone()).collect())
+        Ok(self.outputs.iter().map(|&source| source.read(inputs, &self.constants, &slots).clone()).collect())
     }
 
     #[inline]
@@ -137,27 +163,25 @@ impl Plan {
         donations: &[Donation],
     ) -> Result<Arrays> {
         let mut operands = SmallVec::<[&Array; 8]>::new();
-        step.inputs.iter().for_each(|&source| operands.push(self.read(source, inputs, slots)));
+        step.inputs.iter().for_each(|&source| operands.push(source.read(inputs, &self.constants, slots)));
         match &step.work {
+            Task::Call(call) if let Some(adder) = &call.adds => {
+                adder.add_to_first(&operands, !donations.is_empty()).map(|sum| smallvec::smallvec![sum])
+            }
             Task::Call(call) => call.run(&operands),
             Task::Group(fused) => contain_panic(|| {
                 let _span = observer::span(&step.names, || fused.bytes_moved());
                 fused.run(&operands, donations)
             })
-            .map_err(|cause| {
-                let names: std::collections::BTreeSet<_> = step.names.iter().collect();
-                error!(General, "in the fused group of {names:?}: {cause}").with_source(cause)
-            }),
+            .map_err(|cause| in_group(&step.names, cause)),
         }
         .map_err(|error| step.origin.blame(error))
     }
+}
 
-    #[inline]
-    fn read<'a>(&'a self, source: Holder, inputs: &[&'a Array], slots: &'a [Option<Array>]) -> &'a Array {
-        match source {
-            Holder::Input(position) => inputs[position as usize],
-            Holder::Constant(index) => &self.constants[index as usize],
-            Holder::Slot(slot) => slots[slot as usize].as_ref().expect("a slot is filled until its last read"),
-        }
-    }
+/// The error of a panic in one of some primitives that run together.
+#[cold]
+pub(super) fn in_group(names: &[&str], cause: Error) -> Error {
+    let names: std::collections::BTreeSet<_> = names.iter().collect();
+    error!(General, "in the fused group of {names:?}: {cause}").with_source(cause)
 }

@@ -20,7 +20,7 @@ type Addresses = SmallVec<[*mut u8; 16]>;
 #[derive(Clone, Copy)]
 pub(super) struct Donation {
     pub(super) input: usize,
-    store: usize,
+    pub(super) store: usize,
 }
 
 /// A value whose tiles follow each other in memory.
@@ -114,6 +114,13 @@ impl Fused {
 
     #[inline(never)]
     fn run_chunks(&self, inputs: &[&Array], donations: &[Donation], results: &mut Arrays) -> Result<()> {
+        let is_spread =
+            |input: &Array| input.as_routed().is_some() && (input.meta().size() != self.size || self.padded);
+        if inputs.iter().any(|input| is_spread(input)) {
+            let stored = |&input: &&Array| if is_spread(input) { input.copy() } else { Ok(input.clone()) };
+            let inputs = inputs.iter().map(stored).collect::<Result<Vec<_>>>()?;
+            return self.run_chunks(&inputs.iter().collect::<Vec<_>>(), donations, results);
+        }
         let chunks = self.size.div_ceil(self.chunk);
         let mut partials = Arrays::new();
         for sum in &self.sums {
@@ -191,7 +198,7 @@ impl Fused {
                 continue;
             }
             let (walk, tile, count) = (input.walk(&self.domain), fresh_tile(), self.tile.min(end - start));
-            if count == end - start || self.tile.is_multiple_of(walk.period()) {
+            if count == end - start || input.as_routed().is_none() && self.tile.is_multiple_of(walk.period()) {
                 // SAFETY: the walk is this input's own, and the tile is scratch with room for the padding.
                 table.push(unsafe { self.fetch(input, &walk, (start, count), tile) });
             } else {
@@ -264,6 +271,12 @@ impl Fused {
     #[inline]
     unsafe fn fetch(&self, input: &Array, walk: &Walk, (start, count): (usize, usize), tile: *mut u8) -> *mut u8 {
         let (dtype, width) = (input.meta().dtype, input.meta().dtype.size());
+        if let Some(routed) = input.as_routed() {
+            // SAFETY: the caller's promise, and a routed input has the size of the domain.
+            return routed
+                .consecutive(start, count)
+                .unwrap_or_else(|| unsafe { (routed.gather(width, start, count, tile), tile).1 });
+        }
         if let Some(offset) = walk.consecutive(start, count).filter(|_| !self.padded) {
             return input.data().wrapping_offset(offset * width as isize);
         }

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
+use super::{Action, Word};
 use crate::cpu::{Isa, vectorize};
 use crate::{DType, Element};
 
@@ -21,6 +22,11 @@ pub(crate) trait TileLoop: Send + Sync {
     /// # Safety
     /// Those tiles hold `count` elements of the right dtypes, and an output's overlaps no other.
     unsafe fn run(&self, table: &[*mut u8], slots: &[u32; MAX_OPERANDS], count: usize);
+
+    /// The action and the data of a [`Word`] that computes `count` elements, if there is a quicker way than `run`.
+    fn word(&self, _count: usize) -> Option<(Action, *const ())> {
+        None
+    }
 }
 
 /// A tuple of one element of each input, or of each output.
@@ -29,6 +35,8 @@ pub trait Operands: 'static {
     type Tiles: Copy;
 
     fn tiles(table: &[*mut u8], slots: &[u32]) -> Self::Tiles;
+
+    fn in_frame(frame: *mut u8, offsets: &[i32]) -> Self::Tiles;
 
     /// # Safety
     /// Every tile holds more than `index` elements.
@@ -55,6 +63,11 @@ macro_rules! operands {
             #[inline(always)]
             fn tiles(table: &[*mut u8], slots: &[u32]) -> Self::Tiles {
                 ($(table[slots[$at] as usize].cast_const().cast::<$T>(),)*)
+            }
+
+            #[inline(always)]
+            fn in_frame(frame: *mut u8, offsets: &[i32]) -> Self::Tiles {
+                ($(frame.wrapping_offset(offsets[$at] as isize).cast_const().cast::<$T>(),)*)
             }
 
             #[inline(always)]
@@ -112,12 +125,14 @@ struct Loop<A, F> {
     operands: PhantomData<fn(A)>,
 }
 
-impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> TileLoop for Loop<A, F> {
-    unsafe fn run(&self, table: &[*mut u8], slots: &[u32; MAX_OPERANDS], count: usize) {
-        let (function, tiles) = (&self.function, A::tiles(table, slots));
+impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> Loop<A, F> {
+    /// # Safety
+    /// The tiles hold `count` elements, and `out` overlaps none of them.
+    #[inline(always)]
+    unsafe fn fill(&self, tiles: A::Tiles, out: *mut u8, count: usize) {
         // SAFETY: the caller vouches for the tiles, and an `Isa` exists only if this machine has its instructions.
         unsafe {
-            let out = std::slice::from_raw_parts_mut(table[slots[A::DTYPES.len()] as usize].cast(), count);
+            let (function, out) = (&self.function, std::slice::from_raw_parts_mut(out.cast(), count));
             match self.isa {
                 Isa::Baseline => fill_baseline::<A, R>(function, tiles, out),
                 #[cfg(target_arch = "x86_64")]
@@ -127,9 +142,52 @@ impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> TileLoop for Loop<A, 
             }
         }
     }
+
+    /// # Safety
+    /// The word has this loop as its data, and `frame` holds its operands.
+    #[inline(always)]
+    unsafe fn opened<'a>(word: *const Word, frame: *mut u8) -> (&'a Self, A::Tiles, *mut u8) {
+        // SAFETY: the caller's promise.
+        let (this, at) = unsafe { (&*(*word).data.cast(), &(*word).at) };
+        (this, A::in_frame(frame, at), frame.wrapping_offset(at[A::DTYPES.len()] as isize))
+    }
+
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
+    unsafe fn scalar_word(word: *const Word, frame: *mut u8, state: *mut ()) -> *const Word {
+        // SAFETY: the promise of whoever runs a word.
+        unsafe {
+            let (this, tiles, out) = Self::opened(word, frame);
+            out.cast::<R>().write((this.function)(A::load(tiles, 0)));
+            Word::chain(word, frame, state)
+        }
+    }
+
+    unsafe fn vector_word(word: *const Word, frame: *mut u8, _: *mut ()) -> *const Word {
+        // SAFETY: the promise of whoever runs a word.
+        unsafe {
+            let (this, tiles, out) = Self::opened(word, frame);
+            this.fill(tiles, out, (*word).count as usize);
+            word.add(1)
+        }
+    }
 }
 
-pub(super) fn tile_loop<A: Operands, R: Element>(
+impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> TileLoop for Loop<A, F> {
+    unsafe fn run(&self, table: &[*mut u8], slots: &[u32; MAX_OPERANDS], count: usize) {
+        // SAFETY: the caller vouches for the tiles.
+        unsafe { self.fill(A::tiles(table, slots), table[slots[A::DTYPES.len()] as usize], count) }
+    }
+
+    fn word(&self, count: usize) -> Option<(Action, *const ())> {
+        if const { A::DTYPES.len() >= 5 } {
+            return None;
+        }
+        let is_scalar = count == 1 && (self.isa != Isa::Baseline || !cfg!(target_arch = "x86_64"));
+        Some((if is_scalar { Self::scalar_word } else { Self::vector_word }, std::ptr::from_ref(self).cast()))
+    }
+}
+
+pub(crate) fn tile_loop<A: Operands, R: Element>(
     function: impl Fn(A) -> R + Send + Sync + 'static,
 ) -> Box<dyn TileLoop> {
     Box::new(Loop { function, isa: Isa::best(), operands: PhantomData })

@@ -179,13 +179,15 @@ pub struct Binding {
     pub(crate) writer: Option<Writer>,
     /// Its name in the profile, if that is not the primitive's.
     pub(crate) label: Option<&'static str>,
+    /// The loop or branch that its kernel runs. Only plans know what that is.
+    pub(crate) flow: Option<Arc<dyn std::any::Any + Send + Sync>>,
 }
 
 pub(crate) type Writer = Arc<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>;
 
 impl Binding {
     pub(crate) fn of(outputs: Abstracts, bound: Bound) -> Self {
-        Self { outputs, bound, writer: None, label: None }
+        Self { outputs, bound, writer: None, label: None, flow: None }
     }
 
     pub(crate) fn new(output: Abstract, bound: Bound) -> Self {

@@ -273,8 +273,8 @@ impl<'a> KernelCall<'a> {
         Self { inputs, outputs: fresh_outputs.iter(), adds: false }
     }
 
-    /// A run that adds to `sum`, if nothing else can reach that.
-    pub(crate) fn adding(inputs: Grouped<'a, &'a Array>, sum: &'a mut Array) -> Option<Self> {
+    /// A run that adds to `sum`, if nothing else can reach that. The caller must not read it meanwhile.
+    pub(crate) fn adding(inputs: Grouped<'a, &'a Array>, sum: &'a Array) -> Option<Self> {
         sum.is_exclusive().then(|| Self { inputs, outputs: std::slice::from_ref(sum).iter(), adds: true })
     }
 

@@ -1,10 +1,12 @@
 //! Branches and loops on data.
 
 use super::Outcome;
-use super::outcome::{TracedFunction, as_one_call, outcome_of, parameters_like, unpacked};
+use super::outcome::{TracedFunction, as_one_call, outcome_of};
+use super::structured::{self, Flat, OnLists};
+use crate::engine::flow::recursive;
 use crate::engine::graph::selected;
 use crate::ir::{Flags, Kind};
-use crate::operand::trace::{self, Known, Role};
+use crate::operand::trace::{self, Role};
 use crate::operand::{Repr, State, all_tensors, leaves, with_leaves};
 use crate::{Error, ErrorKind, Node, Operand, Result, Tensor, Tree, ensure};
 
@@ -48,10 +50,6 @@ pub(super) fn require_alike<T: Tree>(what: &str, a: &T, b: &T) -> Result<()> {
     Ok(())
 }
 
-fn branch(condition: &Tensor, arms: [Tensor; 2]) -> Result<Tensor> {
-    trace::call(&trace::push(Kind::Switch, std::iter::once(condition).chain(&arms), Known::Anything)?, [])
-}
-
 /// The result of `then` if `condition`, a bool of rank 0, is true, and of `otherwise` if not.
 ///
 /// Only the chosen arm runs, forward and backward. Inside [`jit`](crate::jit) both are traced, and must return the
@@ -72,12 +70,25 @@ pub fn cond<R: Tree, A: Outcome<Value = R>, B: Outcome<Value = R>>(
     if !matches!(condition.state(), State::Traced(_)) {
         return if is_true(condition)? { as_one_call(then) } else { as_one_call(otherwise) };
     }
-    let then = TracedFunction::of("then", Role::Nested, Flags::default(), then)?;
-    let otherwise = TracedFunction::of("otherwise", Role::Nested, Flags::default(), otherwise)?;
-    require_alike("the arms of `cond`", &then.result, &otherwise.result)?;
-    let pairs = all_tensors(&then.result).into_iter().zip(all_tensors(&otherwise.result));
-    let least_known = pairs.map(|(a, b)| if a.known_meta().is_some() { b } else { a });
-    unpacked(&branch(condition, [then.closure()?, otherwise.closure()?])?, &with_leaves(&then.result, least_known))
+    let (then, model) = arm("then", then)?;
+    let (otherwise, other) = arm("otherwise", otherwise)?;
+    require_alike("the arms of `cond`", &model, &other)?;
+    Ok(with_leaves(&model, branch(condition, [&then, &otherwise])?))
+}
+
+/// An arm as a function of lists, and what it returned.
+fn arm<O: Outcome>(name: &str, body: impl FnOnce() -> O) -> Result<(Flat, O::Value)> {
+    let TracedFunction { code, captured, result } = TracedFunction::of(name, Role::Nested, Flags::default(), body)?;
+    Ok((TracedFunction { code, captured, result: all_tensors(&result) }, result))
+}
+
+fn branch(condition: &Tensor, [then, otherwise]: [&Flat; 2]) -> Result<Vec<Tensor>> {
+    if let Some(results) = structured::branch(condition, [then, otherwise])? {
+        return Ok(results);
+    }
+    let pairs = then.result.iter().zip(&otherwise.result);
+    let least_known: Vec<Tensor> = pairs.map(|(a, b)| if a.known_meta().is_some() { b } else { a }).cloned().collect();
+    trace::items(&recursive::branch(condition, &[then.closure()?, otherwise.closure()?])?, &least_known)
 }
 
 /// Applies `step` to the state for as long as `goes_on` gives a true bool of rank 0, and returns the last state.
@@ -107,11 +118,22 @@ pub fn while_loop<S: Tree, C: Outcome<Value: Operand>, O: Outcome<Value = S>>(
         }
         return as_one_call(|| state);
     }
-    let recursion = trace::closure("while_loop", Flags { never_inline: true, ..Flags::default() }, || {
-        let (this, state) = (trace::push(Kind::This, [], Known::Anything)?, parameters_like(initial));
-        let again = trace::closure("step", Flags::default(), || trace::call(&this, &all_tensors(&advance(&state)?)))?;
-        let done = trace::closure("done", Flags::default(), || trace::tuple(&all_tensors(&state)))?;
-        branch(&outcome_of(|| goes_on(&state))?.unwrapped(), [again, done])
-    })?;
-    unpacked(&trace::call(&recursion, &all_tensors(initial))?, initial)
+    let state = |leaves: &[Tensor]| with_leaves(initial, leaves.to_vec());
+    let last = traced_loop(
+        &all_tensors(initial),
+        &mut |leaves| Ok(vec![outcome_of(|| goes_on(&state(leaves)))?.unwrapped()]),
+        &mut |leaves| Ok(all_tensors(&advance(&state(leaves))?)),
+    );
+    Ok(with_leaves(initial, last?))
+}
+
+fn traced_loop(initial: &[Tensor], goes_on: OnLists<'_>, step: OnLists<'_>) -> Result<Vec<Tensor>> {
+    let takes = initial.iter().map(|leaf| Ok(leaf.clone().checked()?.known())).collect::<Result<Vec<_>>>()?;
+    let (step, goes_on) = (structured::traced("step", &takes, step)?, structured::traced("goes_on", &takes, goes_on)?);
+    if let Some(last) = structured::while_loop(initial, &goes_on, &step)? {
+        return Ok(last);
+    }
+    let last =
+        recursive::while_loop(initial, &|state| Ok(goes_on.call(state)?.swap_remove(0)), &|state| step.call(state))?;
+    trace::items(&last, initial)
 }

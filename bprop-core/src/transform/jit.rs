@@ -1,6 +1,6 @@
 //! Compiles a function once for each signature.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use smallvec::SmallVec;
 
@@ -13,10 +13,12 @@ use crate::ir::{Body, Code, Flags, Kind, Type};
 use crate::operand::Cache;
 use crate::operand::captures::Captures;
 use crate::operand::context::COMPILATIONS;
-use crate::operand::context::stamp;
+use crate::operand::context::{is_at_rest, stamp};
 use crate::operand::trace::{self, Role};
 use crate::operand::{Link, State, Tensors, borrowed_leaves, leaves, with_leaves};
+use crate::scope::Scope;
 use crate::util::{hash_of, lock};
+use crate::value::Array;
 use crate::{Abstract, Operand, Result, Tensor, Tree, error};
 
 /// How many small programs one function keeps compiled, and how many of those the largest counts for.
@@ -52,7 +54,15 @@ struct Compiled<P, R> {
 /// ```
 pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Result<O::Value> {
     let cache = Mutex::new(Cache::<Arc<Compiled<P, O::Value>>>::new(MOST_SIGNATURES));
+    // Most functions have one signature, which is found without a lock.
+    let first = OnceLock::<(u64, Arc<Compiled<P, O::Value>>)>::new();
     move |arguments| {
+        if let Some((made_at, compiled)) = first.get()
+            && is_at_rest(*made_at)
+            && let Some(results) = compiled.run_on_data(arguments)
+        {
+            return results;
+        }
         let eagerly = || as_one_call(|| f(arguments));
         // A checkpoint must see each call, to make it again.
         if trace::is_active() || is_checkpointed() {
@@ -73,6 +83,9 @@ pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Re
                 }
                 let compiled = Arc::new(Compiled::new(function?, captures, arguments)?);
                 let _evicted = lock(&cache).insert(hash, stamp, compiled.weight(), compiled.clone());
+                if Scope::current().overrides().is_empty() {
+                    first.get_or_init(|| (stamp, compiled.clone()));
+                }
                 compiled
             }
         };
@@ -134,6 +147,26 @@ impl<P: Tree, R: Tree> Compiled<P, R> {
     fn fits(&self, arguments: &P, inputs: &[&Tensor]) -> bool {
         inputs.iter().map(|input| input.known_meta()).eq(self.metas.iter().map(Some))
             && self.arguments.same_structure(arguments)
+    }
+
+    /// The results, if the arguments fit and are only data, and the program is one block.
+    #[inline]
+    fn run_on_data(&self, arguments: &P) -> Option<Result<R>> {
+        let (mut data, mut is_all_data) = (SmallVec::<[&Array; 8]>::new(), true);
+        arguments.visit(false, &mut |leaf, _| match leaf.plain() {
+            Some(array) => data.push(array),
+            None => is_all_data = false,
+        });
+        let fits =
+            data.len() == self.metas.len() && data.iter().zip(&self.metas).all(|(array, meta)| array.meta() == meta);
+        (is_all_data && fits && self.arguments.same_structure(arguments)).then_some(())?;
+        let mut results = match self.routine.run_on_data(&data)? {
+            Ok(results) => results.into_iter(),
+            Err(error) => return Some(Err(error)),
+        };
+        let next =
+            &mut |model: &Tensor, _| results.next().map_or_else(|| model.clone(), |array| array.into_ordinary().into());
+        Some(Ok(self.result.rebuild(false, next)))
     }
 
     fn run(&self, inputs: &[&Tensor]) -> Result<Tensors> {

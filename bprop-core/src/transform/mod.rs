@@ -17,6 +17,7 @@ mod scan;
 mod snapshot;
 mod sparsity;
 mod stale;
+mod structured;
 mod vmap;
 
 pub use checkpoint::checkpoint;
@@ -29,7 +30,7 @@ pub use jit::{compilations, jit};
 pub use jvp::jvp;
 pub use outcome::{Loss, Outcome};
 pub use reverse::{Pullback, grad, hvp, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp};
-pub use scan::scan;
+pub use scan::{checkpointed_scan, scan};
 pub use snapshot::Snapshot;
 pub use sparsity::{Sparsity, sparse_hessian, sparse_jacobian, sparse_matrix};
 pub use vmap::{WithAxes, vmap, vmap_axes, vmap_flat};

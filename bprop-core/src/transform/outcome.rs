@@ -140,9 +140,18 @@ impl<R: Tree> TracedFunction<R> {
         f: impl FnOnce(&P) -> O,
         primals: &P,
     ) -> Result<Self> {
+        Self::with_flags(Flags::default(), f, primals)
+    }
+
+    /// [`to_differentiate`](Self::to_differentiate), into a graph with these flags.
+    pub(super) fn with_flags<P: Tree, O: Outcome<Value = R>>(
+        flags: Flags,
+        f: impl FnOnce(&P) -> O,
+        primals: &P,
+    ) -> Result<Self> {
         let parameter = |primal: &Tensor| Tensor::or_failed(trace::param(primal.known()));
         let role = if trace::is_active() { Role::Differentiated } else { Role::Lifted };
-        let mut function = Self::of("f", role, Flags::default(), || f(&primals.map_tensors(parameter)))?;
+        let mut function = Self::of("f", role, flags, || f(&primals.map_tensors(parameter)))?;
         flatten_if_deep(&mut function.code, &function.captured, variables(primals));
         Ok(function)
     }

@@ -1,19 +1,18 @@
 //! A loop over the first axis of some tensors.
 
+use std::cell::OnceCell;
+
 use super::Outcome;
 use super::control::require_alike;
-use super::outcome::{TracedFunction, as_one_call, outcome_of, parameters_like, unpacked};
+use super::outcome::{TracedFunction, as_one_call, outcome_of, parameters_like};
+use super::{checkpoint, structured};
+use crate::engine::batch::reshaped;
 use crate::engine::eager::with_suspension;
+use crate::engine::flow::recursive::{self, Step, in_runs, on_one_row};
 use crate::ir::Flags;
-use crate::operand::context::without_overrides;
-use crate::operand::trace::{self, Role};
+use crate::operand::trace::{self, Known, Role};
 use crate::operand::{all_tensors, leaves, with_leaves};
-use crate::ops::{Concat, ReshapeExt, SplitV};
-use crate::{Operand, Primitive, Result, Tensor, Tree, ensure, error};
-
-/// A compiled scan is a function of one step, one of this many steps, one of this many of those, and so on. That
-/// keeps every shape static and the program small.
-const RADIX: usize = 8;
+use crate::{Abstract, Operand, Result, Tensor, Tree, ensure, error};
 
 /// Carries a state through the slices of `xs` along their first axis, and stacks what each step gives besides.
 ///
@@ -32,43 +31,101 @@ pub fn scan<C: Tree, X: Tree, Y: Tree, O: Outcome<Value = (C, Y)>>(
     xs: &X,
     step: impl Fn(&C, &X) -> O,
 ) -> Result<(C, Y)> {
-    let length = common_length(xs)?;
-    // Slices keep their first axis, so that runs of any length can be joined.
-    let one_step = |carry: &C, xs: &X| {
-        let (next, ys) = outcome_of(|| step(carry, &each(xs, |x| x.reshape(&x.shape()[1..]))))?;
-        require_alike("the states before and after a step of `scan`", carry, &next)?;
-        (next, each(&ys, |y| y.reshape(y.shape().inserting(0, 1)))).into_result()
+    scan_trees(initial, xs, step, scan_lists)
+}
+
+/// [`scan`], of which a derivative saves memory that grows with the square root of the length.
+///
+/// It keeps the state only between runs of steps, and the backward pass makes each run again, as for a
+/// [`checkpoint`](crate::checkpoint).
+///
+/// ```
+/// # use bprop::v2::prelude::*;
+/// let factors = Tensor::full(DType::F64, [10], 2.0);
+/// let last = |x: &Tensor| Ok(checkpointed_scan(x, &factors, |x, factor| (x * factor, ()))?.0);
+/// assert_eq!(jit(grad(last))(&Tensor::scalar(1.0))?.item::<f64>()?, 1024.0);
+/// # Ok::<(), bprop::Error>(())
+/// ```
+pub fn checkpointed_scan<C: Tree, X: Tree, Y: Tree, O: Outcome<Value = (C, Y)>>(
+    initial: &C,
+    xs: &X,
+    step: impl Fn(&C, &X) -> O,
+) -> Result<(C, Y)> {
+    scan_trees(initial, xs, step, scan_in_runs)
+}
+
+/// Takes the state, the tensors to slice and their length, and gives the last state followed by the stacked results.
+type Scanner = fn(&[Tensor], &[Tensor], usize, Step<'_>) -> Result<Vec<Tensor>>;
+
+fn scan_trees<C: Tree, X: Tree, Y: Tree, O: Outcome<Value = (C, Y)>>(
+    initial: &C,
+    xs: &X,
+    step: impl Fn(&C, &X) -> O,
+    scanner: Scanner,
+) -> Result<(C, Y)> {
+    let (length, model) = (common_length(xs)?, OnceCell::<Y>::new());
+    let on_lists = |state: &[Tensor], rows: &[Tensor]| {
+        let carry = with_leaves(initial, state.to_vec());
+        let (next, ys) = outcome_of(|| step(&carry, &with_leaves(xs, rows.to_vec())))?;
+        require_alike("the states before and after a step of `scan`", &carry, &next)?;
+        let first = model.get_or_init(|| with_leaves(&ys, []));
+        ensure!(first.same_structure(&ys), Value, "the steps of `scan` differ in structure");
+        Ok([all_tensors(&next), all_tensors(&ys)].concat())
     };
+    let state = all_tensors(initial);
+    let mut last = scanner(&state, &all_tensors(xs), length, &on_lists)?;
+    let stacks = last.split_off(state.len());
+    Ok((
+        with_leaves(initial, last),
+        with_leaves(model.get().expect("a scan has results only if its step returned"), stacks),
+    ))
+}
+
+fn scan_in_runs(initial: &[Tensor], xs: &[Tensor], length: usize, step: Step<'_>) -> Result<Vec<Tensor>> {
+    let (run, carried) = (length.isqrt(), initial.len());
+    if run <= 1 {
+        return scan_lists(initial, xs, length, step);
+    }
+    let one_run =
+        checkpoint(|all: &Vec<Tensor>| scan_lists(&all[..carried], &all[carried..], all[carried].shape()[0], step));
+    let lengths: Vec<usize> = [length - length % run, length % run].into_iter().filter(|&length| length > 0).collect();
+    in_runs(initial, xs, &lengths, false, &mut |length, state, xs| {
+        if length < run {
+            return one_run(&[state, xs].concat());
+        }
+        let runs: Vec<Tensor> =
+            xs.iter().map(|x| reshaped(x, &x.shape().with(0, run).inserting(0, length / run))).collect();
+        let mut results = scan_lists(state, &runs, length / run, &|state, xs| one_run(&[state, xs].concat()))?;
+        results[carried..].iter_mut().for_each(|y| *y = reshaped(y, &y.shape().without(0).with(0, length)));
+        Ok(results)
+    })
+}
+
+fn scan_lists(initial: &[Tensor], xs: &[Tensor], length: usize, step: Step<'_>) -> Result<Vec<Tensor>> {
     if length == 0 {
-        let no_results = |carry: &C, xs: &X| Ok(resized(&one_step(carry, xs)?.1, 0));
+        let no_results = |state: &[Tensor], xs: &[Tensor]| Ok(resized(&on_one_row(state, xs, step)?[state.len()..], 0));
         let xs = resized(xs, 1);
         // Eagerly a step may read its data, and then zeros stand in for that.
-        let ys = without_effects(|| no_results(&parameters_like(initial), &parameters_like(&xs))).or_else(|error| {
-            if trace::is_active() { Err(error) } else { without_effects(|| no_results(initial, &xs)) }
-        })?;
-        return as_one_call(|| (each(initial, Tensor::clone), ys));
+        let ys = without_effects(|| no_results(&parameters_like(&initial.to_vec()), &parameters_like(&xs))).or_else(
+            |error| {
+                if trace::is_active() { Err(error) } else { without_effects(|| no_results(initial, &xs)) }
+            },
+        )?;
+        return as_one_call(|| [initial, &ys].concat());
     }
     if !trace::is_active() {
-        return as_one_call(|| in_runs(initial, xs, &vec![1; length], |_, carry, xs| one_step(carry, xs)));
+        return as_one_call(|| {
+            in_runs(initial, xs, &vec![1; length], false, &mut |_, state, xs| on_one_row(state, xs, step))
+        });
     }
-    let mut functions: Vec<(Tensor, (C, Y))> = Vec::new();
-    let call = |(function, model): &(Tensor, (C, Y)), carry: &C, xs: &X| {
-        unpacked(&trace::call(function, &[all_tensors(carry), all_tensors(xs)].concat())?, model)
-    };
-    let spans: Vec<usize> = (0..=length.ilog(RADIX)).map(|power| RADIX.pow(power)).collect();
-    for &span in &spans {
-        let flags = Flags { never_inline: span > 1, ..Flags::default() };
-        let function = TracedFunction::of("scan", Role::Nested, flags, || {
-            let (carry, xs) = (parameters_like(initial), parameters_like(&resized(xs, span)));
-            match functions.last() {
-                None => one_step(&carry, &xs),
-                Some(shorter) => in_runs(&carry, &xs, &[span / RADIX; RADIX], |_, carry, xs| call(shorter, carry, xs)),
-            }
-        })?;
-        functions.push((function.closure()?, function.result));
+    let rows = xs.iter().map(|x| Ok(Known::Tensor(Abstract::new(x.dtype(), &x.shape()[1..]))));
+    let takes =
+        initial.iter().map(|leaf| Ok(leaf.clone().checked()?.known())).chain(rows).collect::<Result<Vec<_>>>()?;
+    let step = structured::traced("step", &takes, &mut |all| step(&all[..initial.len()], &all[initial.len()..]))?;
+    match structured::scan(initial, xs, length, &step)? {
+        Some(results) => Ok(results),
+        None => recursive::scan(initial, xs, length, false, &|state, rows| step.call(&[state, rows].concat())),
     }
-    let runs: Vec<usize> = spans.iter().flat_map(|&span| std::iter::repeat_n(span, length / span % RADIX)).collect();
-    in_runs(initial, xs, &runs, |span, carry, xs| call(&functions[span.ilog(RADIX) as usize], carry, xs))
 }
 
 /// Runs `body` in a graph that is then dropped, with all the effects that it has.
@@ -89,40 +146,7 @@ fn common_length(xs: &impl Tree) -> Result<usize> {
     length.ok_or_else(|| error!(Value, "`scan` needs at least one tensor to slice"))
 }
 
-fn each<T: Tree>(tree: &T, change: impl Fn(&Tensor) -> Tensor) -> T {
-    without_overrides(|| tree.rebuild(false, &mut |leaf, _| change(leaf)))
-}
-
-/// Zeros like the tensors of a tree, with another first extent.
-fn resized<T: Tree>(tree: &T, length: usize) -> T {
-    each(tree, |leaf| Tensor::zeros(leaf.dtype(), leaf.shape().with(0, length)))
-}
-
-/// Cuts `xs` into runs of the given lengths, carries the state through them, and joins their results.
-fn in_runs<C: Tree, X: Tree, Y: Tree>(
-    initial: &C,
-    xs: &X,
-    lengths: &[usize],
-    run: impl Fn(usize, &C, &X) -> Result<(C, Y)>,
-) -> Result<(C, Y)> {
-    let split =
-        SplitV { size_splits: lengths.iter().map(|&n| n as i64).collect(), split_dim: 0, num_split: lengths.len() };
-    let pieces: Vec<_> = all_tensors(xs).iter().map(|x| without_overrides(|| split.call(x))).collect();
-    let (mut carry, mut results) = (each(initial, Tensor::clone), Vec::<Y>::new());
-    for (index, &length) in lengths.iter().enumerate() {
-        let (next, ys) = run(length, &carry, &with_leaves(xs, pieces.iter().map(|piece| piece[index].clone())))?;
-        results.first().map_or(Ok(()), |first| {
-            first
-                .same_structure(&ys)
-                .then_some(())
-                .ok_or_else(|| error!(Value, "the steps of `scan` differ in structure"))
-        })?;
-        carry = next;
-        results.push(ys);
-    }
-    let columns: Vec<Vec<Tensor>> = results.iter().map(all_tensors).collect();
-    let joined = (0..columns[0].len()).map(|leaf| {
-        without_overrides(|| Concat { axis: 0 }.call(columns.iter().map(|run| &run[leaf]).collect::<Vec<_>>()))
-    });
-    (carry, with_leaves(&results[0], joined)).into_result()
+/// Zeros like these tensors, with another first extent.
+fn resized(tensors: &[Tensor], length: usize) -> Vec<Tensor> {
+    tensors.iter().map(|x| Tensor::zeros(x.dtype(), x.shape().with(0, length))).collect()
 }

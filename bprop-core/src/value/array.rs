@@ -15,6 +15,9 @@ use crate::util::lock;
 use crate::{Result, ensure, error};
 
 pub(crate) mod foreign;
+mod routed;
+
+pub(crate) use routed::{Routed, Stretch};
 
 /// Elements in one piece of a threaded copy.
 const PIECE: usize = 1 << 16;
@@ -52,8 +55,9 @@ enum Storage {
     },
     Residual(OnceLock<Shared>),
     Parameter(Mutex<Array>),
-    /// The dense arrays that [`Part`](super::Part) lists.
+    /// The dense arrays that [`Part`](super::Part) lists, or the rows of a stack.
     Sparse(Vec<Array>),
+    Routed(Box<Routed>),
 }
 
 // SAFETY: the elements are plain data, and are written only while their maker alone holds the array.
@@ -75,7 +79,7 @@ impl Array {
         let bytes = meta.bytes();
         let storage = match meta.layout {
             Layout::Residual => Storage::Residual(OnceLock::new()),
-            Layout::Sparse(_) => return Err(error!(Type, "a kernel cannot make {meta}")),
+            Layout::Sparse(_) | Layout::Stack => return Err(error!(Type, "a kernel cannot make {meta}")),
             _ if bytes <= size_of::<[u64; 4]>() => Storage::Inline(UnsafeCell::default()),
             _ => Storage::Pooled(Buffer::new(bytes)?),
         };
@@ -124,6 +128,17 @@ impl Array {
         Self::new(meta, Storage::Sparse(parts))
     }
 
+    /// The slices of a dense array along its first axis, as a stack.
+    pub(crate) fn into_stack(self) -> Self {
+        let row = self.meta().with_shape(&self.meta().shape[1..]);
+        Self::sparse(Abstract { layout: Layout::Stack, ..row }, vec![self])
+    }
+
+    /// The opposite of [`into_stack`](Self::into_stack). A stack of zeros has no length, and so no rows.
+    pub(crate) fn stacked_rows(&self) -> Option<&Self> {
+        self.parts().first()
+    }
+
     pub(super) fn parts(&self) -> &[Self] {
         if let Storage::Sparse(parts) = &self.0.storage { parts } else { &[] }
     }
@@ -148,6 +163,7 @@ impl Array {
         match &self.0.storage {
             Storage::Borrowed { strides, .. } => strides.is_none(),
             Storage::Zeros { .. } => self.meta().size() <= 1,
+            Storage::Routed(_) => false,
             _ => true,
         }
     }
@@ -213,7 +229,7 @@ impl Array {
         let mut view = View::contiguous(&self.meta().shape);
         match &self.0.storage {
             Storage::Borrowed { strides: Some(strides), .. } => view.strides.copy_from_slice(strides),
-            Storage::Zeros { .. } => view.strides.fill(0),
+            Storage::Zeros { .. } | Storage::Routed(_) => view.strides.fill(0),
             _ => {}
         }
         view
@@ -235,6 +251,14 @@ impl Array {
         let first = self.data().wrapping_offset(view.offset * meta.dtype.size() as isize);
         let strides = (!view.is_contiguous()).then(|| view.strides.as_slice().into());
         Some(Self::new(meta, Storage::Borrowed { first, strides, owner }))
+    }
+
+    /// A dense array over a part of this one's memory.
+    ///
+    /// # Safety
+    /// This array is contiguous, and holds the elements of `meta` from `first` on.
+    pub(crate) unsafe fn window(&self, meta: Abstract, first: *const u8) -> Self {
+        Self::new(meta, Storage::Borrowed { first, strides: None, owner: self.0.clone() })
     }
 
     /// The elements that `view` would describe if this array were contiguous, or nothing if that takes a copy.
@@ -264,7 +288,7 @@ impl Array {
         }
     }
 
-    fn copy(&self) -> Result<Self> {
+    pub(crate) fn copy(&self) -> Result<Self> {
         let copy = Self::unfilled(self.meta())?;
         // SAFETY: the copy is fresh, and has this array's dtype and size.
         unsafe { self.copy_to(copy.data()) };
@@ -280,7 +304,10 @@ impl Array {
             // SAFETY: the walk is this array's own, and each piece fills its own part of the target.
             unsafe {
                 let target = target.load(Ordering::Relaxed).add(start * meta.dtype.size());
-                walk.gather(meta.dtype, self.data(), start, PIECE.min(size - start), target);
+                match self.as_routed() {
+                    Some(routed) => routed.gather(meta.dtype.size(), start, PIECE.min(size - start), target),
+                    None => walk.gather(meta.dtype, self.data(), start, PIECE.min(size - start), target),
+                }
             }
         });
     }

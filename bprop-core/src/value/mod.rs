@@ -13,10 +13,10 @@ mod sparse;
 mod view;
 mod walk;
 
-pub(crate) use array::Witness;
 pub(crate) use array::dimension;
 pub use array::foreign::{borrowed, detached, memory_of};
 pub use array::{Array, Arrays};
+pub(crate) use array::{Stretch, Witness};
 pub(crate) use buffer::Buffer;
 pub use buffer::{release_memory, reserved};
 pub use dtype::{DTYPES, DType, Element, Number, with_element};

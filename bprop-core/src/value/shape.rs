@@ -230,6 +230,8 @@ pub(crate) enum Layout {
     Sparse(SparseFormat),
     /// A Rust value that a kernel hands to its backward kernel.
     Residual,
+    /// A row of this dtype and shape for each trip of a loop, where only the data tell how many those are.
+    Stack,
     /// A cell that `Load` reads and `Assign` writes.
     Parameter,
     /// The U monad, a token that orders effects on memory.
@@ -366,6 +368,7 @@ impl Display for Abstract {
                 write!(f, "{} {}{:?} of {} entries", format.name(), self.dtype, self.shape, self.entries)
             }
             Layout::Parameter => write!(f, "parameter {}{:?}", self.dtype, self.shape),
+            Layout::Stack => write!(f, "a stack of {}{:?}", self.dtype, self.shape),
             Layout::Residual => f.write_str("a residual"),
             Layout::MemoryMonad => f.write_str("the U monad"),
             Layout::IoMonad => f.write_str("the IO monad"),

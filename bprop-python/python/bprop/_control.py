@@ -81,10 +81,11 @@ def while_loop(goes_on: Callable[[Any], Any], step: Callable[[Any], Any], initia
             return state.tree(last)
 
 
-def scan(step: Callable[[Any, Any], tuple[Any, Any]], initial: Any, xs: Any) -> tuple[Any, Any]:
+def scan(step: Callable[[Any, Any], tuple[Any, Any]], initial: Any, xs: Any, *, checkpoint: bool = False) -> tuple[Any, Any]:
     """Carry a state through the slices of `xs` along their first axis, and return `(last state, stacked results)`.
 
-    `step(state, x)` returns `(next state, result)`. Under `jit` it is traced once, whatever the length.
+    `step(state, x)` returns `(next state, result)`. Under `jit` it is traced once, whatever the length. With
+    `checkpoint`, a derivative saves memory that grows with the square root of the length, and runs the steps again.
     """
     x_structure, sequences = flatten(xs)
     leaves = Leaves(initial, "the states of `scan`")
@@ -96,7 +97,9 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], initial: Any, xs: Any) -> 
         return pair[0], pair[1]
 
     has_steps = not _native.is_tracing() and all(sequence.shape[:1] != [0] for sequence in sequences)
-    return (_scan_eagerly if has_steps else _trace_scan)(run, leaves, sequences)
+    if has_steps and not checkpoint:
+        return _scan_eagerly(run, leaves, sequences)
+    return _trace_scan(run, leaves, sequences, checkpoint)
 
 
 _Step = Callable[[Any, list[Value]], tuple[Any, Any]]
@@ -117,7 +120,7 @@ def _scan_eagerly(run: _Step, leaves: Leaves, sequences: list[Value]) -> tuple[A
         rows.append(results.of(result) if rows else results.first)
         return []
 
-    _native.scan(advance, [], sequences)
+    _native.scan(advance, [], sequences, False)
     assert results is not None, "a step has run"
     forms = [Form.of(leaf) for leaf in results.first]
     for row in rows:
@@ -126,7 +129,7 @@ def _scan_eagerly(run: _Step, leaves: Leaves, sequences: list[Value]) -> tuple[A
     return leaves.tree(present), results.tree(wrapped(forms, [_native.stack(list(column)) for column in columns]))
 
 
-def _trace_scan(run: _Step, leaves: Leaves, sequences: list[Value]) -> tuple[Any, Any]:
+def _trace_scan(run: _Step, leaves: Leaves, sequences: list[Value], checkpoint: bool) -> tuple[Any, Any]:
     state, count = TracedState(leaves, sequences), len(leaves.first)
     results: Leaves | None = None
 
@@ -138,6 +141,6 @@ def _trace_scan(run: _Step, leaves: Leaves, sequences: list[Value]) -> tuple[Any
 
     while True:
         with contextlib.suppress(Unsettled):
-            last, stacked = _native.scan(advance, state.initial(), sequences)
+            last, stacked = _native.scan(advance, state.initial(), sequences, checkpoint)
             assert results is not None, "a step has been traced"
             return state.tree(last), results.tree(wrapped([Form.of(leaf) for leaf in results.first], stacked))

@@ -132,6 +132,11 @@ impl Fused {
     }
 }
 
+/// [`replay`], for calls that may be differentiated.
+pub(crate) fn replay_keeping_rules(block: &Block, inputs: &[Batched], count: usize) -> Result<Vec<Batched>> {
+    replay(block, inputs, count, Rules::Kept)
+}
+
 /// Makes the calls of a block one by one, for `count` examples.
 pub(super) fn replay(block: &Block, inputs: &[Batched], count: usize, rules: Rules) -> Result<Vec<Batched>> {
     let mut last_read = vec![0; block.register_count()];

@@ -6,6 +6,7 @@ use super::block::replay;
 use super::each::for_each;
 use super::ops::SumOfEach;
 use super::{Batched, Mapping, Unbatchable, declared, reshaped};
+use crate::engine::flow::batched_flow;
 use crate::operand::{State, dispatch};
 use crate::ops::{Add, BroadcastToExt, Depend, RowTensorAdd, RowTensorToDense};
 use crate::place::Caller;
@@ -93,6 +94,9 @@ pub(super) fn batched_call(call: &Arc<Call>, inputs: &[Batched], rules: Rules, c
         let inputs = &inputs[..call.tensors().len()];
         if inputs.iter().zip(&call.inputs).any(|(input, meta)| meta.is_row_sparse() && !input.is_shared) {
             return on_dense_rows(call, inputs, rules, caller);
+        }
+        if let Some(outputs) = call.flow.as_ref().map(|flow| batched_flow(flow, inputs)).transpose()?.flatten() {
+            return Ok(outputs);
         }
         if way_of(call) == Way::InTurn {
             return Err(Unbatchable::because(format_args!("`vmap` cannot stack {}", call.outputs[0]))

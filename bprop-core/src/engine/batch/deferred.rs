@@ -17,7 +17,7 @@ struct Deferred {
     metas: Option<Vec<Abstract>>,
 }
 
-pub(super) fn deferred(
+pub(crate) fn deferred(
     function: Function,
     inputs: &[Tensor],
     outputs: usize,

@@ -27,7 +27,7 @@ pub(super) fn listed(list: &Array) -> Result<&[Array]> {
 }
 
 /// What a batch of `count` such values is. Row-sparse ones become dense.
-pub(super) fn of_batch(example: &Abstract, count: usize) -> Abstract {
+pub(crate) fn of_batch(example: &Abstract, count: usize) -> Abstract {
     match example.layout {
         Layout::Residual => example.clone(),
         _ => example.with_shape(example.shape.inserting(0, count)),

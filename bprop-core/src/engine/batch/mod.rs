@@ -15,11 +15,13 @@ mod ops;
 mod parts;
 mod value;
 
-pub(crate) use block::Batcher;
+pub(crate) use block::{Batcher, replay_keeping_rules};
 pub(crate) use call::{Way, way_of};
 pub use declared::BatchFunction;
+pub(crate) use deferred::deferred;
 pub(crate) use divergence::{Partition, Spread};
 pub(crate) use each::ForEach;
+pub(crate) use looped::of_batch;
 pub(crate) use mapping::Mapping;
 pub(crate) use ops::{MoveAxis, picked};
 pub use value::Batched;

@@ -1,12 +1,13 @@
 //! Adds two gradients, in place if nothing else holds one of them.
 
 use crate::cpu::{parallel, vectorize};
+use crate::engine::flow::StackAdd;
 use crate::observer;
 use crate::operand::context::without_overrides;
 use crate::operand::{State, dispatch};
 use crate::ops::{Add, RowTensorAdd};
-use crate::primitive::OpRef;
-use crate::value::Array;
+use crate::primitive::{Erased, OpRef};
+use crate::value::{Array, Layout};
 use crate::{DType, Primitive, Real, Result, Tensor};
 
 /// Elements in one piece of threaded work.
@@ -23,7 +24,9 @@ pub(crate) fn add_gradients(mut a: Tensor, mut b: Tensor) -> Result<Tensor> {
     } else if a.holds_rows() {
         add_rows(b, a)
     } else {
-        let add = || dispatch(OpRef { primitive: &Add, groups: &[1, 1] }, &[&a, &b], None, None);
+        let is_stack = a.known_meta().is_some_and(|meta| meta.layout == Layout::Stack);
+        let primitive: &dyn Erased = if is_stack { &StackAdd } else { &Add };
+        let add = || dispatch(OpRef { primitive, groups: &[1, 1] }, &[&a, &b], None, None);
         Ok(without_overrides(add)?.swap_remove(0))
     }
 }

@@ -44,6 +44,14 @@ pub(crate) fn recording_levels() -> SmallVec<[Level; 2]> {
     })
 }
 
+impl Started {
+    /// Whether nothing holds the level any more.
+    #[inline]
+    pub(crate) fn has_ended(&self) -> bool {
+        self.0.strong_count() == 0
+    }
+}
+
 impl Level {
     #[inline]
     pub(crate) fn id(&self) -> u64 {

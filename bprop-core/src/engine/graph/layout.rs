@@ -5,8 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::program::{Action, Instruction, Packed, Procedure};
+use crate::engine::flow::merge_extensions;
 use crate::ir::{Kind, Type};
-use crate::plan::{Block, Emitter, Reg, Statement};
+use crate::plan::{Block, Emitter, Facts, Reg, Statement};
 
 pub(super) enum Emitted {
     Statement(Statement),
@@ -34,6 +35,7 @@ pub(super) fn lay_out(
     emitted: Vec<Emitted>,
     mut result: Packed,
 ) -> Procedure {
+    let emitted = with_flows_merged(emitter, emitted, &mut result);
     let pieces = cut(emitter, without_dead_code(emitter, emitted, &result));
     let mut instructions = match <[Piece; 1]>::try_from(pieces) {
         // The block then gives the results themselves, and can run without the machine.
@@ -70,6 +72,30 @@ pub(super) fn lay_out(
     constants.sort_by_key(|constant| constant.0);
     let params = params.iter().map(|reg| names.get(reg).copied()).collect();
     Procedure { name, registers: names.len(), params, constants, instructions, result, is_checkpoint: false }
+}
+
+fn with_flows_merged(emitter: &Emitter, mut emitted: Vec<Emitted>, result: &mut Packed) -> Vec<Emitted> {
+    let flow = |(at, item): (usize, &Emitted)| match item {
+        Emitted::Statement(statement) if statement.call.flow.is_some() => Some((at, Some(statement.clone()))),
+        _ => None,
+    };
+    let (places, mut flows): (Vec<usize>, Vec<_>) = emitted.iter().enumerate().filter_map(flow).unzip();
+    let Some(names) = merge_extensions(emitter, &mut flows) else { return emitted };
+    let mut is_kept = vec![true; emitted.len()];
+    for (at, flow) in places.into_iter().zip(flows) {
+        is_kept[at] = flow.map(|flow| emitted[at] = Emitted::Statement(flow)).is_some();
+    }
+    let rename = |regs: &mut [Reg]| regs.iter_mut().for_each(|reg| *reg = names[*reg as usize]);
+    rename(&mut result.leaves);
+    for item in &mut emitted {
+        match item {
+            Emitted::Statement(statement) => rename(&mut statement.inputs),
+            Emitted::Instruction(instruction) => {
+                instruction.operands.iter_mut().for_each(|one| rename(&mut one.leaves))
+            }
+        }
+    }
+    crate::util::chosen(emitted, &is_kept)
 }
 
 fn without_dead_code(emitter: &Emitter, emitted: Vec<Emitted>, result: &Packed) -> impl Iterator<Item = Emitted> {

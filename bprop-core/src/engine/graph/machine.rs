@@ -16,7 +16,7 @@ use crate::operand::context::stamp;
 use crate::operand::dispatch;
 use crate::rule::anomaly::checked_outputs;
 use crate::util::{hash_of, lock};
-use crate::{Result, Tensor, error, limits};
+use crate::{Result, Tensor, limits};
 
 struct Specialized {
     signature: Types,
@@ -176,13 +176,9 @@ fn run_to_end(entry: Entry, late: &Late) -> Result<Datum> {
 
 impl Machine {
     fn enter(&mut self, (program, index, leaves): Entry) -> Result<Activation> {
-        let (Procedure { name, registers, params, constants, .. }, limit) =
-            (&program.functions[index], limits::call_depth());
-        if self.frames.len() > limit {
-            let name = source_name(name);
-            let advice = "if it does end, raise the limit with `limits::set_call_depth`";
-            return Err(error!(General, "the recursion through `{name}` is more than {limit} calls deep; {advice}")
-                .within("Call", None));
+        let Procedure { name, registers, params, constants, .. } = &program.functions[index];
+        if self.frames.len() > limits::call_depth() {
+            return Err(limits::too_deep(source_name(name)));
         }
         crate::interrupt::poll()?;
         let base = self.registers.len();

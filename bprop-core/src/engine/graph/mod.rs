@@ -23,6 +23,7 @@ pub(crate) use machine::Late;
 pub(crate) use program::{Action, Instruction, Packed, Procedure, Program};
 pub(crate) use recompute::refuse_effects;
 pub(crate) use routine::{Results, Routine};
+pub(crate) use specialize::specialize_to_differentiate;
 pub(crate) use split::{Source, Split};
 pub(crate) use structural::require_output_count;
 pub(crate) use tangents::tangent_transform;

@@ -11,7 +11,7 @@ use crate::engine::eager;
 use crate::ir::{Code, Kind, Type};
 use crate::operand::Tensors;
 use crate::plan::{Block, Composition};
-use crate::value::Array;
+use crate::value::{Array, Arrays};
 use crate::{Error, Result, Tensor, ensure, error};
 
 /// One result, after tuples are opened.
@@ -91,6 +91,15 @@ impl Routine {
     /// Runs on the arguments named by `reads`.
     pub(crate) fn run(&self, read: &[&Tensor]) -> Result<Results> {
         self.run_for(0..self.results.len(), read, false)
+    }
+
+    /// All the results for all the arguments, if the routine is one block that gives them.
+    #[inline]
+    pub(crate) fn run_on_data(&self, arguments: &[&Array]) -> Option<Result<Arrays>> {
+        let block = self.block().filter(|block| block.outputs.len() == self.results.len())?;
+        let mut read = SmallVec::<[&Array; 8]>::new();
+        self.reads.iter().for_each(|&leaf| read.push(arguments[leaf]));
+        Some(block.run(&read, false))
     }
 
     /// The results at some positions. With `consumes`, an argument that has no other holder may be overwritten.

@@ -13,7 +13,7 @@ use super::layout::{Emitted, lay_out};
 use super::program::{Action, Instruction, Packed, Procedure, Program};
 use crate::ir::{Body, Code, Graph, Kind, Poison, Type, source_name};
 use crate::operand::context::without_overrides;
-use crate::plan::{Emitter, Reg};
+use crate::plan::{Emitter, Facts, Reg};
 use crate::scope::Scope;
 use crate::value::Array;
 use crate::{Error, Result, error};
@@ -58,7 +58,7 @@ impl From<Error> for Stop {
 pub(super) type Flow<T> = std::result::Result<T, Stop>;
 
 /// The type of a function value, and those of its arguments.
-pub(super) type Types = Vec<Type>;
+pub(crate) type Types = Vec<Type>;
 
 struct Specialization {
     signature: Types,
@@ -94,7 +94,7 @@ pub(super) fn specialize_selecting(signature: Types, select: Select<'_>) -> Resu
 
 /// [`specialize`], for a program that has the derivatives of the graph: every call is kept apart, what is stopped is
 /// settled, and a checkpoint stays a function.
-pub(super) fn specialize_to_differentiate(signature: Types) -> Result<Program> {
+pub(crate) fn specialize_to_differentiate(signature: Types) -> Result<Program> {
     Specializer { is_differentiated: true, ..Specializer::default() }.program(signature)
 }
 

@@ -6,7 +6,7 @@ use super::program::{Packed, Program};
 use super::specialize::specialize_selecting;
 use super::{Datum, Routine, machine};
 use crate::ir::{Code, Kind, Type};
-use crate::plan::{Emitter, Reg};
+use crate::plan::{Emitter, Facts, Reg};
 use crate::value::{Array, Layout};
 use crate::{Abstract, Result, Tensor, error};
 

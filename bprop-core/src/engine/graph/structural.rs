@@ -6,13 +6,14 @@ use super::datum::{check_gradient, check_selector, item_position, selected};
 use super::layout::Emitted;
 use super::program::Action;
 use super::specialize::{Evaluator, Flow, Staged};
+use crate::engine::flow::StackAdd;
 use crate::ir::{Kind, Site, Type};
 use crate::ops::{Add, Depend, RowTensorAdd, RowTensorToDense};
-use crate::plan::{Call, Origin, Reg, Regs};
+use crate::plan::{Call, Facts, Origin, Reg, Regs};
 use crate::primitive::{Erased, OpRef};
 use crate::rule::anomaly::{self, Check};
 use crate::rule::expander::meaning::Settled;
-use crate::value::Array;
+use crate::value::{Array, Layout};
 use crate::{Abstract, Result, ensure, error};
 
 impl Evaluator<'_> {
@@ -204,8 +205,11 @@ impl Evaluator<'_> {
             (failed @ Staged::Failed(_), _) | (_, failed @ Staged::Failed(_)) => failed.clone(),
             (zero, other) | (other, zero) if is_zero(zero) => other.clone(),
             (&Staged::Tensor(x), &Staged::Tensor(y)) => {
-                let primitive: &dyn Erased =
-                    if self.holds_rows(a) || self.holds_rows(b) { &RowTensorAdd } else { &Add };
+                let primitive: &dyn Erased = match self.meta(x).layout {
+                    Layout::Stack => &StackAdd,
+                    _ if self.holds_rows(a) || self.holds_rows(b) => &RowTensorAdd,
+                    _ => &Add,
+                };
                 Staged::Tensor(
                     self.emit(OpRef { primitive, groups: &[1, 1] }, [x, y][..].into(), Origin::default())?[0],
                 )

@@ -167,10 +167,26 @@ fn pulled_back(code: &Code, needs: &[bool], arguments: &[Tensor], douts: &[Tenso
 }
 
 /// The tangent of each result of a graph that returns a tuple.
-fn pushed_forward(code: &Code, arguments: &[Tensor], tangents: &[Tensor], results: &[Abstract]) -> Result<Vec<Tensor>> {
+pub(crate) fn pushed_forward(
+    code: &Code,
+    arguments: &[Tensor],
+    tangents: &[Tensor],
+    results: &[Abstract],
+) -> Result<Vec<Tensor>> {
+    with_tangents(code, arguments, tangents, results).map(|[_, tangents]| tangents)
+}
+
+/// Those results, and their tangents.
+pub(crate) fn with_tangents(
+    code: &Code,
+    arguments: &[Tensor],
+    tangents: &[Tensor],
+    results: &[Abstract],
+) -> Result<[Vec<Tensor>; 2]> {
     let forward = trace::push(Kind::Closure(tangent_transform(code)?), [], Known::Anything)?;
-    let all = trace::item(&trace::call(&forward, arguments.iter().chain(tangents))?, 1, Known::Anything)?;
-    let tangent =
-        |(at, meta): (usize, &Abstract)| trace::like(&trace::part(&all, at)?, &Tensor::symbolic_zeros(meta.clone()));
-    results.iter().enumerate().map(tangent).collect()
+    let pair = trace::call(&forward, arguments.iter().chain(tangents))?;
+    let models: Vec<Tensor> = results.iter().cloned().map(Tensor::symbolic_zeros).collect();
+    let all = trace::item(&pair, 1, Known::Anything)?;
+    let tangents = models.iter().enumerate().map(|(at, model)| trace::like(&trace::part(&all, at)?, model));
+    Ok([trace::items(&trace::item(&pair, 0, Known::Anything)?, &models)?, tangents.collect::<Result<_>>()?])
 }

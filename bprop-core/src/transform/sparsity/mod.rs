@@ -93,7 +93,7 @@ struct Plan {
 impl Plan {
     fn new(f: Function<'_>, primals: &Vec<Tensor>) -> Result<Self> {
         require_floats(primals)?;
-        let function = TracedFunction::to_differentiate(f, primals)?;
+        let function = TracedFunction::with_flags(Flags { keeps_calls: true, ..Flags::default() }, f, primals)?;
         if let Body::Graph(graph) = function.code.body() {
             refuse_effects(graph, "a sparse Jacobian")?;
         }

@@ -1,0 +1,76 @@
+//! Makes a flow of a loop or a branch whose functions have been traced, if they are straight code.
+
+use super::outcome::TracedFunction;
+use crate::engine::flow::{self, call_flow, straight};
+use crate::ir::{Code, Flags};
+use crate::operand::context::without_overrides;
+use crate::operand::trace::{self, Known, Role};
+use crate::plan::{Block, Control, Flow, Loop, Reg, Trips};
+use crate::value::Layout;
+use crate::{Abstract, DType, Result, Tensor};
+
+/// A function of lists of tensors.
+pub(super) type Flat = TracedFunction<Vec<Tensor>>;
+pub(super) type OnLists<'a> = &'a mut dyn FnMut(&[Tensor]) -> Result<Vec<Tensor>>;
+
+pub(super) fn traced(name: &str, takes: &[Known], body: OnLists<'_>) -> Result<Flat> {
+    let parameters = || takes.iter().cloned().map(trace::param).collect::<Result<Vec<_>>>();
+    TracedFunction::of(name, Role::Nested, Flags::default(), || body(&parameters()?))
+}
+
+fn dense(tensors: &[Tensor]) -> Option<Vec<Abstract>> {
+    tensors.iter().map(|tensor| tensor.known_meta().filter(|meta| meta.layout == Layout::Dense).cloned()).collect()
+}
+
+/// A body that takes the parameters, and then the captures.
+fn body(code: &Code, captured: &[Tensor], parameters: &[Abstract], results: &[Tensor]) -> Option<Block> {
+    dense(results).filter(|_| flow::is_allowed())?;
+    let block = straight(code, &[&dense(captured)?, parameters].concat())?;
+    let order: Vec<Reg> = (captured.len()..block.inputs.len()).chain(0..captured.len()).map(|at| at as Reg).collect();
+    Some(block.part(&order, &block.outputs).0)
+}
+
+/// The examples of a batch may go different ways, which only the machine can follow.
+fn can_decide(condition: &Tensor) -> bool {
+    condition.known_meta() == Some(&Abstract::new(DType::Bool, [])) && !trace::is_inside(|flags| flags.batched)
+}
+
+pub(super) fn branch(condition: &Tensor, arms: [&Flat; 2]) -> Result<Option<Vec<Tensor>>> {
+    let mut inputs = vec![condition.clone()];
+    for captured in arms.iter().flat_map(|arm| &arm.captured) {
+        inputs.extend((!inputs.iter().any(|known| known.is(captured))).then(|| captured.clone()));
+    }
+    let Some(metas) = dense(&inputs).filter(|_| can_decide(condition)) else { return Ok(None) };
+    let widened = |arm: &Flat| {
+        let position = |captured: &Tensor| inputs.iter().position(|known| known.is(captured));
+        let read = arm.captured.iter().map(position).collect::<Option<Vec<_>>>()?;
+        Some(body(&arm.code, &arm.captured, &[], &arm.result)?.widened(&metas, &read))
+    };
+    let Some(bodies) = arms.into_iter().map(widened).collect() else { return Ok(None) };
+    call_flow(Flow::new(Control::Branch, bodies, None), &inputs).map(Some)
+}
+
+/// `step` takes the state and one row of each of `xs`, and gives the next state and its own rows.
+pub(super) fn scan(initial: &[Tensor], xs: &[Tensor], length: usize, step: &Flat) -> Result<Option<Vec<Tensor>>> {
+    let looping = Loop { trips: Trips::Fixed(length), is_reversed: false, carried: initial.len(), sliced: xs.len() };
+    let inputs = [initial, xs].concat();
+    let Some(mut takes) = dense(&inputs) else { return Ok(None) };
+    takes[initial.len()..].iter_mut().for_each(|x| *x = x.with_shape(&x.shape[1..]));
+    let Some(block) = body(&step.code, &step.captured, &takes, &step.result) else { return Ok(None) };
+    call_flow(Flow::new(Control::Loop(looping), vec![block], None), &[inputs, step.captured.clone()].concat()).map(Some)
+}
+
+/// The loop carries its condition and the number of its trips before the state.
+pub(super) fn while_loop(initial: &[Tensor], goes_on: &Flat, step: &Flat) -> Result<Option<Vec<Tensor>>> {
+    let (condition, first_count) = (&goes_on.result[0], Tensor::scalar(0i64));
+    let takes = dense(&[&[condition.clone(), first_count.clone()], initial].concat());
+    let Some(takes) = takes.filter(|_| can_decide(condition) && flow::is_allowed()) else { return Ok(None) };
+    let trip = traced("while_loop", &takes.iter().cloned().map(Known::Tensor).collect::<Vec<_>>(), &mut |state| {
+        let next = step.call(&state[2..])?;
+        Ok([goes_on.call(&next)?, vec![without_overrides(|| &state[1] + 1i64)], next].concat())
+    })?;
+    let Some(block) = body(&trip.code, &trip.captured, &takes, &trip.result) else { return Ok(None) };
+    let looping = Loop { trips: Trips::While, is_reversed: false, carried: takes.len(), sliced: 0 };
+    let inputs = [&goes_on.call(initial)?, &[first_count][..], initial, &trip.captured].concat();
+    Ok(Some(call_flow(Flow::new(Control::Loop(looping), vec![block], None), &inputs)?.split_off(2)))
+}

@@ -1,0 +1,79 @@
+//! An array whose elements still lie in others, as those of a concatenation or a pad do. Only plans hold one.
+
+use std::sync::Arc;
+
+use super::{Array, Storage};
+use crate::value::{Abstract, Walk};
+
+/// Consecutive elements that come from consecutive ones of a source, or are zeros.
+#[derive(Clone, Copy)]
+pub(crate) struct Stretch {
+    /// Where it ends. It starts where the one before ends.
+    pub(crate) end: usize,
+    /// The index of the source, and the position there of the first element.
+    pub(crate) from: Option<(usize, usize)>,
+}
+
+pub(crate) struct Routed {
+    stretches: Arc<[Stretch]>,
+    sources: Vec<(Array, Walk)>,
+}
+
+impl Array {
+    /// # Safety
+    /// The stretches cover `meta`, and lie within `sources`, which are dense and have its dtype.
+    pub(crate) unsafe fn routed(
+        meta: Abstract,
+        stretches: Arc<[Stretch]>,
+        sources: &mut dyn Iterator<Item = &Self>,
+    ) -> Self {
+        let sources = sources.map(|source| (source.clone(), source.walk(&source.meta().shape))).collect();
+        Self::new(meta, Storage::Routed(Box::new(Routed { stretches, sources })))
+    }
+
+    #[inline]
+    pub(crate) fn as_routed(&self) -> Option<&Routed> {
+        if let Storage::Routed(routed) = &self.0.storage { Some(routed) } else { None }
+    }
+}
+
+impl Routed {
+    /// The parts of the `count` elements from `start`: the position and the length of each, and where it comes from.
+    fn parts(
+        &self,
+        start: usize,
+        count: usize,
+    ) -> impl Iterator<Item = (usize, usize, Option<(&(Array, Walk), usize)>)> {
+        let first = self.stretches.partition_point(|stretch| stretch.end <= start);
+        let before = first.checked_sub(1).map_or(0, |before| self.stretches[before].end);
+        self.stretches[first..].iter().scan(before, move |begins, stretch| {
+            let (own, at) = (std::mem::replace(begins, stretch.end), start);
+            let (at, end) = (own.max(at), stretch.end.min(start + count));
+            let from = stretch.from.map(|(source, first)| (&self.sources[source], first + at - own));
+            (at < end).then(|| (at - start, end - at, from))
+        })
+    }
+
+    /// The address of the `count` elements from `start`, if they follow each other in one source.
+    pub(crate) fn consecutive(&self, start: usize, count: usize) -> Option<*mut u8> {
+        let (_, length, from) = self.parts(start, count).next()?;
+        let ((source, walk), first) = from.filter(|_| length == count)?;
+        Some(source.data().wrapping_offset(walk.consecutive(first, count)? * source.meta().dtype.size() as isize))
+    }
+
+    /// # Safety
+    /// The array has the `count` elements of `width` bytes from `start`, and `target` has room for them.
+    pub(crate) unsafe fn gather(&self, width: usize, start: usize, count: usize, target: *mut u8) {
+        for (at, length, from) in self.parts(start, count) {
+            // SAFETY: the caller's promise, and that of `Array::routed`.
+            unsafe {
+                match (from, target.add(at * width)) {
+                    (Some(((source, walk), first)), to) => {
+                        walk.gather(source.meta().dtype, source.data(), first, length, to)
+                    }
+                    (None, to) => to.write_bytes(0, length * width),
+                }
+            }
+        }
+    }
+}
