@@ -69,7 +69,7 @@ pub use value::{Abstract, DType, Element, Number, Real, RealExt, Shape, SparseFo
 /// What a kernel works with.
 pub mod kernel {
     pub use crate::cpu::{parallel, vectorize};
-    pub use crate::primitive::{In, Indices, Out, Residual, ResidualSlot, Summation, Unfilled};
+    pub use crate::primitive::{In, Indices, Out, Residual, ResidualSlot, Summation, Unfilled, Updated};
 
     /// What `array_kernel` and `handover` work with.
     pub mod arrays {
@@ -168,6 +168,7 @@ pub mod __bindings {
 /// What the macros' output refers to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::cpu::native::Instruction;
     pub use inventory;
 
     pub use crate::engine::batch::BatchFunction;

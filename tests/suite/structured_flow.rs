@@ -248,3 +248,54 @@ fn groups_read_through_pads_and_concatenations() {
         profile.entries().iter().filter(|entry| entry.bytes() > 0 && matches!(entry.primitives(), ["Concat" | "Roll"]));
     assert_eq!(copies.count(), 0, "{profile}");
 }
+
+#[test]
+fn a_row_of_the_state_is_updated_without_touching_what_others_hold() {
+    let at = vec![Tensor::from_vec([40, 8], (0..320).map(|at| f64::from(at).sin()).collect())];
+    let loss = |v: &Values| {
+        let step = |table: &Tensor, row: &Tensor| {
+            let (row, before) = (row.reshape([1, 1]), table.sum());
+            let changed = table.scatter_nd_update(&row, table.gather_nd(&row - 1i64).sin());
+            (changed.scatter_nd_add(&row, v[0].gather_nd(&row)), before)
+        };
+        let (last, sums) = scan(&v[0], &Tensor::from([1i64, 2, 39, 2, 7]), step)?;
+        Ok((last * &v[0]).sum() + sums.square().sum())
+    };
+    assert_agrees(value_and_grad(loss), &at);
+}
+
+/// It claims to be a sum, which it is only up to a bound.
+#[primitive(inputs(x, y), outputs(out), no_grad(x, y), instruction(add))]
+struct BoundedSum;
+
+#[forward]
+impl BoundedSum {
+    fn element<T: Real>(x: T, y: T) -> T {
+        (x + y).minimum(T::of(10.0))
+    }
+}
+
+#[test]
+fn instructions_give_the_bits_of_the_element_functions() {
+    let f = |(x, y): &(Tensor, Tensor)| {
+        let chain = (0..9).fold(x.clone(), |z, _| (-(&z * y + 0.3) / (z.square() + 2.0).sqrt() - y.reciprocal()) * 1.0);
+        [chain, (x * 40.0).bounded_sum(y) - x]
+    };
+    for (dtype, size) in
+        [DType::F32, DType::F64].into_iter().flat_map(|dtype| [1, 3, 7, 16, 100, 259, 4099].map(|size| (dtype, size)))
+    {
+        let wave = |step: f64| {
+            Tensor::from((0..size).map(|at| (f64::from(at) * step + 0.5).sin()).collect::<Vec<_>>()).cast(dtype)
+        };
+        let at = (wave(0.37), wave(1.9));
+        assert_eq!(values(&jit(f)(&at).unwrap()), values(&f(&at)), "{dtype} {size}");
+    }
+}
+
+#[test]
+fn a_drawing_shows_the_bodies() {
+    let drawing =
+        bprop::inspect::draw(grad(overshoot), &scalar(3.0), bprop::inspect::Stage::Fused).unwrap().to_string();
+    assert_eq!(drawing.matches("Loop{@").count(), 2, "{drawing}");
+    assert!(drawing.contains("backwards") && drawing.contains("function @2 step("), "{drawing}");
+}

@@ -68,10 +68,12 @@ fn vertices(theta: &Tensor, hand: &Hand, skeleton: &Skeleton) -> Tensor {
     }
     let absolutes = Concat { axis: 0 }.call(absolutes).reshape([bones, 4, 4]);
     let transforms = absolutes.batch_matmul(&hand.inverse_base_absolutes).slice([0, 0, 0], [-1, 3, -1]);
-    let blended = hand.weights.matmul(transforms.reshape([bones, 12])).reshape([hand.weights.shape()[0], 3, 4]);
-    let mirror = Tensor::from([if skeleton.is_mirrored { -1.0 } else { 1.0 }, 1.0, 1.0]);
-    let posed = (blended * hand.base_positions.expand_dims(1)).sum_over(2) * mirror;
-    posed.dense(wrist_rotation(&theta.slice([0], [3])), Some(theta.slice([3], [3])))
+    let mirror = Tensor::from_vec([3, 1, 1], vec![if skeleton.is_mirrored { -1.0 } else { 1.0 }, 1.0, 1.0]);
+    // A vertex is the weighted sum of where each bone takes it.
+    let shares = hand.weights.expand_dims(2) * hand.base_positions.expand_dims(1);
+    let by_axis = (transforms.transpose([1, 0, 2]) * mirror).reshape([3, 4 * bones]);
+    let turned = wrist_rotation(&theta.slice([0], [3])).matmul(by_axis);
+    shares.reshape([hand.weights.shape()[0], 4 * bones]).dense(turned, Some(theta.slice([3], [3])))
 }
 
 /// `us` places each point in its triangle. Without any, a point belongs to a vertex.

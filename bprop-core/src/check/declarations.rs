@@ -155,7 +155,12 @@ impl<'a> Claims<'a> {
     fn check_writing(&self) -> Verdict {
         let (op, data) = (self.op(), self.inputs.iter().map(Tensor::concrete).collect::<Result<Vec<_>>>()?);
         let inputs = Grouped { items: self.call.tensors(), groups: op.groups };
-        let binding = op.primitive.bound(Signature { inputs, names: self.call.declaration.inputs, data: &data })?;
+        let binding = op.primitive.bound(Signature {
+            inputs,
+            names: self.call.declaration.inputs,
+            data: &data,
+            updates_first: false.into(),
+        })?;
         let written = |stale: f64, by_rows: bool| -> Result<Option<Vec<Tensor>>> {
             let outputs = self.stale_outputs(stale)?;
             match (&binding.writer, &binding.bound) {

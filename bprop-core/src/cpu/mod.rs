@@ -4,6 +4,7 @@ mod fork;
 mod guest;
 mod isa;
 pub(crate) mod memory;
+pub(crate) mod native;
 mod threads;
 
 pub use fork::delay_forks;

@@ -105,6 +105,14 @@ pub(crate) fn is_at_rest(stamp: u64) -> bool {
     })
 }
 
+/// Whether nothing is being traced, checkpointed or watched for anomalies.
+#[inline]
+pub(crate) fn is_plainly_eager() -> bool {
+    CONTEXT.with(|context| {
+        context.frames.borrow().is_empty() && context.log.borrow().is_none() && context.scope.borrow().watch().is_none()
+    })
+}
+
 impl Scope {
     /// The settings of this thread.
     pub fn current() -> Self {

@@ -84,11 +84,16 @@ impl<'a> InputList<'a> {
     /// Gives each declared input its group, and turns numbers into tensors.
     #[inline]
     pub(crate) fn fit(&mut self, declaration: &Declaration) -> Result<()> {
-        let is_plain = self.groups.len() == declaration.inputs.len() && self.groups.iter().all(|&count| count == 1);
-        if !is_plain {
+        if !self.is_one_each(declaration.inputs.len()) {
             self.fit_groups(declaration)?;
         }
         if self.has_numbers { self.convert_numbers(declaration) } else { Ok(()) }
+    }
+
+    /// Whether there are so many inputs, each of which is one tensor or number.
+    #[inline]
+    pub(crate) fn is_one_each(&self, inputs: usize) -> bool {
+        self.groups.len() == inputs && self.groups.iter().all(|&count| count == 1)
     }
 
     fn fit_groups(&mut self, declaration: &Declaration) -> Result<()> {

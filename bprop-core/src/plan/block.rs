@@ -171,9 +171,16 @@ impl Block {
     /// one that nothing else can reach may be overwritten.
     #[inline]
     pub(crate) fn run(&self, inputs: &[&Array], consumes: bool) -> Result<Arrays> {
+        let mut results = Arrays::new();
+        self.run_into(inputs, consumes, &mut results).map(|()| results)
+    }
+
+    /// [`run`](Self::run) into an empty list. Moving one that has just been written stalls the processor.
+    #[inline]
+    pub(crate) fn run_into(&self, inputs: &[&Array], consumes: bool, results: &mut Arrays) -> Result<()> {
         match self.plan() {
-            Plan::Steps(steps) => steps.run(inputs, consumes),
-            Plan::Code(code) => code.run(inputs),
+            Plan::Steps(steps) => steps.run(inputs, consumes, results),
+            Plan::Code(code) => code.run(inputs, results),
         }
     }
 
@@ -197,6 +204,7 @@ impl Block {
         last.call.add_to(&operands(last, &values), sum)
     }
 
+    #[inline]
     fn plan(&self) -> &Plan {
         self.plan.get_or_init(|| {
             let (lowered, read) = self.lowered();

@@ -9,12 +9,15 @@ use super::{Block, Flow};
 use crate::error::contain_panic;
 use crate::observer;
 use crate::primitive::{
-    Binding, Bound, Grouped, InputDeclaration, Kernel, KernelCall, Mask, Op, OpRef, Signature, Writer,
+    Binding, Bound, Grouped, InputDeclaration, Kernel, KernelCall, MAX_OPERANDS, Mask, Op, OpRef, Signature, Writer,
 };
 use crate::scope::Scope;
 use crate::util::fresh_id;
 use crate::value::{Abstracts, Array, Arrays, Layout};
 use crate::{Abstract, AttributeValue, Declaration, Result, ensure};
+
+/// The most elements of a lone element-wise call that is run as one tile.
+const DIRECT: usize = 512;
 
 pub(crate) struct Call {
     /// Stands for the primitive, its attributes, the abstracts and the settings.
@@ -30,6 +33,8 @@ pub(crate) struct Call {
     pub(crate) label: &'static str,
     /// Its kernel, if that can add its result to a sum.
     pub(super) adder: Option<Writer>,
+    /// Its kernel, if that can write its result over its first input.
+    pub(super) updater: Option<Writer>,
     /// The call whose result it adds to its first input, if that is what it does.
     pub(super) adds: Option<Arc<Call>>,
     /// What computes a call that is bound to its composition.
@@ -40,6 +45,8 @@ pub(crate) struct Call {
     pub(crate) scope: Scope,
     /// What computes a lone element-wise call or sum.
     pub(super) alone: OnceLock<Fused>,
+    /// Whether its element function is the instruction that it declares.
+    pub(super) is_as_declared: OnceLock<bool>,
 }
 
 /// A primitive's composition, compiled for one call.
@@ -88,7 +95,12 @@ impl Call {
                 meta.sparse_format().map_or(Ok(()), |_| meta.require_dense(input.name))?;
             }
             let grouped = Grouped { items: tensors, groups: op.groups };
-            let mut binding = op.primitive.bound(Signature { inputs: grouped, names: declaration.inputs, data })?;
+            let mut binding = op.primitive.bound(Signature {
+                inputs: grouped,
+                names: declaration.inputs,
+                data,
+                updates_first: false.into(),
+            })?;
             let mut composition = None;
             if let Bound::Composition = binding.bound {
                 let (compiled, results) = compose(op, tensors)?;
@@ -107,7 +119,7 @@ impl Call {
     pub(crate) fn new(
         op: OpRef<'_>,
         inputs: Abstracts,
-        Binding { outputs, bound, writer, label, flow }: Binding,
+        Binding { outputs, bound, writer, updates_first, label, flow }: Binding,
         scope: Scope,
     ) -> Self {
         let declaration = op.declaration();
@@ -130,12 +142,14 @@ impl Call {
             carries,
             bound,
             label: label.unwrap_or(declaration.name),
+            updater: writer.clone().filter(|_| updates_first),
             adder: writer.filter(|_| declaration.adds_to_output),
             adds: None,
             composition: None,
             flow: flow.and_then(|flow| flow.downcast().ok()),
             scope,
             alone: OnceLock::new(),
+            is_as_declared: OnceLock::new(),
         }
     }
 
@@ -207,11 +221,17 @@ impl Call {
 
     /// Adds the result to `sum` in place, and says whether it could.
     pub(crate) fn add_to(&self, inputs: &[&Array], sum: &Array) -> Result<bool> {
-        let fits = self.outputs[..] == [sum.meta().clone()] && inputs.iter().map(|input| input.meta()).eq(&self.inputs);
-        let run = KernelCall::adding(Grouped { items: inputs, groups: &self.op.groups }, sum);
-        let (true, Some(run), Some(adder)) = (fits, run, &self.adder) else { return Ok(false) };
+        self.write_over(self.adder.as_ref(), inputs, sum)
+    }
+
+    /// Runs a kernel with an array that nothing else holds as its output, and says whether it could.
+    pub(super) fn write_over(&self, kernel: Option<&Writer>, inputs: &[&Array], output: &Array) -> Result<bool> {
+        let fits =
+            self.outputs[..] == [output.meta().clone()] && inputs.iter().map(|input| input.meta()).eq(&self.inputs);
+        let run = KernelCall::adding(Grouped { items: inputs, groups: &self.op.groups }, output);
+        let (true, Some(run), Some(kernel)) = (fits, run, kernel) else { return Ok(false) };
         let _span = observer::span(std::slice::from_ref(&self.declaration.name), || self.bytes_moved());
-        contain_panic(|| adder(run)).map(|()| true).map_err(|error| error.within(self.declaration.name, None))
+        contain_panic(|| kernel(run)).map(|()| true).map_err(|error| error.within(self.declaration.name, None))
     }
 
     #[inline]
@@ -222,6 +242,25 @@ impl Call {
         self.compute(inputs)
     }
 
+    /// [`run`](Self::run) for a call with one output and no effects. A small element-wise one needs no group.
+    #[inline]
+    pub(crate) fn run_for_one(&self, inputs: &[&Array]) -> Result<Array> {
+        let (meta, size) = (&self.outputs[0], self.outputs[0].size());
+        let is_whole = |(input, planned): (&&Array, &Abstract)| {
+            input.meta() == planned && planned.size() == size && input.is_contiguous()
+        };
+        let is_direct =
+            size <= DIRECT && inputs.len() == self.inputs.len() && inputs.iter().zip(&self.inputs).all(is_whole);
+        let (Bound::Map(tiles), true) = (&self.bound, is_direct) else { return Ok(self.run(inputs)?.swap_remove(0)) };
+        let _span = observer::span(std::slice::from_ref(&self.label), || self.bytes_moved());
+        let output = Array::unfilled(meta)?;
+        let mut table = [output.data(); MAX_OPERANDS];
+        table.iter_mut().zip(inputs).for_each(|(tile, input)| *tile = input.data());
+        // SAFETY: each input is one whole tile of the planned dtype, and the output is fresh.
+        let compute = || Ok(unsafe { tiles.run(&table, &std::array::from_fn(|slot| slot as u32), size) });
+        contain_panic(compute).map(|()| output).map_err(|error| error.within(self.declaration.name, None))
+    }
+
     /// [`run`](Self::run), unobserved.
     #[inline]
     pub(crate) fn compute(&self, inputs: &[&Array]) -> Result<Arrays> {
@@ -229,7 +268,10 @@ impl Call {
             (Bound::View(kernel, _) | Bound::Broadcast(kernel) | Bound::Kernel(kernel), _) => kernel(inputs),
             (Bound::Alias | Bound::Fence, _) => Ok(smallvec![inputs[0].clone()]),
             (_, Some(composition)) => (composition.run)(inputs),
-            _ => self.alone.get_or_init(|| Fused::of_call(self)).run(inputs, &[]),
+            _ => {
+                let mut results = Arrays::new();
+                self.alone.get_or_init(|| Fused::of_call(self)).run(inputs, &[], &mut results).map(|()| results)
+            }
         })
         .map_err(|error| error.within(self.declaration.name, None))
     }

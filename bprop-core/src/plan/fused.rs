@@ -1,5 +1,6 @@
 //! Lays out a group of element-wise calls, row-wise calls and sums, to run over tiles that stay in the first-level cache.
 
+use super::arithmetic::join;
 use super::members::{Candidate, Member, Roster, assign_slots};
 use super::schedule::domain;
 use super::sum::Sum;
@@ -12,6 +13,8 @@ const TILES: std::ops::RangeInclusive<usize> = 512..=2048;
 /// Element operations that repay handing a chunk to another thread.
 const CHUNK_WORK: usize = 48 << 10;
 const MOST_CHUNKS: usize = 64;
+/// The elements from which arithmetic is worth joining into one loop.
+const JOINED: usize = 256;
 /// Elements in the vectors with which a loop ends.
 pub(super) const LANES: usize = 8;
 
@@ -20,6 +23,8 @@ pub(super) struct Fused {
     pub(super) domain: Shape,
     pub(super) size: usize,
     pub(super) inputs: Vec<Abstract>,
+    /// Which inputs are one element, that the members read as it is.
+    pub(super) singles: Vec<bool>,
     pub(super) stores: Vec<Abstract>,
     pub(super) sums: Vec<Sum>,
     pub(super) temporaries: usize,
@@ -53,14 +58,15 @@ impl Fused {
         let fixed = (reads.len() + stored.len()) as u32;
         let next = assign_slots(&mut members, values, reads.iter().chain(&stored).map(|(reg, _)| *reg));
         let writes = stored.iter().map(|(reg, _)| *reg).chain(summed.iter().map(|(reg, _)| *reg)).collect();
-        let (reads, inputs) = reads.into_iter().unzip();
+        let (reads, inputs): (Vec<Reg>, Vec<Abstract>) = reads.into_iter().unzip();
         let stores = stored.into_iter().map(|(_, meta)| meta).collect();
         let sums: Vec<Sum> = summed.into_iter().map(|(_, sum)| sum).collect();
 
         let values = sources.iter().flat_map(|source| source.0.inputs.iter().chain(&source.0.outputs));
         let width = values.map(|meta| meta.dtype.size()).max().unwrap_or(1);
         let (size, tile) = (domain.size(), tile_for(&domain, row, next as usize * width));
-        let by_work = size.saturating_mul(members.len() + fixed as usize) / CHUNK_WORK;
+        let cheap = members.iter().filter(|member| member.instruction.is_some()).count();
+        let by_work = size.saturating_mul(members.len() - cheap * 3 / 4 + fixed as usize) / CHUNK_WORK;
         let by_sums = sums.iter().map(|sum| (size / (8 * sum.size()).max(1)).max(2)).min();
         let chunks = by_work.min(by_sums.unwrap_or(usize::MAX)).clamp(1, MOST_CHUNKS);
         // An even number of chunks keeps two cores equally busy.
@@ -72,8 +78,27 @@ impl Fused {
             && row.is_none()
             && !size.is_multiple_of(LANES)
             && members.len() > fixed as usize;
+        let mut singles: Vec<bool> =
+            inputs.iter().map(|input: &Abstract| input.size() == 1 && size >= JOINED).collect();
+        if size >= JOINED {
+            join(&mut members, fixed, &mut singles);
+        }
         (
-            Self { domain, size, inputs, stores, sums, temporaries, members, tile, row, tile_bytes, chunk, padded },
+            Self {
+                domain,
+                size,
+                inputs,
+                singles,
+                stores,
+                sums,
+                temporaries,
+                members,
+                tile,
+                row,
+                tile_bytes,
+                chunk,
+                padded,
+            },
             reads,
             writes,
         )

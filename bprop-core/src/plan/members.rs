@@ -8,6 +8,7 @@ use super::registers::RegMap;
 use super::rows::{RowWork, summed_rows};
 use super::sum::Sum;
 use super::{Call, Reg};
+use crate::cpu::native::Instruction;
 use crate::primitive::{Bound, MAX_OPERANDS, TileLoop};
 use crate::{Abstract, Shape};
 
@@ -24,6 +25,18 @@ pub(super) struct Member {
     pub(super) slots: [u32; MAX_OPERANDS],
     operands: u8,
     results: u8,
+    /// The instruction that it is over the whole domain, and the bytes of an element.
+    pub(super) instruction: Option<(Instruction, usize)>,
+}
+
+impl Member {
+    pub(super) fn inputs(&self) -> &[u32] {
+        &self.slots[..self.operands.into()]
+    }
+
+    pub(super) fn outputs(&self) -> &[u32] {
+        &self.slots[self.operands.into()..][..self.results.into()]
+    }
 }
 
 /// A call with the registers that it reads, and the first that it writes.
@@ -93,7 +106,9 @@ impl Roster {
                 }
             }
             let results = if matches!(work, Duty::Sum(_)) { 0 } else { call.outputs.len() as u8 };
-            draft.members.push(Member { work, slots, operands: operands.len() as u8, results });
+            let instruction = (sources.len() > 1 && matches!(work, Duty::Map(_))).then(|| call.instruction()).flatten();
+            let instruction = instruction.map(|instruction| (instruction, output.dtype.size()));
+            draft.members.push(Member { work, slots, operands: operands.len() as u8, results, instruction });
         }
         draft
     }
@@ -101,7 +116,7 @@ impl Roster {
     fn convert(&mut self, value: Reg, work: RowWork) -> Reg {
         let mut slots = [self.values; MAX_OPERANDS];
         slots[0] = value;
-        self.members.push(Member { work: Duty::Rows(work), slots, operands: 1, results: 1 });
+        self.members.push(Member { work: Duty::Rows(work), slots, operands: 1, results: 1, instruction: None });
         self.values += 1;
         slots[1]
     }

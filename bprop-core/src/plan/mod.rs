@@ -1,5 +1,6 @@
 //! Straight-line code, from one call to a whole fused block, and how it runs on concrete arrays.
 
+mod arithmetic;
 mod block;
 mod buckets;
 mod call;

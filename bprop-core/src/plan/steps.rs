@@ -98,7 +98,8 @@ impl Steps {
             let donations = match &work {
                 Task::Group(fused) => fused.donations(ends),
                 Task::Call(call) => {
-                    let is_free = call.adds.is_some() && ends(0) && !reads[1..].contains(&reads[0]);
+                    let is_free =
+                        (call.adds.is_some() || call.updater.is_some()) && ends(0) && !reads[1..].contains(&reads[0]);
                     is_free.then_some(Donation { input: 0, store: 0 }).into_iter().collect()
                 }
             };
@@ -125,20 +126,22 @@ impl Steps {
 
     /// With `consumes`, an input that has no other holder may be overwritten.
     #[inline]
-    pub(super) fn run(&self, inputs: &[&Array], consumes: bool) -> Result<Arrays> {
-        let mut results = Arrays::new();
+    pub(super) fn run(&self, inputs: &[&Array], consumes: bool, results: &mut Arrays) -> Result<()> {
         match &self.steps[..] {
             [] => {
                 self.outputs.iter().for_each(|&source| results.push(source.read(inputs, &self.constants, &[]).clone()))
             }
-            [only] if self.is_one_step && only.donations.is_empty() => return self.run_step(only, inputs, &[], &[]),
-            _ => return self.run_steps(inputs, consumes),
+            [only] if self.is_one_step && only.donations.is_empty() => {
+                self.run_step(only, inputs, &[], &[], results)?
+            }
+            _ => self.run_steps(inputs, consumes, results)?,
         }
-        Ok(results)
+        Ok(())
     }
 
-    fn run_steps(&self, inputs: &[&Array], consumes: bool) -> Result<Arrays> {
-        let mut slots: SmallVec<[Option<Array>; 8]> = std::iter::repeat_n(None, self.slots).collect();
+    fn run_steps(&self, inputs: &[&Array], consumes: bool, results: &mut Arrays) -> Result<()> {
+        let mut slots = SmallVec::<[Option<Array>; 8]>::new();
+        slots.resize(self.slots, None);
         for step in &self.steps {
             crate::interrupt::poll()?;
             let is_free = |donation: &&Donation| match step.inputs[donation.input] {
@@ -146,14 +149,17 @@ impl Steps {
                 Holder::Input(position) => consumes && inputs[position as usize].is_exclusive(),
                 Holder::Constant(_) => false,
             };
-            let donations: SmallVec<[Donation; 2]> = step.donations.iter().filter(is_free).copied().collect();
-            let results = self.run_step(step, inputs, &slots, &donations)?;
-            step.outputs.iter().zip(results).for_each(|(&slot, result)| slots[slot as usize] = Some(result));
+            let mut donations = SmallVec::<[Donation; 2]>::new();
+            step.donations.iter().filter(is_free).for_each(|&donation| donations.push(donation));
+            self.run_step(step, inputs, &slots, &donations, results)?;
+            step.outputs.iter().rev().for_each(|&slot| slots[slot as usize] = results.pop());
             step.released.iter().for_each(|&slot| slots[slot as usize] = None);
         }
-        Ok(self.outputs.iter().map(|&source| source.read(inputs, &self.constants, &slots).clone()).collect())
+        self.outputs.iter().for_each(|&source| results.push(source.read(inputs, &self.constants, &slots).clone()));
+        Ok(())
     }
 
+    /// `results` is empty, and gets those of the step.
     #[inline]
     fn run_step(
         &self,
@@ -161,21 +167,27 @@ impl Steps {
         inputs: &[&Array],
         slots: &[Option<Array>],
         donations: &[Donation],
-    ) -> Result<Arrays> {
+        results: &mut Arrays,
+    ) -> Result<()> {
         let mut operands = SmallVec::<[&Array; 8]>::new();
         step.inputs.iter().for_each(|&source| operands.push(source.read(inputs, &self.constants, slots)));
-        match &step.work {
+        let is_free = !donations.is_empty();
+        let mut run = || match &step.work {
             Task::Call(call) if let Some(adder) = &call.adds => {
-                adder.add_to_first(&operands, !donations.is_empty()).map(|sum| smallvec::smallvec![sum])
+                adder.add_to_first(&operands, is_free).map(|sum| results.push(sum))
             }
-            Task::Call(call) => call.run(&operands),
+            Task::Call(call) if is_free && call.write_over(call.updater.as_ref(), &operands, operands[0])? => {
+                results.push(operands[0].clone());
+                Ok(())
+            }
+            Task::Call(call) => call.run(&operands).map(|all| *results = all),
             Task::Group(fused) => contain_panic(|| {
                 let _span = observer::span(&step.names, || fused.bytes_moved());
-                fused.run(&operands, donations)
+                fused.run(&operands, donations, results)
             })
             .map_err(|cause| in_group(&step.names, cause)),
-        }
-        .map_err(|error| step.origin.blame(error))
+        };
+        run().map_err(|error| step.origin.blame(error))
     }
 }
 

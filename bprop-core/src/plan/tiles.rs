@@ -1,5 +1,7 @@
 //! Runs a fused group: finds each value's tile, and runs the members on them.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use smallvec::SmallVec;
 
 use super::fused::{Fused, LANES};
@@ -48,6 +50,7 @@ impl Run {
 }
 
 /// Where the tiles of one chunk lie.
+#[derive(Default)]
 struct Tiles {
     /// The tile of each input, stored result and temporary.
     table: Addresses,
@@ -59,7 +62,6 @@ struct Tiles {
     gathered: SmallVec<[(usize, Walk, *mut u8); 3]>,
     /// Results with one element for each row, and the length of a row.
     by_rows: Vec<(Run, usize)>,
-    _scratch: Buffer,
 }
 
 impl Fused {
@@ -76,15 +78,15 @@ impl Fused {
         donations
     }
 
-    /// The stored results, and then the sums. Nothing but `inputs` may hold an input that is donated.
+    /// Fills an empty list with the stored results, and then the sums. Nothing but `inputs` may hold an input that is donated.
     #[inline]
-    pub(super) fn run(&self, inputs: &[&Array], donations: &[Donation]) -> Result<Arrays> {
+    pub(super) fn run(&self, inputs: &[&Array], donations: &[Donation], results: &mut Arrays) -> Result<()> {
         // The loops trust the dtypes and shapes that they were made for.
         let as_planned =
             inputs.len() >= self.inputs.len() && self.inputs.iter().zip(inputs).all(|(a, b)| a == b.meta());
         ensure!(as_planned, General, "the inputs differ from those that were planned for");
         let inputs = &inputs[..self.inputs.len()];
-        let mut results = Arrays::new();
+
         for (store, meta) in self.stores.iter().enumerate() {
             results.push(match donations.iter().find(|donation| donation.store == store) {
                 Some(donation) => inputs[donation.input].clone(),
@@ -102,9 +104,9 @@ impl Fused {
                 .iter()
                 .for_each(|member| unsafe { self.run_member(member, &table, (0, self.size), self.size, (&[], 0)) });
         } else {
-            self.run_chunks(inputs, donations, &mut results)?;
+            self.run_chunks(inputs, donations, results)?;
         }
-        Ok(results)
+        Ok(())
     }
 
     #[inline]
@@ -130,7 +132,13 @@ impl Fused {
             self.run_chunk(0, inputs, donations, results, &partials)?;
         } else {
             let failure = std::sync::OnceLock::new();
-            parallel(0..chunks, |chunk| {
+            // The caller takes the chunks from the front and the others from the back, so that each core finds in its
+            // cache what it wrote in the group before.
+            let (caller, taken) = (std::thread::current().id(), [0, 0].map(AtomicUsize::new));
+            parallel(0..chunks, |_| {
+                let is_helper = std::thread::current().id() != caller;
+                let nth = taken[usize::from(is_helper)].fetch_add(1, Relaxed);
+                let chunk = if is_helper { chunks - 1 - nth } else { nth };
                 if let Err(error) = self.run_chunk(chunk, inputs, donations, results, &partials) {
                     failure.get_or_init(|| error);
                 }
@@ -171,6 +179,12 @@ impl Fused {
         }
     }
 
+    /// Whether tiles end where the stretches of routed inputs do.
+    fn is_cut(&self, inputs: &[&Array]) -> bool {
+        self.row.is_none() && inputs.iter().any(|input| input.as_routed().is_some())
+    }
+
+    /// Fills the `layout`, whose own tiles lie in the buffer that this returns.
     #[inline(always)]
     fn lay_out(
         &self,
@@ -178,27 +192,33 @@ impl Fused {
         inputs: &[&Array],
         donations: &[Donation],
         stores: &[Array],
-    ) -> Result<Tiles> {
+        layout: &mut Tiles,
+    ) -> Result<Buffer> {
         let is_donated = |store: usize| donations.iter().any(|donation| donation.store == store);
         let is_staged = |store: usize| self.padded || is_donated(store);
         let is_direct = |input: &Array| !self.padded && self.is_dense(input);
-        let own_tiles = inputs.iter().filter(|input| !is_direct(input)).count()
-            + (0..stores.len()).filter(|&store| is_staged(store)).count();
+        let own_tiles =
+            inputs.iter().zip(&self.singles).filter(|(input, is_single)| !is_direct(input) && !**is_single).count()
+                + (0..stores.len()).filter(|&store| is_staged(store)).count();
         let scratch = Buffer::new((self.temporaries + own_tiles) * self.tile_bytes)?;
         let mut tiles = (0..).map(|index: usize| scratch.data().wrapping_add(index * self.tile_bytes));
         let mut fresh_tile = || tiles.next().unwrap_or_default();
 
-        let (mut table, mut direct, mut staged) =
-            (Addresses::new(), SmallVec::<[Run; 6]>::new(), SmallVec::<[Run; 6]>::new());
-        let mut gathered = SmallVec::<[(usize, Walk, *mut u8); 3]>::new();
+        let Tiles { table, direct, staged, gathered, by_rows } = layout;
+        let is_cut = self.is_cut(inputs);
         for (slot, input) in inputs.iter().enumerate() {
-            if is_direct(input) {
-                direct.push(Run::of(slot, input));
+            if is_direct(input) || self.singles[slot] {
+                direct.extend((!self.singles[slot]).then(|| Run::of(slot, input)));
                 table.push(input.data());
                 continue;
             }
             let (walk, tile, count) = (input.walk(&self.domain), fresh_tile(), self.tile.min(end - start));
-            if count == end - start || input.as_routed().is_none() && self.tile.is_multiple_of(walk.period()) {
+            let repeats = if is_cut {
+                walk.period() == 1
+            } else {
+                count == end - start || self.tile.is_multiple_of(walk.period())
+            };
+            if repeats && input.as_routed().is_none() {
                 // SAFETY: the walk is this input's own, and the tile is scratch with room for the padding.
                 table.push(unsafe { self.fetch(input, &walk, (start, count), tile) });
             } else {
@@ -206,18 +226,18 @@ impl Fused {
                 gathered.push((slot, walk, tile));
             }
         }
-        let mut by_rows = Vec::new();
+
         for (store, array) in stores.iter().enumerate() {
             if let Some(row) = self.row.filter(|_| array.meta().size() < self.size) {
                 by_rows.push((Run::of(table.len(), array), row));
                 table.push(array.data());
                 continue;
             }
-            if is_staged(store) { &mut staged } else { &mut direct }.push(Run::of(table.len(), array));
+            if is_staged(store) { &mut *staged } else { &mut *direct }.push(Run::of(table.len(), array));
             table.push(if is_staged(store) { fresh_tile() } else { array.data() });
         }
         (0..self.temporaries).for_each(|_| table.push(fresh_tile()));
-        Ok(Tiles { table, direct, staged, gathered, by_rows, _scratch: scratch })
+        Ok(scratch)
     }
 
     fn run_chunk(
@@ -229,8 +249,9 @@ impl Fused {
         partials: &[Array],
     ) -> Result<()> {
         let (start, end) = (chunk * self.chunk, self.size.min((chunk + 1) * self.chunk));
-        let mut layout = self.lay_out((start, end), inputs, donations, stores)?;
-        let Tiles { table, direct, staged, gathered, by_rows, .. } = &mut layout;
+        let (mut layout, is_cut) = (Tiles::default(), self.is_cut(inputs));
+        let _scratch = self.lay_out((start, end), inputs, donations, stores, &mut layout)?;
+        let Tiles { table, direct, staged, gathered, by_rows } = &mut layout;
         self.sums.iter().zip(partials).for_each(|(sum, partials)| sum.clear(partials, chunk));
 
         let prefetches = self.members.len() > 2 && direct.iter().any(|run| run.width * self.size >= PREFETCHED);
@@ -238,7 +259,8 @@ impl Fused {
         let prefetching = if prefetches { self.tile.div_ceil(share) } else { 0 };
         let mut at = start;
         while at < end {
-            let count = self.tile.min(end - at);
+            let routed = gathered.iter().filter(|_| is_cut).filter_map(|(slot, ..)| inputs[*slot].as_routed());
+            let count = routed.fold(self.tile.min(end - at), |count, routed| routed.tile(at, count));
             direct.iter().for_each(|run| table[run.slot] = run.at(at));
             by_rows.iter().for_each(|(run, row)| table[run.slot] = run.at(at / row));
             for (slot, walk, tile) in &*gathered {

@@ -127,6 +127,9 @@ pub struct Declaration {
     pub neutral: &'static [usize],
     #[doc(hidden)]
     pub elementwise: bool,
+    /// The one operation that its element function is for floats.
+    #[doc(hidden)]
+    pub instruction: Option<crate::cpu::native::Instruction>,
     /// Whether a gradient that has the output's shape is summed back to its input's.
     #[doc(hidden)]
     pub broadcasts: bool,

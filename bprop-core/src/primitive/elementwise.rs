@@ -153,7 +153,7 @@ impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> Loop<A, F> {
     }
 
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
-    unsafe fn scalar_word(word: *const Word, frame: *mut u8, state: *mut ()) -> *const Word {
+    unsafe extern "C-unwind" fn scalar_word(word: *const Word, frame: *mut u8, state: *mut ()) -> *const Word {
         // SAFETY: the promise of whoever runs a word.
         unsafe {
             let (this, tiles, out) = Self::opened(word, frame);
@@ -162,7 +162,7 @@ impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> Loop<A, F> {
         }
     }
 
-    unsafe fn vector_word(word: *const Word, frame: *mut u8, _: *mut ()) -> *const Word {
+    unsafe extern "C-unwind" fn vector_word(word: *const Word, frame: *mut u8, _: *mut ()) -> *const Word {
         // SAFETY: the promise of whoever runs a word.
         unsafe {
             let (this, tiles, out) = Self::opened(word, frame);

@@ -1,5 +1,6 @@
 //! A primitive's forward pass, bound to the abstracts of one call. `#[forward]` generates the calls into this file.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use super::elementwise::{Operands, loop_of_several, tile_loop};
@@ -106,6 +107,8 @@ pub struct Signature<'a> {
     pub(crate) names: &'static [super::InputDeclaration],
     /// The inputs themselves, for a primitive whose shapes depend on them.
     pub(crate) data: &'a [&'a Array],
+    /// Whether the kernel has turned out to take its first input as an `Updated`.
+    pub(crate) updates_first: Cell<bool>,
 }
 
 impl<'a> Signature<'a> {
@@ -125,6 +128,7 @@ impl<'a> Signature<'a> {
     /// Checks that a kernel can receive an input as a `G`.
     #[inline(never)]
     pub fn accepts<'b, G: InputGroup<'b>>(&self, input: usize) -> Result<()> {
+        self.updates_first.update(|updates| updates || G::IS_UPDATED && input == 0 && self.inputs.groups[0] == 1);
         self.inputs.group(input).iter().try_for_each(|meta| G::accepts(meta, self.names[input].name))
     }
 
@@ -177,6 +181,8 @@ pub struct Binding {
     pub(crate) bound: Bound,
     /// The function behind a kernel that writes into outputs which it is given.
     pub(crate) writer: Option<Writer>,
+    /// Whether that may be given its first input as its output.
+    pub(crate) updates_first: bool,
     /// Its name in the profile, if that is not the primitive's.
     pub(crate) label: Option<&'static str>,
     /// The loop or branch that its kernel runs. Only plans know what that is.
@@ -187,7 +193,7 @@ pub(crate) type Writer = Arc<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>
 
 impl Binding {
     pub(crate) fn of(outputs: Abstracts, bound: Bound) -> Self {
-        Self { outputs, bound, writer: None, label: None, flow: None }
+        Self { outputs, bound, writer: None, updates_first: false, label: None, flow: None }
     }
 
     pub(crate) fn new(output: Abstract, bound: Bound) -> Self {
@@ -244,8 +250,20 @@ impl Binding {
         }
         let stretches = matches!(&views[..], [only] if whole.clone().broadcast(only.shape()).is_ok_and(|all| all.strides() == only.strides()));
         let (outputs, kept) = (views.iter().map(|view| input.with_shape(view.shape())).collect(), views.clone());
+        let window =
+            |view: &View| Some((input.with_shape(view.shape()), view.start_if_contiguous()? * input.dtype.size()));
+        let windows: Option<Vec<_>> = views.iter().map(window).collect();
         let run = move |inputs: &[&Array]| {
             require_planned(std::slice::from_ref(&input), inputs)?;
+            if let Some(windows) =
+                windows.as_ref().filter(|_| inputs[0].is_contiguous() && !inputs[0].is_stored_as_zeros())
+            {
+                // SAFETY: each view was found to lie within a contiguous array of this abstract.
+                let window = |(meta, start): &(Abstract, usize)| unsafe {
+                    inputs[0].window(meta.clone(), inputs[0].data().add(*start))
+                };
+                return Ok(windows.iter().map(window).collect());
+            }
             let outside = || error!(General, "a view of another tensor");
             let of = |source: &Array| views.iter().map(|view| source.rearranged(view)).collect::<Option<Arrays>>();
             of(inputs[0]).map_or_else(|| of(&inputs[0].to_contiguous()?).ok_or_else(outside), Ok)
@@ -271,7 +289,8 @@ impl Binding {
             kernel(KernelCall::new(Grouped { items: inputs, groups: &groups }, &results))?;
             Ok(results)
         };
-        Self { writer, ..Self::of(outputs, Bound::Kernel(Box::new(run))) }
+        let updates_first = signature.updates_first.get() && outputs[..] == signature.inputs.items[..1];
+        Self { writer, updates_first, ..Self::of(outputs, Bound::Kernel(Box::new(run))) }
     }
 }
 

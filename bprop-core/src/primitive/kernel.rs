@@ -41,6 +41,31 @@ impl<T: Element> Debug for In<T> {
     }
 }
 
+/// A first input of which the kernel's one output is a copy with some elements changed.
+///
+/// In a compiled program, the output takes over its memory if nothing else reads that. A loop that updates one row of its
+/// state then takes no time for the others.
+pub struct Updated<T>(Array, PhantomData<T>);
+
+impl<T: Element> Updated<T> {
+    /// The extent of each axis.
+    pub fn shape(&self) -> &Shape {
+        &self.0.meta().shape
+    }
+
+    /// Fills the output with this input. Do so before any other write to it.
+    #[inline(never)]
+    pub fn copy_to(&self, output: &mut Unfilled<'_, T>) -> Result<()> {
+        let (own, target) = (self.0.meta(), output.as_mut_ptr().cast());
+        ensure!(own.shape == output.shape(), Value, "cannot fill shape {:?} with {own}", output.shape());
+        if self.0.data() != target {
+            // SAFETY: the input is dense, and the output has its dtype and size in other memory.
+            unsafe { self.0.copy_to(target) };
+        }
+        Ok(())
+    }
+}
+
 /// An `i32` or `i64` input, as an [`In<i64>`].
 #[derive(Debug)]
 pub struct Indices(In<i64>);
@@ -136,6 +161,8 @@ impl<T> DerefMut for Unfilled<'_, T> {
 
 /// A type in which a kernel can receive one tensor.
 pub trait KernelInput<'a>: Sized {
+    const IS_UPDATED: bool = false;
+
     fn accepts(meta: &Abstract, name: &str) -> Result<()>;
     fn read(array: &'a Array) -> Result<Self>;
 }
@@ -166,6 +193,17 @@ impl<'a, T: Element, D: Dimension> KernelInput<'a> for ArrayView<'a, T, D> {
     }
 }
 
+impl<T: Element> KernelInput<'_> for Updated<T> {
+    const IS_UPDATED: bool = true;
+
+    fn accepts(meta: &Abstract, name: &str) -> Result<()> {
+        require_dtype(meta, name, T::DTYPE)
+    }
+    fn read(array: &Array) -> Result<Self> {
+        Ok(Self(array.clone(), PhantomData))
+    }
+}
+
 impl KernelInput<'_> for Indices {
     fn accepts(meta: &Abstract, name: &str) -> Result<()> {
         ensure!(meta.dtype.is_integer(), Type, "`{name}` must be i32 or i64, not {meta}");
@@ -193,6 +231,8 @@ impl<R: Any + Send + Sync> KernelInput<'_> for Residual<R> {
     label = "write `In<T>`, an `ArrayView`, `Indices` or `Residual<R>`, or an `Option` or `Vec` of one"
 )]
 pub trait InputGroup<'a>: Sized {
+    const IS_UPDATED: bool;
+
     fn accepts(meta: &Abstract, name: &str) -> Result<()>;
     fn read(arrays: &'a [&'a Array]) -> Result<Self>;
 }
@@ -201,6 +241,8 @@ macro_rules! input_group {
     ($($ty:ty, |$arrays:ident| $read:expr;)*) => {$(
         #[diagnostic::do_not_recommend]
         impl<'a, I: KernelInput<'a>> InputGroup<'a> for $ty {
+            const IS_UPDATED: bool = I::IS_UPDATED;
+
             fn accepts(meta: &Abstract, name: &str) -> Result<()> {
                 I::accepts(meta, name)
             }

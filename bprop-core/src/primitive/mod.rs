@@ -19,7 +19,7 @@ pub use declaration::{Arity, AttributeDeclaration, BatchAxes, Declaration, Input
 pub(crate) use elementwise::{MAX_OPERANDS, TileLoop, tile_loop};
 pub use forward::{Binding, Grouped, Returned, Signature, unsupported};
 pub(crate) use forward::{Bound, Kernel, Writer};
-pub use kernel::{In, Indices, InputGroup, KernelCall, KernelInput, Out, Residual, ResidualSlot, Unfilled};
+pub use kernel::{In, Indices, InputGroup, KernelCall, KernelInput, Out, Residual, ResidualSlot, Unfilled, Updated};
 pub use node::{Node, Sample};
 pub use op::{Attributes, Bucket, Contraction, Erased};
 pub(crate) use op::{Groups, Mask, Op, OpRef, input_names, output_name};

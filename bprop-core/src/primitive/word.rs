@@ -1,8 +1,9 @@
 //! The unit of register code: a function, and the places of its operands in a frame of bytes.
 
 /// Does the work of a word, and returns a later one to go on with. The last pointer is the state of the run.
-pub(crate) type Action = unsafe fn(*const Word, *mut u8, *mut ()) -> *const Word;
+pub(crate) type Action = unsafe extern "C-unwind" fn(*const Word, *mut u8, *mut ()) -> *const Word;
 
+#[repr(C)]
 pub(crate) struct Word {
     pub(crate) run: Action,
     /// The function of an element-wise primitive, or whatever else `run` expects.

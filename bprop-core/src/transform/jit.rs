@@ -18,7 +18,7 @@ use crate::operand::trace::{self, Role};
 use crate::operand::{Link, State, Tensors, borrowed_leaves, leaves, with_leaves};
 use crate::scope::Scope;
 use crate::util::{hash_of, lock};
-use crate::value::Array;
+use crate::value::{Array, Arrays};
 use crate::{Abstract, Operand, Result, Tensor, Tree, error};
 
 /// How many small programs one function keeps compiled, and how many of those the largest counts for.
@@ -160,10 +160,11 @@ impl<P: Tree, R: Tree> Compiled<P, R> {
         let fits =
             data.len() == self.metas.len() && data.iter().zip(&self.metas).all(|(array, meta)| array.meta() == meta);
         (is_all_data && fits && self.arguments.same_structure(arguments)).then_some(())?;
-        let mut results = match self.routine.run_on_data(&data)? {
-            Ok(results) => results.into_iter(),
-            Err(error) => return Some(Err(error)),
-        };
+        let mut results = Arrays::new();
+        if let Err(error) = self.routine.run_on_data(&data, &mut results)? {
+            return Some(Err(error));
+        }
+        let mut results = results.drain(..);
         let next =
             &mut |model: &Tensor, _| results.next().map_or_else(|| model.clone(), |array| array.into_ordinary().into());
         Some(Ok(self.result.rebuild(false, next)))

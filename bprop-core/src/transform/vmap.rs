@@ -186,8 +186,8 @@ impl Example {
     /// The bytes of the largest value that one example computes.
     fn largest_value(&self) -> Result<usize> {
         let (mapping, inputs) = self.mapping(&self.stacks);
-        let program = mapping.program(&inputs)?;
-        let calls = program.iter().flat_map(|program| program.calls()).filter(|call| !call.is_view());
+        let (program, shared) = (mapping.program(&inputs)?, self.function.captured.len());
+        let calls = program.iter().flat_map(|program| program.calls_after(shared)).filter(|call| !call.is_view());
         let results = self.function.result.iter().filter_map(Tensor::known_meta);
         Ok(calls.flat_map(|call| &call.outputs).chain(results).map(Abstract::bytes).max().unwrap_or_default())
     }

@@ -77,13 +77,28 @@ impl Array {
     #[inline(always)]
     pub(crate) fn unfilled(meta: &Abstract) -> Result<Self> {
         let bytes = meta.bytes();
+        if meta.layout == Layout::Dense && bytes <= size_of::<[u64; 4]>() {
+            return Ok(Self::inline(meta));
+        }
         let storage = match meta.layout {
             Layout::Residual => Storage::Residual(OnceLock::new()),
             Layout::Sparse(_) | Layout::Stack => return Err(error!(Type, "a kernel cannot make {meta}")),
-            _ if bytes <= size_of::<[u64; 4]>() => Storage::Inline(UnsafeCell::default()),
             _ => Storage::Pooled(Buffer::new(bytes)?),
         };
         Ok(Self::new(meta.clone(), storage))
+    }
+
+    /// Writes each part in its place, since a copy of what has just been written stalls the processor.
+    #[inline(always)]
+    fn inline(meta: &Abstract) -> Self {
+        let inner = Arc::<Inner>::new_uninit();
+        let place = Arc::as_ptr(&inner).cast_mut().cast::<Inner>();
+        // SAFETY: nothing else holds the allocation, and both fields are written.
+        unsafe {
+            meta.clone_to(&raw mut (*place).meta);
+            (&raw mut (*place).storage).write(Storage::Inline(UnsafeCell::default()));
+            Self(inner.assume_init())
+        }
     }
 
     /// Zeros, in no memory.
@@ -244,13 +259,9 @@ impl Array {
         if !view.lies_within(&self.view()) {
             return None;
         }
-        let owner = match &self.0.storage {
-            Storage::Borrowed { owner, .. } => owner.clone(),
-            _ => self.0.clone(),
-        };
         let first = self.data().wrapping_offset(view.offset * meta.dtype.size() as isize);
         let strides = (!view.is_contiguous()).then(|| view.strides.as_slice().into());
-        Some(Self::new(meta, Storage::Borrowed { first, strides, owner }))
+        Some(Self::new(meta, Storage::Borrowed { first, strides, owner: self.owner() }))
     }
 
     /// A dense array over a part of this one's memory.
@@ -258,7 +269,15 @@ impl Array {
     /// # Safety
     /// This array is contiguous, and holds the elements of `meta` from `first` on.
     pub(crate) unsafe fn window(&self, meta: Abstract, first: *const u8) -> Self {
-        Self::new(meta, Storage::Borrowed { first, strides: None, owner: self.0.clone() })
+        Self::new(meta, Storage::Borrowed { first, strides: None, owner: self.owner() })
+    }
+
+    /// What keeps the elements alive.
+    fn owner(&self) -> Shared {
+        match &self.0.storage {
+            Storage::Borrowed { owner, .. } => owner.clone(),
+            _ => self.0.clone(),
+        }
     }
 
     /// The elements that `view` would describe if this array were contiguous, or nothing if that takes a copy.
@@ -270,6 +289,9 @@ impl Array {
     pub(crate) fn walk(&self, domain: &Shape) -> Walk {
         match &self.0.storage {
             Storage::Borrowed { strides: Some(strides), .. } => Walk::new(domain, &self.meta().shape, strides),
+            Storage::Zeros { .. } | Storage::Routed(_) => Walk::evenly(domain.size(), 0),
+            _ if self.meta().size() == 1 => Walk::evenly(domain.size(), 0),
+            _ if self.meta().size() == domain.size() => Walk::evenly(domain.size(), 1),
             _ => Walk::new(domain, &self.meta().shape, &self.view().strides),
         }
     }
@@ -396,6 +418,7 @@ impl Array {
     }
 
     /// Turns a symbolic zero into the zeros that arithmetic knows.
+    #[inline]
     pub(crate) fn into_ordinary(self) -> Self {
         if self.is_symbolic_zero() { Self::zeros(self.meta().clone()) } else { self }
     }

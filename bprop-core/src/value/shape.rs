@@ -267,6 +267,21 @@ impl Abstract {
         Self { dtype: DType::Bool, layout, entries: 0, shape: Shape::default() }
     }
 
+    /// Writes a clone.
+    ///
+    /// # Safety
+    /// `place` has room for one.
+    #[inline(always)]
+    pub(super) unsafe fn clone_to(&self, place: *mut Self) {
+        // SAFETY: the caller's promise. Few extents own nothing, so their bytes are a clone.
+        unsafe {
+            match self.shape.0 {
+                Extents::Few(..) => place.copy_from_nonoverlapping(self, 1),
+                _ => place.write(self.clone()),
+            }
+        }
+    }
+
     /// The type of the elements.
     #[inline]
     pub fn dtype(&self) -> DType {

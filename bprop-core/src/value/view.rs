@@ -32,6 +32,11 @@ impl View {
         Self { shape: shape.clone(), strides, offset: 0, needs_copy: false }
     }
 
+    /// Where its elements start, if it has any and they follow each other.
+    pub(crate) fn start_if_contiguous(&self) -> Option<usize> {
+        (self.is_contiguous() && self.shape.size() > 0).then_some(self.offset as usize)
+    }
+
     pub(super) fn is_contiguous(&self) -> bool {
         let packed = Self::contiguous(&self.shape).strides;
         self.shape.contains(&0)

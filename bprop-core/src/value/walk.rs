@@ -40,6 +40,12 @@ impl Walk {
         Self { axes }
     }
 
+    /// Walks `count` elements that lie `stride` apart.
+    #[inline]
+    pub(crate) fn evenly(count: usize, stride: isize) -> Self {
+        Self { axes: SmallVec::from_buf_and_len([(count, stride), (1, 0), (1, 0), (1, 0)], 2) }
+    }
+
     /// Extents and strides, innermost first.
     pub(super) fn axes(&self) -> &[(usize, isize)] {
         &self.axes

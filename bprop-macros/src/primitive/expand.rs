@@ -143,6 +143,11 @@ fn declaration(primitive: &Primitive) -> TokenStream {
         quote!(&[#(#positions),*])
     };
     let (linear, neutral) = (primitive.options.linear.iter().map(positions), positions(&primitive.options.neutral));
+    let instruction = optional(primitive.options.instruction.first().map(|name| {
+        let name = name.to_string();
+        let variant = quote::format_ident!("{}{}", name[..1].to_uppercase(), name[1..]);
+        quote!(::bprop::__private::Instruction::#variant)
+    }));
     let batch = optional(primitive.options.batch.as_ref().map(|batch| {
         let [axes, shapes] = [&batch.axes, &batch.shapes]
             .map(|set| (0..primitive.fields.len()).filter(|&position| set.contains(&primitive.fields[position].ident)));
@@ -172,6 +177,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
             has_tuple_output: #has_tuple_output,
             linear: &[#(#linear),*],
             neutral: #neutral,
+            instruction: #instruction,
             elementwise: #forward::ELEMENTWISE,
             broadcasts: #broadcasts | #forward::ELEMENTWISE,
             shape_depends_on_data: #forward::SHAPE_DEPENDS_ON_DATA,

@@ -6,12 +6,13 @@ use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
 
 use crate::syntax::{Arity, unknown};
 
-pub const OPTIONS: [&str; 16] = [
+pub const OPTIONS: [&str; 17] = [
     "inputs",
     "outputs",
     "no_grad",
     "linear",
     "neutral",
+    "instruction",
     "broadcasts",
     "effects",
     "side_effect_backprop",
@@ -32,6 +33,7 @@ pub struct Options {
     pub no_grad: Vec<Ident>,
     pub linear: Vec<Vec<Ident>>,
     pub neutral: Vec<Ident>,
+    pub instruction: Vec<Ident>,
     pub broadcasts: bool,
     pub effects: bool,
     pub side_effect_backprop: bool,
@@ -151,6 +153,7 @@ impl Options {
             "no_grad" => self.no_grad = filled_list(key, "indices", input)?,
             "linear" => self.linear.push(filled_list(key, "x", input)?),
             "neutral" => self.neutral = filled_list(key, "y", input)?,
+            "instruction" => self.instruction = filled_list(key, "add", input)?,
             "broadcasts" => self.broadcasts = true,
             "effects" => self.effects = true,
             "side_effect_backprop" => self.side_effect_backprop = true,

@@ -94,6 +94,14 @@ fn check_input_options(primitive: &Primitive) -> Result<()> {
     {
         return Err(Error::new(first.span(), "`neutral` is for a primitive of two inputs; remove it"));
     }
+    let instructions = ["add", "sub", "mul", "div", "neg", "sqrt", "square", "reciprocal"].map(String::from);
+    match &options.instruction[..] {
+        [_, second, ..] => {
+            return Err(Error::new(second.span(), "an element function is one instruction; remove this"));
+        }
+        [only] if !instructions.contains(&name_of(only)) => return Err(unknown("instruction", only, &instructions)),
+        _ => {}
+    }
     let is_range = |value: &Expr| match value {
         Expr::Range(range) => range.start.is_some() && range.end.is_some(),
         other => !matches!(other, Expr::Lit(_) | Expr::Tuple(_) | Expr::Array(_)),

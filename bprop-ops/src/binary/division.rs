@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 /// `x / y` for floats, the same as [`Div`].
-#[primitive(inputs(x, y), outputs(out), linear(x), domain(y = 0.5..2.0))]
+#[primitive(inputs(x, y), outputs(out), linear(x), domain(y = 0.5..2.0), instruction(div))]
 pub struct RealDiv;
 
 #[forward]
@@ -99,8 +99,43 @@ fn remainder<T: Number>(x: T, y: T) -> T {
         return T::of_integer(x.cast::<i64>().checked_rem(y.cast()).unwrap_or(0));
     }
     let (x, y) = (x.to_f64(), y.to_f64());
+    if T::DTYPE == DType::F32 {
+        return T::of(if y.is_infinite() && x.is_finite() {
+            x
+        } else {
+            single_remainder(x.abs(), y.abs()).copysign(x)
+        });
+    }
     let quotient = floor_quotient(x.abs(), y.abs());
     // Long division is slow, and needed only where the quotient is not an exact integer.
     let is_exact = quotient < 1.0 / f64::EPSILON && y.is_finite();
     T::of(if is_exact { quotient.mul_add(-y.abs(), x.abs()).copysign(x) } else { x % y })
+}
+
+/// The exact remainder of two `f32`s that are not negative. It takes off 47 bits of the quotient at a time, with no branch.
+#[inline(always)]
+fn single_remainder(x: f64, y: f64) -> f64 {
+    let (inverse, mut rest) = (y.recip(), x);
+    for stage in (0..6).rev() {
+        let scale = f64::from_bits((1023 + 47 * stage) << 52);
+        rest = (rest * (inverse / scale)).round_ties_even().mul_add(-y * scale, rest);
+    }
+    if rest < 0.0 { rest + y } else { rest }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_remainder_of_singles_is_exact() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let edges = [0.0, -0.0, 1.0, 3.0, 1e-45, f32::MAX, f32::INFINITY, f32::NAN];
+        let pairs = edges.into_iter().flat_map(|x| edges.map(|y| [x, y]));
+        for [x, y] in pairs.chain((0..100_000).map(|_| [(); 2].map(|()| f32::from_bits(rng.u32(..))))) {
+            let (found, expected) = (super::remainder(x, y), x % y);
+            assert!(
+                found.to_bits() == expected.to_bits() || found.is_nan() && expected.is_nan(),
+                "{x} % {y} is not {found}"
+            );
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! Reading and writing single elements, each at its own index along one axis.
 
+use bprop::kernel::Updated;
+
 use super::elements::{Elements, indexed_axis};
 use super::rows::{mark_last, plain, require_possible, require_shape, wrapped};
 use crate::batching::{Larger, joined_along, parted_along};
@@ -118,8 +120,8 @@ impl ScatterAddWithAxis {
         updated(x, indices, updates, self.axis)
     }
 
-    fn kernel<T: Number>(&self, x: In<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
-        y.copy_from_slice(&x);
+    fn kernel<T: Number>(&self, x: Updated<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
+        x.copy_to(&mut y)?;
         Elements::new(x.shape(), "indices", &indices, self.axis, wrapped).map(|places| places.add(&updates, &mut y))
     }
 
@@ -168,9 +170,9 @@ impl TensorScatterElements {
         updated(x, indices, updates, self.axis)
     }
 
-    fn kernel<T: Element>(&self, x: In<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
+    fn kernel<T: Element>(&self, x: Updated<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
         let places = Elements::new(x.shape(), "indices", &indices, self.axis, plain)?;
-        y.copy_from_slice(&x);
+        x.copy_to(&mut y)?;
         match self.reduction {
             ScatterReduction::None => places.assign(&updates, &mut y),
             ScatterReduction::Add => places.add(&updates, &mut y),

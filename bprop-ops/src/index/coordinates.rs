@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use bprop::kernel::Updated;
+
 use super::rows::{Rows, mark_last, plain, require_possible, require_shape};
 use crate::batching::{Larger, stack_of, with_example};
 use crate::compute::scratch::{collected, filled};
@@ -148,8 +150,8 @@ impl TensorScatterAdd {
         updated(x.shape(), indices, updates)
     }
 
-    fn kernel<T: Number>(x: In<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
-        y.copy_from_slice(&x);
+    fn kernel<T: Number>(x: Updated<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
+        x.copy_to(&mut y)?;
         rows_at(x.shape(), &indices).map(|rows| rows.add(&updates, &mut y))
     }
 
@@ -183,9 +185,9 @@ impl TensorScatterSub {
         updated(x.shape(), indices, updates)
     }
 
-    fn kernel<T: Number>(x: In<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
+    fn kernel<T: Number>(x: Updated<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
         let rows = rows_at(x.shape(), &indices)?;
-        y.copy_from_slice(&x);
+        x.copy_to(&mut y)?;
         rows.subtract(&updates, &mut y);
         Ok(())
     }
@@ -218,8 +220,8 @@ impl TensorScatterUpdate {
         updated(x.shape(), indices, updates)
     }
 
-    fn kernel<T: Element>(x: In<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
-        y.copy_from_slice(&x);
+    fn kernel<T: Element>(x: Updated<T>, indices: Indices, updates: In<T>, mut y: Unfilled<T>) -> Result<()> {
+        x.copy_to(&mut y)?;
         rows_at(x.shape(), &indices).map(|rows| rows.assign(&updates, &mut y))
     }
 
@@ -230,7 +232,8 @@ impl TensorScatterUpdate {
 
 #[bprop("TensorScatterUpdate")]
 fn tensor_scatter_update(indices: Node, updates: Node, dout: Node) -> Grads {
-    Grads { x: dout.scatter_nd_update(indices, updates.out_zeros()), updates: gather_winners(dout, indices) }
+    // The scatter comes last, so that it can write over `dout`.
+    Grads { updates: gather_winners(dout, indices), x: dout.scatter_nd_update(indices, updates.out_zeros()) }
 }
 
 /// `GatherNd`, with zeros for the coordinates that come again later.

@@ -28,6 +28,8 @@ pub(super) struct Elements<'a> {
     line: (usize, usize),
     /// The extents of the indices with the table's strides, 0 on the indexed axis; merged, and innermost first.
     axes: Vec<(usize, usize)>,
+    /// The entries and the places at one position of the first axis, unless that is the indexed one.
+    slab: Option<(usize, usize)>,
 }
 
 /// Checks indices against an extent, and makes them plain.
@@ -47,7 +49,8 @@ impl<'a> Elements<'a> {
         }
         axes.resize(axes.len().max(1), (1, 0));
         let line = (indices.shape()[axis], table[axis]);
-        Ok(Self { indices: resolve(name, indices, table[axis])?, stride, line, axes })
+        let slab = (axis > 0).then(|| (indices.shape().without(0).size(), table.without(0).size()));
+        Ok(Self { indices: resolve(name, indices, table[axis])?, stride, line, axes, slab })
     }
 
     /// Calls `visit` on `count` indices from `first`, with the number of those before it and its place in the table.
@@ -82,18 +85,27 @@ impl<'a> Elements<'a> {
 
     #[inline(never)]
     pub(super) fn add<T: Element>(&self, picked: &[T], table: &mut [T]) {
-        let may_be_crowded = || {
-            let mut tally = Tally::new(picked.len());
-            self.each(0, picked.len(), |_, place| tally.count(place));
-            tally.has_crowd()
-        };
-        // Only the entries of one line along the axis can name the same place.
-        if const { matches!(T::DTYPE, DType::F32) }
-            && !matches!(Summation::of::<T>(self.line.0, self.line.1, may_be_crowded), Summation::Plain)
-        {
-            return in_f64(table, |sums| self.each(0, picked.len(), |at, place| sums[place] += picked[at].to_f64()));
-        }
-        self.each(0, picked.len(), |at, place| table[place] = sum_of(table[place], picked[at]));
+        let (entries, places) = self.slab.unwrap_or((picked.len(), table.len()));
+        let Some(slabs) = (entries > 0 && places > 0).then(|| PIECE.div_ceil(entries)) else { return };
+        let pieces = picked.chunks(slabs * entries).zip(table.chunks_mut(slabs.saturating_mul(places)));
+        parallel(pieces.enumerate(), |(piece, (picked, table))| {
+            let (first, base) = (piece * slabs * entries, piece * slabs * places);
+            let may_be_crowded = || {
+                let mut tally = Tally::new(picked.len());
+                self.each(first, picked.len(), |_, place| tally.count(place));
+                tally.has_crowd()
+            };
+            // Only the entries of one line along the axis can name the same place.
+            if const { matches!(T::DTYPE, DType::F32) }
+                && !matches!(Summation::of::<T>(self.line.0, self.line.1, may_be_crowded), Summation::Plain)
+            {
+                let add = |sums: &mut [f64]| {
+                    self.each(first, picked.len(), |at, place| sums[place - base] += picked[at].to_f64())
+                };
+                return in_f64(table, add);
+            }
+            self.each(first, picked.len(), |at, place| table[place - base] = sum_of(table[place - base], picked[at]));
+        });
     }
 
     /// The place in the table of each index.

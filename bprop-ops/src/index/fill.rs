@@ -1,5 +1,7 @@
 //! Putting one value at the places that indices name.
 
+use bprop::kernel::Updated;
+
 use super::rows::{Rows, require_shape, wrapped};
 use crate::batching::{Larger, behind};
 use crate::prelude::*;
@@ -27,9 +29,9 @@ impl IndexFill {
         x.shape().axis(self.dim).map(|_| x.clone())
     }
 
-    fn kernel<T: Element>(&self, x: In<T>, index: Indices, value: In<T>, mut y: Unfilled<T>) -> Result<()> {
+    fn kernel<T: Element>(&self, x: Updated<T>, index: Indices, value: In<T>, mut y: Unfilled<T>) -> Result<()> {
         let axis = x.shape().axis(self.dim)?;
-        y.copy_from_slice(&x);
+        x.copy_to(&mut y)?;
         Rows::along(wrapped("index", &index, x.shape()[axis])?, x.shape(), axis, 0).fill(&mut y, value[0]);
         Ok(())
     }

@@ -89,8 +89,11 @@ impl OtherProducts {
         let length = x.shape()[1];
         let piece = PIECE.next_multiple_of(length);
         parallel(x.chunks(piece).zip(y.chunks_mut(piece)), |(x, y)| {
-            let mut before = filled(Unbounded::ONE, length).or_fail();
+            let (mut plain, mut before) = (filled(1.0, length).or_fail(), filled(Unbounded::ONE, length).or_fail());
             for (x, y) in x.chunks_exact(length).zip(y.chunks_exact_mut(length)) {
+                if in_plain_range(x, &mut plain, y) {
+                    continue;
+                }
                 let (mut product, mut after) = (Unbounded::ONE, Unbounded::ONE);
                 for (before, &x) in before.iter_mut().zip(x) {
                     (*before, product) = (product, product * Unbounded::from(x));
@@ -105,6 +108,21 @@ impl OtherProducts {
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self, Sample::floats([2, 4]))]
     }
+}
+
+/// Works the products out in `f64`, and says whether every step stayed far from the ends of its range.
+fn in_plain_range<T: Real>(x: &[T], before: &mut [f64], y: &mut [T]) -> bool {
+    let (mut product, mut after, mut is_sound) = (1.0, 1.0, true);
+    let is_moderate = |product: f64| (product.abs() > 1e-150) & (product.abs() < 1e150);
+    for (before, &x) in before.iter_mut().zip(x) {
+        (*before, product) = (product, product * x.to_f64());
+        is_sound &= is_moderate(product);
+    }
+    for ((y, before), &x) in y.iter_mut().zip(before).zip(x).rev() {
+        (*y, after) = (T::of(*before * after), after * x.to_f64());
+        is_sound &= is_moderate(after);
+    }
+    is_sound
 }
 
 #[bprop("OtherProducts")]

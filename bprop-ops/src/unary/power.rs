@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 /// The square root. Its derivative at 0 is +inf.
-#[primitive(inputs(x), domain(x = 0.2..3.0))]
+#[primitive(inputs(x), domain(x = 0.2..3.0), instruction(sqrt))]
 pub struct Sqrt;
 
 #[forward]
@@ -19,7 +19,7 @@ fn sqrt(out: Node, dout: Node) -> Grads {
 }
 
 /// `x * x`, for floats and integers.
-#[primitive(inputs(x))]
+#[primitive(inputs(x), instruction(square))]
 pub struct Square;
 
 #[forward]
@@ -51,7 +51,7 @@ fn rsqrt(out: Node, dout: Node) -> Grads {
 }
 
 /// `1 / x`. At +0 it is +inf, with a derivative of -inf.
-#[primitive(inputs(x), domain(x = 0.3..3.0))]
+#[primitive(inputs(x), domain(x = 0.3..3.0), instruction(reciprocal))]
 pub struct Reciprocal;
 
 #[forward]

@@ -135,18 +135,29 @@ fn with_tangents(
 
 /// Runs a block's fused plan, or its statements one by one if an input is more than plain data.
 #[inline]
-pub(crate) fn run_block(block: &Block, inputs: &[&Tensor], mut consumes: bool) -> Result<Results> {
-    let (mut data, mut results) = (SmallVec::<[&Array; 8]>::new(), Results::new());
+pub(crate) fn run_block(block: &Block, inputs: &[&Tensor], consumes: bool) -> Result<Results> {
+    let mut results = Results::new();
+    run_block_into(block, inputs, consumes, &mut results).map(|()| results)
+}
+
+/// [`run_block`] into an empty list.
+#[inline(always)]
+pub(crate) fn run_block_into(
+    block: &Block,
+    inputs: &[&Tensor],
+    mut consumes: bool,
+    results: &mut Results,
+) -> Result<()> {
+    let (mut data, mut arrays) = (SmallVec::<[&Array; 8]>::new(), Arrays::new());
     for input in inputs {
         // Others may hold the layer of a level that has ended, and the data through it.
         let array = input.plain().or_else(|| (consumes = false, input.live().plain()).1);
-        let Some(array) = array else { return interpret(block, inputs) };
+        let Some(array) = array else { return interpret(block, inputs).map(|all| *results = all) };
         data.push(array);
     }
-    for array in block.run(&data, consumes)? {
-        results.push(Some(Tensor::from_concrete(array)));
-    }
-    Ok(results)
+    block.run_into(&data, consumes, &mut arrays)?;
+    arrays.drain(..).for_each(|array| results.push(Some(Tensor::from_concrete(array))));
+    Ok(())
 }
 
 fn interpret(block: &Block, inputs: &[&Tensor]) -> Result<Results> {

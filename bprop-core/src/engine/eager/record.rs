@@ -53,7 +53,8 @@ impl TapeNode {
 // A tape is a chain as long as the program.
 impl Drop for TapeNode {
     fn drop(&mut self) {
-        if self.edges.is_empty() {
+        // Most nodes go while their producers are still held, by a sweep or by other nodes.
+        if self.edges.iter().all(|edge| Arc::strong_count(&edge.node) > self.edges.len()) {
             return;
         }
         let mut pending: Vec<Edge> = self.edges.drain(..).collect();
@@ -79,21 +80,45 @@ pub(crate) fn record(
     outputs: &mut Tensors,
     caller: Caller,
 ) {
-    let is_opaque = edges.is_empty() && context.function.is_some();
-    let state = Mutex::new(NodeState { context: Some(context), hooks: Vec::new() });
-    let node = Arc::new(TapeNode { order: level.next_order(), slots: outputs.len(), edges, is_opaque, caller, state });
-    if is_checkpointed() {
-        log_node(&node);
-    }
     if let [_] = outputs[..] {
         let only = outputs.swap_remove(0);
-        return outputs.push(only.layered(level, Link::Taped(Edge { node, slot: 0 })));
+        return outputs.push(taped(level, context, edges, only, caller));
     }
+    let node = new_node(level, context, edges, outputs.len(), caller);
     for (slot, output) in outputs.iter_mut().enumerate() {
         if output.known_meta().is_some_and(Abstract::is_differentiable) {
             *output = output.clone().layered(level, Link::Taped(Edge { node: node.clone(), slot }));
         }
     }
+}
+
+/// [`record`] for a call with one output.
+#[inline(always)]
+pub(super) fn taped(
+    level: &Level,
+    context: FunctionContext,
+    edges: SmallVec<[Edge; 2]>,
+    output: Tensor,
+    caller: Caller,
+) -> Tensor {
+    output.layered(level, Link::Taped(Edge { node: new_node(level, context, edges, 1, caller), slot: 0 }))
+}
+
+#[inline(always)]
+fn new_node(
+    level: &Level,
+    context: FunctionContext,
+    edges: SmallVec<[Edge; 2]>,
+    slots: usize,
+    caller: Caller,
+) -> Arc<TapeNode> {
+    let is_opaque = edges.is_empty() && context.function.is_some();
+    let state = Mutex::new(NodeState { context: Some(context), hooks: Vec::new() });
+    let node = Arc::new(TapeNode { order: level.next_order(), slots, edges, is_opaque, caller, state });
+    if is_checkpointed() {
+        log_node(&node);
+    }
+    node
 }
 
 impl Level {

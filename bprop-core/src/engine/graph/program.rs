@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::ir::{Kind, Type};
-use crate::plan::{Block, Call, Reg};
+use crate::plan::{Block, Call, Reg, Statement};
 use crate::value::Array;
 
 /// A value as its type and the registers of that type's leaves.
@@ -57,6 +57,23 @@ pub(crate) struct Program {
 }
 
 impl Program {
+    /// [`calls`](Self::calls), without those that are known to depend only on the first `count` leaves of the entry.
+    pub(crate) fn calls_after(&self, count: usize) -> Vec<&Call> {
+        let entry = &self.functions[0];
+        let [only @ Instruction { action: Action::Run(block), .. }] = &entry.instructions[..] else {
+            return self.calls().collect();
+        };
+        let mut depends: Vec<bool> =
+            only.reads().map(|reg| !entry.params.iter().take(count).any(|&param| param == Some(reg))).collect();
+        depends.resize(block.register_count(), false);
+        let is_after = |statement: &&Statement| {
+            let is_after = statement.inputs.iter().any(|&reg| depends[reg as usize]);
+            statement.outputs().for_each(|reg| depends[reg as usize] = is_after);
+            is_after
+        };
+        block.statements.iter().filter(is_after).map(|statement| &*statement.call).collect()
+    }
+
     /// The calls of primitives whose operands are known beforehand.
     pub(crate) fn calls(&self) -> impl Iterator<Item = &Call> {
         let instructions = self.functions.iter().flat_map(|function| &function.instructions);

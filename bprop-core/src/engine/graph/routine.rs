@@ -95,11 +95,11 @@ impl Routine {
 
     /// All the results for all the arguments, if the routine is one block that gives them.
     #[inline]
-    pub(crate) fn run_on_data(&self, arguments: &[&Array]) -> Option<Result<Arrays>> {
+    pub(crate) fn run_on_data(&self, arguments: &[&Array], results: &mut Arrays) -> Option<Result<()>> {
         let block = self.block().filter(|block| block.outputs.len() == self.results.len())?;
         let mut read = SmallVec::<[&Array; 8]>::new();
         self.reads.iter().for_each(|&leaf| read.push(arguments[leaf]));
-        Some(block.run(&read, false))
+        Some(block.run_into(&read, false, results))
     }
 
     /// The results at some positions. With `consumes`, an argument that has no other holder may be overwritten.
@@ -110,18 +110,19 @@ impl Routine {
         read: &[&Tensor],
         consumes: bool,
     ) -> Result<Results> {
-        let computed = match self.block() {
-            Some(block) => eager::run_block(block, read, consumes)?,
-            None => self.run_on_machine(read.iter().map(|&tensor| Datum::Tensor(tensor.clone())))?,
-        };
-        Ok(self.results_at(wanted, computed))
+        let mut computed = Results::new();
+        match self.block() {
+            Some(block) => eager::run_block_into(block, read, consumes, &mut computed)?,
+            None => computed = self.run_on_machine(read.iter().map(|&tensor| Datum::Tensor(tensor.clone())))?,
+        }
+        Ok(self.results_at(wanted, &mut computed))
     }
 
     /// [`run`](Self::run), on arguments that need not be tensors.
     pub(crate) fn run_on_values(&self, read: Vec<Datum>) -> Result<Results> {
         match read.iter().map(|value| value.tensor().ok()).collect::<Option<Vec<_>>>() {
             Some(tensors) => self.run(&tensors),
-            None => Ok(self.results_at(0..self.results.len(), self.run_on_machine(read.into_iter())?)),
+            None => Ok(self.results_at(0..self.results.len(), &mut self.run_on_machine(read.into_iter())?)),
         }
     }
 
@@ -132,7 +133,7 @@ impl Routine {
     }
 
     #[inline]
-    fn results_at(&self, wanted: impl Iterator<Item = usize>, mut computed: Results) -> Results {
+    fn results_at(&self, wanted: impl Iterator<Item = usize>, computed: &mut Results) -> Results {
         let mut results = Results::new();
         for position in wanted {
             results.push(match &self.results[position] {

@@ -3,7 +3,7 @@
 use crate::{Node, Number, bprop, forward, primitive};
 
 /// `x + y`, for floats and integers. The inputs broadcast.
-#[primitive(inputs(x, y), outputs(out), linear(x, y), neutral(x, y), methods())]
+#[primitive(inputs(x, y), outputs(out), linear(x, y), neutral(x, y), instruction(add), methods())]
 pub struct Add;
 
 #[forward]
@@ -19,7 +19,7 @@ fn add(dout: Node) -> Grads {
 }
 
 /// `x - y`, for floats and integers. The inputs broadcast.
-#[primitive(inputs(x, y), outputs(out), linear(x, y), neutral(y), methods())]
+#[primitive(inputs(x, y), outputs(out), linear(x, y), neutral(y), instruction(sub), methods())]
 pub struct Sub;
 
 #[forward]
@@ -35,7 +35,7 @@ fn sub(dout: Node) -> Grads {
 }
 
 /// `x * y`, for floats and integers. The inputs broadcast.
-#[primitive(inputs(x, y), outputs(out), linear(x), linear(y), methods())]
+#[primitive(inputs(x, y), outputs(out), linear(x), linear(y), instruction(mul), methods())]
 pub struct Mul;
 
 #[forward]
@@ -51,7 +51,7 @@ fn mul(x: Node, y: Node, dout: Node) -> Grads {
 }
 
 /// `x / y`. The inputs broadcast, and two integers give their true quotient as `f32`.
-#[primitive(inputs(x, y), outputs(out), linear(x), domain(y = 0.5..2.0), methods())]
+#[primitive(inputs(x, y), outputs(out), linear(x), domain(y = 0.5..2.0), instruction(div), methods())]
 pub struct Div;
 
 #[forward]
@@ -67,7 +67,7 @@ fn div(y: Node, out: Node, dout: Node) -> Grads {
 }
 
 /// `-x`, for floats and integers.
-#[primitive(inputs(x), linear(x), methods())]
+#[primitive(inputs(x), linear(x), instruction(neg), methods())]
 pub struct Neg;
 
 #[forward]

@@ -55,8 +55,9 @@ pub(super) struct Compiler {
     names: BTreeSet<&'static str>,
 }
 
-pub(super) fn compile(block: &Block, positions: &[Reg]) -> Code {
-    let mut compiler = Compiler::default();
+/// Nothing if it `is_native`, and the system refuses machine code.
+pub(super) fn compile(block: &Block, positions: &[Reg], is_native: bool) -> Option<Code> {
+    let mut compiler = Compiler { words: Words::new(is_native), ..Compiler::default() };
     let inputs = positions.iter().map(|&position| Value::held(Holder::Input(position))).collect();
     let mut results = compiler.block(block, inputs, &vec![true; block.outputs.len()]);
     let output = |(value, &reg): (&mut Value, &Reg)| match (value.holder, block.abstract_of(reg)) {
@@ -65,10 +66,10 @@ pub(super) fn compile(block: &Block, positions: &[Reg]) -> Code {
     };
     let outputs = results.iter_mut().zip(&block.outputs).map(output).collect();
     let Compiler { words, frame, constants, slots, names, .. } = compiler;
-    let ((words, _data), (image, frame_bytes)) = (words.finish(), frame.finish());
+    let ((words, _data), (image, frame_bytes)) = (words.finish()?, frame.finish());
     let inputs = positions.iter().map(|&position| position as usize).zip(block.inputs.iter().cloned()).collect();
     let (slots, names) = (slots as usize, names.into_iter().collect());
-    Code { words, _data, image, frame_bytes, slots, constants, inputs, outputs, names }
+    Some(Code { words, _data, image, frame_bytes, slots, constants, inputs, outputs, names })
 }
 
 impl Compiler {

@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::arrays::{Operand, copy_bytes};
+use super::arrays::Operand;
 use super::compiler::{Compiler, Value};
 use super::frame::{Cell, Cells};
 use super::small::padded_pairs;
-use super::words::Base;
+use super::words::{Base, Transfer};
 use super::{FEW, State, is_small};
 use crate::plan::steps::Holder;
 use crate::plan::{Block, Flow, Loop, Trips};
@@ -46,15 +46,6 @@ struct Rows {
 enum Place {
     Frame(i32),
     Array(Holder),
-}
-
-/// A small row on its way between the frame and the place of a cursor.
-#[derive(Clone, Copy)]
-struct Transfer {
-    cursor: i32,
-    at: i32,
-    bytes: usize,
-    stride: isize,
 }
 
 /// What the words of one loop share.
@@ -117,9 +108,9 @@ impl Compiler {
         let to_second = self.words.jump(move |frame, _| Ok(unsafe { !frame.at::<bool>(condition).read() }));
         arm(self, &flow.bodies[0]);
         let to_end = self.words.jump(|_, _| Ok(true));
-        self.words.aim(to_second, self.words.here());
+        self.words.land(to_second);
         arm(self, &flow.bodies[1]);
-        self.words.aim(to_end, self.words.here());
+        self.words.land(to_end);
         results
     }
 
@@ -190,7 +181,7 @@ impl Compiler {
         let own = shape.clone();
         let again = self.words.jump(move |frame, state| own.advance(frame, state));
         self.words.aim(again, start);
-        self.words.aim(skip, self.words.here());
+        self.words.land(skip);
         if shape.has_arrays() {
             self.words.push(move |frame, state| shape.end(frame, state));
         }
@@ -226,17 +217,11 @@ impl Compiler {
 
     fn load(&mut self, all: Vec<Rows>, is_reversed: bool) {
         let (small, large) = transfers(all, is_reversed);
-        if !small.is_empty() {
-            self.words.push(move |frame, _| {
-                // SAFETY: the places are trusted, and a cursor is at a row for as long as the loop goes on.
-                small.iter().for_each(|one| unsafe { copy_bytes(one.step(frame), frame.at(one.at), one.bytes) });
-                Ok(())
-            });
-        }
+        self.words.transfer(small, true);
         for (rows, transfer) in large {
             let (Place::Array(whole), Place::Array(Holder::Slot(slot))) = (rows.whole, rows.own) else { continue };
             self.words.push(move |frame, state| {
-                // SAFETY: as above, and `begin` has made the whole contiguous.
+                // SAFETY: the cursor is at a row for as long as the loop goes on, and the whole is contiguous.
                 let row = unsafe { state.array(whole).window(rows.row.clone(), transfer.step(frame)) };
                 state.slots[slot as usize] = Some(row);
                 Ok(())
@@ -246,17 +231,14 @@ impl Compiler {
 
     fn store(&mut self, all: Vec<Rows>, is_reversed: bool) {
         let (small, large) = transfers(all, is_reversed);
-        if !small.is_empty() {
-            self.words.push(move |frame, _| {
-                // SAFETY: the places are trusted, and a cursor is at a row that nothing else reads yet.
-                small.iter().for_each(|one| unsafe { copy_bytes(frame.at(one.at), one.step(frame), one.bytes) });
-                Ok(())
-            });
-        }
+        self.words.transfer(small, false);
         for (rows, transfer) in large {
             let Place::Array(row) = rows.own else { continue };
-            // SAFETY: as above, and the row is like those of the stack.
-            self.words.push(move |frame, state| Ok(unsafe { state.array(row).copy_to(transfer.step(frame)) }));
+            self.words.push(move |frame, state| {
+                // SAFETY: the cursor is at a row like this one, which nothing reads yet.
+                unsafe { state.array(row).copy_to(transfer.step(frame)) };
+                Ok(())
+            });
         }
     }
 }
@@ -273,26 +255,13 @@ fn transfers(all: Vec<Rows>, is_reversed: bool) -> (Vec<Transfer>, Vec<(Rows, Tr
     for rows in all {
         let bytes = rows.row.bytes();
         let stride = if is_reversed { -(bytes as isize) } else { bytes as isize };
-        let transfer = Transfer { cursor: rows.cursor, at: 0, bytes, stride };
+        let transfer = Transfer { cursor: rows.cursor, at: 0, bytes, width: rows.row.dtype.size(), stride };
         match rows.own {
             Place::Frame(at) => small.push(Transfer { at, ..transfer }),
             Place::Array(_) => large.push((rows, transfer)),
         }
     }
     (small, large)
-}
-
-impl Transfer {
-    /// The address of the present row, after which the cursor moves on.
-    ///
-    /// # Safety
-    /// The cursor has been set.
-    #[inline(always)]
-    unsafe fn step(self, frame: Base) -> *mut u8 {
-        let cursor = frame.at::<*mut u8>(self.cursor);
-        // SAFETY: the caller's promise.
-        unsafe { cursor.replace(cursor.read().wrapping_offset(self.stride)) }
-    }
 }
 
 impl Rows {

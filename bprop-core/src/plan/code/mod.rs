@@ -9,6 +9,7 @@ mod compiler;
 mod frame;
 mod loops;
 
+mod native;
 mod small;
 mod units;
 mod words;
@@ -30,6 +31,8 @@ use crate::{Abstract, Error, Result, ensure, observer};
 const SMALL: usize = 256;
 /// The most elements that are computed one by one.
 const FEW: usize = 3;
+/// The statements that repay a page of machine code.
+const SHORTEST_NATIVE: usize = 8;
 const ALIGNMENT: usize = 64;
 
 pub(super) fn is_small(meta: &Abstract) -> bool {
@@ -88,11 +91,17 @@ impl Code {
 
     /// `positions` says where each of the block's inputs stands among the arguments of [`run`](Self::run).
     pub(super) fn new(block: &Block, positions: &[Reg]) -> Self {
-        compiler::compile(block, positions)
+        let is_long =
+            block.statements.len() >= SHORTEST_NATIVE || block.statements.iter().any(|one| one.call.flow.is_some());
+        let native = (is_long && crate::cpu::native::is_available()).then(|| compiler::compile(block, positions, true));
+        native
+            .flatten()
+            .or_else(|| compiler::compile(block, positions, false))
+            .expect("words alone ask nothing of the system")
     }
 
-    #[inline]
-    pub(super) fn run(&self, inputs: &[&Array]) -> Result<Arrays> {
+    /// Appends the outputs to `results`.
+    pub(super) fn run(&self, inputs: &[&Array], results: &mut Arrays) -> Result<()> {
         let is_given =
             |(position, meta): &(usize, Abstract)| inputs.get(*position).is_some_and(|one| one.meta() == meta);
         ensure!(self.inputs.iter().all(is_given), General, "the inputs differ from those that were planned for");
@@ -101,7 +110,7 @@ impl Code {
         let on_heap = if bytes > size_of::<OnStack>() { Some(Buffer::new(bytes)?) } else { None };
         let start = on_heap.as_ref().map_or((&raw mut on_stack).cast(), Buffer::data);
         let mut state = State { inputs, constants: &self.constants, slots: SmallVec::new(), failure: None };
-        state.slots.resize(self.slots, None);
+        (0..self.slots).for_each(|_| state.slots.push(None));
         let frame = start.wrapping_add(self.image.len());
         let run = || {
             // SAFETY: the frame has the room and the constants that the words were made for, and the inputs are as
@@ -117,7 +126,7 @@ impl Code {
         };
         contain_panic(run).map_err(|cause| super::steps::in_group(&self.names, cause))?;
         state.failure.take().map_or(Ok(()), Err)?;
-        let mut results = Arrays::new();
+
         for output in &self.outputs {
             results.push(match output {
                 // SAFETY: the words have put such a value there.
@@ -125,6 +134,6 @@ impl Code {
                 Output::Held(holder) => state.array(*holder).clone(),
             });
         }
-        Ok(results)
+        Ok(())
     }
 }

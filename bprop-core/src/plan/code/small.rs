@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::FEW;
 use super::compiler::{Compiler, Value};
 use super::frame::{Cell, Cells, padded, start_of};
+use crate::cpu::native::Instruction;
 use crate::plan::routes::Routes;
 use crate::plan::{Call, Statement};
 use crate::primitive::{Bound, TileLoop, tile_loop};
@@ -79,11 +80,12 @@ impl Compiler {
         };
         let inputs: Vec<Cells> = statement.inputs.iter().zip(&call.inputs).take(count).map(read).collect();
         let outputs = match (&call.bound, routes) {
-            (Bound::Map(tiles), _) => self.map(tiles, &inputs, &call.outputs, true),
+            (Bound::Map(_), _) if let Some(same) = self.times_one(call, &inputs) => vec![same],
+            (Bound::Map(tiles), _) => self.map(call, tiles, &inputs, true),
             (Bound::Rows(tiles, _), _) => {
                 let width = call.inputs[0].dtype.size();
                 let rows: Vec<Cells> = inputs.into_iter().map(|cells| self.gathered(cells, width, false)).collect();
-                self.map(tiles, &rows, &call.outputs, false)
+                self.map(call, tiles, &rows, false)
             }
             (Bound::Sum(kept, divisor), _) => vec![self.sum(call, &inputs[0], kept, *divisor)],
             (Bound::View(_, views), _) => views.iter().map(|view| viewed(&inputs[0], view)).collect(),
@@ -93,14 +95,22 @@ impl Compiler {
         statement.outputs().zip(outputs).for_each(|(reg, cells)| values[reg as usize] = Value::in_frame(cells));
     }
 
-    fn map(
-        &mut self,
-        tiles: &Arc<dyn TileLoop>,
-        inputs: &[Cells],
-        outputs: &[Abstract],
-        by_elements: bool,
-    ) -> Vec<Cells> {
-        let size = outputs[0].size();
+    /// The other factor of a product with one.
+    fn times_one(&self, call: &Call, inputs: &[Cells]) -> Option<Cells> {
+        let (single, double, width) = (1f32.to_ne_bytes(), 1f64.to_ne_bytes(), call.outputs[0].dtype.size());
+        let is_one = |cells: &Cells| {
+            self.frame
+                .known(cells, width)
+                .is_some_and(|all| all.chunks(width).all(|one| one == single || one == double))
+        };
+        (call.instruction() == Some(Instruction::Mul))
+            .then(|| inputs.iter().position(is_one))?
+            .map(|one| inputs[1 - one].clone())
+    }
+
+    fn map(&mut self, call: &Call, tiles: &Arc<dyn TileLoop>, inputs: &[Cells], by_elements: bool) -> Vec<Cells> {
+        let (outputs, size) = (&call.outputs, call.outputs[0].size());
+        let known = call.instruction().map(|instruction| (instruction, outputs[0].dtype.size()));
         let results: Vec<Cells> =
             outputs.iter().map(|meta| self.frame.fresh(size, meta.dtype.size(), by_elements)).collect();
         let (words, count) = match by_elements {
@@ -110,7 +120,7 @@ impl Compiler {
         };
         for element in 0..words {
             let places: Vec<i32> = inputs.iter().chain(&results).map(|cells| cells[element].at).collect();
-            self.words.map(tiles, &places, count);
+            self.words.compute(tiles, known, &places, count);
         }
         results
     }
@@ -129,7 +139,7 @@ impl Compiler {
             let adder = self.adder.get_or_insert_with(|| tile_loop(|(a, b): (f64, f64)| a + b).into()).clone();
             let mut add = |sum: Cell, term: Cell| {
                 let next = self.frame.fresh(1, width, false)[0].clone();
-                self.words.map(&adder, &[sum.at, term.at, next.at], 1);
+                self.words.compute(&adder, Some((Instruction::Add, width)), &[sum.at, term.at, next.at], 1);
                 next
             };
             return cells.chunks(length).filter_map(|row| row.iter().cloned().reduce(&mut add)).collect();

@@ -6,12 +6,17 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::State;
+use super::arrays::copy_bytes;
+use super::native::Native;
+use crate::cpu::native::{Executable, Form, Instruction};
 use crate::plan::sum::sum_rows;
 use crate::primitive::{Action, MAX_OPERANDS, TileLoop, Word};
 use crate::{DType, Result};
 
 /// The most words that call each other before one returns.
 const LONGEST_CHAIN: usize = 64;
+/// The most bytes that machine code goes through without a loop.
+const UNROLLED: usize = 128;
 
 /// The start of the frame of a run.
 #[derive(Clone, Copy)]
@@ -29,6 +34,34 @@ pub(super) struct Words {
     words: Vec<Word>,
     data: Vec<Box<dyn Any + Send + Sync>>,
     chained: usize,
+    native: Option<Native>,
+}
+
+/// A small row on its way between the frame and the place of a cursor.
+#[derive(Clone, Copy)]
+pub(super) struct Transfer {
+    pub(super) cursor: i32,
+    pub(super) at: i32,
+    pub(super) bytes: usize,
+    pub(super) width: usize,
+    pub(super) stride: isize,
+}
+
+impl Transfer {
+    /// The address of the present row, after which the cursor moves on.
+    ///
+    /// # Safety
+    /// The cursor has been set.
+    #[inline(always)]
+    pub(super) unsafe fn step(self, frame: Base) -> *mut u8 {
+        let cursor = frame.at::<*mut u8>(self.cursor);
+        // SAFETY: the caller's promise.
+        unsafe { cursor.replace(cursor.read().wrapping_offset(self.stride)) }
+    }
+}
+
+unsafe extern "C-unwind" fn stop(_: *const Word, _: *mut u8, _: *mut ()) -> *const Word {
+    std::ptr::null()
 }
 
 /// A word that may jump.
@@ -44,8 +77,31 @@ struct Run {
     repeats: bool,
 }
 
+impl Run {
+    fn elements(self, width: usize) -> impl Iterator<Item = (i32, i32)> {
+        (0..)
+            .step_by(width)
+            .take(self.count as usize)
+            .map(move |by| (if self.repeats { self.from } else { self.from + by }, self.to + by))
+    }
+}
+
 impl Words {
+    pub(super) fn new(is_native: bool) -> Self {
+        Self { native: is_native.then(Native::default), ..Self::default() }
+    }
+
+    /// The run of machine code that comes next, if there may be one.
+    fn native(&mut self) -> Option<&mut Native> {
+        let native = self.native.as_mut()?;
+        if native.begin(self.words.len()) {
+            self.words.push(Word { run: stop, data: std::ptr::null(), at: [0; 5], count: 0 });
+        }
+        Some(native)
+    }
+
     fn add(&mut self, run: Action, data: *const (), places: &[i32], count: usize) {
+        self.here();
         let mut at = [0; 5];
         at[..places.len()].copy_from_slice(places);
         self.words.push(Word { run, data, at, count: count as u32 });
@@ -56,7 +112,7 @@ impl Words {
         &mut self,
         work: F,
     ) -> Jump {
-        unsafe fn perform<F: Fn(Base, &mut State<'_>) -> Result<bool>>(
+        unsafe extern "C-unwind" fn perform<F: Fn(Base, &mut State<'_>) -> Result<bool>>(
             word: *const Word,
             frame: *mut u8,
             state: *mut (),
@@ -83,21 +139,78 @@ impl Words {
     }
 
     /// Where the next word will be.
-    pub(super) fn here(&self) -> usize {
+    pub(super) fn here(&mut self) -> usize {
+        self.native.iter_mut().for_each(Native::end);
         self.words.len()
+    }
+
+    /// Has a word jump to the one that comes next.
+    pub(super) fn land(&mut self, jump: Jump) {
+        let here = self.here();
+        self.aim(jump, here);
     }
 
     pub(super) fn aim(&mut self, Jump(from): Jump, target: usize) {
         self.words[from].at[0] = target as i32 - from as i32;
     }
 
-    pub(super) fn finish(mut self) -> (Vec<Word>, Vec<Box<dyn Any + Send + Sync>>) {
-        self.add(|_, _, _| std::ptr::null(), std::ptr::null(), &[], 0);
-        (self.words, self.data)
+    /// Nothing if the system refuses machine code.
+    pub(super) fn finish(mut self) -> Option<(Vec<Word>, Vec<Box<dyn Any + Send + Sync>>)> {
+        self.add(stop, std::ptr::null(), &[], 0);
+        if let Some(native) = self.native.filter(|native| !native.entries.is_empty()) {
+            let code = Executable::new(&native.code)?;
+            for (word, entry) in native.entries {
+                // SAFETY: the code there does the work of a word, and lives as long as the others' data.
+                self.words[word].run = unsafe { std::mem::transmute::<*const u8, Action>(code.at(entry)) };
+            }
+            self.data.push(Box::new(code));
+        }
+        Some((self.words, self.data))
+    }
+
+    /// [`map`](Self::map), for a function that may be known as one instruction on elements of some width.
+    pub(super) fn compute(
+        &mut self,
+        tiles: &Arc<dyn TileLoop>,
+        known: Option<(Instruction, usize)>,
+        places: &[i32],
+        count: usize,
+    ) {
+        let known = known.filter(|(_, width)| count * width <= UNROLLED);
+        let Some(((instruction, width), native)) = known.and_then(|known| Some((known, self.native()?))) else {
+            return self.map(tiles, places, count);
+        };
+        let form = Form { width, is_packed: count > 1 };
+        for done in (0..(count * width) as i32).step_by(form.bytes()) {
+            native.compute(instruction, form, &places.iter().map(|at| at + done).collect::<Vec<_>>());
+        }
+    }
+
+    /// Loads the present row of each cursor into the frame, or stores it from there.
+    pub(super) fn transfer(&mut self, mut all: Vec<Transfer>, is_load: bool) {
+        all.retain(|one| {
+            let native = (one.bytes <= UNROLLED).then(|| self.native()).flatten();
+            native
+                .map(|native| native.transfer((one.cursor, one.stride as i32), one.at, [one.bytes, one.width], is_load))
+                .is_none()
+        });
+        if all.is_empty() {
+            return;
+        }
+        self.push(move |frame, _| {
+            for one in &all {
+                // SAFETY: the places are trusted, and a cursor is at a row for as long as its loop goes on.
+                unsafe {
+                    let (own, row) = (frame.at(one.at), one.step(frame));
+                    if is_load { copy_bytes(row, own, one.bytes) } else { copy_bytes(own, row, one.bytes) }
+                }
+            }
+            Ok(())
+        });
     }
 
     /// Computes `count` elements. `places` are those of the inputs and then of the outputs, which overlap nothing.
-    pub(super) fn map(&mut self, tiles: &Arc<dyn TileLoop>, places: &[i32], count: usize) {
+    fn map(&mut self, tiles: &Arc<dyn TileLoop>, places: &[i32], count: usize) {
         if self.chained == LONGEST_CHAIN {
             self.push(|_, _| Ok(()));
         }
@@ -138,6 +251,25 @@ impl Words {
             }
             runs.push(Run { from, to, count: 1, repeats: false });
         }
+        let cost = |run: &Run| {
+            if run.repeats || run.count <= 4 {
+                run.count as usize * Form::VECTOR / 4
+            } else {
+                run.count as usize * width
+            }
+        };
+        if !runs.is_empty()
+            && runs.iter().all(|run| cost(run) <= UNROLLED)
+            && let Some(native) = self.native()
+        {
+            for run in runs {
+                match run.repeats || run.count <= 4 {
+                    true => run.elements(width).for_each(|(from, to)| native.copy(width, from, to)),
+                    false => native.copy_all([run.count as usize * width, width], run.from, run.to),
+                }
+            }
+            return;
+        }
         match width {
             _ if runs.is_empty() => {}
             1 => self.copy_runs::<u8>(runs),
@@ -149,12 +281,7 @@ impl Words {
 
     fn copy_runs<T: Copy>(&mut self, all: Vec<Run>) {
         let (short, long): (Vec<_>, Vec<_>) = all.into_iter().partition(|run| run.count <= 4);
-        let single = |Run { from, to, count, repeats }| {
-            (0..count as i32 * size_of::<T>() as i32)
-                .step_by(size_of::<T>())
-                .map(move |by| (if repeats { from } else { from + by }, to + by))
-        };
-        let singles: Box<[(i32, i32)]> = short.into_iter().flat_map(single).collect();
+        let singles: Box<[(i32, i32)]> = short.into_iter().flat_map(|run| run.elements(size_of::<T>())).collect();
         self.push(move |frame, _| {
             // SAFETY: the places are trusted.
             unsafe {

@@ -73,6 +73,10 @@ impl Lowering {
                 rows.push(self.emitter.constant(Array::symbolic_zeros(row.clone())));
                 continue;
             }
+            if let Some(&(_, same)) = sliced.iter().find(|other: &&(Reg, Reg)| other.0 == whole) {
+                rows.push(same);
+                continue;
+            }
             let row = self.emitter.unknown(Some(row.clone()));
             self.presence(whole).into_iter().for_each(|presence| self.set_presence(row, presence));
             rows.push(row);
@@ -107,7 +111,11 @@ impl Lowering {
                 self.set_presence(outputs[at], Presence { flag, is_clean: true });
             }
         }
-        [&outputs[..carried], &outputs[state.len()..]].concat()
+        // Equal rows make one stack.
+        let stack = |row: &Reg| {
+            outputs[state.len() + results[carried..].iter().position(|first| first == row).unwrap_or_default()]
+        };
+        outputs[..carried].iter().copied().chain(results[carried..].iter().map(stack)).collect()
     }
 
     /// Moves the statements that do not depend on `changing` ahead of the loop, and returns the others. A kernel, which

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{Array, Storage};
 use crate::value::{Abstract, Walk};
 
@@ -16,7 +18,7 @@ pub(crate) struct Stretch {
 
 pub(crate) struct Routed {
     stretches: Arc<[Stretch]>,
-    sources: Vec<(Array, Walk)>,
+    sources: SmallVec<[(Array, Walk); 2]>,
 }
 
 impl Array {
@@ -27,8 +29,9 @@ impl Array {
         stretches: Arc<[Stretch]>,
         sources: &mut dyn Iterator<Item = &Self>,
     ) -> Self {
-        let sources = sources.map(|source| (source.clone(), source.walk(&source.meta().shape))).collect();
-        Self::new(meta, Storage::Routed(Box::new(Routed { stretches, sources })))
+        let mut routed = Box::new(Routed { stretches, sources: SmallVec::new() });
+        sources.for_each(|source| routed.sources.push((source.clone(), source.walk(&source.meta().shape))));
+        Self::new(meta, Storage::Routed(routed))
     }
 
     #[inline]
@@ -52,6 +55,17 @@ impl Routed {
             let from = stretch.from.map(|(source, first)| (&self.sources[source], first + at - own));
             (at < end).then(|| (at - start, end - at, from))
         })
+    }
+
+    /// How many of the `count` elements from `start` to take next, so that a long stretch is read where it lies.
+    pub(crate) fn tile(&self, start: usize, count: usize) -> usize {
+        const LONG: usize = 256;
+        let mut parts = self.parts(start, count);
+        match parts.find(|&(_, length, _)| length >= LONG) {
+            Some((0, length, _)) => length,
+            Some((at, ..)) => at.next_multiple_of(8),
+            None => count,
+        }
     }
 
     /// The address of the `count` elements from `start`, if they follow each other in one source.

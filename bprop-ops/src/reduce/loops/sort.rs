@@ -84,15 +84,19 @@ fn sort_lanes<T: Number, K: Key>(
 /// Leaves the `count` least keys of a lane in `keys`. When few are wanted, most fail a single comparison.
 fn collect_least<T: Number, K: Key>(lane: ArrayView1<T>, descending: bool, count: usize, keys: &mut Vec<K>) {
     let (flip, room) = (if descending { u64::MAX } else { 0 }, LEAST_ROOM.max(2 * count));
-    let mut bound = K::wrapping(u128::MAX);
+    let (mut bound, mut worst) = (K::wrapping(u128::MAX), None);
     keys.clear();
     reserve(keys, room.min(lane.len())).or_fail();
-    for position in 0..lane.len() {
-        let key = K::wrapping(u128::from(rank(lane[position]) ^ flip) << 32 | position as u128);
+    for (position, &value) in lane.iter().enumerate() {
+        if worst.is_some_and(|worst| if descending { value < worst } else { value > worst }) {
+            continue;
+        }
+        let key = K::wrapping(u128::from(rank(value) ^ flip) << 32 | position as u128);
         if key < bound {
             keys.push(key);
             if keys.len() == room {
                 bound = drop_surplus(keys, count);
+                worst = Some(lane[bound.into() as u32 as usize]);
             }
         }
     }

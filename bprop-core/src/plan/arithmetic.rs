@@ -1,0 +1,154 @@
+//! Makes one loop of the members of a group that are single instructions. Their values then stay in registers.
+
+use std::sync::Arc;
+
+use super::Call;
+use super::members::{Duty, Member};
+use crate::Element;
+use crate::cpu::native::{self, Address, Assembler, Base, Executable, Form, Instruction, Registers};
+use crate::primitive::{Bound, MAX_OPERANDS, TileLoop};
+use crate::value::with_element;
+
+/// The trips of a longer loop would no longer overlap in the processor.
+const LONGEST: usize = 16;
+
+impl Call {
+    /// The instruction that the call declares, if it is on floats and its element function bears that out.
+    pub(super) fn instruction(&self) -> Option<Instruction> {
+        let (instruction, Bound::Map(tiles), [out]) = (self.declaration.instruction?, &self.bound, &self.outputs[..])
+        else {
+            return None;
+        };
+        let fits =
+            self.inputs.len() == instruction.inputs() && self.inputs.iter().all(|input| input.dtype == out.dtype);
+        let agrees = || with_element!(out.dtype, T => agrees::<T>(instruction, &**tiles));
+        (fits
+            && out.dtype.is_float()
+            && *self.is_as_declared.get_or_init(|| crate::error::contain_panic(|| Ok(agrees())).unwrap_or(false)))
+        .then_some(instruction)
+    }
+}
+
+fn agrees<T: Element>(instruction: Instruction, tiles: &dyn TileLoop) -> bool {
+    const NUMBERS: [f64; 8] = [0.0, -0.3, 1.7, 1e-30, -3e30, 77.7, f64::INFINITY, f64::NAN];
+    let [mut x, mut y, mut out] =
+        [8, 1, 1].map(|every| (0..64).map(|at| T::of(NUMBERS[at / every % 8])).collect::<Vec<T>>());
+    let table = [&mut x, &mut y, &mut out].map(|tile| tile.as_mut_ptr().cast());
+    let slots = std::array::from_fn(|at| if at < instruction.inputs() { at as u32 } else { 2 });
+    // SAFETY: three separate tiles of the call's dtype.
+    unsafe { tiles.run(&table, &slots, 64) };
+    (0..64).all(|at| {
+        let (found, expected) = (out[at].to_f64(), T::of(instruction.of(x[at].to_f64(), y[at].to_f64())).to_f64());
+        found.to_bits() == expected.to_bits() || found.is_nan() && expected.is_nan()
+    })
+}
+
+struct Joined {
+    code: Arc<Executable>,
+    entry: usize,
+    width: usize,
+}
+
+impl TileLoop for Joined {
+    unsafe fn run(&self, table: &[*mut u8], _: &[u32; MAX_OPERANDS], count: usize) {
+        let bytes = count * self.width;
+        // SAFETY: `assemble` put such a function there. It touches the tiles of the members that it stands for.
+        unsafe {
+            let run: unsafe extern "C" fn(*const *mut u8, usize, usize) = std::mem::transmute(self.code.at(self.entry));
+            run(table.as_ptr(), bytes, bytes - bytes % Form::VECTOR);
+        }
+    }
+}
+
+/// Joins what can be. Slots below `fixed` are inputs and results. An input stays among the `singles`, which have one
+/// element, only if no tile need be filled with it any more.
+pub(super) fn join(members: &mut Vec<Member>, fixed: u32, singles: &mut [bool]) {
+    let width = |member: &Member| member.instruction.map(|(_, width)| width);
+    let stretches = members.chunk_by(|a, b| width(a).is_some() && width(a) == width(b));
+    let runs: Vec<&[Member]> =
+        stretches.flat_map(|all| all.chunks(all.len().div_ceil(all.len().div_ceil(LONGEST)))).collect();
+    let is_single = |&slot: &u32| singles.get(slot as usize) == Some(&true);
+    let pays = |run: &[Member]| width(&run[0]).is_some() && (run.len() > 1 || run[0].inputs().iter().any(is_single));
+    let (mut code, mut entries, mut start) = (Assembler::default(), Vec::new(), 0);
+    for run in &runs {
+        entries.push(pays(run).then(|| assemble(&mut code, &members[start..], run.len(), fixed, singles)));
+        start += run.len();
+    }
+    let is_worth_it = native::is_available() && members.len() > 1 && entries.iter().any(Option::is_some);
+    let Some(code) = is_worth_it.then(|| Executable::new(&code)).flatten().map(Arc::new) else {
+        return singles.fill(false);
+    };
+    let lengths: Vec<usize> = runs.iter().map(|run| run.len()).collect();
+    let mut rest = std::mem::take(members).into_iter();
+    for (length, entry) in lengths.into_iter().zip(entries) {
+        let mut run: Vec<Member> = rest.by_ref().take(length).collect();
+        if let Some((entry, width)) = entry.zip(width(&run[0])) {
+            run.truncate(1);
+            run[0].work = Duty::Map(Arc::new(Joined { code: code.clone(), entry, width }));
+        } else {
+            run.iter()
+                .flat_map(Member::inputs)
+                .for_each(|&slot| singles.get_mut(slot as usize).into_iter().for_each(|one| *one = false));
+        }
+        members.append(&mut run);
+    }
+}
+
+/// A function of the table, the bytes of a tile and those of its whole vectors, for the first `count` of the members.
+fn assemble(code: &mut Assembler, members: &[Member], count: usize, fixed: u32, singles: &[bool]) -> usize {
+    // Whether a member from this one on reads what a slot holds, of those that are or are not in the loop.
+    let is_read = |slot: u32, from: usize, inside: bool| {
+        let readers = members.iter().enumerate().skip(from).scan(true, |holds, (at, member)| {
+            std::mem::replace(holds, *holds && !member.outputs().contains(&slot)).then_some((at, member))
+        });
+        readers.filter(|(at, _)| (*at < count) == inside).any(|(_, member)| member.inputs().contains(&slot))
+    };
+    let body = |code: &mut Assembler, form: Form| {
+        let (mut registers, mut unsaved) = (Registers::<u32>::default(), Vec::new());
+        let tile = |code: &mut Assembler, slot: u32| {
+            code.point(Base::Rax, Address::Offset(Base::Rdi, slot as i32 * size_of::<usize>() as i32));
+            Address::Sum(Base::Rax, Base::Rcx)
+        };
+        let take = |code: &mut Assembler, registers: &mut Registers<u32>, unsaved: &mut Vec<u32>, slot: u32| {
+            let (register, old) = registers.take(slot);
+            if let Some(old) = old.and_then(|old| unsaved.iter().position(|&slot| slot == old)) {
+                let to = tile(code, unsaved.swap_remove(old));
+                code.store(form, register, to);
+            }
+            register
+        };
+        for (at, member) in members[..count].iter().enumerate() {
+            let inputs = [0, member.inputs().len() - 1].map(|input| {
+                let slot = member.inputs()[input];
+                registers.find(slot).unwrap_or_else(|| {
+                    let (register, from) = (take(code, &mut registers, &mut unsaved, slot), tile(code, slot));
+                    match singles.get(slot as usize) {
+                        Some(true) => code.broadcast(form, register, Address::Offset(Base::Rax, 0)),
+                        _ => code.load(form, register, from),
+                    }
+                    register
+                })
+            });
+            let result = member.outputs()[0];
+            registers.forget(|slot| slot == result || !is_read(slot, at + 1, true));
+            unsaved.retain(|&slot| slot != result && is_read(slot, at + 1, true));
+            let register = take(code, &mut registers, &mut unsaved, result);
+            member.instruction.iter().for_each(|&(instruction, _)| code.compute(instruction, form, register, inputs));
+            if result < fixed || is_read(result, at + 1, false) {
+                let to = tile(code, result);
+                code.store(form, register, to);
+            } else {
+                unsaved.push(result);
+            }
+        }
+    };
+    let (entry, width) = (code.entry(), members[0].instruction.map_or(0, |(_, width)| width));
+    code.clear(Base::Rcx);
+    for (is_packed, end) in [(true, Base::Rdx), (false, Base::Rsi)] {
+        let form = Form { width, is_packed };
+        code.repeat((Base::Rcx, end, form.bytes() as i32), |code| body(code, form));
+    }
+    code.end_vectors();
+    code.leave();
+    entry
+}
