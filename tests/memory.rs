@@ -39,6 +39,7 @@ fn growth(warm_up: usize, rounds: usize, mut step: impl FnMut(usize)) -> usize {
 #[test]
 fn memory_follows_the_job() {
     checkpoints_save_only_their_inputs();
+    loops_save_no_more_than_they_must();
     solvers_keep_no_steps();
     neither_steps_nor_new_shapes_pile_up();
 }
@@ -61,6 +62,24 @@ fn checkpoints_save_only_their_inputs() {
     let eager = [peak(|| plain(&x)), peak(|| checkpointed(&x))];
     let compiled = [peak(|| jit(&plain)(&x)), peak(|| jit(&checkpointed)(&x))];
     assert!([eager, compiled].iter().all(|[plain, checkpointed]| *plain > 3 * checkpointed), "{eager:?} {compiled:?}");
+}
+
+fn loops_save_no_more_than_they_must() {
+    let (x, step) = (Tensor::from(vec![0.5; 2048]), |x: &Tensor, _: &Tensor| (x.sin(), ()));
+    let checkpointed = |length: usize| {
+        let trips = Tensor::zeros(DType::Bool, [length]);
+        peak(|| jit(grad(|x: &Tensor| Ok(bprop::v2::checkpointed_scan(x, &trips, step)?.0.sum())))(&x))
+    };
+    let [_, short, long] = [64, 64, 1024].map(checkpointed);
+    assert!(long < 5 * short, "{short} {long}");
+
+    // A table that the state only hands on is not saved for each trip.
+    let lookups = |table: &Tensor| {
+        let step = |(table, y): &(Tensor, Tensor), _: &Tensor| ((table.clone(), (table * y).sum().sin()), ());
+        Ok(scan(&(table.clone(), Tensor::scalar(1.0)), &Tensor::zeros(DType::Bool, [1024]), step)?.0.1)
+    };
+    let saved = peak(|| jit(grad(lookups))(&x));
+    assert!(saved < 64 * 2048 * size_of::<f64>(), "{saved}");
 }
 
 fn solvers_keep_no_steps() {

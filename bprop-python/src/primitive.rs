@@ -60,6 +60,7 @@ pub fn declare(form: Form, definition: Py<PyAny>) -> call::Declaration {
         outputs: form.outputs.into_iter().map(text).collect::<Vec<_>>().leak(),
         has_tuple_output: false,
         linear: form.linear.into_iter().map(|set| &*set.leak()).collect::<Vec<_>>().leak(),
+        instruction: None,
         neutral: &[],
         elementwise: form.elementwise,
         broadcasts: form.elementwise,

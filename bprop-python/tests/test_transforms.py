@@ -143,9 +143,10 @@ def test_while_loop(engine):
     assert [slope(np.array(2.0), np.array(n)).item() for n in (0, 3, 5)] == [0, 12, 80]
 
 
-def test_scan(engine):
+@pytest.mark.parametrize("checkpoint", [False, True])
+def test_scan(engine, checkpoint):
     def products(xs):
-        last, running = bprop.scan(lambda state, x: (state * x, {"before": state}), 1.0, xs)
+        last, running = bprop.scan(lambda state, x: (state * x, {"before": state}), 1.0, xs, checkpoint=checkpoint)
         return last, running["before"]
 
     xs = np.arange(1.0, 11.0)

@@ -29,6 +29,12 @@ pub(crate) fn call(
     outputs: Option<usize>,
     caller: Caller,
 ) -> Result<Tensors> {
+    if !always_traced
+        && outputs.is_none_or(|count| count == 1)
+        && let Some(only) = eager::apply_quickly(primitive, list, caller)
+    {
+        return Ok(smallvec![only?]);
+    }
     if let Some(error) = list.tensors().find_map(Tensor::error) {
         return Err(error.clone());
     }

@@ -10,10 +10,6 @@ pub trait Outputs<V>: Sized {
     #[doc(hidden)]
     fn from_results(results: Result<Tensors>) -> Self;
     #[doc(hidden)]
-    fn from_only(result: Tensor) -> Self {
-        Self::from_results(result.checked().map(|only| std::iter::once(only).collect()))
-    }
-    #[doc(hidden)]
     fn to_results(&self) -> Tensors;
 }
 
@@ -26,10 +22,6 @@ impl<V: Operand> Outputs<V> for V {
     #[inline]
     fn from_results(results: Result<Tensors>) -> Self {
         V::wrap(Tensor::or_failed(results.map(|mut only| only.swap_remove(0))))
-    }
-    #[inline]
-    fn from_only(result: Tensor) -> Self {
-        V::wrap(result)
     }
     fn to_results(&self) -> Tensors {
         std::iter::once(self.unwrapped()).collect()

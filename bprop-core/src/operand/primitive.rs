@@ -9,7 +9,6 @@ use rustc_hash::FxHasher;
 
 use super::ops::Concat;
 use super::{Input, InputList, Many, Operand, Outputs, Tensor};
-use crate::engine::eager::apply_quickly;
 use crate::primitive::{Binding, Bucket, Contraction, Erased, Grouped, KernelInput, Returned, Signature};
 use crate::value::Array;
 use crate::{Abstract, AttributeValue, Declaration, InputDeclaration, Node, Result, Sample};
@@ -72,11 +71,6 @@ pub trait Primitive: Clone + Debug + Send + Sync + 'static {
 fn call_erased<V: Operand, O: Outputs<V>>(primitive: &dyn Erased, inputs: &dyn Input<V>) -> O {
     let (mut list, caller) = (InputList::default(), Some(std::panic::Location::caller()));
     inputs.append(&mut list);
-    if !V::ALWAYS_TRACED
-        && let Some(only) = apply_quickly(primitive, &mut list, caller)
-    {
-        return O::from_only(only);
-    }
     O::from_results(super::call(primitive, &mut list, V::ALWAYS_TRACED, None, caller))
 }
 

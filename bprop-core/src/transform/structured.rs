@@ -1,6 +1,6 @@
 //! Makes a flow of a loop or a branch whose functions have been traced, if they are straight code.
 
-use super::outcome::TracedFunction;
+use super::outcome::{TracedFunction, as_one_call};
 use crate::engine::flow::{self, call_flow, straight};
 use crate::ir::{Code, Flags};
 use crate::operand::context::without_overrides;
@@ -46,8 +46,36 @@ pub(super) fn branch(condition: &Tensor, arms: [&Flat; 2]) -> Result<Option<Vec<
         let read = arm.captured.iter().map(position).collect::<Option<Vec<_>>>()?;
         Some(body(&arm.code, &arm.captured, &[], &arm.result)?.widened(&metas, &read))
     };
-    let Some(bodies) = arms.into_iter().map(widened).collect() else { return Ok(None) };
-    call_flow(Flow::new(Control::Branch, bodies, None), &inputs).map(Some)
+    let Some(bodies) = arms.into_iter().map(widened).collect::<Option<Vec<Block>>>() else { return Ok(None) };
+    // What both arms only hand on is then seen to be unchanged by a loop around them.
+    let is_handed_on = |(&a, &b): (&Reg, &Reg)| (a == b && (a as usize) < inputs.len()).then_some(a as usize);
+    let same: Vec<Option<usize>> = bodies[0].outputs.iter().zip(&bodies[1].outputs).map(is_handed_on).collect();
+    let bodies = bodies.iter().map(|body| computing(body, &Vec::from_iter(0..inputs.len()), &same)).collect();
+    with_inputs(call_flow(Flow::new(Control::Branch, bodies, None), &inputs)?, &same, &inputs)
+}
+
+/// A body with its inputs in another order, and without the outputs that are the `same` as an input.
+fn computing(body: &Block, order: &[usize], same: &[Option<usize>]) -> Block {
+    let outputs = body.outputs.iter().zip(same).filter(|(_, same)| same.is_none()).map(|(&reg, _)| reg);
+    body.part(&order.iter().map(|&at| at as Reg).collect::<Vec<_>>(), &outputs.collect::<Vec<_>>()).0
+}
+
+/// All the results, given those that are not the `same` as an input.
+fn with_inputs(computed: Vec<Tensor>, same: &[Option<usize>], inputs: &[Tensor]) -> Result<Option<Vec<Tensor>>> {
+    let mut computed = computed.into_iter();
+    let result = |same: &Option<usize>| same.map_or_else(|| computed.next(), |at| Some(inputs[at].clone()));
+    as_one_call(|| same.iter().filter_map(result).collect::<Vec<_>>()).map(Some)
+}
+
+/// A carried value that no trip changes becomes a shared one, which a gradient does not save for each trip.
+fn looped(looping: Loop, step: &Block, inputs: &[Tensor]) -> Result<Option<Vec<Tensor>>> {
+    let is_unchanged = |at: usize| at < looping.carried && step.outputs[at] as usize == at;
+    let same: Vec<Option<usize>> = (0..step.outputs.len()).map(|at| is_unchanged(at).then_some(at)).collect();
+    let mut order = Vec::from_iter(0..inputs.len());
+    order.sort_by_key(|&at| is_unchanged(at));
+    let control = Control::Loop(Loop { carried: looping.carried - same.iter().flatten().count(), ..looping });
+    let ordered: Vec<Tensor> = order.iter().map(|&at| inputs[at].clone()).collect();
+    with_inputs(call_flow(Flow::new(control, vec![computing(step, &order, &same)], None), &ordered)?, &same, inputs)
 }
 
 /// `step` takes the state and one row of each of `xs`, and gives the next state and its own rows.
@@ -57,7 +85,7 @@ pub(super) fn scan(initial: &[Tensor], xs: &[Tensor], length: usize, step: &Flat
     let Some(mut takes) = dense(&inputs) else { return Ok(None) };
     takes[initial.len()..].iter_mut().for_each(|x| *x = x.with_shape(&x.shape[1..]));
     let Some(block) = body(&step.code, &step.captured, &takes, &step.result) else { return Ok(None) };
-    call_flow(Flow::new(Control::Loop(looping), vec![block], None), &[inputs, step.captured.clone()].concat()).map(Some)
+    looped(looping, &block, &[inputs, step.captured.clone()].concat())
 }
 
 /// The loop carries its condition and the number of its trips before the state.
@@ -72,5 +100,5 @@ pub(super) fn while_loop(initial: &[Tensor], goes_on: &Flat, step: &Flat) -> Res
     let Some(block) = body(&trip.code, &trip.captured, &takes, &trip.result) else { return Ok(None) };
     let looping = Loop { trips: Trips::While, is_reversed: false, carried: takes.len(), sliced: 0 };
     let inputs = [&goes_on.call(initial)?, &[first_count][..], initial, &trip.captured].concat();
-    Ok(Some(call_flow(Flow::new(Control::Loop(looping), vec![block], None), &inputs)?.split_off(2)))
+    Ok(looped(looping, &block, &inputs)?.map(|mut last| last.split_off(2)))
 }

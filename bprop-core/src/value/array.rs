@@ -96,7 +96,7 @@ impl Array {
         // SAFETY: nothing else holds the allocation, and both fields are written.
         unsafe {
             meta.clone_to(&raw mut (*place).meta);
-            (&raw mut (*place).storage).write(Storage::Inline(UnsafeCell::default()));
+            (&raw mut (*place).storage).write(const { Storage::Inline(UnsafeCell::new([0; 4])) });
             Self(inner.assume_init())
         }
     }

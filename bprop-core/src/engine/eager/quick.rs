@@ -5,18 +5,23 @@ use smallvec::SmallVec;
 use super::backward::RuleBackward;
 use super::record::taped;
 use super::{Edge, Level};
-use crate::Tensor;
 use crate::operand::context::is_plainly_eager;
 use crate::operand::{InputList, Link, State};
 use crate::place::Caller;
 use crate::plan::Call;
 use crate::primitive::{Erased, OpRef};
 use crate::value::Array;
+use crate::{Result, Tensor};
 
 const MOST_INPUTS: usize = 3;
 
 /// Nothing if the call is of any other kind, or would fail before it runs.
-pub(crate) fn apply_quickly(primitive: &dyn Erased, list: &mut InputList<'_>, caller: Caller) -> Option<Tensor> {
+#[inline]
+pub(crate) fn apply_quickly(
+    primitive: &dyn Erased,
+    list: &mut InputList<'_>,
+    caller: Caller,
+) -> Option<Result<Tensor>> {
     let declaration = primitive.declared();
     let count = declaration.inputs.len();
     let is_simple =
@@ -44,7 +49,7 @@ pub(crate) fn apply_quickly(primitive: &dyn Erased, list: &mut InputList<'_>, ca
     let call = Call::on(OpRef { primitive, groups: &list.groups }, &data[..count]).ok()?;
     let output = match call.run_for_one(&data[..count]) {
         Ok(array) => Tensor::from_concrete(array),
-        Err(error) => return Some(Tensor::failed(error.at(caller))),
+        Err(error) => return Some(Err(error.at(caller))),
     };
     let (mut indexes, mut carried) = ([0; MOST_INPUTS], SmallVec::new());
     for at in (0..count).filter(|&at| call.carries[at]) {
@@ -52,9 +57,9 @@ pub(crate) fn apply_quickly(primitive: &dyn Erased, list: &mut InputList<'_>, ca
         edges[at].into_iter().for_each(|edge| carried.push(edge.clone()));
     }
     let Some(level) = level.filter(|_| !carried.is_empty() && call.outputs[0].is_differentiable()) else {
-        return Some(output);
+        return Some(Ok(output));
     };
     let context =
         RuleBackward::of(&call, &indexes[..carried.len()]).into_context(&inner[..count], std::slice::from_ref(&output));
-    Some(taped(level, context, carried, output, caller))
+    Some(Ok(taped(level, context, carried, output, caller)))
 }

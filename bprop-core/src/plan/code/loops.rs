@@ -17,7 +17,7 @@ use crate::primitive::Bound;
 use crate::value::{Array, Layout};
 use crate::{Abstract, Result, ensure, error, interrupt, limits};
 
-/// The trips after which a loop lets its host stop it.
+/// The trips, of all loops together, after which the host may stop the run.
 const POLLED: usize = 1 << 10;
 /// The bytes that the largest stack of a loop of unknown length starts with.
 const FIRST_ROOM: usize = 4 << 10;
@@ -351,22 +351,21 @@ impl Shape {
     #[inline(always)]
     fn advance(&self, frame: Base, state: &mut State<'_>) -> Result<bool> {
         let progress = self.progress(frame);
-        progress.trips += 1;
+        (progress.trips, state.trips) = (progress.trips + 1, state.trips + 1);
         let goes_on =
             if self.looping.trips == Trips::While { self.holds(frame) } else { progress.trips < progress.end };
-        if goes_on && (progress.trips == progress.end || progress.trips.is_multiple_of(POLLED)) {
-            self.pause(frame, state)?;
+        if state.trips.is_multiple_of(POLLED) {
+            interrupt::poll()?;
+        }
+        if goes_on && progress.trips == progress.end {
+            self.grow(frame, state)?;
         }
         Ok(goes_on)
     }
 
     #[cold]
-    fn pause(&self, frame: Base, state: &mut State<'_>) -> Result<()> {
-        interrupt::poll()?;
+    fn grow(&self, frame: Base, state: &mut State<'_>) -> Result<()> {
         let Progress { trips, end } = self.progress(frame);
-        if trips < end {
-            return Ok(());
-        }
         if *trips >= most_trips() {
             return Err(limits::too_deep("while_loop"));
         }

@@ -65,6 +65,8 @@ struct State<'a> {
     inputs: &'a [&'a Array],
     constants: &'a [Array],
     slots: SmallVec<[Option<Array>; 4]>,
+    /// The trips of all its loops so far.
+    trips: usize,
     failure: Option<Error>,
 }
 
@@ -109,7 +111,7 @@ impl Code {
         let (bytes, mut on_stack) = (self.image.len() + self.frame_bytes, OnStack(MaybeUninit::uninit()));
         let on_heap = if bytes > size_of::<OnStack>() { Some(Buffer::new(bytes)?) } else { None };
         let start = on_heap.as_ref().map_or((&raw mut on_stack).cast(), Buffer::data);
-        let mut state = State { inputs, constants: &self.constants, slots: SmallVec::new(), failure: None };
+        let mut state = State { inputs, constants: &self.constants, slots: SmallVec::new(), trips: 0, failure: None };
         (0..self.slots).for_each(|_| state.slots.push(None));
         let frame = start.wrapping_add(self.image.len());
         let run = || {
