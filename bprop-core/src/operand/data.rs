@@ -107,6 +107,20 @@ impl<T: Element, const N: usize> From<[T; N]> for Tensor {
     }
 }
 
+/// A matrix, by its rows.
+impl<T: Element, const M: usize, const N: usize> From<[[T; N]; M]> for Tensor {
+    fn from(rows: [[T; N]; M]) -> Self {
+        Self::from_vec([M, N], rows.as_flattened().into())
+    }
+}
+
+/// A stack of matrices.
+impl<T: Element, const L: usize, const M: usize, const N: usize> From<[[[T; N]; M]; L]> for Tensor {
+    fn from(matrices: [[[T; N]; M]; L]) -> Self {
+        Self::from_vec([L, M, N], matrices.as_flattened().as_flattened().into())
+    }
+}
+
 /// The elements, shortened if there are many.
 impl Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
