@@ -36,12 +36,11 @@ struct Call {
 fn reference_calls() -> BTreeMap<String, Vec<Call>> {
     let mut calls = BTreeMap::<_, Vec<_>>::new();
     let families =
-        ["activation", "binary", "conv", "index", "linalg", "loss", "norm", "reduce", "segment", "shape", "unary"];
+        "activation binary conv index layers linalg loss norm reduce segment select shape solvers special unary";
     let read =
         |family| std::fs::read_to_string(format!("{}/tests/cases/{family}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    for case in
-        families.map(read).iter().flat_map(|text| text.lines()).map(|line| serde_json::from_str::<Value>(line).unwrap())
-    {
+    let texts: Vec<String> = families.split(' ').map(read).collect();
+    for case in texts.iter().flat_map(|text| text.lines()).map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         let [node] = &case["nodes"].as_array().unwrap()[..] else { continue };
         let input = |name: &Value| {
             let tensor = &case["inputs"][name.as_str()?];

@@ -135,4 +135,5 @@ macro_rules! families {
     )*};
 }
 
-families!(activation binary control conv field graph index linalg loss norm reduce segment shape unary);
+families!(activation binary control conv field graph index layers linalg loss norm reduce segment select shape);
+families!(solvers special unary);

@@ -99,6 +99,31 @@ fn fast_gelu(x: Node, dout: Node) -> Grads {
     Grads { x: SiLUGrad.call((dout, NORMAL_FIT * x)) }
 }
 
+/// `a * sigmoid(a) * b`, where `a` and `b` are the first and the second half of `x` along an axis.
+#[primitive(inputs(x), methods(swiglu(dim)))]
+pub struct Swiglu {
+    /// The axis, which may be negative. Its extent must be even.
+    #[default(-1)]
+    pub dim: i64,
+}
+
+#[forward]
+impl Swiglu {
+    fn compose(&self, x: Node) -> Node {
+        let [a, b] = x.split(self.dim, 2usize).array();
+        a.silu() * b
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self { dim: 0 }, Sample::floats([4, 2]))]
+    }
+}
+
+#[bprop("Swiglu")]
+fn swiglu(ib: &Builder) -> Result<Grads> {
+    ib.through_composition()
+}
+
 /// `x * tanh(softplus(x))`.
 #[primitive(inputs(x))]
 pub struct Mish;

@@ -47,3 +47,28 @@ impl SoftShrink {
 fn soft_shrink(x: Node, lambd: f64, dout: Node) -> Grads {
     Grads { x: x.abs().less_equal(lambd).select(0.0, dout) }
 }
+
+/// `value` where `x <= threshold`, and `x` elsewhere, so NaN stays. The gradient is 0 where `value` is taken.
+#[primitive(inputs(x))]
+pub struct Threshold {
+    /// The largest element that is replaced.
+    pub threshold: f64,
+    /// What replaces it.
+    pub value: f64,
+}
+
+#[forward]
+impl Threshold {
+    fn element<T: Real>(&self, x: T) -> T {
+        if x <= T::of(self.threshold) { T::of(self.value) } else { x }
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self { threshold: 0.25, value: -3.0 }, Tensor::from([-1.0, 0.1, 0.5, 2.0]))]
+    }
+}
+
+#[bprop("Threshold")]
+fn threshold(x: Node, threshold: f64, dout: Node) -> Grads {
+    Grads { x: x.less_equal(threshold).select(0.0, dout) }
+}

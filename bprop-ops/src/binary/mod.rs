@@ -1,5 +1,6 @@
 //! Element-wise functions of several tensors, which broadcast against each other.
 
+mod bits;
 mod compare;
 mod division;
 mod guarded;
@@ -9,6 +10,7 @@ mod power;
 mod select;
 mod sums;
 
+pub use bits::*;
 pub use compare::*;
 pub use division::*;
 pub use guarded::*;

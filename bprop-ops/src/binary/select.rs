@@ -88,3 +88,39 @@ fn minimum(x: Node, y: Node, dout: Node) -> Grads {
     let share = x.equal(y).select(0.5 * dout, dout);
     Grads { x: x.greater(y).select(0.0, share), y: y.greater(x).select(0.0, share) }
 }
+
+/// The larger of `x` and `y`, for floats and integers; where one is NaN, the other. The one that is taken gets the
+/// gradient, and at a tie each gets half.
+#[primitive(inputs(x, y), outputs(out))]
+pub struct Fmax;
+
+#[forward]
+impl Fmax {
+    fn element<T: Number>(x: T, y: T) -> T {
+        if (x > y) | y.is_nan() { x } else { y }
+    }
+}
+
+#[bprop("Fmax")]
+fn fmax(x: Node, y: Node, dout: Node) -> Grads {
+    let (share, takes_x) = (x.equal(y).select(0.5 * dout, 0.0), x.greater(y).logical_or(y.is_nan()));
+    Grads { x: takes_x.select(dout, share), y: takes_x.select(0.0, x.equal(y).select(share, dout)) }
+}
+
+/// The smaller of `x` and `y`, for floats and integers; where one is NaN, the other. The one that is taken gets the
+/// gradient, and at a tie each gets half.
+#[primitive(inputs(x, y), outputs(out))]
+pub struct Fmin;
+
+#[forward]
+impl Fmin {
+    fn element<T: Number>(x: T, y: T) -> T {
+        if (x < y) | y.is_nan() { x } else { y }
+    }
+}
+
+#[bprop("Fmin")]
+fn fmin(x: Node, y: Node, dout: Node) -> Grads {
+    let (share, takes_x) = (x.equal(y).select(0.5 * dout, 0.0), x.less(y).logical_or(y.is_nan()));
+    Grads { x: takes_x.select(dout, share), y: takes_x.select(0.0, x.equal(y).select(share, dout)) }
+}

@@ -2,10 +2,13 @@
 //!
 //! The order of a sum never depends on the number of threads, so results repeat to the bit.
 
+pub(crate) mod attention;
 pub(crate) mod conv;
 pub mod offered;
 pub(crate) mod pairwise;
+mod panels;
 pub(crate) mod product;
+pub(crate) mod recurrent;
 pub(crate) mod scratch;
 mod split;
 pub(crate) mod unbounded;

@@ -8,14 +8,15 @@ use super::window::{ending_in, plane_of};
 use crate::compute::pairwise::sum_slices;
 use crate::prelude::*;
 
-fn infer_pooled(x: &Abstract, size: [usize; 2]) -> Result<Abstract> {
-    ensure!(matches!(x.rank(), 3 | 4), Value, "the input must have rank 3 or 4, not shape {:?}", x.shape());
-    let from = plane_of(x.shape());
+pub(super) fn infer_pooled<const N: usize>(x: &Abstract, size: [usize; N]) -> Result<Abstract> {
+    let (ranks, shape) = ([N + 1, N + 2], x.shape());
+    ensure!(ranks.contains(&x.rank()), Value, "the input must have rank {} or {}, not shape {shape:?}", N + 1, N + 2);
+    let from = &shape[x.rank() - N..];
     ensure!(!from.contains(&0) && !size.contains(&0), Value, "cannot pool between sizes {from:?} and {size:?}");
     Ok(x.with_shape(ending_in(x.shape(), &size)))
 }
 
-fn spans(size: usize, count: usize) -> Spans {
+pub(super) fn spans(size: usize, count: usize) -> Spans {
     let scaled = |place: usize| place as u128 * size as u128;
     Spans::new(size, count, |place| {
         (scaled(place) / count as u128) as usize..scaled(place + 1).div_ceil(count as u128) as usize

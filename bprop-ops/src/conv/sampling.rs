@@ -77,7 +77,7 @@ impl Sampling {
 
     /// Two cells along an axis, with their weights.
     #[inline]
-    fn neighbours(self, axis: usize, coordinate: f64, size: usize) -> [(Option<usize>, f64); 2] {
+    pub(super) fn neighbours(self, axis: usize, coordinate: f64, size: usize) -> [(Option<usize>, f64); 2] {
         let (place, slope) = self.locate(coordinate, size as f64);
         let cell = |cell: f64| (cell >= 0.0 && cell < size as f64).then_some(cell as usize);
         let below = place.floor();

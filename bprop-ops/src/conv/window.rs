@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::prelude::*;
 
 /// The largest kernel, stride, dilation or padding, which keeps all arithmetic on them from overflowing.
-const LARGEST: usize = i32::MAX as usize;
+pub(super) const LARGEST: usize = i32::MAX as usize;
 
 /// How a convolution or a pooling pads its input.
 #[derive(Attribute, Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +82,18 @@ pub(super) fn three_axes(rank: usize, slide: impl Fn(usize) -> Result<Sliding>) 
         *sliding = slide(axis)?;
     }
     Ok(axes)
+}
+
+/// The number of axes behind the batch and the channels, if it is 1, 2 or 3.
+pub(super) fn spatial_rank(x: &[usize]) -> Result<usize> {
+    ensure!((3..=5).contains(&x.len()), Value, "`x` must have rank 3, 4 or 5, not shape {x:?}");
+    Ok(x.len() - 2)
+}
+
+/// An attribute with a value for each of the last `rank` axes, or one for all, with `flat` for the other axes.
+pub(super) fn per_axis(name: &str, values: &[usize], rank: usize, flat: usize) -> Result<[usize; 3]> {
+    ensure!([1, rank].contains(&values.len()), Value, "`{name}` needs one value or {rank}, not {values:?}");
+    Ok([0, 1, 2].map(|axis| (axis + rank).checked_sub(3).map_or(flat, |own| values[own % values.len()])))
 }
 
 /// Refuses a shape that is not a batch of channels with `rank` spatial axes.

@@ -140,6 +140,20 @@ impl<'a> Rows<'a> {
         self.add_signed(picked, table, std::convert::identity);
     }
 
+    /// [`add`](Self::add) for a kernel that also takes bools, which it does not add.
+    pub(super) fn add_elements<T: Element>(&self, picked: &[T], table: &mut [T]) {
+        fn add_as<T: Element, U: Number>(rows: &Rows, picked: &[T], table: &mut [T]) {
+            if const { T::DTYPE as u8 == U::DTYPE as u8 } {
+                // SAFETY: `DTYPE` names the type, so the casts change nothing.
+                unsafe { rows.add(&*(&raw const *picked as *const [U]), &mut *(&raw mut *table as *mut [U])) }
+            }
+        }
+        add_as::<T, f32>(self, picked, table);
+        add_as::<T, f64>(self, picked, table);
+        add_as::<T, i32>(self, picked, table);
+        add_as::<T, i64>(self, picked, table);
+    }
+
     pub(super) fn subtract<T: Number>(&self, picked: &[T], table: &mut [T]) {
         self.add_signed(picked, table, T::negated);
     }

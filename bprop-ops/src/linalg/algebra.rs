@@ -4,8 +4,6 @@ use crate::prelude::*;
 
 /// Operations on the matrices in the last two axes.
 pub(super) trait Matrices {
-    /// The transpose.
-    fn t(self) -> Self;
     /// The matrix product.
     fn dot(self, other: Self) -> Self;
     /// Zero outside one triangle, to which the diagonal belongs unless it is `strict`.
@@ -29,10 +27,6 @@ pub(super) trait Matrices {
 }
 
 impl Matrices for Node {
-    fn t(self) -> Self {
-        self.transpose((0..self.rank() as i64 - 2).chain([-1, -2]).collect::<Vec<_>>())
-    }
-
     fn dot(self, other: Self) -> Self {
         self.batch_matmul(other)
     }
@@ -80,6 +74,11 @@ pub(super) fn on_diagonal(x: Node) -> Node {
     let side = x.shape().last().copied().unwrap_or(1);
     let positions = Node::constant(&Tensor::from_vec([side], (0..side as i64).collect()));
     positions.to_column().equal(positions)
+}
+
+/// The identity for each square matrix of `x`.
+pub(super) fn identity_like(x: Node) -> Node {
+    on_diagonal(x).cast(x.dtype()).broadcast_to(x.shape())
 }
 
 /// Random square matrices that are far from singular, and whose symmetric parts are positive definite.

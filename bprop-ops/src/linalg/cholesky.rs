@@ -1,8 +1,10 @@
 //! The Cholesky factor, and systems that are given by it.
 
-use super::algebra::{Matrices, dominant_sample};
+use super::algebra::{Matrices, dominant_sample, identity_like};
 use super::routines::{for_each_matrix, square_stack, triangular};
 use super::solve::{infer_solution, substitute};
+use crate::checks::provided;
+use crate::compute::scratch::filled;
 use crate::prelude::*;
 
 /// The lower triangular `l` with a positive diagonal and `l · lᵀ = x`, for each matrix of floats in the last two axes.
@@ -32,9 +34,77 @@ impl Cholesky {
 
 #[bprop("Cholesky")]
 fn cholesky(upper: bool, out: Node, dout: Node) -> Grads {
+    Grads { x: through_factor(upper, out, dout) }
+}
+
+fn through_factor(upper: bool, out: Node, dout: Node) -> Node {
     let (l, dl) = if upper { (out.t(), dout.t()) } else { (out, dout) };
     let divide = |rhs| substitute(out, !upper, !upper, rhs);
-    Grads { x: divide(divide(l.t().dot(dl).lower_half()).t()).plus_transpose() * 0.5 }
+    divide(divide(l.t().dot(dl).lower_half()).t()).plus_transpose() * 0.5
+}
+
+/// The lower factor of `Cholesky`, and for each matrix whether it is positive definite.
+///
+/// One that is not is no error, so a line search can go on. Its factor is the identity, and passes no gradient.
+#[primitive(inputs(x), outputs(y, succeeded), batch(stack(x)))]
+pub struct TryCholesky;
+
+#[forward]
+impl TryCholesky {
+    fn infer(x: &Abstract) -> Result<(Abstract, Abstract)> {
+        square_stack(x).map(|(leading, _)| (x.clone(), Abstract::new(DType::Bool, leading)))
+    }
+
+    fn kernel<T: Real>(x: In<T>, mut y: Unfilled<T>, mut succeeded: Unfilled<bool>) -> Result<()> {
+        let mut flags = filled(T::ZERO, succeeded.len())?;
+        for_each_matrix(&[&x], &mut [&mut y, &mut flags], &|x| Ok(triangular::cholesky_or_identity(&x[0]).into()))?;
+        succeeded.iter_mut().zip(flags).for_each(|(succeeded, flag)| *succeeded = flag.cast());
+        Ok(())
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self, dominant_sample(&[2], 2) * Tensor::from([[[1.0]], [[-1.0]]]))]
+    }
+}
+
+#[bprop("TryCholesky")]
+fn try_cholesky(out: (Node, Node), dout: (Node, Node)) -> Grads {
+    Grads { x: through_factor(false, out.0, out.1.to_entry().select(dout.0, 0.0)) }
+}
+
+/// The inverse of `l · lᵀ`, where `l` is the lower triangle of each square matrix of floats.
+///
+/// The other triangle is never read and gets a gradient of 0. A zero on the diagonal is refused.
+#[primitive(inputs(x))]
+pub struct CholeskyInverse {
+    /// Whether `x` holds `lᵀ` in its upper triangle instead.
+    #[default(false)]
+    pub upper: bool,
+}
+
+#[forward]
+impl CholeskyInverse {
+    fn compose(&self, x: Node) -> Result<Node> {
+        square_stack(&x.meta()?)?;
+        let x = provided(x, x.diagonal(0, -2, -1).not_equal(0.0), "a factor has a zero on its diagonal");
+        let inverse = substitute(x, !self.upper, self.upper, identity_like(x));
+        Ok(inverse.t().dot(inverse))
+    }
+
+    fn samples() -> Vec<Sample> {
+        [false, true].map(|upper| Sample::new(Self { upper }, dominant_sample(&[2], 2))).into()
+    }
+}
+
+#[bprop("CholeskyInverse")]
+fn cholesky_inverse(x: Node, upper: bool, out: Node, dout: Node) -> Grads {
+    Grads { x: through_product(x, upper, -out.dot(dout.plus_transpose()).dot(out)) }
+}
+
+/// The gradient of a triangular factor, from the sum of that of `l · lᵀ` and its transpose.
+fn through_product(factor: Node, upper: bool, dmatrix: Node) -> Node {
+    let read = factor.triangle(!upper, false);
+    if upper { read.dot(dmatrix) } else { dmatrix.dot(read) }.triangle(!upper, false)
 }
 
 /// Solves `l · lᵀ · y = b` for floats, where `l` is the lower triangle of `factor`.
@@ -66,6 +136,5 @@ impl CholeskySolve {
 #[bprop("CholeskySolve", native, fallback)]
 fn cholesky_solve(factor: Node, upper: bool, out: Node, dout: Node) -> Grads {
     let b: Node = CholeskySolve { upper }.call((dout, factor));
-    let (dmatrix, read) = (-b.dot(out.t()).plus_transpose(), factor.triangle(!upper, false));
-    Grads { b, factor: if upper { read.dot(dmatrix) } else { dmatrix.dot(read) }.triangle(!upper, false) }
+    Grads { b, factor: through_product(factor, upper, -b.dot(out.t()).plus_transpose()) }
 }

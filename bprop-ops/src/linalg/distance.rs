@@ -9,6 +9,8 @@ use super::directions::CdistDirections;
 use super::pairs::{LANES, RUN, extents, for_each_row};
 use super::routines::stack;
 use crate::compute::pairwise::sum_slices;
+use crate::compute::scratch::collected;
+use crate::index::rows::require_possible;
 use crate::prelude::*;
 
 /// The `p`-norm distance from each row of `x1` to each row of `x2`.
@@ -68,6 +70,34 @@ fn cdist(x1: Node, x2: Node, p: f64, out: Node, dout: Node) -> Result<Grads> {
         _ => norm_gradient(gaps, p, norm, dnorm),
     };
     Ok(Grads { x1: dgaps.sum_over(-2), x2: -dgaps.sum_over(-3) })
+}
+
+/// The distances of `Cdist` between the rows `i < j` of `x [..., n, k]`, in row-major order, as `[..., n (n - 1) / 2]`.
+#[primitive(inputs(x), methods(pdist(p)))]
+pub struct Pdist {
+    /// As in `Cdist`.
+    #[default(2.0)]
+    pub p: f64,
+}
+
+#[forward]
+impl Pdist {
+    fn compose(&self, x: Node) -> Result<Node> {
+        let meta = x.meta()?;
+        let (leading, n, _) = stack(&meta)?;
+        require_possible(&[n, n], 4)?;
+        let places = collected((0..n).flat_map(|i| (i * n + i + 1..(i + 1) * n).map(|place| place as i64)))?;
+        Ok(x.cdist(x, self.p).reshape([leading, &[n * n]].concat()).gather(Node::constant(&places.into()), -1))
+    }
+
+    fn samples() -> Vec<Sample> {
+        [2.0, 1.5, f64::INFINITY].map(|p| Sample::new(Self { p }, Sample::floats([3, 2]))).into()
+    }
+}
+
+#[bprop("Pdist")]
+fn pdist(ib: &Builder) -> Result<Grads> {
+    ib.through_composition()
 }
 
 pub(super) fn infer_distances(x1: &Abstract, x2: &Abstract) -> Result<Abstract> {

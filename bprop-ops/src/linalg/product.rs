@@ -1,18 +1,19 @@
 //! Matrix products.
 
+use bprop::Input;
 use ndarray::{ArrayView, ArrayView2, ArrayViewD, ArrayViewMut2, Dimension};
 
 use crate::batching::{Larger, moved};
 use crate::compute::product::{Mode, batched_product, product};
 use crate::prelude::*;
 
-/// The product of two matrices of floats, each of rank 2.
+/// The product of two matrices of floats, each of rank 2. In Rust, `x.matmul(w)` also takes vectors and stacks.
 #[primitive(
     inputs(x, w),
     linear(x),
     linear(w),
     batch(with = |p, inputs| products(inputs, p.transpose_a, p.transpose_b)),
-    methods(matmul())
+    methods()
 )]
 pub struct MatMul {
     /// Whether `x` is transposed first, which copies nothing.
@@ -21,6 +22,34 @@ pub struct MatMul {
     /// Whether `w` is transposed first, which copies nothing.
     #[default(false)]
     pub transpose_b: bool,
+}
+
+/// Makes [`MatMul`] a method of tensors and nodes.
+pub trait MatMulExt: Operand {
+    /// The matrix product, as in NumPy: leading axes broadcast, and a vector is a row on the left and a column on the
+    /// right. For two matrices it is [`MatMul`], and otherwise [`BatchMatMul`].
+    #[inline]
+    #[track_caller]
+    fn matmul(&self, w: impl Input<Self>) -> Self {
+        let product: Self = MatMul::default().call((self, &w));
+        if product.meta().is_ok() { product } else { of_any_ranks(self, &w).unwrap_or(product) }
+    }
+}
+
+impl<V: Operand> MatMulExt for V {}
+
+/// The product of operands that are not two matrices, if their ranks are known.
+#[inline(never)]
+#[track_caller]
+fn of_any_ranks<V: Operand>(x: &V, w: &dyn Input<V>) -> Option<V> {
+    let w: V = x.meta().ok().map(|_| Identity.call(w))?;
+    Some(match (x.rank(), w.meta().ok()?.rank()) {
+        (0, _) | (_, 0) | (2, 2) => return None,
+        (1, 1) => x.expand_dims(0).batch_matmul(w.expand_dims(1)).reshape(Shape::default()),
+        (1, _) => x.expand_dims(0).batch_matmul(w).squeeze(-2),
+        (_, 1) => x.batch_matmul(w.expand_dims(1)).squeeze(-1),
+        _ => x.batch_matmul(w),
+    })
 }
 
 #[forward]

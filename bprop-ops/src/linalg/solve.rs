@@ -1,5 +1,7 @@
 //! Linear systems and inverses.
 
+use bprop::Input;
+
 use super::algebra::{Matrices, dominant_sample};
 use super::routines::lu::Lu;
 use super::routines::triangular::Triangle;
@@ -9,12 +11,34 @@ use crate::prelude::*;
 
 /// Solves `matrix · y = rhs` for floats of shapes `[..., n, n]` and `[..., n, k]` with equal leading axes.
 ///
-/// A singular matrix, one that leaves a pivot of exactly zero, is an error.
-#[primitive(inputs(matrix, rhs), linear(rhs), batch(stack(matrix, rhs), with = with_one_matrix), methods(solve()))]
+/// A singular matrix, one that leaves a pivot of exactly zero, is an error. In Rust, `matrix.solve(rhs)` also takes
+/// vectors, `[..., n]`.
+#[primitive(inputs(matrix, rhs), linear(rhs), batch(stack(matrix, rhs), with = with_one_matrix), methods())]
 pub struct MatrixSolve {
     /// Whether the system is that of the transposed matrix.
     #[default(false)]
     pub adjoint: bool,
+}
+
+/// Makes [`MatrixSolve`] a method of tensors and nodes.
+pub trait MatrixSolveExt: Operand {
+    /// Applies [`MatrixSolve`], with `self` as `matrix`. An `rhs` with one axis fewer holds vectors, as the result does.
+    #[inline]
+    #[track_caller]
+    fn solve(&self, rhs: impl Input<Self>) -> Self {
+        let solution: Self = MatrixSolve::default().call((self, &rhs));
+        if solution.meta().is_ok() { solution } else { for_vectors(self, &rhs).unwrap_or(solution) }
+    }
+}
+
+impl<V: Operand> MatrixSolveExt for V {}
+
+#[inline(never)]
+#[track_caller]
+fn for_vectors<V: Operand>(matrix: &V, rhs: &dyn Input<V>) -> Option<V> {
+    let (rank, rhs): (_, V) = (matrix.meta().ok()?.rank(), Identity.call(rhs));
+    (rhs.meta().ok()?.rank() + 1 == rank).then_some(())?;
+    Some(MatrixSolve::default().call::<V>((matrix, rhs.expand_dims(-1))).squeeze(-1))
 }
 
 #[forward]

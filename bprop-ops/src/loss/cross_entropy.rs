@@ -14,19 +14,19 @@ const BLOCK: usize = 1 << 11;
 const PIECE: usize = 1 << 14;
 
 /// Some rows of logits, with what their softmax is made of.
-struct Block<'a, T> {
-    first_row: usize,
-    lines: Lines,
+pub(super) struct Block<'a, T> {
+    pub(super) first_row: usize,
+    pub(super) lines: Lines,
     /// `exp(logit - peak)`
-    powers: &'a mut [T],
-    peaks: Vec<T>,
-    sums: Vec<T>,
+    pub(super) powers: &'a mut [T],
+    pub(super) peaks: Vec<T>,
+    pub(super) sums: Vec<T>,
 }
 
 /// Calls `body` on blocks of the rows of `logits`, which is not empty, and on their entries of `losses`. The powers are
 /// written into `dlogits` if that is given.
 #[inline(never)]
-fn for_blocks<T: Real>(
+pub(super) fn for_blocks<T: Real>(
     logits: &In<T>,
     dlogits: Option<&mut [T]>,
     losses: &mut [T],

@@ -17,7 +17,7 @@ pub enum LossReduction {
 impl LossReduction {
     pub(super) const ALL: [Self; 3] = [Self::None, Self::Mean, Self::Sum];
 
-    pub(super) fn reduce(self, terms: Node) -> Node {
+    pub(crate) fn reduce(self, terms: Node) -> Node {
         match self {
             Self::None => terms,
             Self::Mean => terms.mean(),

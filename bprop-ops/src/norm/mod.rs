@@ -5,6 +5,7 @@ mod careful;
 mod channels;
 mod group;
 mod groups;
+mod instance;
 mod layer;
 mod local;
 mod moments;
@@ -14,6 +15,7 @@ mod standardized;
 
 pub use batch::*;
 pub use group::*;
+pub use instance::*;
 pub use layer::*;
 pub use local::*;
 pub use rms::*;

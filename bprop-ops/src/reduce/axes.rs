@@ -52,7 +52,7 @@ pub(super) fn require_floats(x: &Abstract) -> Result<()> {
 }
 
 /// The abstracts of `x` and of as many indices along one of its axes, if `dtype` can hold those.
-pub(super) fn with_indices(x: &Abstract, axis: i64, dtype: DType) -> Result<(Abstract, Abstract)> {
+pub(crate) fn with_indices(x: &Abstract, axis: i64, dtype: DType) -> Result<(Abstract, Abstract)> {
     let extent = x.shape()[x.shape().axis(axis)?];
     ensure!(dtype.is_integer(), Type, "indices are i32 or i64, not {dtype}");
     ensure!(dtype == DType::I64 || i32::try_from(extent).is_ok(), Value, "{extent} positions do not fit in {dtype}");

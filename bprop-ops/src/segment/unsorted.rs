@@ -104,7 +104,7 @@ fn unsorted_segment_sum_grad(dy: Node, segment_ids: Node, dout: Node) -> Grads {
 }
 
 /// Keeps the element that `beats` the others in each segment, or a NaN. An empty segment holds `empty`.
-fn keep_extremes<T: Number>(
+pub(super) fn keep_extremes<T: Number>(
     x: &[T],
     ids: &[i64],
     y: &mut Out<T>,
@@ -120,7 +120,7 @@ fn keep_extremes<T: Number>(
 }
 
 /// Divides the gradient of each segment equally among the members that equal its result.
-fn share_among_ties(x: Node, segment_ids: Node, out: Node, dout: Node) -> Node {
+pub(super) fn share_among_ties(x: Node, segment_ids: Node, out: Node, dout: Node) -> Node {
     let ties = x.equal(spread(out, segment_ids));
     let counts = ties.cast(x.dtype()).unsorted_segment_sum(segment_ids, out.shape()[0]);
     ties.select(spread(dout / at_least_one(counts), segment_ids), 0.0)

@@ -1,5 +1,6 @@
 //! Element-wise functions of one tensor.
 
+mod bases;
 mod cast;
 mod exponential;
 mod finite;
@@ -7,11 +8,13 @@ mod hyperbolic;
 mod identity;
 mod logical;
 mod power;
+mod require;
 mod rounding;
 mod sign;
 mod special;
 mod trigonometric;
 
+pub use bases::*;
 pub use cast::*;
 pub use exponential::*;
 pub use finite::*;
@@ -19,6 +22,7 @@ pub use hyperbolic::*;
 pub use identity::*;
 pub use logical::*;
 pub use power::*;
+pub(crate) use require::Require;
 pub use rounding::*;
 pub use sign::*;
 pub use special::*;

@@ -103,3 +103,19 @@ impl Round {
 fn if_float<T: Number>(x: T, round: impl Fn(T::Quotient) -> T::Quotient) -> T {
     if T::DTYPE.is_float() { round(x.cast()).cast() } else { x }
 }
+
+/// `x - trunc(x)`, which has the sign of `x`, and is NaN at the infinities. The derivative is 1, also at the jumps.
+#[primitive(inputs(x), domain(x = -0.9..0.9))]
+pub struct Frac;
+
+#[forward]
+impl Frac {
+    fn element<T: Real>(x: T) -> T {
+        (x - x.trunc()).copysign(x)
+    }
+}
+
+#[bprop("Frac")]
+fn frac(dout: Node) -> Grads {
+    Grads { x: dout }
+}

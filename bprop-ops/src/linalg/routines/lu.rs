@@ -6,7 +6,7 @@ use faer::Par;
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
 
 use super::Matrix;
-use super::memory::{identity, with_stack};
+use super::memory::{copy, identity, matrix, with_stack};
 use super::range::{Wide, exponent, is_moderate};
 use super::triangular::Triangle;
 use crate::compute::scratch::{OrFail, collected, filled};
@@ -34,16 +34,7 @@ impl Lu {
     pub(in crate::linalg) fn new(mut factors: Matrix) -> Self {
         let side = factors.nrows();
         let (exponents, mut order) = (balance(&mut factors), collected(0..side).or_fail());
-        let swaps = if side <= SMALL {
-            eliminate(&mut factors, &mut order)
-        } else {
-            with_stack(lu_in_place_scratch::<usize, f64>(side, side, Par::Seq, <_>::default()), |stack| {
-                let inverse_order = &mut filled(0, side).or_fail();
-                let (info, _) =
-                    lu_in_place(factors.as_mut(), &mut order, inverse_order, Par::Seq, stack, <_>::default());
-                info.transposition_count
-            })
-        };
+        let swaps = if side <= SMALL { eliminate } else { eliminate_in_blocks }(&mut factors, &mut order);
         Self { factors, order, swaps, exponents }
     }
 
@@ -165,27 +156,54 @@ fn shift_down(column: &mut [f64], powers: &[i32], more: i32) {
     column.iter_mut().zip(powers).for_each(|(entry, power)| *entry = libm::scalbn(*entry, -power - more));
 }
 
-/// Factors in place, and returns the number of row swaps.
+/// The bits of a row's number that [`any_factors`] gives in its second column.
+pub(in crate::linalg) const LOW_BITS: u32 = 20;
+
+/// Both triangles of a matrix of any shape and rank, and the order of its rows in two columns.
+pub(in crate::linalg) fn any_factors(x: Matrix) -> [Matrix; 2] {
+    let attempt = |method: fn(&mut Matrix, &mut [usize]) -> usize| {
+        let (mut factors, mut order) = (copy(&x), collected(0..x.nrows()).or_fail());
+        method(&mut factors, &mut order);
+        (factors, order)
+    };
+    // The library divides by a pivot of zero.
+    let quick = (x.nrows().min(x.ncols()) > SMALL).then(|| attempt(eliminate_in_blocks));
+    let (factors, order) = quick.filter(|quick| quick.0.is_all_finite()).unwrap_or_else(|| attempt(eliminate));
+    [factors, matrix(order.len(), 2, |i, j| [order[i] >> LOW_BITS, order[i] % (1 << LOW_BITS)][j] as f64)]
+}
+
+/// Factors in place, and returns the number of row swaps. A column without a pivot is passed over.
 fn eliminate(a: &mut Matrix, order: &mut [usize]) -> usize {
-    let (side, mut swaps) = (order.len(), 0);
-    for k in 0..side {
+    let ((rows, columns), mut swaps) = (a.shape(), 0);
+    for k in 0..rows.min(columns) {
         let column = a.col_as_slice(k);
         let best =
-            (k..side).fold(k, |best, i| if column[i].abs().total_cmp(&column[best].abs()).is_gt() { i } else { best });
+            (k..rows).fold(k, |best, i| if column[i].abs().total_cmp(&column[best].abs()).is_gt() { i } else { best });
         if best != k {
             faer::perm::swap_rows_idx(a.as_mut(), k, best);
             order.swap(k, best);
             swaps += 1;
         }
-        let (pivot, mut ratios) = (a[(k, k)], [0.0; SMALL]);
-        for (ratio, entry) in ratios.iter_mut().zip(&mut a.col_as_slice_mut(k)[k + 1..]) {
-            *entry /= pivot;
-            *ratio = *entry;
+        let pivot = a[(k, k)];
+        if pivot == 0.0 {
+            continue;
         }
-        for j in k + 1..side {
-            let (above, below) = a.col_as_slice_mut(j).split_at_mut(k + 1);
-            below.iter_mut().zip(&ratios).for_each(|(entry, ratio)| *entry -= ratio * above[k]);
+        a.col_as_slice_mut(k)[k + 1..].iter_mut().for_each(|entry| *entry /= pivot);
+        let (done, rest) = a.as_mut().split_at_col_mut(k + 1);
+        let ratios = &done.col(k).try_as_col_major().expect("columns are contiguous").as_slice()[k + 1..];
+        for column in rest.col_iter_mut() {
+            let column = column.try_as_col_major_mut().expect("columns are contiguous").as_slice_mut();
+            let (above, below) = column.split_at_mut(k + 1);
+            below.iter_mut().zip(ratios).for_each(|(entry, ratio)| *entry -= ratio * above[k]);
         }
     }
     swaps
+}
+
+/// [`eliminate`] by the library.
+fn eliminate_in_blocks(a: &mut Matrix, order: &mut [usize]) -> usize {
+    with_stack(lu_in_place_scratch::<usize, f64>(a.nrows(), a.ncols(), Par::Seq, <_>::default()), |stack| {
+        let inverse_order = &mut filled(0, order.len()).or_fail();
+        lu_in_place(a.as_mut(), order, inverse_order, Par::Seq, stack, <_>::default()).0.transposition_count
+    })
 }

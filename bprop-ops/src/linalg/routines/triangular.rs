@@ -5,9 +5,9 @@ use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_s
 use faer::linalg::triangular_solve as library;
 use faer::{MatMut, MatRef, Par};
 
-use super::Matrix;
-use super::memory::{matrix, with_stack};
+use super::memory::{identity, matrix, with_stack};
 use super::range::is_moderate;
+use super::{Matrix, scalar};
 use crate::compute::product::claim_library_buffer;
 use crate::prelude::*;
 
@@ -82,4 +82,9 @@ pub(in crate::linalg) fn cholesky(x: &Matrix, upper: bool) -> Result<Matrix> {
     ensure!(outcome.is_ok(), Value, "a matrix is not positive definite");
     let entry = |i, j| if i >= j { l[(i, j)] } else { 0.0 };
     Ok(matrix(side, side, |i, j| if upper { entry(j, i) } else { entry(i, j) }))
+}
+
+/// The lower factor and 1, or else the identity and 0.
+pub(in crate::linalg) fn cholesky_or_identity(x: &Matrix) -> [Matrix; 2] {
+    cholesky(x, false).map_or_else(|_| [identity(x.nrows(), x.nrows()), scalar(0.0)], |l| [l, scalar(1.0)])
 }

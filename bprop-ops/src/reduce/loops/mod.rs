@@ -11,6 +11,7 @@ mod sort;
 pub(super) use fold::fold_axes;
 pub(super) use scan::Scan;
 pub(super) use search::first_extremes;
+pub(crate) use sort::rank;
 pub(super) use sort::sort_axis;
 
 use bprop::kernel::vectorize;

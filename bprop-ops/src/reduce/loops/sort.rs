@@ -110,7 +110,7 @@ fn drop_surplus<K: Key>(keys: &mut Vec<K>, count: usize) -> K {
 
 /// An integer as wide as `T` that has the order of the values. Both zeros have one rank, and NaN has the highest.
 #[inline(always)]
-fn rank<T: Number>(value: T) -> u64 {
+pub(crate) fn rank<T: Number>(value: T) -> u64 {
     let sign = 1 << (8 * size_of::<T>() - 1);
     let all = sign | (sign - 1);
     let bits = match T::DTYPE {

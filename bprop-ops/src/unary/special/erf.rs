@@ -45,8 +45,7 @@ pub struct Erfinv;
 impl Erfinv {
     fn element<T: Real>(x: T) -> T {
         let s = (T::of(4.0) - x.mul_add(-x, T::ONE).ln()).sqrt();
-        let (near, far) = (1.0 / 2.0, 1.0 / 6.375);
-        let value = x * s * INVERSE.at(T::of(2.0 / (near - far)) / s - T::of((near + far) / (near - far)));
+        let value = x * s * inverse_over_size(s);
         if x.abs() == T::ONE { x * s } else { value }
     }
 }
@@ -56,7 +55,12 @@ fn erfinv(out: Node, dout: Node) -> Grads {
     Grads { x: dout * ((out * out).exp() / FRAC_2_SQRT_PI) }
 }
 
-/// `erfinv(x) / (x s)` in `1 / s`, for `s = sqrt(4 - log(1 - x^2))` from 6.375 to 2.
+/// `erfinv(x) / (x s)`, for `s = sqrt(4 - log(1 - x^2))` from 2 to 6.375.
+#[inline(always)]
+pub(super) fn inverse_over_size<T: Real>(s: T) -> T {
+    INVERSE.in_reciprocal(s, 2.0, 6.375)
+}
+
 #[rustfmt::skip]
 const INVERSE: Chebyshev<40, 18> = Chebyshev([
     0.691367403713635, -0.25452899383814526, -0.007770653445992286, 0.013246296501324589, 0.0021698892269727595,

@@ -3,7 +3,9 @@
 use std::f64::consts::PI;
 
 use super::series::{Chebyshev, infer_with_order, map};
+use crate::checks::require_same_floats;
 use crate::prelude::*;
+use crate::ranges::counting;
 
 /// `log(abs(gamma(x)))`. It is +inf at 0 and at the negative integers.
 #[primitive(inputs(x), domain(x = 0.4..4.0))]
@@ -19,6 +21,32 @@ impl Lgamma {
 #[bprop("Lgamma")]
 fn lgamma(x: Node, dout: Node) -> Grads {
     Grads { x: dout * x.digamma() }
+}
+
+/// The logarithm of the multivariate gamma function: `p (p - 1) / 4 log(pi)` plus `Lgamma(x - j / 2)` for each `j < p`.
+#[primitive(inputs(x))]
+pub struct Mvlgamma {
+    /// The dimension, 1 or more.
+    pub p: usize,
+}
+
+#[forward]
+impl Mvlgamma {
+    fn compose(&self, x: Node) -> Result<Node> {
+        require_same_floats(&[x])?;
+        ensure!(self.p > 0, Value, "`p` must be 1 or more, not 0");
+        let steps = counting(self.p).cast(x.dtype()).reshape(Shape::from(vec![1; x.rank()]).inserting(0, self.p));
+        Ok((x - 0.5 * steps).lgamma().sum_over(0) + self.p as f64 * (self.p - 1) as f64 / 4.0 * PI.ln())
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self { p: 3 }, Sample::within([3], 1.5..4.0))]
+    }
+}
+
+#[bprop("Mvlgamma")]
+fn mvlgamma(ib: &Builder) -> Result<Grads> {
+    ib.through_composition()
 }
 
 /// The derivative of [`Lgamma`]. It is -inf at +0, and NaN at the negative integers.
@@ -95,7 +123,7 @@ const TRIGAMMA: Chebyshev<26, 14> = Chebyshev([
 ]);
 
 /// `B(2k) / (2k)!` from `k = 1`, where `B` are the Bernoulli numbers.
-const EULER_MACLAURIN: [f64; 7] = [
+pub(super) const EULER_MACLAURIN: [f64; 7] = [
     1.0 / 12.0,
     -1.0 / 720.0,
     1.0 / 30240.0,
@@ -137,7 +165,7 @@ fn trigamma<T: Real>(x: T) -> T {
     }
 }
 
-fn psi_derivative(order: usize, x: f64) -> f64 {
+pub(super) fn psi_derivative(order: usize, x: f64) -> f64 {
     if order == 0 {
         return psi(x);
     }

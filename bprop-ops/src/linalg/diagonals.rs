@@ -1,0 +1,69 @@
+//! Putting vectors on the diagonals of matrices.
+
+use super::routines::stack;
+use crate::checks::{require_same_numbers, require_shaped};
+use crate::prelude::*;
+
+/// Zeros of this shape, with each vector of `x` on diagonal `k` of its matrix.
+fn on_zeros(x: Node, shape: Vec<usize>, k: i64) -> Node {
+    DiagonalGrad { shape, offset: k, dim1: -2, dim2: -1 }.call(x)
+}
+
+/// For each vector of floats or integers along the last axis, the smallest square matrix that has it on one diagonal
+/// and zeros elsewhere.
+#[primitive(inputs(x), linear(x))]
+pub struct MatrixDiag {
+    /// The column less the row, on the diagonal.
+    #[default(0)]
+    pub k: i64,
+}
+
+#[forward]
+impl MatrixDiag {
+    fn compose(&self, x: Node) -> Result<Node> {
+        require_same_numbers(&[x])?;
+        let (shape, last) = (x.shape(), x.shape().axis(-1)?);
+        let side = shape[last].saturating_add(self.k.unsigned_abs() as usize);
+        Ok(on_zeros(x, [&shape[..last], &[side; 2]].concat(), self.k))
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self { k: -1 }, Sample::floats([2, 2]))]
+    }
+}
+
+#[bprop("MatrixDiag")]
+fn matrix_diag(k: i64, dout: Node) -> Grads {
+    Grads { x: dout.diagonal(k, -2, -1) }
+}
+
+/// Each matrix of floats or integers in the last two axes, with one diagonal replaced by its vector of `diagonal`.
+///
+/// The replaced entries are not read, and get a gradient of 0.
+#[primitive(inputs(x, diagonal), linear(x, diagonal))]
+pub struct MatrixSetDiag {
+    /// The column less the row, on the diagonal.
+    #[default(0)]
+    pub k: i64,
+}
+
+#[forward]
+impl MatrixSetDiag {
+    fn compose(&self, x: Node, diagonal: Node) -> Result<Node> {
+        require_same_numbers(&[x, diagonal])?;
+        let (_, rows, columns) = stack(&x.meta()?)?;
+        let old = x.diagonal(self.k, -2, -1).shape();
+        require_shaped("diagonal", diagonal, &old)?;
+        let flags = Node::constant(&Tensor::scalar(true)).broadcast_to([old[old.len() - 1]]);
+        Ok(on_zeros(flags, vec![rows, columns], self.k).select(on_zeros(diagonal, x.shape().to_vec(), self.k), x))
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self { k: 1 }, (Sample::floats([2, 2, 3]), Sample::floats([2, 2])))]
+    }
+}
+
+#[bprop("MatrixSetDiag")]
+fn matrix_set_diag(ib: &Builder) -> Result<Grads> {
+    ib.through_composition()
+}
