@@ -1,6 +1,7 @@
 """Times forward and backward of single primitives, at about a million f32 elements, beside PyTorch.
 
-primitives.py BPROP [NAME...] prints bprop's eager time over PyTorch's, the worst last.
+primitives.py BPROP [NAME...] prints bprop's eager time over PyTorch's, the worst last. A name is that of a primitive,
+or of one of the `GROUPS`.
 """
 
 from __future__ import annotations
@@ -28,7 +29,10 @@ rng = np.random.default_rng(0)
 
 @dataclass
 class Call:
-    """`peer` computes the output at position `used`, of `outputs`."""
+    """`peer` computes the output at position `used`, of `outputs`.
+
+    The inputs in `grouped` are one tuple. Where PyTorch lacks a gradient, `wrt` lists the inputs that get one.
+    """
 
     name: str
     peer: Callable[..., Any]
@@ -36,14 +40,19 @@ class Call:
     attrs: dict[str, Any] = field(default_factory=dict)
     outputs: int = 1
     used: int = 0
-    is_tuple: bool = False
+    grouped: slice | None = None
+    wrt: list[int] | None = None
+
+    def varied(self) -> list[int]:
+        floats = [index for index, array in enumerate(self.inputs) if array.dtype == np.float32]
+        return floats if self.wrt is None else self.wrt
 
 
 def normal(*shape: int) -> np.ndarray:
     return rng.standard_normal(shape, np.float32)
 
 
-def calls() -> list[Call]:
+def basic_calls() -> list[Call]:
     x, y, row, image = normal(N, N), normal(N, N), normal(N), normal(16, 64, 32, 32)
     unit, positive, mask = rng.uniform(0.05, 0.95, (N, N)).astype(np.float32), np.abs(x) + 0.1, x > 0
     rows, anywhere, channel = rng.integers(0, N, N), rng.integers(0, N, (N, N)), normal(64)
@@ -85,8 +94,8 @@ def calls() -> list[Call]:
         Call("Cummax", lambda x: x.cummax(1)[0], [x], {"axis": 1}, outputs=2),
         Call("Sort", lambda x: x.sort(stable=True)[0], [x], outputs=2),
         Call("TopK", lambda x: x.topk(16)[0], [x], {"k": 16}, outputs=2),
-        Call("Concat", lambda *xs: torch.cat(xs, 1), [x, y], {"axis": 1}, is_tuple=True),
-        Call("Stack", lambda *xs: torch.stack(xs), [x, y], is_tuple=True),
+        Call("Concat", lambda *xs: torch.cat(xs, 1), [x, y], {"axis": 1}, grouped=slice(2)),
+        Call("Stack", lambda *xs: torch.stack(xs), [x, y], grouped=slice(2)),
         Call("Tile", lambda x: x.repeat(2, 1), [x], {"dims": [2, 1]}),
         Call("Slice", lambda x: x[8:-8, 8:-8], [x], {"begin": [8, 8], "size": [N - 16, N - 16]}),
         Call("StridedSlice", lambda x: x[::2, ::3], [x], {"begin": [0, 0], "end": [N, N], "strides": [2, 3]}),
@@ -144,28 +153,184 @@ def calls() -> list[Call]:
     ]
 
 
+def special_calls() -> list[Call]:
+    x, y, unit = normal(N, N), normal(N, N), rng.uniform(0.05, 0.95, (N, N)).astype(np.float32)
+    positive, bits, special = np.abs(x) + 0.1, rng.integers(0, N, (2, N, N)), torch.special
+    plain: dict[str, Callable[..., Any]] = {
+        "Erfcx": special.erfcx, "Ndtr": special.ndtr, "LogNdtr": special.log_ndtr, "Exp2": torch.exp2,
+        "Frac": torch.frac,
+    }  # fmt: skip
+    of_unit: dict[str, Callable[..., Any]] = {"Ndtri": special.ndtri, "Log2": torch.log2, "Log10": torch.log10}
+    bessel: dict[str, Callable[..., Any]] = {
+        "J0": special.bessel_j0, "J1": special.bessel_j1, "Y0": special.bessel_y0, "Y1": special.bessel_y1,
+        "K0": special.modified_bessel_k0, "K0e": special.scaled_modified_bessel_k0,
+        "K1": special.modified_bessel_k1, "K1e": special.scaled_modified_bessel_k1,
+    }  # fmt: skip
+    bitwise: dict[str, Callable[..., Any]] = {
+        "And": torch.bitwise_and, "Or": torch.bitwise_or, "Xor": torch.bitwise_xor,
+    }  # fmt: skip
+    return [
+        *(Call(name, peer, [x]) for name, peer in plain.items()),
+        *(Call(name, peer, [unit]) for name, peer in of_unit.items()),
+        *(Call(f"Bessel{name}", peer, [4 * positive], wrt=[]) for name, peer in bessel.items()),
+        *(Call(f"Bitwise{name}", peer, list(bits)) for name, peer in bitwise.items()),
+        Call("BitwiseNot", torch.bitwise_not, [bits[0]]),
+        Call("Mvlgamma", lambda x: torch.mvlgamma(x, 3), [positive + 1], {"p": 3}),
+        Call("Igamma", torch.igamma, [4 * unit, positive], wrt=[1]),
+        Call("Igammac", torch.igammac, [4 * unit, positive], wrt=[1]),
+        Call("Zeta", special.zeta, [positive + 1, unit], wrt=[1]),
+        Call("Fmax", torch.fmax, [x, y]),
+        Call("Fmin", torch.fmin, [x, y]),
+        Call("NextAfter", torch.nextafter, [x, y], wrt=[]),
+    ]
+
+
+def selection_calls() -> list[Call]:
+    x, y, row, square = normal(N, N), normal(N, N), normal(N), normal(16, 256, 256)
+    rows, anywhere, quartiles = rng.integers(0, N, N), rng.integers(0, N, (N, N)), np.linspace(0.25, 0.75, 3, dtype="f")
+    return [
+        Call("Index", lambda x, i, j: x[i, j], [x, anywhere, anywhere.T.copy()], grouped=slice(1, 3)),
+        Call(
+            "IndexPut",
+            lambda x, i, y: x.index_put((i,), y, True),
+            [x, rows, y],
+            {"accumulate": True},
+            grouped=slice(1, 2),
+        ),
+        Call("IndexAdd", lambda x, i, y: x.index_add(0, i, y), [x, rows, y], {"axis": 0}),
+        Call("Take", torch.take, [x, rng.integers(0, N * N, (N, N))]),
+        Call(
+            "ScatterReduce",
+            lambda x, i, y: x.scatter_reduce(1, i, y, "amax"),
+            [x, anywhere, y],
+            {"dim": 1, "reduce": "amax"},
+        ),
+        Call("SegmentSum", lambda x, i: torch.segment_reduce(x, "sum", lengths=i.bincount()), [x, np.arange(N) // 4]),
+        Call("SegmentMax", lambda x, i: torch.segment_reduce(x, "max", lengths=i.bincount()), [x, np.arange(N) // 4]),
+        Call("SearchSorted", torch.searchsorted, [np.sort(row), x], wrt=[]),
+        Call("NonZero", torch.nonzero, [x > 0]),
+        Call("Unique", lambda x: torch.unique(x, True, True, True)[0], [x], outputs=3, wrt=[]),
+        Call("Bincount", torch.bincount, [anywhere.ravel()]),
+        Call("Kthvalue", lambda x: x.kthvalue(100)[0], [x], {"k": 100}, outputs=2),
+        Call("Median", lambda x: x.median(1)[0], [x], {"axis": 1}, outputs=2),
+        Call("Quantile", lambda x, q: x.quantile(q, 1), [x, quartiles], {"dim": 1}),
+        Call("Var", lambda x: x.var(1), [x], {"dim": 1}),
+        Call("Nansum", lambda x: x.nansum(1), [x], {"dim": 1}),
+        Call("MatrixDiag", torch.diag_embed, [normal(16, 256)]),
+        Call("MatrixSetDiag", lambda x, d: x.diagonal_scatter(d, 0, -2, -1), [square, normal(16, 256)]),
+    ]
+
+
+def solver_calls() -> list[Call]:
+    stack, tall, linalg = normal(16, 256, 256), normal(16, 256, 128), torch.linalg
+    factor, equation = np.tril(stack) / 32 + np.eye(256, dtype=np.float32), "bij,bjk,kl->bil"
+    return [
+        Call(
+            "Einsum",
+            lambda *xs: torch.einsum(equation, *xs),
+            [stack, tall, normal(128, 128)],
+            {"equation": equation},
+            grouped=slice(3),
+        ),
+        Call("Kron", torch.kron, [normal(32, 32), normal(32, 32)]),
+        Call("Lu", lambda x: linalg.lu_factor(x)[0], [stack], outputs=2),
+        Call("Pinv", linalg.pinv, [tall]),
+        Call("Lstsq", lambda a, b: linalg.lstsq(a, b)[0], [tall, normal(16, 256, 8)]),
+        Call("MatrixPower", lambda x: linalg.matrix_power(x, 5), [stack / 16], {"n": 5}),
+        Call("CholeskyInverse", torch.cholesky_inverse, [factor]),
+        Call("Pdist", torch.pdist, [normal(N, 32)]),
+    ]
+
+
+def recurrent(layer: Callable[..., Any], states: int) -> Callable[..., Any]:
+    """PyTorch's fused layer, from zero states."""
+
+    def run(x: Any, *weights: Any) -> Any:
+        zeros = torch.zeros(1, x.shape[1], weights[1].shape[1])
+        return layer(x, [zeros] * states if states > 1 else zeros, weights, True, 1, 0.0, True, False, False)[0]
+
+    return run
+
+
+def layer_calls() -> list[Call]:
+    x, image, channel, rows = normal(N, N), normal(16, 64, 32, 32), normal(64), rng.integers(0, N, N)
+    heads, volume, steps = [normal(4, 8, 512, 64) for _ in "qkv"], normal(4, 16, 16, 32, 32), normal(128, 32, 256)
+    labels = np.where(np.arange(N) < 4, rng.integers(0, N, (N, N)), -1)
+    spelled = [rng.integers(1, 128, (32, 48)), np.full(32, 256), np.full(32, 48)]
+    winners = F.max_pool2d(torch.tensor(normal(16, 64, 64, 64)), 2, return_indices=True)[1].numpy()
+    lstm, gru = ([normal(rows, 256) / 16, normal(rows, 256) / 16, normal(rows), normal(rows)] for rows in (1024, 768))
+    return [
+        Call("FlashAttentionScore", F.scaled_dot_product_attention, heads),
+        Call(
+            "FlashAttentionScore",
+            lambda *qkv: F.scaled_dot_product_attention(*qkv, is_causal=True),
+            heads,
+            {"causal": True},
+        ),
+        Call("LSTM", recurrent(torch.lstm, 2), [steps, *lstm], outputs=3),
+        Call("GRU", recurrent(torch.gru, 1), [steps, *gru], outputs=2),
+        Call("CTCLossV2", lambda *a: F.ctc_loss(*a, reduction="none"), [normal(256, 32, 128) - 5, *spelled]),
+        Call("CrossEntropyLoss", F.cross_entropy, [x, rows]),
+        Call("MultiMarginLoss", F.multi_margin_loss, [x, rows]),
+        Call("MultilabelMarginLoss", F.multilabel_margin_loss, [x, labels]),
+        Call("Threshold", lambda x: F.threshold(x, 0.5, 2.0), [x], {"threshold": 0.5, "value": 2.0}),
+        Call("Renorm", lambda x: x.renorm(2, 0, 32), [x], {"p": 2, "dim": 0, "maxnorm": 32}),
+        Call(
+            "InstanceNorm", lambda x, g, b: F.instance_norm(x, weight=g, bias=b), [image, channel, channel], outputs=3
+        ),
+        Call("Convolution", lambda *a: F.conv2d(*a, padding=1), [image, normal(64, 64, 3, 3), channel], {"padding": 1}),
+        Call(
+            "Convolution",
+            lambda *a: F.conv_transpose1d(*a, stride=2),
+            [normal(16, 64, N), normal(64, 64, 4), channel],
+            {"transposed": True, "stride": 2},
+        ),
+        Call(
+            "Resize", lambda x: F.interpolate(x, (48, 48), mode="bicubic"), [image], {"size": [48, 48], "mode": "cubic"}
+        ),
+        Call(
+            "GridSampler3D", lambda *a: F.grid_sample(*a, align_corners=False), [volume, normal(4, 16, 32, 32, 3) / 2]
+        ),
+        Call("MaxPoolWithIndices", lambda x: F.max_pool2d(x, 3, 2), [image], {"kernel_size": 3, "strides": 2}, 2),
+        Call("MaxUnpool2D", lambda x, i: F.max_unpool2d(x, i, 2), [image, winners], {"output_shape": [64, 64]}),
+        Call("AdaptiveAvgPool3D", lambda x: F.adaptive_avg_pool3d(x, 7), [volume], {"output_size": 7}),
+        Call("AdaptiveMaxPool3D", lambda x: F.adaptive_max_pool3d(x, 7), [volume], {"output_size": 7}, outputs=2),
+    ]
+
+
+GROUPS = {
+    "basic": basic_calls, "special": special_calls, "select": selection_calls, "solvers": solver_calls,
+    "layers": layer_calls,
+}  # fmt: skip
+
+
 def time_peer(call: Call) -> tuple[float, np.ndarray]:
     """The median milliseconds, and the dout that both sides use."""
-    inputs = [torch.tensor(array, requires_grad=array.dtype == np.float32) for array in call.inputs]
+    inputs = [torch.tensor(array, requires_grad=index in call.varied()) for index, array in enumerate(call.inputs)]
     floats = [tensor for tensor in inputs if tensor.requires_grad]
     dout = torch.randint(1, 9, call.peer(*inputs).shape).float()
     times: list[float] = []
     while len(times) < 7 or sum(times) < 300:
         start = time.perf_counter()
-        torch.autograd.grad(call.peer(*inputs), floats, dout, allow_unused=True)
+        torch.autograd.grad(call.peer(*inputs), floats, dout, allow_unused=True) if floats else call.peer(*inputs)
         times.append((time.perf_counter() - start) * 1e3)
     return statistics.median(times), dout.numpy()
 
 
 def time_bprop(bprop: str, call: Call, dout: np.ndarray, folder: Path) -> float:
     arrays = {f"x{index}": array for index, array in enumerate(call.inputs)}
-    outs, args = [f"y{index}" for index in range(call.outputs)], list(arrays)
+    outs = [f"y{index}" for index in range(call.outputs)]
+    args: list[Any] = list(arrays)
+    if call.grouped:
+        args[call.grouped] = [args[call.grouped]]
     case = {
         "inputs": {name: {"dtype": DTYPES[a.dtype.name], "shape": a.shape} for name, a in arrays.items()},
-        "nodes": [{"op": call.name, "args": [args] if call.is_tuple else args, "attrs": call.attrs, "outs": outs}],
+        "nodes": [{"op": call.name, "args": args, "attrs": call.attrs, "outs": outs}],
         "outputs": [outs[call.used]],
-        "wrt": [name for name, array in arrays.items() if array.dtype == np.float32],
-        "douts": [{"dtype": "f32", "shape": dout.shape, "data": dout.astype(int).ravel().tolist()}],
+        "wrt": [f"x{index}" for index in call.varied()],
+        "douts": [
+            {"dtype": "f32", "shape": dout.shape, "data": dout.astype(int).ravel().tolist()} if call.varied() else None
+        ],
     }
     program, tensors = folder / "case.json", folder / "inputs.safetensors"
     program.write_text(json.dumps(case))
@@ -176,7 +341,9 @@ def time_bprop(bprop: str, call: Call, dout: np.ndarray, folder: Path) -> float:
 
 def main(bprop: str, *names: str) -> None:
     rows = []
-    for call in [call for call in calls() if not names or call.name in names]:
+    for call in [
+        call for group, calls in GROUPS.items() for call in calls() if not names or {group, call.name} & {*names}
+    ]:
         peer, dout = time_peer(call)
         with tempfile.TemporaryDirectory() as folder:
             own = time_bprop(bprop, call, dout, Path(folder))

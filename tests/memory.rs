@@ -40,6 +40,7 @@ fn growth(warm_up: usize, rounds: usize, mut step: impl FnMut(usize)) -> usize {
 fn memory_follows_the_job() {
     checkpoints_save_only_their_inputs();
     solvers_keep_no_steps();
+    attention_and_cross_entropy_hold_no_spare_matrix();
     neither_steps_nor_new_shapes_pile_up();
 }
 
@@ -74,6 +75,20 @@ fn solvers_keep_no_steps() {
     // Some thirty steps, and over a thousand. The first run fills the caches.
     let [_, few, many] = [0.05, 0.05, 0.002].map(peaks);
     assert!(few.iter().zip(many).all(|(few, many)| many < few + few / 4), "{few:?} {many:?}");
+}
+
+fn attention_and_cross_entropy_hold_no_spare_matrix() {
+    use bprop::v2::ops::{CrossEntropyLossExt, FlashAttentionScoreExt};
+
+    let (side, absent) = (1024, None::<Tensor>);
+    let (heads, logits) = (Tensor::from_vec([1, 1, side, 1], vec![0.5f32; side]), vec![0.5f32; side * side]);
+    let (logits, labels) = (Tensor::from_vec([side, side], logits), Tensor::zeros(DType::I64, [side]));
+    let attention = || grad(|x: &Tensor| x.causal_attention(x, x, &absent).sum())(&heads);
+    let loss = || grad(|x: &Tensor| x.cross_entropy_loss(&labels, &absent))(&logits);
+    // The first product of a thread reserves its working memory.
+    let [_, attention, loss] =
+        [peak(attention), peak(attention), peak(loss)].map(|bytes| bytes as f64 / (4 * side * side) as f64);
+    assert!(attention < 0.3 && loss < 1.3, "{attention} and {loss} matrices");
 }
 
 fn neither_steps_nor_new_shapes_pile_up() {

@@ -55,7 +55,8 @@ impl TensorExt for Tensor {
 /// # Ok::<(), bprop::Error>(())
 /// ```
 pub trait OperandExt: Operand {
-    /// Each element moved into the range from `least` to `most`. NaN stays, and an element at a bound keeps its gradient.
+    /// Each element moved into the range from `least` to `most`. NaN stays, and an element at a bound keeps its
+    /// gradient.
     #[track_caller]
     fn clamp(&self, least: impl Input<Self>, most: impl Input<Self>) -> Self {
         let raised = self.less(&least).select(least, self);

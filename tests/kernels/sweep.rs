@@ -14,7 +14,7 @@ fn is_excused(name: &str, is_slope: bool, point: &[f32]) -> bool {
     let infinite = point.iter().any(|x| x.is_infinite());
     match (name, point) {
         // No limit at infinity, or one that `FAR` is too near to show.
-        ("Mod" | "FloorMod" | "Digamma" | "NanToNum", [x, ..]) if x.is_infinite() => true,
+        ("Mod" | "FloorMod" | "Digamma" | "NanToNum" | "Frac" | "NextAfter", [x, ..]) if x.is_infinite() => true,
         ("Pow", [x, y]) if x.is_infinite() && y.abs() < 1e-3 => true,
         // Infinity beside 0, beside another infinity, or beside a term that overflows.
         (_, [_, _, ..]) if infinite && point.iter().all(|x| x.is_infinite() || *x == 0.0) => true,

@@ -39,15 +39,13 @@ pub mod v2 {
                 }
             )*};
         }
-        primitives!(Clamp "Later1", Var "Later2", Dot "Later3", Complex "Later4", Index "Later5", Take "Later6");
+        primitives!(Complex "Later1", Index "Later2");
     }
 
     pub mod prelude {
         pub use bprop::v2::prelude::*;
 
-        pub use super::ops::{
-            Clamp, ClampExt, Complex, ComplexExt, Dot, DotExt, Index, IndexExt, Take, TakeExt, Var, VarExt,
-        };
+        pub use super::ops::{Complex, ComplexExt, Index, IndexExt};
         pub use super::{RealExt, vmap};
     }
 }
@@ -57,6 +55,6 @@ fn a_program_that_asks_for_the_new_names_gets_them() -> Result<()> {
     use v2::prelude::*;
 
     let x = Tensor::scalar(2.0);
-    assert_eq!([x.clamp().item::<f64>()?, x.dot().item()?, vmap(&x), RealExt::lgamma(2.0)], [-1.0; 4]);
+    assert_eq!([x.complex().item::<f64>()?, x.clamp(-3.0, -1.0).item()?, vmap(&x), RealExt::lgamma(2.0)], [-1.0; 4]);
     Ok(())
 }

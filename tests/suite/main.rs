@@ -12,6 +12,7 @@ mod combinations;
 mod control_flow;
 mod edges;
 mod effects;
+mod everyday;
 mod expansion;
 mod explaining;
 mod failed_shapes;

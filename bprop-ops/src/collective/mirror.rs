@@ -6,8 +6,8 @@ use crate::prelude::*;
 
 /// `x` itself, as a weight of which every rank holds a copy: its gradient is the sum of all ranks' `dout`.
 ///
-/// A row-sparse `dout` stays so: the ranks join their lists of rows. A tangent, which stands for a change of every copy, passes
-/// through unchanged. The Rust type is `MirrorOperator`.
+/// A row-sparse `dout` stays so: the ranks join their lists of rows. A tangent, which stands for a change of every
+/// copy, passes through unchanged. The Rust type is `MirrorOperator`.
 #[primitive(
     name = "_MirrorOperator",
     inputs(x),

@@ -137,8 +137,8 @@ fn all_reduce(x: Node, op: ReduceOp, out: Node, dout: Node) -> Result<Grads> {
     Ok(Grads { x: op.scaled(sum_over_ranks(dout, None), x, || out)? })
 }
 
-/// Combines the `x` of all ranks as `AllReduce` does, cuts the result along axis 0 into a block for each rank, and gives
-/// each its own. The number of ranks must divide the extent of that axis.
+/// Combines the `x` of all ranks as `AllReduce` does, cuts the result along axis 0 into a block for each rank, and
+/// gives each its own. The number of ranks must divide the extent of that axis.
 #[primitive(inputs(x), effects, collective, methods(reduce_scatter(op)))]
 pub struct ReduceScatter {
     /// `"sum"`, `"max"`, `"min"` or `"prod"`.

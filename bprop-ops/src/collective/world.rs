@@ -41,7 +41,8 @@ impl World {
 
     /// This process's place among the ranks. MPI starts with the first call or collective, and ends with the process.
     ///
-    /// It is an error if a launcher may have started several ranks, and the `mpi` feature is off or MPI cannot see them.
+    /// It is an error if a launcher may have started several ranks, and the `mpi` feature is off or MPI cannot see
+    /// them.
     pub fn join() -> Result<Self> {
         static JOINED: LazyLock<Result<World>> = LazyLock::new(|| link::open(Launch::find()));
         JOINED.clone()

@@ -96,7 +96,8 @@ impl<T: Real> Attention<'_, T> {
         shares
     }
 
-    /// Turns a row of products into `exp(score - peak)`, and returns the reciprocal of their sum, or 0 if no key is seen.
+    /// Turns a row of products into `exp(score - peak)`, and returns the reciprocal of their sum, or 0 if no key is
+    /// seen.
     fn exponentials(&self, row: &mut [T], visible: usize, mask_start: usize) -> T {
         let (scale, hidden, is_broadcast) = (self.scale, T::NEG_INFINITY, self.mask_steps[3] == 0);
         let (mut biases, mut sees, mut bias): (&[T], &[bool], T) = (&[], &[], T::ZERO);

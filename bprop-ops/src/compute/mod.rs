@@ -12,4 +12,4 @@ pub(crate) mod recurrent;
 pub(crate) mod scratch;
 mod split;
 pub(crate) mod unbounded;
-mod views;
+pub(crate) mod views;

@@ -33,8 +33,8 @@ impl Cell {
     }
 }
 
-/// A layer with at least one example and one unit. `weights` is `[gates * units, units]`, and the first hidden state and
-/// memory are `[batch, units]`.
+/// A layer with at least one example and one unit. `weights` is `[gates * units, units]`, and the first hidden state
+/// and memory are `[batch, units]`.
 pub(crate) struct Layer<'a, T> {
     pub(crate) cell: Cell,
     pub(crate) units: usize,

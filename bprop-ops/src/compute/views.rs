@@ -1,8 +1,16 @@
-//! Views parts of a slice as matrices.
+//! Views parts of a slice as matrices, and a tensor as a slice.
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use ndarray::{ArrayView2, ArrayViewMut2, ShapeBuilder};
+use bprop_core::{Element, Result, Tensor};
+use ndarray::{ArrayView2, ArrayViewMut2, IxDyn, ShapeBuilder};
+
+/// The elements in row-major order, which are copied only if they do not lie so.
+#[inline(never)]
+pub(crate) fn elements<T: Element>(x: &Tensor) -> Result<Cow<'_, [T]>> {
+    x.as_ndarray::<T, IxDyn>()?.to_slice().map_or_else(|| x.to_vec().map(Cow::Owned), |all| Ok(all.into()))
+}
 
 /// The matrix at the start of `slice`, which is not empty, and whose rows are contiguous and start `pitch` apart.
 #[inline(always)]

@@ -1,30 +1,28 @@
 //! Convolution and its transpose over one to three axes, with PyTorch's attributes.
 
 use super::along_channels;
-use super::window::{LARGEST, per_axis, spatial_rank};
+use super::window::{LARGEST, spatial_rank};
 use crate::checks::{require_same_floats, require_shaped};
 use crate::prelude::*;
 
 /// The cross-correlation of `x [N, C, ...]` with `w [O, C / groups, ...]` over 1, 2 or 3 axes, plus `bias [O]`.
-///
-/// An attribute that is a list has an entry for each spatial axis, or one for all.
 #[primitive(inputs(x, w, bias?), linear(x, bias), linear(w, bias), methods(convolution(stride, padding)))]
 pub struct Convolution {
     /// The distance between windows.
-    #[default(vec![1])]
-    pub stride: Vec<usize>,
+    #[default(PerAxis::All(1))]
+    pub stride: PerAxis,
     /// The zeros on both sides of an axis. A list twice as long has those before and after each axis.
-    #[default(vec![0])]
-    pub padding: Vec<usize>,
+    #[default(PerAxis::All(0))]
+    pub padding: PerAxis,
     /// The distance between the taps of the kernel.
-    #[default(vec![1])]
-    pub dilation: Vec<usize>,
+    #[default(PerAxis::All(1))]
+    pub dilation: PerAxis,
     /// Whether it is the adjoint, with `w [C, O / groups, ...]`, which spreads each cell of `x` over a window.
     #[default(false)]
     pub transposed: bool,
     /// The cells that a transposed result gains at the end of an axis, fewer than the stride or the dilation.
-    #[default(vec![0])]
-    pub output_padding: Vec<usize>,
+    #[default(PerAxis::All(0))]
+    pub output_padding: PerAxis,
     /// The number of groups. An output channel reads only the input channels of its own group.
     #[default(1)]
     pub groups: usize,
@@ -34,18 +32,12 @@ impl Convolution {
     /// The same convolution of volumes, whose first axes have one cell.
     fn of_volumes(&self, rank: usize) -> Result<Conv3D> {
         let mut pad = [0; 6];
-        match self.padding.len() == 2 * rank {
-            true => pad[6 - 2 * rank..].copy_from_slice(&self.padding),
-            false => {
-                pad = per_axis("padding", &self.padding, rank, 0)?
-                    .map(|both| [both; 2])
-                    .as_flattened()
-                    .try_into()
-                    .unwrap_or(pad)
-            }
+        match &self.padding {
+            PerAxis::Each(sides) if sides.len() == 2 * rank => pad[6 - 2 * rank..].copy_from_slice(sides),
+            padding => pad.copy_from_slice(padding.of_three("padding", rank, 0)?.map(|both| [both; 2]).as_flattened()),
         }
         let (stride, dilation) =
-            (per_axis("stride", &self.stride, rank, 1)?, per_axis("dilation", &self.dilation, rank, 1)?);
+            (self.stride.of_three("stride", rank, 1)?, self.dilation.of_three("dilation", rank, 1)?);
         let is_sound = stride.iter().chain(&dilation).all(|step| (1..=LARGEST).contains(step));
         ensure!(is_sound, Value, "`stride` and `dilation` must lie from 1 to {LARGEST}");
         Ok(Conv3D { pad_mode: WindowPadding::Pad, pad, stride, dilation, group: self.groups })
@@ -77,7 +69,7 @@ impl Convolution {
         let (rank, shapes) = (spatial_rank(&x.shape())?, [x.shape(), w.shape()]);
         ensure!(w.rank() == x.rank(), Value, "`x` and `w` must have one rank, not shapes {shapes:?}");
         ensure!(shapes.iter().all(|shape| !shape[2..].contains(&0)), Value, "a spatial axis is empty in {shapes:?}");
-        let (conv, extra) = (self.of_volumes(rank)?, per_axis("output_padding", &self.output_padding, rank, 0)?);
+        let (conv, extra) = (self.of_volumes(rank)?, self.output_padding.of_three("output_padding", rank, 0)?);
         ensure!(self.transposed || extra == [0; 3], Value, "`output_padding` must be 0 without `transposed`");
         let [x, w] =
             [x, w].map(|side| side.reshape([&side.shape()[..2], &[1; 3][rank..], &side.shape()[2..]].concat()));
@@ -89,8 +81,9 @@ impl Convolution {
 
     fn samples() -> Vec<Sample> {
         let inputs = (Sample::floats([1, 2, 3]), Sample::floats([2, 2, 2]), Sample::floats([2]));
-        let plain = Self { stride: vec![2], padding: vec![1, 0], ..Self::default() };
-        let adjoint = Self { transposed: true, dilation: vec![3], output_padding: vec![2], ..plain.clone() };
+        let plain = Self { stride: PerAxis::All(2), padding: PerAxis::Each(vec![1, 0]), ..Self::default() };
+        let adjoint =
+            Self { transposed: true, dilation: PerAxis::All(3), output_padding: PerAxis::All(2), ..plain.clone() };
         [plain, adjoint].map(|primitive| Sample::new(primitive, &inputs)).into()
     }
 }

@@ -2,7 +2,7 @@
 
 use bprop::kernel::parallel;
 
-use crate::compute::scratch::{OrFail, reserve, with_scratch};
+use crate::compute::scratch::{OrFail, collected, reserve, with_scratch};
 use crate::prelude::*;
 
 /// The channels that take a point's cells together.
@@ -19,6 +19,7 @@ pub(super) struct Blends {
 
 impl Blends {
     /// Adds a cell to the point that is open. A cell without weight is not read, since it may be infinite.
+    #[inline]
     pub(super) fn add(&mut self, cell: usize, weight: f64) {
         if weight != 0.0 {
             reserve(&mut self.taps, 1).or_fail();
@@ -36,7 +37,8 @@ impl Blends {
     }
 }
 
-/// Maps images `[N, channels, cells]` to samples `[groups, channels, points]`, or with `adjoint` the other way, into zeros.
+/// Maps images `[N, channels, cells]` to samples `[groups, channels, points]`, or with `adjoint` the other way, into
+/// zeros.
 ///
 /// `fill` describes a group.
 #[inline(never)]
@@ -46,18 +48,27 @@ pub(super) fn blend<T: Real>(x: &In<T>, y: &mut Out<T>, adjoint: bool, fill: &(d
     }
     let (images, samples) = if adjoint { (y.shape(), x.shape()) } else { (x.shape(), y.shape()) };
     let ((count, channels, cells), (groups, _, points)) = (images.around(1), samples.around(1));
-    let mut all: Vec<Blends> = (0..groups).map(|_| Blends::default()).collect();
+    let mut all = collected((0..groups).map(|_| Blends::default())).or_fail();
     parallel(all.iter_mut().enumerate(), |(group, blends)| fill(group, blends));
     let plane = if adjoint { cells } else { points };
     let bands = y.chunks_mut(channels * plane).enumerate().flat_map(|(at, planes)| {
         planes.chunks_mut(BAND * plane).enumerate().map(move |(band, planes)| (at, band * BAND, planes))
     });
     if !adjoint {
-        return parallel(bands, |(group, channel, y)| {
-            gather(&all[group], &x[(all[group].image * channels + channel) * cells..], cells, y);
+        // The samples of each band of each image, whose channels are then laid side by side only once.
+        let mut readers = collected((0..count * channels.div_ceil(BAND)).map(|_| Vec::new())).or_fail();
+        bands.for_each(|(group, channel, y)| readers[channel / BAND * count + all[group].image].push((group, y)));
+        return parallel(readers.into_iter().enumerate().filter(|task| !task.1.is_empty()), |(task, readers)| {
+            with_scratch(cells * BAND, |side_by_side: &mut [T]| {
+                let (side_by_side, first) = (side_by_side.as_chunks_mut().0, task / count * BAND);
+                for lane in 0..BAND {
+                    let plane = &x[(task % count * channels + (channels - 1).min(first + lane)) * cells..];
+                    side_by_side.iter_mut().zip(plane).for_each(|(lanes, &value)| lanes[lane] = value);
+                }
+                readers.into_iter().for_each(|(group, y)| gather(&all[group], side_by_side, y));
+            });
         });
     }
-    debug_assert!(all.iter().all(|blends| blends.image < count));
     parallel(bands, |(image, channel, y)| {
         // Any number of points may read one cell, so the sums are in `f64`.
         with_scratch(cells * BAND, |sums: &mut [f64]| {
@@ -73,13 +84,12 @@ pub(super) fn blend<T: Real>(x: &In<T>, y: &mut Out<T>, adjoint: bool, fill: &(d
     });
 }
 
-fn gather<T: Real>(blends: &Blends, planes: &[T], cells: usize, y: &mut [T]) {
+fn gather<T: Real>(blends: &Blends, cells: &[[T; BAND]], y: &mut [T]) {
     let (points, lanes) = (blends.ends.len(), y.len() / blends.ends.len());
-    let planes: [&[T]; BAND] = std::array::from_fn(|lane| &planes[lane.min(lanes - 1) * cells..][..cells]);
     for (point, taps) in blends.points().enumerate() {
         let mut sums = [T::ZERO; BAND];
         for &(cell, weight) in taps {
-            sums.iter_mut().zip(planes).for_each(|(sum, plane)| *sum += T::of(weight) * plane[cell]);
+            sums.iter_mut().zip(cells[cell]).for_each(|(sum, value)| *sum += T::of(weight) * value);
         }
         (0..lanes).for_each(|lane| y[lane * points + point] = sums[lane]);
     }

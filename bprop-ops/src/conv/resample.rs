@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::adaptive::{infer_pooled, spans};
+use super::per_axis::last_of_three;
 use super::spans::Spans;
 use super::stencil::{self, Direction, Stencil};
-use super::window::{ending_in, per_axis, spatial_rank};
+use super::window::{ending_in, spatial_rank};
 use crate::prelude::*;
 
 /// How `Resize` reads `n` cells to make `m`.
@@ -29,7 +30,7 @@ pub enum ResizeMode {
 #[primitive(inputs(x), linear(x), methods(resize(size, mode)))]
 pub struct Resize {
     /// The extent of each spatial axis of the result.
-    pub size: Vec<usize>,
+    pub size: PerAxis,
     /// The filter. A nearest one takes neither flag.
     #[default(ResizeMode::Nearest)]
     pub mode: ResizeMode,
@@ -48,12 +49,12 @@ impl Resize {
         let most_flags = u8::from(matches!(mode, ResizeMode::Linear | ResizeMode::Cubic));
         let is_allowed = u8::from(align_corners) + u8::from(antialias) <= most_flags;
         ensure!(is_allowed, Value, "`align_corners` and `antialias` exclude each other and the nearest modes");
-        ensure!(size.len() == rank, Value, "`size` needs an entry for each of {rank} spatial axes, not {size:?}");
+        let size = size.of_three("size", rank, 1)?[3 - rank..].to_vec();
         Ok(Resample { size, mode: Some(mode), align_corners, antialias, adjoint: false }.call(x))
     }
 
     fn samples() -> Vec<Sample> {
-        let sample = |mode| Sample::new(Self { mode, ..Self::new([3usize, 2]) }, Sample::floats([1, 1, 2, 3]));
+        let sample = |mode| Sample::new(Self { mode, ..Self::new([3, 2]) }, Sample::floats([1, 1, 2, 3]));
         [ResizeMode::Nearest, ResizeMode::Cubic].map(sample).into()
     }
 }
@@ -102,6 +103,9 @@ struct Resample {
     /// Whether it is the adjoint of the map from `size` to the extents of `x`.
     adjoint: bool,
 }
+
+/// Of an output, the length of its span, and a cell.
+type Weight<'a> = Box<dyn Fn(usize, usize, usize) -> f64 + 'a>;
 
 /// The weights of one axis that goes from `size` cells to `count`.
 struct Filter<'a> {
@@ -160,7 +164,7 @@ impl Resample {
     }
 
     #[inline(never)]
-    fn weights<'a>(&self, filter: Filter<'a>) -> (Spans, Box<dyn Fn(usize, usize, usize) -> f64 + 'a>) {
+    fn weights<'a>(&self, filter: Filter<'a>) -> (Spans, Weight<'a>) {
         if self.mode.is_none() {
             return (spans(filter.size, filter.count), Box::new(|_, span, _| 1.0 / span as f64));
         }
@@ -182,12 +186,10 @@ impl Resample {
         Ok(x.with_shape(ending_in(x.shape(), size)))
     }
 
-    fn kernel<T: Real>(&self, x: In<T>, mut y: Unfilled<T>) -> Result<()> {
-        let axes = self.size.len();
-        let (from, to) =
-            (per_axis("x", &x.shape()[x.shape().len() - axes..], axes, 1)?, per_axis("size", &self.size, axes, 1)?);
+    fn kernel<T: Real>(&self, x: In<T>, mut y: Unfilled<T>) {
+        let [from, to] =
+            [&x.shape()[x.shape().len() - self.size.len()..], &self.size].map(|last| last_of_three(last, 1));
         stencil::apply(&mut y, &x, || [0, 1, 2].map(|axis| self.stencil(from[axis], to[axis])));
-        Ok(())
     }
 
     fn samples() -> Vec<Sample> {

@@ -11,8 +11,8 @@ const MOST_SAMPLES: i64 = 1 << 12;
 
 /// Pools the boxes `rois [K, 5]` of `features [N, C, H, W]` into `[K, C, pooled_height, pooled_width]`.
 ///
-/// A box is `(image, x1, y1, x2, y2)`, and its four coordinates get gradients. Each bin is the mean of a grid of bilinear
-/// samples. A sample more than a cell outside the image is 0, and a nearer one is clamped to it.
+/// A box is `(image, x1, y1, x2, y2)`, and its four coordinates get gradients. Each bin is the mean of a grid of
+/// bilinear samples. A sample more than a cell outside the image is 0, and a nearer one is clamped to it.
 #[primitive(inputs(features, rois), linear(features), methods(roi_align(pooled_height, pooled_width, spatial_scale)))]
 pub struct ROIAlign {
     /// The bins down a box, 1 or more.
@@ -60,8 +60,8 @@ fn roi_align(ib: &Builder) -> Result<Grads> {
     ib.through_composition()
 }
 
-/// The bins of `ROIAlign` for `boxes [K, 4]` in the `images [K]`, a derivative of each by its own box, or the adjoint of
-/// either in the features.
+/// The bins of `ROIAlign` for `boxes [K, 4]` in the `images [K]`, a derivative of each by its own box, or the adjoint
+/// of either in the features.
 ///
 /// A bin is linear in the two coordinates of each axis between kinks, so these give every order.
 #[primitive(inputs(x, boxes, images), no_grad(images), linear(x), batch(with = boxes_of_each), methods())]
@@ -74,14 +74,16 @@ struct BoxSamples {
     sample_num: i64,
     /// As in `ROIAlign`.
     aligned: bool,
-    /// For the columns and the rows, whether it is differentiated by the box's end, by its start (false), or by neither.
+    /// For the columns and the rows, whether it is differentiated by the box's end, by its start (false), or by
+    /// neither.
     derivative: [Option<bool>; 2],
     /// For the adjoint, the shape of the features.
     adjoint: Option<[usize; 4]>,
 }
 
 impl BoxSamples {
-    /// The cells and weights of each of `bins` along an axis of `size` cells, on which the box goes from `low` to `high`.
+    /// The cells and weights of each of `bins` along an axis of `size` cells, on which the box goes from `low` to
+    /// `high`.
     fn along(
         &self,
         [low, high]: [f64; 2],

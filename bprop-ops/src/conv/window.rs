@@ -90,12 +90,6 @@ pub(super) fn spatial_rank(x: &[usize]) -> Result<usize> {
     Ok(x.len() - 2)
 }
 
-/// An attribute with a value for each of the last `rank` axes, or one for all, with `flat` for the other axes.
-pub(super) fn per_axis(name: &str, values: &[usize], rank: usize, flat: usize) -> Result<[usize; 3]> {
-    ensure!([1, rank].contains(&values.len()), Value, "`{name}` needs one value or {rank}, not {values:?}");
-    Ok([0, 1, 2].map(|axis| (axis + rank).checked_sub(3).map_or(flat, |own| values[own % values.len()])))
-}
-
 /// Refuses a shape that is not a batch of channels with `rank` spatial axes.
 pub(super) fn require_images(name: &str, shape: &[usize], rank: usize) -> Result<()> {
     ensure!(shape.len() == rank + 2, Value, "`{name}` must have rank {}, not shape {shape:?}", rank + 2);

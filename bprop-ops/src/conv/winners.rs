@@ -7,9 +7,10 @@ use bprop::kernel::parallel;
 use super::adaptive::{infer_pooled, spans};
 use super::maxima::{Windows, beats};
 use super::spans::planes_a_piece;
-use super::window::{Sliding, Window, ending_in, per_axis, require_images, spatial_rank, three_axes};
+use super::window::{Sliding, Window, ending_in, require_images, spatial_rank, three_axes};
 use crate::checks::{extents, require_same_floats, require_shape, require_shaped};
 use crate::compute::scratch::filled;
+use crate::index::rows::require_possible;
 use crate::prelude::*;
 use crate::ranges::counting;
 
@@ -82,20 +83,19 @@ fn search<T: Real>(axes: &[Sliding; 3], x: &[T], filter: &[T], names_taps: bool,
 /// The maximum of each window of `x [N, C, ...]` over 1, 2 or 3 axes, and its row-major `i64` position in those axes.
 ///
 /// The first maximum wins, and gets the whole gradient of its window. Padding never wins, and a NaN beats every number.
-/// An attribute that is a list has an entry for each spatial axis, or one for all.
 #[primitive(inputs(x), outputs(y, argmax), batch(fold(x)))]
 pub struct MaxPoolWithIndices {
     /// The taps of a window.
-    pub kernel_size: Vec<usize>,
+    pub kernel_size: PerAxis,
     /// The distance between windows, if it is not `kernel_size`.
     #[default(None)]
-    pub strides: Option<Vec<usize>>,
+    pub strides: Option<PerAxis>,
     /// The padding on both sides, at most half of the kernel.
-    #[default(vec![0])]
-    pub pads: Vec<usize>,
+    #[default(PerAxis::All(0))]
+    pub pads: PerAxis,
     /// The distance between taps.
-    #[default(vec![1])]
-    pub dilation: Vec<usize>,
+    #[default(PerAxis::All(1))]
+    pub dilation: PerAxis,
     /// Whether a last window that overhangs the padded input is kept, if it starts at or before the last real cell.
     #[default(false)]
     pub ceil_mode: bool,
@@ -104,7 +104,7 @@ pub struct MaxPoolWithIndices {
 impl MaxPoolWithIndices {
     fn axes(&self, x: &[usize]) -> Result<[Sliding; 3]> {
         let rank = spatial_rank(x)?;
-        let of = |name, values: &[usize]| per_axis(name, values, rank, 0);
+        let of = |name, values: &PerAxis| values.of_three(name, rank, 0);
         let (kernels, strides) =
             (of("kernel_size", &self.kernel_size)?, of("strides", self.strides.as_ref().unwrap_or(&self.kernel_size))?);
         let (pads, dilations) = (of("pads", &self.pads)?, of("dilation", &self.dilation)?);
@@ -140,7 +140,8 @@ impl MaxPoolWithIndices {
     }
 
     fn samples() -> Vec<Sample> {
-        let sample = |dilation| Self { pads: vec![1, 0], dilation: vec![dilation], ..Self::new([2usize]) };
+        let sample =
+            |dilation| Self { pads: PerAxis::Each(vec![1, 0]), dilation: PerAxis::All(dilation), ..Self::new(2) };
         [1, 2].map(|dilation| Sample::new(sample(dilation), Sample::floats([1, 1, 3, 4]))).into()
     }
 }
@@ -197,9 +198,11 @@ impl MaxUnpool2D {
         require_same_floats(&[x])?;
         require_images("x", &x.shape(), 2)?;
         require_shaped("argmax", argmax, &x.shape())?;
-        let zeros = x.scalar_like(0.0).broadcast_to(ending_in(&x.shape(), &self.output_shape));
-        let shape = zeros.meta()?.shape().clone();
-        Ok(planes(zeros, 2).scatter(planes(argmax, 2), planes(x, 2), -1).reshape(shape))
+        let shape = ending_in(&x.shape(), &self.output_shape);
+        require_possible(&shape, 1)?;
+        let (table, places) = (vec![shape[0], shape[1], shape[2] * shape[3]], planes(argmax, 2));
+        let wins: Node = ScatterElementsWinners { shape: table.clone(), axis: -1 }.call(places);
+        Ok(GatherDGrad { shape: table, dim: -1 }.call::<Node>((wins.select(planes(x, 2), 0.0), places)).reshape(shape))
     }
 
     fn samples() -> Vec<Sample> {

@@ -21,8 +21,11 @@ pub struct AdvancedIndex {
     pub axes: Option<Vec<i64>>,
 }
 
-/// Axes and indices for a table of shape `[2, 3, 2]`, with the shape that they read: adjacent, apart, and a mask.
-fn sample_indices() -> [(Option<Vec<i64>>, Vec<Tensor>, Vec<usize>); 3] {
+/// Axes and indices, with the shape that they read.
+type Picks = (Option<Vec<i64>>, Vec<Tensor>, Vec<usize>);
+
+/// For a table of shape `[2, 3, 2]`: adjacent axes, axes that lie apart, and a mask.
+fn sample_indices() -> [Picks; 3] {
     let repeating = || Tensor::from([1i64, -1, 0]);
     [
         (Some(vec![1]), vec![Tensor::from([2i32, 0, 2])], vec![2, 3, 2]),
@@ -110,7 +113,7 @@ impl IndexPut {
     }
 
     fn samples() -> Vec<Sample> {
-        let sample = |((axes, indices, picked), accumulate): ((_, _, Vec<usize>), bool)| {
+        let sample = |((axes, indices, picked), accumulate): (Picks, bool)| {
             let inputs = (Sample::floats([2, 3, 2]), indices, Sample::floats(&picked[1..]));
             Sample::new(Self { axes, accumulate }, inputs)
         };

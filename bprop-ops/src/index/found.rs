@@ -1,7 +1,7 @@
 //! Listing what a tensor holds, in results whose shapes depend on that.
 
 use super::places::true_places;
-use super::rows::{Rows, require_shape};
+use super::rows::{Rows, extremes, require_shape};
 use crate::checks::extents;
 use crate::compute::scratch::collected;
 use crate::prelude::*;
@@ -120,9 +120,9 @@ pub struct Bincount {
 impl Bincount {
     fn infer(&self, x: Indices, weights: Option<&Abstract>) -> Result<Abstract> {
         extents::<1>("x", x.shape())?;
-        let (least, most) = x.iter().fold((0, -1), |(least, most), &entry| (entry.min(least), entry.max(most)));
-        ensure!(least == 0, Value, "`x` holds {least}, which is negative");
-        let length = self.minlength.max((most as usize).wrapping_add(1));
+        let (least, most) = extremes(&x);
+        ensure!(least >= 0, Value, "`x` holds {least}, which is negative");
+        let length = self.minlength.max((most.max(-1) as usize).wrapping_add(1));
         let Some(weights) = weights else { return Ok(Abstract::new(DType::I64, [length])) };
         ensure!(weights.dtype().is_float(), Type, "`weights` must be floats, not {weights}");
         require_shape("weights", weights, x.shape()).map(|()| weights.with_shape([length]))

@@ -1,7 +1,8 @@
 //! The places that advanced indices name.
 
-use super::rows::{Rows, require_possible, wrapped};
+use super::rows::{Rows, require_possible, require_within};
 use crate::compute::scratch::{collected, filled, reserved};
+use crate::compute::views::elements;
 use crate::prelude::*;
 use crate::shape::route::strides;
 
@@ -74,49 +75,50 @@ fn layout_of(table: &Shape, indices: &[Tensor], axes: &Option<Vec<i64>>) -> Resu
 /// The shape that an index tensor counts as.
 fn effective_shape(index: &Tensor) -> Result<Shape> {
     Ok(match index.dtype() {
-        DType::Bool => [index.to_vec::<bool>()?.into_iter().map(usize::from).sum()].into(),
+        DType::Bool => [elements::<bool>(index)?.iter().map(|&flag| usize::from(flag)).sum()].into(),
         _ => index.shape(),
     })
+}
+
+fn common_shape(indices: &[Tensor]) -> Result<Shape> {
+    indices.iter().try_fold(Shape::default(), |common, index| common.broadcast(&effective_shape(index)?))
 }
 
 impl Places {
     #[inline(never)]
     pub(super) fn shape(table: &Shape, indices: &[Tensor], axes: &Option<Vec<i64>>) -> Result<Shape> {
-        let layout = layout_of(table, indices, axes)?;
-        let common = indices.iter().try_fold(Shape::default(), |all, index| all.broadcast(&effective_shape(index)?))?;
-        Ok(layout.picked(&common))
+        Ok(layout_of(table, indices, axes)?.picked(&common_shape(indices)?))
     }
 
     #[inline(never)]
     pub(super) fn new(table: &Shape, indices: &[Tensor], axes: &Option<Vec<i64>>) -> Result<Self> {
         let layout = layout_of(table, indices, axes)?;
         let steps = strides(&table[..layout.end]);
-        let mut all = Vec::new();
-        for (index, &first) in indices.iter().zip(&layout.firsts) {
-            all.push(match index.dtype() {
-                DType::Bool => {
-                    let places = true_places(&index.to_vec()?)?;
-                    (Shape::from([places.len()]), places, steps[first + index.rank() - 1])
-                }
-                dtype => {
-                    let places = if dtype == DType::I64 { index.to_vec() } else { index.cast(DType::I64).to_vec() }?;
-                    (index.shape(), wrapped("indices", &places, table[first])?.into_owned(), steps[first])
-                }
-            });
-        }
-        let common = all.iter().try_fold(Shape::default(), |common, (own, ..)| common.broadcast(own))?;
+        let common = common_shape(indices)?;
         let shape = layout.picked(&common);
         require_possible(&shape, 1)?;
-        let mut offsets = filled(0, common.size())?;
-        for (own, mut places, step) in all {
-            if places.len() != offsets.len() {
-                places = collected(sources(&own, &common)?.into_iter().map(|source| places[source as usize]))?;
+        let mut positions = filled(0, common.size())?;
+        for (index, &first) in indices.iter().zip(&layout.firsts) {
+            let meta = index.meta()?;
+            let wide = if meta.dtype() == DType::I32 { index.cast(DType::I64) } else { index.clone() };
+            let mut places =
+                if meta.dtype() == DType::Bool { true_places(&elements(index)?)?.into() } else { elements(&wide)? };
+            let (extent, step) =
+                (table[first..first + width(&meta)].iter().product::<usize>() as i64, steps[first + width(&meta) - 1]);
+            require_within("indices", &places, -extent..extent)?;
+            if places.len() != positions.len() {
+                let sources = sources(&effective_shape(index)?, &common)?;
+                places = collected(sources.into_iter().map(|source| places[source as usize]))?.into();
             }
-            offsets.iter_mut().zip(places).for_each(|(offset, place)| *offset += place * step as i64);
+            for (position, &place) in positions.iter_mut().zip(&*places) {
+                *position += (place + if place < 0 { extent } else { 0 }) * step as i64;
+            }
         }
         let outer = layout.others.iter().filter(|&&axis| axis < layout.end);
         let outer = grid(&mut outer.map(|&axis| (table[axis], steps[axis])))?;
-        let positions = if layout.lead > 0 { sums(&outer, &offsets) } else { sums(&offsets, &outer) }?;
+        if outer.len() != 1 {
+            positions = if layout.lead > 0 { sums(&outer, &positions) } else { sums(&positions, &outer) }?;
+        }
         Ok(Self { shape, positions, layout })
     }
 

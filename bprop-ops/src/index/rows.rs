@@ -15,13 +15,19 @@ pub(crate) const PIECE: usize = 1 << 16;
 /// The position of a row that reads as zeros and is never written.
 pub(crate) const NOWHERE: i64 = -1;
 
+/// The least and the largest index, which are the wrong way round if there is none.
+#[inline(never)]
+pub(super) fn extremes(indices: &[i64]) -> (i64, i64) {
+    vectorize(
+        #[inline(always)]
+        || indices.iter().fold((i64::MAX, i64::MIN), |(least, most), &index| (least.min(index), most.max(index))),
+    )
+}
+
 /// Refuses indices outside `allowed`, and says whether any is negative.
 #[inline(never)]
 pub(crate) fn require_within(name: &str, indices: &[i64], allowed: Range<i64>) -> Result<bool> {
-    let (least, most) = vectorize(
-        #[inline(always)]
-        || indices.iter().fold((i64::MAX, i64::MIN), |(least, most), &index| (least.min(index), most.max(index))),
-    );
+    let (least, most) = extremes(indices);
     let culprit = if least < allowed.start { least } else { most };
     let fits = indices.is_empty() || allowed.contains(&culprit);
     ensure!(fits, Value, "`{name}` holds {culprit}, which is out of range for extent {}", allowed.end);

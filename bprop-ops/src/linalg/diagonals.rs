@@ -3,11 +3,7 @@
 use super::routines::stack;
 use crate::checks::{require_same_numbers, require_shaped};
 use crate::prelude::*;
-
-/// Zeros of this shape, with each vector of `x` on diagonal `k` of its matrix.
-fn on_zeros(x: Node, shape: Vec<usize>, k: i64) -> Node {
-    DiagonalGrad { shape, offset: k, dim1: -2, dim2: -1 }.call(x)
-}
+use crate::ranges::counting;
 
 /// For each vector of floats or integers along the last axis, the smallest square matrix that has it on one diagonal
 /// and zeros elsewhere.
@@ -24,7 +20,7 @@ impl MatrixDiag {
         require_same_numbers(&[x])?;
         let (shape, last) = (x.shape(), x.shape().axis(-1)?);
         let side = shape[last].saturating_add(self.k.unsigned_abs() as usize);
-        Ok(on_zeros(x, [&shape[..last], &[side; 2]].concat(), self.k))
+        Ok(DiagonalGrad { shape: [&shape[..last], &[side; 2]].concat(), offset: self.k, dim1: -2, dim2: -1 }.call(x))
     }
 
     fn samples() -> Vec<Sample> {
@@ -51,11 +47,12 @@ pub struct MatrixSetDiag {
 impl MatrixSetDiag {
     fn compose(&self, x: Node, diagonal: Node) -> Result<Node> {
         require_same_numbers(&[x, diagonal])?;
-        let (_, rows, columns) = stack(&x.meta()?)?;
+        stack(&x.meta()?)?;
         let old = x.diagonal(self.k, -2, -1).shape();
         require_shaped("diagonal", diagonal, &old)?;
-        let flags = Node::constant(&Tensor::scalar(true)).broadcast_to([old[old.len() - 1]]);
-        Ok(on_zeros(flags, vec![rows, columns], self.k).select(on_zeros(diagonal, x.shape().to_vec(), self.k), x))
+        let from = |first: i64| counting(old[old.len() - 1]) + Node::constant(&Tensor::scalar(first.max(0)));
+        let places = [from(self.k.saturating_neg()), from(self.k)];
+        Ok(IndexPut { axes: Some(vec![-2, -1]), accumulate: false }.call((x, places, diagonal)))
     }
 
     fn samples() -> Vec<Sample> {
@@ -64,6 +61,6 @@ impl MatrixSetDiag {
 }
 
 #[bprop("MatrixSetDiag")]
-fn matrix_set_diag(ib: &Builder) -> Result<Grads> {
-    ib.through_composition()
+fn matrix_set_diag(diagonal: Node, k: i64, dout: Node) -> Grads {
+    Grads { x: MatrixSetDiag { k }.call((dout, diagonal.out_zeros())), diagonal: dout.diagonal(k, -2, -1) }
 }

@@ -96,8 +96,15 @@ impl Pdist {
 }
 
 #[bprop("Pdist")]
-fn pdist(ib: &Builder) -> Result<Grads> {
-    ib.through_composition()
+fn pdist(x: Node, p: f64, out: Node, dout: Node) -> Result<Grads> {
+    let n = x.shape()[x.rank() - 2];
+    // The pair of each entry of the whole matrix, counted from 1, and 0 on the diagonal.
+    let pair = |i: usize, j: usize| if i == j { 0 } else { (i * (2 * n - i - 1) / 2 + j - i) as i64 };
+    let pairs = collected((0..n * n).map(|at| pair((at / n).min(at % n), (at / n).max(at % n))))?;
+    let (pairs, paddings) =
+        (Node::constant(&Tensor::from_vec([n, n], pairs)), [vec![[0, 0]; x.rank() - 2], vec![[1, 0]]].concat());
+    let [distances, weights] = [out, dout].map(|half| half.pad(paddings.clone()).gather(pairs, -1));
+    Ok(Grads { x: cdist(x, x, p, distances, weights)?.x2 })
 }
 
 pub(super) fn infer_distances(x1: &Abstract, x2: &Abstract) -> Result<Abstract> {

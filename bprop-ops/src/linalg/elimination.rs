@@ -8,8 +8,9 @@ use crate::reduce::with_indices;
 
 /// Gaussian elimination of each `[m, n]` matrix of floats: row `p[i]` of `x` is row `i` of `l · u`.
 ///
-/// `lu` holds `l` below the diagonal, without its ones, and `u` on and above it. Each step takes the first row whose entry
-/// is largest in magnitude, and does nothing if that is 0. Derivatives hold `p` fixed, and need a matrix of full rank.
+/// `lu` holds `l` below the diagonal, without its ones, and `u` on and above it. Each step takes the first row whose
+/// entry is largest in magnitude, and does nothing if that is 0. Derivatives hold `p` fixed, and need a matrix of full
+/// rank.
 #[primitive(inputs(x), outputs(lu, p), batch(stack(x)), methods(lu()))]
 pub struct Lu {
     /// The dtype of `p`: `i32` or `i64`.

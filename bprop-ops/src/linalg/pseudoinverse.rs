@@ -68,6 +68,9 @@ impl Lstsq {
 }
 
 #[bprop("Lstsq")]
-fn lstsq(ib: &Builder) -> Result<Grads> {
-    ib.through_composition()
+fn lstsq(a: Node, b: Node, rtol: Option<f64>, out: Node, dout: Node) -> Grads {
+    let inverse: Node = Pinv { rtol }.call(a);
+    let db = inverse.t().dot(dout);
+    let (residual, unseen) = (b - a.dot(out), dout - inverse.dot(a.dot(dout)));
+    Grads { a: residual.dot(inverse.dot(db).t()) + inverse.t().dot(out).dot(unseen.t()) - db.dot(out.t()), b: db }
 }

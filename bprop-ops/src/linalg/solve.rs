@@ -22,7 +22,8 @@ pub struct MatrixSolve {
 
 /// Makes [`MatrixSolve`] a method of tensors and nodes.
 pub trait MatrixSolveExt: Operand {
-    /// Applies [`MatrixSolve`], with `self` as `matrix`. An `rhs` with one axis fewer holds vectors, as the result does.
+    /// Applies [`MatrixSolve`], with `self` as `matrix`. An `rhs` with one axis fewer holds vectors, as the result
+    /// does.
     #[inline]
     #[track_caller]
     fn solve(&self, rhs: impl Input<Self>) -> Self {

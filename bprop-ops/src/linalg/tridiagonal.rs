@@ -13,8 +13,8 @@ const PIECE: usize = 1 << 12;
 
 /// Solves `t · y = rhs` for floats in linear time, where `rhs` is `[..., n, k]` and `diagonals` is `[..., 3, n]`.
 ///
-/// Column `i` of `diagonals` holds `t[i, i + 1]`, `t[i, i]` and `t[i, i - 1]`. The two entries outside `t` are never read
-/// and get a gradient of 0. A matrix that leaves a pivot of exactly zero is refused.
+/// Column `i` of `diagonals` holds `t[i, i + 1]`, `t[i, i]` and `t[i, i - 1]`. The two entries outside `t` are never
+/// read and get a gradient of 0. A matrix that leaves a pivot of exactly zero is refused.
 #[primitive(inputs(diagonals, rhs), linear(rhs), batch(stack(diagonals, rhs)))]
 pub struct TridiagonalSolve {
     /// Has no effect: rows are always exchanged where that helps.

@@ -52,10 +52,11 @@ fn multi_margin_loss(ib: &Builder) -> Result<Grads> {
     ib.through_composition()
 }
 
-/// For each row of `x [N, C]`, `1 / C` times the sum of `max(0, 1 - x[t] + x[c])` over each label `t` and each class `c`
-/// that is no label. A hinge at exactly 0 passes no gradient.
+/// For each row of `x [N, C]`, `1 / C` times the sum of `max(0, 1 - x[t] + x[c])` over each label `t` and each class
+/// `c` that is no label. A hinge at exactly 0 passes no gradient.
 ///
-/// The labels of a row are its integers in `target [N, C]` before the first -1. An entry below -1, or no class, is refused.
+/// The labels of a row are its integers in `target [N, C]` before the first -1. An entry below -1, or no class, is
+/// refused.
 #[primitive(inputs(x, target), outputs(loss), no_grad(target))]
 pub struct MultilabelMarginLoss {
     /// What becomes of the terms.

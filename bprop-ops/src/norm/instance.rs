@@ -6,8 +6,9 @@ use crate::prelude::*;
 /// Standardises each channel of each sample of `x [N, C, ...]` over its two or more cells, then multiplies by `gamma`
 /// and adds `beta`.
 ///
-/// `mean` and `variance` are moving statistics, which `y` does not depend on. They are returned, moved toward the batch's
-/// averages of the means and the unbiased variances. All four are `[C]`, and ones or zeros where they are left out.
+/// `mean` and `variance` are moving statistics, which `y` does not depend on. They are returned, moved toward the
+/// batch's averages of the means and the unbiased variances. All four are `[C]`, and ones or zeros where they are left
+/// out.
 #[primitive(inputs(x, gamma?, beta?, mean?, variance?), outputs(y, updated_mean, updated_variance))]
 pub struct InstanceNorm {
     /// What is added to the variance under the square root.

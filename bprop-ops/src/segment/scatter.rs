@@ -91,8 +91,24 @@ impl ScatterReduce {
 }
 
 #[bprop("ScatterReduce")]
-fn scatter_reduce(ib: &Builder) -> Result<Grads> {
-    ib.through_composition()
+fn scatter_reduce(
+    ib: &Builder,
+    primitive: ScatterReduce,
+    x: Node,
+    index: Node,
+    src: Node,
+    out: Node,
+    dout: Node,
+) -> Result<Grads> {
+    let ScatterReduce { dim, reduce: PlaceReduction::Amax | PlaceReduction::Amin, include_self } = primitive else {
+        return ib.through_composition();
+    };
+    let count =
+        |flags: Node| GatherDGrad { shape: x.shape().to_vec(), dim }.call::<Node>((flags.cast(DType::I32), index));
+    let wins = src.equal(out.gather_elements(index, dim)).logical_or(src.is_nan());
+    let stays = if include_self { x.equal(out).logical_or(x.is_nan()) } else { count(index.ones_like()).equal(0) };
+    let share = dout / (count(wins) + stays.cast(DType::I32)).maximum(1).cast(x.dtype());
+    Ok(Grads { x: stays.select(share, 0.0), src: wins.select(share.gather_elements(index, dim), 0.0) })
 }
 
 fn sample_updates(primitive: impl Primitive) -> Vec<Sample> {

@@ -33,9 +33,9 @@ fn free_where(is_allowed: Node, like: Node) -> Node {
 
 /// Connectionist temporal classification: for each sequence, `-log` of the sum over the paths that spell its target.
 ///
-/// `log_probs [T, N, C]` need not be normalised, and the derivatives are those of this very formula. `targets [N, S]` and
-/// the lengths `[N]` are integers, and entries past the lengths are not read. Where no path fits, the term is +inf and
-/// its derivatives are 0.
+/// `log_probs [T, N, C]` need not be normalised, and the derivatives are those of this very formula. `targets [N, S]`
+/// and the lengths `[N]` are integers, and entries past the lengths are not read. Where no path fits, the term is +inf
+/// and its derivatives are 0.
 #[primitive(
     inputs(log_probs, targets, input_lengths, target_lengths),
     outputs(loss),
@@ -102,9 +102,9 @@ fn ctc_loss(ib: &Builder) -> Result<Grads> {
 
 /// The transducer loss: for each sequence, `-log` of the sum over the paths through its grid of logits.
 ///
-/// With `p = softmax(acts [N, T, U + 1, C])`, a path goes from `(t, u)` to `(t + 1, u)` by the blank, or to `(t, u + 1)`
-/// by `labels[n, u]`, and ends with a blank. `labels [N, U]` and the lengths `[N]` are integers, and entries past the
-/// lengths are not read.
+/// With `p = softmax(acts [N, T, U + 1, C])`, a path goes from `(t, u)` to `(t + 1, u)` by the blank, or to
+/// `(t, u + 1)` by `labels[n, u]`, and ends with a blank. `labels [N, U]` and the lengths `[N]` are integers, and
+/// entries past the lengths are not read.
 #[primitive(
     inputs(acts, labels, input_lengths, label_lengths),
     outputs(costs),

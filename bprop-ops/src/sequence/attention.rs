@@ -1,12 +1,9 @@
 //! Scaled dot-product attention.
 
-use std::borrow::Cow;
-
-use ndarray::IxDyn;
-
 use crate::batching::Larger;
 use crate::checks::{extents, require_broadcasts, require_shape};
 use crate::compute::attention::{Attention, Mask};
+use crate::compute::views::elements;
 use crate::prelude::*;
 use crate::ranges::counting;
 use crate::shape::route::strides;
@@ -14,8 +11,8 @@ use crate::shape::route::strides;
 /// `softmax(scale_value query · keyᵀ + bias) · value` for each head, which never holds all its scores.
 ///
 /// `query` is `[N, H, L, D]`, `key` is `[N, G, S, D]` and `value` is `[N, G, S, E]`. Each run of `H / G` heads shares
-/// one of the keys. `attn_mask` broadcasts to `[N, H, L, S]`: floats are the bias, and bools say which keys a query sees.
-/// A query that sees none gives zeros. Forward mode and higher orders do hold all the scores.
+/// one of the keys. `attn_mask` broadcasts to `[N, H, L, S]`: floats are the bias, and bools say which keys a query
+/// sees. A query that sees none gives zeros. Forward mode and higher orders do hold all the scores.
 #[primitive(
     inputs(query, key, value, attn_mask?),
     batch(with = attention_of_each),
@@ -32,10 +29,6 @@ pub struct FlashAttentionScore {
 
 fn padded(shape: &[usize]) -> Shape {
     [&[1; 4][shape.len()..], shape].concat().into()
-}
-
-fn elements<T: Element>(x: &Tensor) -> Result<Cow<'_, [T]>> {
-    x.as_ndarray::<T, IxDyn>()?.to_slice().map_or_else(|| x.to_vec().map(Cow::Owned), |all| Ok(all.into()))
 }
 
 impl FlashAttentionScore {

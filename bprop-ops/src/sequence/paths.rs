@@ -10,8 +10,8 @@ use crate::ranges::counting;
 
 /// For each of `N` chains, `-log` of the sum over its paths of the exponential of their total weight.
 ///
-/// `weights[n, t, k, s]` is that of reaching state `s` in step `t` from state `s - k`. A path starts in state 0, and is in
-/// state `ends[n]` after the last step. Without a path the cost is +inf, and its derivatives are 0.
+/// `weights[n, t, k, s]` is that of reaching state `s` in step `t` from state `s - k`. A path starts in state 0, and is
+/// in state `ends[n]` after the last step. Without a path the cost is +inf, and its derivatives are 0.
 #[primitive(inputs(weights, ends), no_grad(ends), batch(fold(weights, ends)), methods())]
 pub(super) struct PathCosts;
 

@@ -5,11 +5,17 @@ use crate::checks::{extents, require_shape};
 use crate::compute::recurrent::{Cell, Layer};
 use crate::prelude::*;
 
-/// The hidden `states [T, N, H]` of an `LSTM` or a `GRU`, from what their inputs add to the `gates`, for one step or more.
+/// The hidden `states [T, N, H]` of an `LSTM` or a `GRU`, from what their inputs add to the `gates`, for one step or
+/// more.
 ///
 /// `memory [N, H]` is the cell state of an LSTM, and for a GRU the bias of the product that its reset gate multiplies.
 /// `saved` holds what the backward pass reads.
-#[primitive(inputs(gates, w, hidden, memory), outputs(states, last_memory, saved), batch(with = steps_of_each), methods())]
+#[primitive(
+    inputs(gates, w, hidden, memory),
+    outputs(states, last_memory, saved),
+    batch(with = steps_of_each),
+    methods()
+)]
 pub(super) struct Recurrence {
     /// The kind of layer.
     pub(super) cell: Cell,

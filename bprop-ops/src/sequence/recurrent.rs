@@ -40,8 +40,8 @@ fn sample_inputs(cell: Cell) -> [Tensor; 5] {
 /// One layer of long short-term memory over `x [T, N, I]`, with PyTorch's weights `w_ih [4H, I]` and `w_hh [4H, H]`.
 ///
 /// `x[t] · w_ihᵀ + b_ih + h · w_hhᵀ + b_hh` has the blocks `i`, `f`, `g` and `o`. Then `c` becomes
-/// `sigmoid(f) c + sigmoid(i) tanh(g)`, and `h` becomes `sigmoid(o) tanh(c)`. `y [T, N, H]` holds each `h`. The biases are
-/// `[4H]` and the states `[N, H]`, and what is left out is zeros.
+/// `sigmoid(f) c + sigmoid(i) tanh(g)`, and `h` becomes `sigmoid(o) tanh(c)`. `y [T, N, H]` holds each `h`. The biases
+/// are `[4H]` and the states `[N, H]`, and what is left out is zeros.
 #[primitive(inputs(x, w_ih, w_hh, b_ih?, b_hh?, h0?, c0?), outputs(y, h_n, c_n), methods(lstm()))]
 pub struct LSTM;
 

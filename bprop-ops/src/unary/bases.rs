@@ -11,24 +11,37 @@ pub struct Exp2;
 #[forward]
 impl Exp2 {
     fn element<T: Real>(x: T) -> T {
-        let x = if x.abs() > T::of(2000.0) { T::of(2000.0).copysign(x) } else { x };
-        let whole = x.round_ties_even();
-        T::of(times_two_to(((x - whole) * T::of(LN_2)).exp().to_f64(), whole.to_f64()))
+        let limit = T::of(if T::DTYPE == DType::F32 { 250.0 } else { 2000.0 });
+        let x = if x.abs() > limit { limit.copysign(x) } else { x };
+        let (whole, terms) = (x.round_ties_even(), if T::DTYPE == DType::F32 { 8 } else { 14 });
+        let mut series = T::ONE;
+        for k in (1..terms).rev() {
+            series = ((x - whole) * T::of(LN_2 / f64::from(k))).mul_add(series, T::ONE);
+        }
+        times_two_to(series, whole)
     }
 }
 
 #[bprop("Exp2")]
-fn exp2(out: Node, dout: Node) -> Grads {
-    Grads { x: dout * (out * LN_2) }
+fn exp2(x: Node, dout: Node) -> Grads {
+    // `out` overflows before its slope does.
+    Grads { x: dout * ((x - 1.0).exp2() * (2.0 * LN_2)) }
 }
 
 /// `x 2^whole`, in two steps so that the result may be subnormal.
 #[inline(always)]
-fn times_two_to(x: f64, whole: f64) -> f64 {
+fn times_two_to<T: Real>(x: T, whole: T) -> T {
+    let half = (T::of(0.5) * whole).floor();
+    x * two_to(half) * two_to(whole - half)
+}
+
+#[inline(always)]
+fn two_to<T: Real>(whole: T) -> T {
     // The sum leaves the biased exponent in the last bits.
-    let power = |exponent: f64| f64::from_bits((exponent + (1023.0 + (1u64 << 52) as f64)).to_bits() << 52);
-    let half = (0.5 * whole).floor();
-    x * power(half) * power(whole - half)
+    match T::DTYPE {
+        DType::F32 => f32::from_bits((whole.cast::<f32>() + (127 + (1 << 23)) as f32).to_bits() << 23).cast(),
+        _ => T::of(f64::from_bits((whole.to_f64() + (1023 + (1u64 << 52)) as f64).to_bits() << 52)),
+    }
 }
 
 /// The logarithm to base 2, exact at the powers of 2. At 0 it is -inf, with a derivative of +inf.
@@ -40,7 +53,7 @@ impl Log2 {
     fn element<T: Real>(x: T) -> T {
         let log = x.ln() * T::of(LOG2_E);
         let whole = log.round_ties_even();
-        if times_two_to(1.0, whole.to_f64()) == x.to_f64() { whole } else { log }
+        if times_two_to(T::ONE, whole) == x { whole } else { log }
     }
 }
 

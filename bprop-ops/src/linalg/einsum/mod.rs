@@ -11,10 +11,11 @@ use crate::prelude::*;
 /// The sum of products that an equation such as `"bij,bjk->bik"` describes, for one or more tensors of floats.
 ///
 /// A term has a letter for each axis, and perhaps `...` for all others. A letter that one input repeats takes its
-/// diagonal, and an extent of 1 broadcasts. What the result leaves out is summed. Without `->`, the result has `...` and
-/// then the letters that occur once, in ASCII order.
+/// diagonal, and an extent of 1 broadcasts. What the result leaves out is summed. Without `->`, the result has `...`
+/// and then the letters that occur once, in ASCII order.
 ///
-/// It runs as matrix products, in the order with the fewest multiplications. From seven tensors on, that is a greedy one.
+/// It runs as matrix products, in the order with the fewest multiplications. From seven tensors on, that is a greedy
+/// one.
 #[primitive(inputs(xs..))]
 pub struct Einsum {
     /// The terms of the inputs, with commas between, and perhaps `->` and the term of the result.

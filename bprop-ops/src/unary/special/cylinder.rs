@@ -2,19 +2,16 @@
 
 use std::f64::consts::FRAC_PI_2;
 
+use bprop::kernel::parallel;
+
+use super::cylinder_values::{Kind, evaluate};
 use super::jet::binomial;
-use super::series::{Chebyshev, infer_with_order};
+use super::series::infer_with_order;
 use crate::prelude::*;
 
-/// The families of Bessel functions.
-#[derive(Attribute, Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
-    J,
-    Y,
-    K,
-    /// `exp(x) K(x)`
-    Ke,
-}
+/// Elements that go through the vector code together, and those that repay a thread.
+const BLOCK: usize = 1 << 8;
+const PIECE: usize = 1 << 11;
 
 /// Declares the function of one kind and order.
 macro_rules! bessel {
@@ -61,28 +58,52 @@ bessel! {
 }
 
 /// A Bessel function of order 0 or 1, or one of its derivatives.
-#[primitive(inputs(x), domain(x = 0.5..4.0), methods())]
+#[primitive(inputs(x), batch(stack(x)), methods())]
 struct BesselDerivative {
     /// The family: `ke` is `k` times `exp(x)`.
-    #[default(Kind::J)]
     kind: Kind,
     /// 0 or 1.
-    #[default(0)]
     order: usize,
     /// The order of the derivative, at most 170.
-    #[default(0)]
     derivative: usize,
 }
 
 #[forward]
 impl BesselDerivative {
-    fn validate(&self, x: &Abstract) -> Result<()> {
+    fn infer(&self, x: &Abstract) -> Result<Abstract> {
         ensure!(self.order <= 1, Value, "`order` must be 0 or 1, not {}", self.order);
-        infer_with_order(x, self.derivative).map(drop)
+        infer_with_order(x, self.derivative)
     }
 
-    fn element<T: Real>(&self, x: T) -> T {
-        T::of(derivative_at(self.kind, self.order as i32, self.derivative, x.to_f64()))
+    fn kernel<T: Real>(&self, x: In<T>, mut y: Unfilled<T>) {
+        parallel(y.chunks_mut(PIECE).zip(x.chunks(PIECE)), |(y, x)| {
+            for (y, x) in y.chunks_mut(BLOCK).zip(x.chunks(BLOCK)) {
+                let block = &mut [0.0; BLOCK][..x.len()];
+                block.iter_mut().zip(x).for_each(|(wide, x)| *wide = x.to_f64());
+                self.replace(block);
+                y.iter_mut().zip(block).for_each(|(y, wide)| *y = T::of(*wide));
+            }
+        });
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self { kind: Kind::Ke, order: 1, derivative: 1 }, Tensor::from([0.7, 30.0]))]
+    }
+}
+
+impl BesselDerivative {
+    #[inline(never)]
+    fn replace(&self, all: &mut [f64]) {
+        match *self {
+            Self { kind, order, derivative: 0 } => evaluate(kind, order, all),
+            Self { kind: kind @ (Kind::J | Kind::Y | Kind::K), order: 0, derivative: 1 } => {
+                evaluate(kind, 1, all);
+                all.iter_mut().for_each(|value| *value = -*value);
+            }
+            Self { kind, order, derivative } => {
+                all.iter_mut().for_each(|x| *x = derivative_at(kind, order as i32, derivative, *x))
+            }
+        }
     }
 }
 
@@ -102,17 +123,13 @@ fn derivative_at(kind: Kind, order: i32, count: usize, x: f64) -> f64 {
         if count == 0 { of(order) } else { (0..=count).map(term).sum::<f64>() * 0.5f64.powi(count as i32) }
     };
     let alternating = |count: usize| if count.is_multiple_of(2) { 1.0 } else { -1.0 };
-    let of_k = |count: usize| {
-        alternating(count) * over_orders(count, 1.0, &|order| modified(order.abs(), x, kind == Kind::Ke))
-    };
+    let of_k = |count: usize| alternating(count) * over_orders(count, 1.0, &|order| modified(kind, order.abs(), x));
     match kind {
-        Kind::J if (order, count) == (0, 1) => -libm::j1(x),
         Kind::J => over_orders(count, -1.0, &|order| libm::jn(order, x)),
         _ if x == 0.0 => alternating(count) * if kind == Kind::Y { f64::NEG_INFINITY } else { f64::INFINITY },
-        Kind::Y if (order, count) == (0, 1) => -libm::y1(x),
         Kind::Y => over_orders(count, -1.0, &|order| libm::yn(order, x)),
         Kind::K => of_k(count),
-        Kind::Ke if count > 0 && x >= ASYMPTOTIC => far_derivative(order, count, x),
+        Kind::Ke if x >= ASYMPTOTIC => far_derivative(order, count, x),
         Kind::Ke => (0..=count).map(|k| binomial(count, k) * of_k(k)).sum(),
     }
 }
@@ -127,41 +144,12 @@ fn far_derivative(order: i32, count: usize, x: f64) -> f64 {
     sum
 }
 
-/// `K` of any order, perhaps times `exp(x)`.
-fn modified(order: i32, x: f64, scaled: bool) -> f64 {
-    let (first, scale) = match x < 2.0 {
-        true => (near(x), if scaled { x.exp() } else { 1.0 }),
-        false => ([FAR_0.at(4.0 / x - 1.0), FAR_1.at(4.0 / x - 1.0)], if scaled { 1.0 } else { (-x).exp() } / x.sqrt()),
-    };
-    scale * (1..=order).fold(first, |[own, next], k| [next, own + 2.0 * f64::from(k) / x * next])[0]
+/// `K` of any order, by the recurrence upward.
+fn modified(kind: Kind, order: i32, x: f64) -> f64 {
+    let first = [0, 1].map(|order| {
+        let mut value = [x];
+        evaluate(kind, order, &mut value);
+        value[0]
+    });
+    (1..=order).fold(first, |[own, next], k| [next, own + 2.0 * f64::from(k) / x * next])[0]
 }
-
-/// `K0` and `K1` by their power series.
-fn near(x: f64) -> [f64; 2] {
-    const EULER: f64 = 0.5772156649015329;
-    let (mut weight, mut term, mut sums) = (-(x.ln() + (EULER - std::f64::consts::LN_2)), 1.0, [0.0; 2]);
-    for k in 1..14 {
-        let inverse = f64::from(k).recip();
-        sums = [sums[0] + term * weight, sums[1] + term * inverse * (weight + 0.5 * inverse)];
-        (weight, term) = (weight + inverse, term * (0.25 * x * x) * (inverse * inverse));
-    }
-    [sums[0], x.recip() - 0.5 * x * sums[1]]
-}
-
-/// `exp(x) K0(x) sqrt(x)` in `1 / x`, for `x` from +inf to 2.
-#[rustfmt::skip]
-const FAR_0: Chebyshev<22, 8> = Chebyshev([
-    1.2201515410329777, -0.0314481013119645, 0.001569883885730053, -0.000128495495816278, 1.3949813718876e-5,
-    -1.831755522719e-6, 2.76681363945e-7, -4.6604898977e-8, 8.574034017e-9, -1.697534509e-9, 3.57739728e-10,
-    -7.9574892e-11, 1.8559491e-11, -4.514598e-12, 1.140341e-12, -2.9801e-13, 8.0329e-14, -2.2275e-14, 6.34e-15,
-    -1.849e-15, 5.51e-16, -1.68e-16,
-]);
-
-/// `exp(x) K1(x) sqrt(x)` in `1 / x`, for `x` from +inf to 2.
-#[rustfmt::skip]
-const FAR_1: Chebyshev<22, 8> = Chebyshev([
-    1.3603130952422213, 0.10392373657681724, -0.002857816859622779, 0.000195215518471352, -1.9361979741661e-5,
-    2.406484947837e-6, -3.50196060309e-7, 5.7410841255e-8, -1.0345762466e-8, 2.015049755e-9, -4.19035476e-10,
-    9.2183152e-11, -2.1299678e-11, 5.13964e-12, -1.289174e-12, 3.34842e-13, -8.9767e-14, 2.4772e-14, -7.02e-15,
-    2.039e-15, -6.06e-16, 1.84e-16,
-]);

@@ -2,15 +2,19 @@
 //!
 //! A derivative by a parameter is that of the series, and one by `x` is that of the integrand.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 
 use super::jet::{Jet, MOST_TERMS, Smooth, binomial, continued_fraction, infer_derivative, log_gamma_derivative};
 use super::series::{broadcast, map_slowly};
 use crate::prelude::*;
 
+/// Below this `x` the continued fraction of the gamma function takes too long, and the series loses few digits.
+const SLOW_FRACTION: f64 = 4.0;
+
 /// The integral of `t^(a - 1) exp(-t) / gamma(a)` from 0 to `x`, for floats `a >= 0` and `x >= 0`, not both 0.
 ///
-/// It has derivatives by `x` of every order, and by `a` up to the eighth. Close to `x = a`, an `a` above 1e10 gives NaN.
+/// It has derivatives by `x` of every order, and by `a` up to the eighth. Close to `x = a`, an `a` above 1e10 gives
+/// NaN.
 #[primitive(inputs(a, x), outputs(out))]
 pub struct Igamma;
 
@@ -90,7 +94,8 @@ fn gamma_share_gradient(a: Node, x: Node, above: bool, order: usize, dout: Node)
     Grads { a: dout * by_a, x: if above { -dout } else { dout } * gamma_integrand(order, a, x) }
 }
 
-/// The integral of `t^(a - 1) (1 - t)^(b - 1) / beta(a, b)` from 0 to `x`, for floats `a > 0`, `b > 0` and `0 <= x <= 1`.
+/// The integral of `t^(a - 1) (1 - t)^(b - 1) / beta(a, b)` from 0 to `x`, for floats `a > 0`, `b > 0` and
+/// `0 <= x <= 1`.
 ///
 /// It has derivatives by `x` of every order, and by `a` and `b` up to the fourth.
 #[primitive(inputs(a, b, x), outputs(out))]
@@ -202,13 +207,13 @@ fn gamma_share<S: Smooth>(a: S, x: f64, above: bool) -> S {
         (a.like(0.0), false)
     } else if x == f64::INFINITY {
         (a.like(0.0), true)
-    } else if x >= shape + 1.0 {
+    } else if x >= shape + 1.0 && x >= SLOW_FRACTION {
         let terms = |n| ((a + -f64::from(n)) * f64::from(n), a * -1.0 + (x + f64::from(2 * n + 1)));
         (a * log_poisson(a, x).exponential() * continued_fraction(terms(0).1, terms), true)
     } else if shape < 0.25 && shape * x.ln() > -0.5 {
         (small_complement(a, x), true)
     } else {
-        (log_poisson(a, x).exponential() * series(a.like(1.0), |term, n| term * x / (a + n)), false)
+        (log_poisson(a, x).exponential() * series(a.like(1.0), |term, n| term * (a.like(x) / (a + n))), false)
     };
     if is_above == above { share } else { share * -1.0 + 1.0 }
 }
@@ -245,10 +250,10 @@ fn log_poisson<S: Smooth>(a: S, x: f64) -> S {
 /// The share above a small `x` for a small `a`, where that below is too close to 1.
 fn small_complement<S: Smooth>(a: S, x: f64) -> S {
     let shape = a.value();
-    // `shape + 1` has lost the last digits of `shape`, which the slope there puts back.
-    let lost = (shape - ((shape + 1.0) - 1.0)) * log_gamma_derivative(1, shape + 1.0);
+    // `shape + 1` has lost the last digits of `shape`, which the slope of `lgamma` near 1 puts back.
+    let lost = (shape - ((shape + 1.0) - 1.0)) * (PI * PI / 6.0 * shape - 0.5772156649015329);
     let log = a * x.ln() - (a + 1.0).log_gamma() + -lost;
-    let rest = series(a.like(-x) / (a + 1.0), |term, n| term * (a + n) / (a + (n + 1.0)) * (-x / (n + 1.0)));
+    let rest = series(a.like(-x) / (a + 1.0), |term, n| term * ((a + n) * -x / ((a + (n + 1.0)) * (n + 1.0))));
     let less_one = log.through(|order| if order == 0 { log.value().exp_m1() } else { log.value().exp() });
     (less_one + log.exponential() * a * rest) * -1.0
 }

@@ -187,7 +187,9 @@ operators! {
     Add add(other: Jet) = |jet| jet.updated(|own, at| own.terms[at] + other.terms[at]);
     Sub sub(other: Jet) = |jet| jet.updated(|own, at| own.terms[at] - other.terms[at]);
     Mul mul(other: Jet) = |jet| jet.updated(|_, at| jet.convolved(&other, at));
-    Div div(other: Jet) = |jet| jet.like(0.0).updated(|own, at| (jet.terms[at] - own.convolved(&other, at)) / other.terms[0]);
+    Div div(other: Jet) = |jet| {
+        jet.like(0.0).updated(|own, at| (jet.terms[at] - own.convolved(&other, at)) / other.terms[0])
+    };
     Add add(constant: f64) = |jet| jet.updated(|own, at| if at == 0 { own.terms[0] + constant } else { own.terms[at] });
     Mul mul(factor: f64) = |jet| jet.updated(|own, at| own.terms[at] * factor);
 }

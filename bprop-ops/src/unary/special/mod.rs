@@ -2,6 +2,7 @@
 
 mod bessel;
 mod cylinder;
+mod cylinder_values;
 mod erf;
 mod gamma;
 mod incomplete;

@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, SQRT_2, TAU};
 
 use super::erf::inverse_over_size;
-use super::series::{Chebyshev, infer_with_order};
+use super::series::{Chebyshev, infer_with_order, map, map_slowly};
 use crate::prelude::*;
 
 /// `exp(x²) erfc(x)`, which neither overflows nor underflows for large `x`.
@@ -23,25 +23,32 @@ fn erfcx(x: Node, dout: Node) -> Grads {
 }
 
 /// A derivative of `Erfcx`.
-#[primitive(inputs(x), methods())]
+#[primitive(inputs(x), batch(stack(x)), methods())]
 struct ErfcxDerivative {
     /// Its order, at most 170.
-    #[default(1)]
     order: usize,
 }
 
 #[forward]
 impl ErfcxDerivative {
-    fn validate(&self, x: &Abstract) -> Result<()> {
-        infer_with_order(x, self.order).map(drop)
+    fn infer(&self, x: &Abstract) -> Result<Abstract> {
+        infer_with_order(x, self.order)
     }
 
-    fn element<T: Real>(&self, x: T) -> T {
-        T::of(tail_derivative(self.order, x.to_f64()))
+    fn kernel<T: Real>(&self, x: In<T>, mut y: Unfilled<T>) {
+        match self.order {
+            1 => map(
+                &x,
+                &mut y,
+                #[inline(always)]
+                |x| tail_slope(x),
+            ),
+            order => map_slowly(&[&x], &mut y, &|[x, ..]| tail_derivative(order, x)),
+        }
     }
 
     fn samples() -> Vec<Sample> {
-        vec![Sample::new(Self::default(), Tensor::from([5.0, 7.0, 40.0]))]
+        [1, 2].map(|order| Sample::new(Self { order }, Tensor::from([-0.8, 5.0, 7.0, 40.0]))).into()
     }
 }
 
@@ -54,6 +61,12 @@ fn erfcx_derivative(x: Node, order: usize, dout: Node) -> Grads {
 fn scaled_tail<T: Real>(x: T) -> T {
     let right = SCALED.on_half_line(x.abs(), 4.0) / (x.abs() + T::ONE);
     if x < T::ZERO { T::of(2.0) * (x * x).exp() - right } else { right }
+}
+
+#[inline(always)]
+fn tail_slope<T: Real>(x: T) -> T {
+    let right = SLOPE.on_half_line(x.abs(), 4.0) * (x.abs() + T::ONE).recip().square();
+    if x < T::ZERO { T::of(4.0) * x * (x * x).exp() + right } else { right }
 }
 
 /// By `y(n + 1) = 2 x y(n) + 2 n y(n - 1)`, whose terms cancel for a large `x`, unless it runs downward.
@@ -145,6 +158,16 @@ const SCALED: Chebyshev<24, 13> = Chebyshev([
     0.002573288148506926, -0.000954537878646794, 0.000260475747532944, -5.3142109585008e-5, 7.433019050177e-6,
     -4.31060013596e-7, -8.6667844619e-8, 2.4441299316e-8, -1.395817933e-9, -4.62925793e-10, 9.1584321e-11,
     4.099661e-12, -3.107093e-12, 1.08592e-13, 9.3156e-14, -8.66e-15, -2.822e-15, 4.04e-16, 9.25e-17,
+]);
+
+/// `(x + 1)²` times the derivative of `erfcx(x)`, likewise.
+#[rustfmt::skip]
+const SLOPE: Chebyshev<26, 14> = Chebyshev([
+    -0.8505034787220818, 0.3258009657744884, -0.019811496457542304, -0.03604940011247209, 0.022702322318108408,
+    -0.007741571372092211, 0.001474970390886755, 3.0289844891816e-5, -0.000134929510082103, 5.3220840512052e-5,
+    -1.1841787670202e-5, 1.340087361961e-6, 7.2380226258e-8, -5.4143994226e-8, 6.370689409e-9, 8.51699847e-10,
+    -3.1443196e-10, 4.418355e-12, 1.0577196e-11, -9.88364e-13, -3.23878e-13, 5.5005e-14, 1.01e-14, -2.516e-15,
+    -3.48e-16, 1.09e-16,
 ]);
 
 /// The continuation of [`inverse_over_size`] in `1 / s`, for `s` from 27.5 to 6.375.
