@@ -115,7 +115,7 @@ pub mod __bindings {
     pub use crate::primitive::{Bucket, Contraction};
     pub use crate::rule::anomaly::is_on as detects_anomalies;
     pub use crate::rule::marks::exact;
-    pub use crate::rule::registry::{FOREIGN, foreign_rule, register_python_bprop, remove_python_bprop};
+    pub use crate::rule::registry::{FOREIGN, foreign_rule, other_name, register_python_bprop, remove_python_bprop};
     pub use crate::scope::{Scope, invalidate_plans};
     pub use crate::transform::{Exported, Remainder, Rest, Reverse, Taped};
     pub use crate::transform::{Snapshot, WithAxes, jacobian_blocks, sparse_matrix, vmap_flat};

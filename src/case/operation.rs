@@ -8,6 +8,7 @@ use super::kind::Kind;
 use super::program::{Application, Operation, Slot};
 use super::syntax::Node;
 use super::{did_you_mean, within};
+use crate::__bindings::other_name;
 use crate::{Argument, Arity, AttributeValue, DynPrimitive, Result, declarations, ensure, error};
 
 /// The operations that take or give functions, which primitives cannot.
@@ -17,7 +18,8 @@ const FORMS: [&str; 5] = ["Function", "Call", "Partial", "Switch", "Depend"];
 pub fn is_function(node: &Node) -> Result<bool> {
     let (op, results) = (&*node.op, node.outs.len());
     let known = || declarations().iter().map(|declaration| declaration.name()).chain(FORMS);
-    ensure!(known().any(|name| name == op), Value, "unknown primitive{}", did_you_mean(op, known()));
+    let hint = || other_name(op).unwrap_or_else(|| did_you_mean(op, known()));
+    ensure!(known().any(|name| name == op), Value, "unknown primitive{}", hint());
     if FORMS.contains(&op) {
         ensure!(node.attrs.as_ref().is_none_or(|all| all.0.is_empty()), Value, "it takes no `attrs`");
         ensure!(op == "Call" || results == 1, Value, "it has 1 output, but `outs` names {results}");

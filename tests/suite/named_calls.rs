@@ -77,3 +77,19 @@ fn a_huge_constant_is_refused_before_it_is_copied() {
         assert_refused(call_named("Reshape", &arguments, &[]), Value, &["Reshape", "`shape`", phrase]);
     }
 }
+
+#[test]
+fn each_other_name_in_the_manual_leads_to_the_primitives_beside_it() {
+    let page = include_str!("../../docs/mindspore.md");
+    let section = page.split("\n## ").find(|section| section.starts_with("Other names")).unwrap();
+    let rows: Vec<_> = section.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` | ")).collect();
+    assert!(rows.len() > 30);
+    for (theirs, ours) in rows {
+        let ours = ours.trim_end_matches(" |");
+        ours.split(" and ").for_each(|own| _ = bprop::declaration(own.trim_matches('`')).unwrap());
+        for name in theirs.split("`, `") {
+            let message = bprop::declaration(name).unwrap_err().to_string();
+            assert!(message.ends_with(&format!("use {ours}")), "{message}");
+        }
+    }
+}

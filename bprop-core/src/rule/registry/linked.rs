@@ -80,7 +80,9 @@ pub fn declaration(name: &str) -> Result<&'static Declaration> {
         }
         (Some(first), _) => Ok(first),
         (None, _) => {
-            Err(error!(Value, "unknown primitive `{name}`{}", nearest_names(name, &mut all.iter().map(|d| d.name), 3)))
+            let hint =
+                super::other_name(name).unwrap_or_else(|| nearest_names(name, &mut all.iter().map(|d| d.name), 3));
+            Err(error!(Value, "unknown primitive `{name}`{hint}"))
         }
     }
 }
