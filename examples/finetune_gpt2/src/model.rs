@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bprop::prelude::*;
+use bprop::v2::prelude::*;
 use serde::Deserialize;
 
 /// The tensors of a model, under the names that `transformers` gives them.
@@ -40,23 +40,23 @@ pub fn loss(weights: &Weights, config: &Config, text: &Tensor) -> Result<Tensor>
     let (batch, length) = (text.shape()[0], text.shape()[1] - 1);
     let [tokens, targets] = [0, 1].map(|start| text.slice([0, start], [batch, length]));
     let (embedding, places) = (get("wte.weight")?, get("wpe.weight")?.slice([0, 0], [length as i64, -1]));
-    let future = Tensor::full(DType::F32, [length, length], f64::NEG_INFINITY).triu(1);
 
     let mut x = (embedding.gather(&tokens, 0) + places).reshape([(batch * length) as i64, -1]);
     for layer in 0..config.n_layer {
         let block = format!("h.{layer}");
         let joined = linear(&norm(&x, &format!("{block}.ln_1"))?, &format!("{block}.attn.c_attn"))?;
         let heads = |part: Tensor| part.reshape([batch as i64, length as i64, config.n_head as i64, -1]);
-        let [query, key, value] = joined.split(1, 3usize).array().map(|part| heads(part).transpose([0, 2, 1, 3]));
+        let [query, key, value] = joined.split(1, 3usize).array().map(|part| heads(part).swap_axes(1, 2));
         let width = if config.scale_attn_weights { key.meta()?.shape()[3] } else { 1 };
         let depth = if config.scale_attn_by_inverse_layer_idx { layer + 1 } else { 1 };
-        let scores = query.batch_matmul(key.transpose([0, 1, 3, 2])) / ((width as f64).sqrt() * depth as f64);
-        let mixed = (scores + &future).softmax(-1).batch_matmul(value).transpose([0, 2, 1, 3]);
+        let attention =
+            FlashAttentionScore { scale_value: Some(1.0 / ((width as f64).sqrt() * depth as f64)), causal: true };
+        let mixed = attention.call::<Tensor>((query, key, value)).swap_axes(1, 2);
         x += linear(&mixed.reshape(x.shape()), &format!("{block}.attn.c_proj"))?;
 
         let hidden = linear(&norm(&x, &format!("{block}.ln_2"))?, &format!("{block}.mlp.c_fc"))?.gelu();
         x += linear(&hidden, &format!("{block}.mlp.c_proj"))?;
     }
-    let logits = MatMul { transpose_a: false, transpose_b: true }.call((norm(&x, "ln_f")?, embedding));
-    Ok(logits.cross_entropy(targets.reshape([-1])))
+    let logits: Tensor = MatMul { transpose_a: false, transpose_b: true }.call((norm(&x, "ln_f")?, embedding));
+    Ok(CrossEntropyLoss::default().call((logits, targets.flatten_all())))
 }
