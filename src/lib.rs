@@ -69,6 +69,8 @@ mod manual {
     struct Overrides;
     #[doc = include_str!("../docs/sparse.md")]
     struct Sparse;
+    #[doc = include_str!("../docs/tensors.md")]
+    struct Tensors;
     #[doc = include_str!("../docs/writing-a-rule.md")]
     struct WritingARule;
 }
