@@ -17,6 +17,7 @@ mod index;
 mod linalg;
 mod loss;
 mod norm;
+mod pullback;
 mod random;
 mod ranges;
 mod reduce;

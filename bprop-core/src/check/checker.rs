@@ -73,7 +73,7 @@ impl CheckReport {
         &self.notes
     }
 
-    /// The primitives that were checked on the way: backward kernels, and any that are not built in.
+    /// The primitives of other crates that were checked on the way, such as a backward kernel.
     pub fn called(&self) -> &[&'static Declaration] {
         &self.called
     }

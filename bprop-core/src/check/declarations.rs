@@ -13,19 +13,14 @@ use crate::primitive::{
 use crate::rule::expander::compile_composition;
 use crate::rule::expander::meaning::{is_residual, require_outputs};
 use crate::value::{Array, Arrays, Layout, with_element};
-use crate::{Abstract, DType, Declaration, Element, Result, Source, Tensor};
+use crate::{Abstract, DType, Element, Result, Tensor};
 
 pub(super) fn of_call(trial: &Trial<'_>, op: &Op, inputs: &[Tensor]) -> Verdict {
     let data = inputs.iter().map(Tensor::concrete).collect::<Result<Vec<_>>>()?;
     Claims::of(trial, &*Call::on(op.as_ref(), &data)?, &data)?.check()
 }
 
-/// Whether a primitive is built in and has a check of its own, which a backward kernel without a rule lacks.
-fn is_checked_alone(declaration: &Declaration) -> bool {
-    declaration.is_built_in() && !declaration.resolve().is_ok_and(|rule| rule.source() == Source::Missing)
-}
-
-/// Tests the calls in a routine that no other check covers, such as a backward kernel, if it is straight code.
+/// Tests the calls in a routine that are not built in, such as a backward kernel, if it is straight code.
 pub(super) fn of_routine(trial: &Trial<'_>, routine: &Routine, arguments: &[Tensor]) -> Verdict {
     let inputs = routine.reads().iter().map(|&leaf| arguments[leaf].concrete()).collect::<Result<Vec<_>>>()?;
     routine.block().map_or(Ok(()), |block| of_block(trial, block, &inputs))
@@ -33,7 +28,7 @@ pub(super) fn of_routine(trial: &Trial<'_>, routine: &Routine, arguments: &[Tens
 
 fn of_block(trial: &Trial<'_>, block: &Block, inputs: &[&Array]) -> Verdict {
     let calls = || block.statements.iter().map(|statement| statement.call.declaration);
-    if calls().all(is_checked_alone) || calls().any(|declaration| declaration.effects) {
+    if calls().all(|declaration| declaration.is_built_in()) || calls().any(|declaration| declaration.effects) {
         return Ok(());
     }
     let mut values: Vec<Array> = inputs.iter().copied().chain(&block.constants).cloned().collect();
@@ -41,7 +36,7 @@ fn of_block(trial: &Trial<'_>, block: &Block, inputs: &[&Array]) -> Verdict {
         let (call, operands) =
             (&statement.call, statement.inputs.iter().map(|&reg| &values[reg as usize]).collect::<Vec<_>>());
         let claims = Claims::of(trial, call, &operands)?;
-        if !is_checked_alone(call.declaration) {
+        if !call.declaration.is_built_in() {
             trial.note_called(call.declaration);
             claims.check().map_err(|fault| match fault {
                 Fault::Wrong(error) => Fault::Wrong(error.within(call.declaration.name, None)),

@@ -6,6 +6,7 @@ use crate::activation::lines::from_peak;
 use crate::checks::{as_indices, extents, require_same_floats, require_shape, require_shaped};
 use crate::compute::scratch::filled;
 use crate::prelude::*;
+use crate::pullback::pulled_back;
 use crate::ranges::counting;
 
 /// `-sum(weight q log_softmax(input))` over the classes, on axis 1 of `input [N, C, ...]` or the only one of `[C]`.
@@ -222,6 +223,7 @@ fn cross_entropy_terms(
 #[primitive(
     inputs(dy, logits, labels?, shares?, weight?),
     no_grad(labels),
+    linear(dy),
     batch(fold(dy, logits, labels, shares)),
     methods()
 )]
@@ -287,4 +289,25 @@ impl CrossEntropyTermsGrad {
             T::ZERO
         })
     }
+
+    fn compose(
+        &self,
+        dy: Node,
+        logits: Node,
+        labels: Option<Node>,
+        shares: Option<Node>,
+        weight: Option<Node>,
+    ) -> Result<Vec<Node>> {
+        pulled_back(vec![logits], dy, &|logits| Ok(self.terms().compose(logits[0], labels, shares, weight)))
+    }
+
+    fn samples() -> Vec<Sample> {
+        let inputs = (Sample::floats([2]), Sample::floats([2, 3]), Tensor::from([2i64, -1]));
+        vec![Sample::new(Self { ignore_index: -1, label_smoothing: 0.1 }, inputs)]
+    }
+}
+
+#[bprop("CrossEntropyTermsGrad")]
+fn cross_entropy_terms_grad(ib: &Builder) -> Result<Grads> {
+    ib.through_composition()
 }

@@ -5,6 +5,7 @@ use crate::checks::{extents, require_broadcasts, require_shape};
 use crate::compute::attention::{Attention, Mask};
 use crate::compute::views::elements;
 use crate::prelude::*;
+use crate::pullback::pulled_back;
 use crate::ranges::counting;
 use crate::shape::route::strides;
 
@@ -127,13 +128,12 @@ impl FlashAttentionScore {
     }
 
     fn samples() -> Vec<Sample> {
-        let inputs =
-            |mask| (Sample::floats([1, 2, 2, 2]), Sample::floats([1, 1, 3, 2]), Sample::floats([1, 1, 3, 2]), mask);
+        let [query, key, value, bias] = [[1, 1, 2, 2]; 4].map(Sample::floats);
         let blind = Tensor::from([[true, false, true], [false; 3]]);
+        let grouped = (Sample::floats([1, 2, 2, 2]), Sample::floats([1, 1, 3, 2]), Sample::floats([1, 1, 3, 1]), blind);
         vec![
-            Sample::new(Self { scale_value: Some(0.6), causal: true }, inputs(Sample::floats([2, 3]))),
-            Sample::new(Self::default(), inputs(blind)),
-            Sample::new(Self::default(), <(_, _, _)>::from([[1, 1, 2, 2]; 3].map(Sample::floats))),
+            Sample::new(Self::default(), (query, key, value, bias)),
+            Sample::new(Self { scale_value: Some(0.6), causal: true }, grouped),
         ]
     }
 }
@@ -156,6 +156,7 @@ fn flash_attention_score(ib: &Builder, primitive: FlashAttentionScore, attn_mask
 #[primitive(
     inputs(dy, query, key, value, attn_mask?),
     outputs(dquery, dkey, dvalue, dmask),
+    linear(dy),
     batch(with = gradients_of_each),
     methods()
 )]
@@ -166,6 +167,12 @@ struct FlashAttentionScoreGrad {
     causal: bool,
     /// Whether the gradient of a mask is computed. If not, `dmask` is empty.
     of_mask: bool,
+}
+
+impl FlashAttentionScoreGrad {
+    fn attention(&self) -> FlashAttentionScore {
+        FlashAttentionScore { scale_value: self.scale_value, causal: self.causal }
+    }
 }
 
 #[forward]
@@ -179,6 +186,8 @@ impl FlashAttentionScoreGrad {
         attn_mask: Option<&Abstract>,
     ) -> Result<Vec<Abstract>> {
         require_shape("dy", dy, FlashAttentionScore::infer(query, key, value, attn_mask)?.shape())?;
+        let is_bias = attn_mask.is_some_and(|mask| mask.dtype().is_float());
+        ensure!(is_bias || !self.of_mask, Type, "only a mask of floats has a gradient");
         let dmask = attn_mask.filter(|_| self.of_mask).map_or([0].into(), |mask| mask.shape().clone());
         Ok(vec![query.clone(), key.clone(), value.clone(), query.with_shape(dmask)])
     }
@@ -195,13 +204,30 @@ impl FlashAttentionScoreGrad {
         mut dvalue: Out<T>,
         mut dmask: Out<T>,
     ) -> Result<()> {
-        let forward = FlashAttentionScore { scale_value: self.scale_value, causal: self.causal };
-        match forward.operands([&query, &key, &value], &attn_mask)? {
+        match self.attention().operands([&query, &key, &value], &attn_mask)? {
             Some(attention) => attention.backward(&dy, [&mut dquery, &mut dkey, &mut dvalue, &mut dmask]),
             None => dquery.fill(T::ZERO),
         }
         Ok(())
     }
+
+    fn compose(&self, dy: Node, query: Node, key: Node, value: Node, attn_mask: Option<Node>) -> Result<Vec<Node>> {
+        let inputs = [query, key, value].into_iter().chain(attn_mask.filter(|_| self.of_mask)).collect();
+        let attend = |x: &[Node]| self.attention().compose(x[0], x[1], x[2], x.get(3).copied().or(attn_mask));
+        let mut gradients = pulled_back(inputs, dy, &attend)?;
+        gradients.resize(4, dy.scalar_like(0.0).broadcast_to([0]));
+        Ok(gradients)
+    }
+
+    fn samples() -> Vec<Sample> {
+        let inputs = <(_, _, _, _, _)>::from([[1, 1, 2, 2]; 5].map(Sample::floats));
+        vec![Sample::new(Self { scale_value: None, causal: false, of_mask: true }, inputs)]
+    }
+}
+
+#[bprop("FlashAttentionScoreGrad")]
+fn flash_attention_score_grad(ib: &Builder) -> Result<Grads> {
+    ib.through_composition()
 }
 
 /// The masks of all the examples, each with a batch of `batch`. One that serves all stays, if it `may_be_shared`.

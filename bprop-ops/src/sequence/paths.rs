@@ -6,6 +6,7 @@ use crate::checks::{extents, require_shape};
 use crate::compute::scratch::with_scratch;
 use crate::index::rows::require_within;
 use crate::prelude::*;
+use crate::pullback::pulled_back;
 use crate::ranges::counting;
 
 /// For each of `N` chains, `-log` of the sum over its paths of the exponential of their total weight.
@@ -54,7 +55,7 @@ fn path_costs(weights: Node, ends: Node, dout: Node) -> Grads {
 }
 
 /// The gradient of `PathCosts`: `-dy` times the share of the paths that make each move.
-#[primitive(inputs(dy, weights, ends), no_grad(ends), batch(fold(dy, weights, ends)), methods())]
+#[primitive(inputs(dy, weights, ends), no_grad(ends), linear(dy), batch(fold(dy, weights, ends)), methods())]
 struct PathCostsGrad;
 
 #[forward]
@@ -71,6 +72,19 @@ impl PathCostsGrad {
         });
         Ok(())
     }
+
+    fn compose(dy: Node, weights: Node, ends: Node) -> Result<Vec<Node>> {
+        pulled_back(vec![weights], dy, &|weights| PathCosts::compose(weights[0], ends))
+    }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self, (Sample::floats([1]), Sample::floats([1, 1, 2, 2]), Tensor::from([1i64])))]
+    }
+}
+
+#[bprop("PathCostsGrad")]
+fn path_costs_grad(ib: &Builder) -> Result<Grads> {
+    ib.through_composition()
 }
 
 #[derive(Clone, Copy)]

@@ -110,6 +110,7 @@ fn recurrence(ib: &Builder, cell: Cell, out: (Node, Node, Node), dout: (Node, No
 #[primitive(
     inputs(dstates, dlast_memory, states, saved, w, hidden, memory),
     outputs(dgates, dhidden, dmemory),
+    linear(dstates, dlast_memory),
     batch(with = gradients_of_each),
     methods()
 )]
@@ -154,6 +155,59 @@ impl RecurrenceGrad {
         let Some(layer) = layer(self.cell, [&w, &hidden, &memory]) else { return Ok(()) };
         layer.backward([&states, &saved, &dstates], [&mut dgates, &mut dhidden, &mut dmemory])
     }
+
+    fn compose(
+        &self,
+        dstates: Node,
+        dlast_memory: Node,
+        states: Node,
+        saved: Node,
+        w: Node,
+        hidden: Node,
+        memory: Node,
+    ) -> (Node, Node, Node) {
+        let saved: Vec<_> = saved.unstack(0).into_iter().map(|step| step.split(1, self.cell.gates() + 1)).collect();
+        let (states, mut dh, mut dmemory, mut dgates) =
+            (states.unstack(0), hidden.out_zeros(), dlast_memory, Vec::new());
+        let slope = |gate: Node| gate * (1.0 - gate);
+        for (step, dstate) in dstates.unstack(0).iter().enumerate().rev() {
+            let (dstate, earlier) = (dh + *dstate, step.checked_sub(1));
+            dgates.push(if let [i, f, g, o, c] = *saved[step] {
+                let (dc, before) =
+                    (dmemory + dstate * o * (1.0 - c.tanh().square()), earlier.map_or(memory, |at| saved[at][4]));
+                let all =
+                    [dc * g * slope(i), dc * before * slope(f), dc * i * (1.0 - g * g), dstate * c.tanh() * slope(o)];
+                (dh, dmemory) = (Node::concat(all, 1).matmul(w), dc * f);
+                Node::concat(all, 1)
+            } else {
+                let ([r, z, new, gated], before) =
+                    (saved[step].clone().array(), earlier.map_or(hidden, |at| states[at]));
+                let dnew = dstate * (1.0 - z) * (1.0 - new * new);
+                let (dr, dz) = (dnew * gated * slope(r), dstate * (before - new) * slope(z));
+                (dh, dmemory) = (dstate * z + Node::concat([dr, dz, dnew * r], 1).matmul(w), dmemory + dnew * r);
+                Node::concat([dr, dz, dnew], 1)
+            });
+        }
+        dgates.reverse();
+        (Node::stack(dgates, 0), dh, dmemory)
+    }
+
+    fn samples() -> Vec<Sample> {
+        let sample = |cell: Cell| {
+            let (steps, state) = (&[2, 1, 1][..], &[1, 1][..]);
+            let shapes = [steps, state, steps, &[2, 1, cell.gates() + 1], &[cell.gates(), 1], state, state];
+            Sample::new(
+                Self { cell },
+                <(_, _, _, _, _, _, _)>::from(shapes.map(|shape| Sample::within(shape, 0.1..0.9))),
+            )
+        };
+        [Cell::Lstm, Cell::Gru].map(sample).into()
+    }
+}
+
+#[bprop("RecurrenceGrad")]
+fn recurrence_grad(ib: &Builder) -> Result<Grads> {
+    ib.through_composition()
 }
 
 /// Examples that share their weights are a larger batch.
