@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::prelude::*;
 
 /// The largest kernel, stride, dilation or padding, which keeps all arithmetic on them from overflowing.
-const LARGEST: usize = i32::MAX as usize;
+pub(super) const LARGEST: usize = i32::MAX as usize;
 
 /// How a convolution or a pooling pads its input.
 #[derive(Attribute, Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +82,12 @@ pub(super) fn three_axes(rank: usize, slide: impl Fn(usize) -> Result<Sliding>) 
         *sliding = slide(axis)?;
     }
     Ok(axes)
+}
+
+/// The number of axes behind the batch and the channels, if it is 1, 2 or 3.
+pub(super) fn spatial_rank(x: &[usize]) -> Result<usize> {
+    ensure!((3..=5).contains(&x.len()), Value, "`x` must have rank 3, 4 or 5, not shape {x:?}");
+    Ok(x.len() - 2)
 }
 
 /// Refuses a shape that is not a batch of channels with `rank` spatial axes.
