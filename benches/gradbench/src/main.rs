@@ -32,15 +32,6 @@ pub struct Request<'a> {
 impl Request<'_> {
     /// Compiles `f`, and runs it as often and as long as the request asks. Only the runs count as `evaluate`.
     fn time<P: Tree, O: Outcome>(&mut self, f: impl Fn(&P) -> O + Sync, at: &P) -> Result<O::Value> {
-        if std::env::var("DRAW").is_ok() {
-            std::fs::write(
-                "/work/tmp/draw.txt",
-                bprop::inspect::draw(&f, at, bprop::inspect::Stage::Fused)?.to_string(),
-            )?;
-            let j = jit(&f);
-            j(at)?;
-            std::fs::write("/work/tmp/prof.txt", bprop::inspect::profile(|| j(at)).1.to_string())?;
-        }
         let (compiled, runs) = (jit(f), self.input["min_runs"].as_u64().unwrap_or(1));
         let least = Duration::try_from_secs_f64(self.input["min_seconds"].as_f64().unwrap_or(0.0))?;
         let mut run = |name: &str| {
