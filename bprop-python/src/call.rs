@@ -119,6 +119,12 @@ pub fn primitive_names() -> Vec<&'static str> {
     bprop::declarations().iter().map(|declaration| declaration.name()).collect()
 }
 
+#[pyfunction]
+pub fn built_in_names() -> Vec<&'static str> {
+    let is_built_in = |module: &str| matches!(module.split("::").next(), Some("bprop_core" | "bprop_ops"));
+    bprop::declarations().iter().filter(|one| is_built_in(one.module())).map(|one| one.name()).collect()
+}
+
 /// `None`, a value, a list of values, or a constant.
 pub fn to_argument(object: &Bound<'_, PyAny>) -> PyResult<Argument<Tensor>> {
     Ok(if let Ok(value) = object.cast::<Value>() {

@@ -58,7 +58,7 @@ pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
     macro_rules! add {
         ($($function:path),*) => { $(module.add_function(wrap_pyfunction!($function, module)?)?;)* };
     }
-    add!(call::primitive_names, call::exact, value::max_tensor_bytes, custom::custom_gradient);
+    add!(call::primitive_names, call::built_in_names, call::exact, value::max_tensor_bytes, custom::custom_gradient);
     add!(rules::allow, rules::deny, rules::unregister, rules::resolve, rules::not_written, rules::set_strong_zeros);
     add!(check::check, check::check_function, primitive::declare, primitive::forget_plans, transforms::solve);
     add!(dlpack::from_capsule, dlpack::copy_to_capsule, dlpack::share_in_capsule, exported::stamp);

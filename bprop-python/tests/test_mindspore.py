@@ -40,3 +40,8 @@ def test_the_declared_order_works():
         assert ops.OneHot(INDICES, *arguments).tolist() == [[1, 0, 0], [0, 0, 1]]
     assert ops.OneHot(INDICES, 1, 0, depth=0).shape == (2, 0)
     assert ops.IndexFill(TABLE, INDICES, 7, 0).tolist() == [[7] * 3, [0] * 3, [7] * 3]
+
+
+def test_another_name_for_a_primitive_leads_to_it():
+    with pytest.raises(AttributeError, match="use `ReduceSum`"):
+        ops.SumExt(np.ones(2))

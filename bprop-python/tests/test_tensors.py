@@ -195,3 +195,15 @@ def test_a_float_tensor_is_no_integer_attribute(wrap):
     with pytest.raises(TypeError, match="`shape`: expected an integer"):
         ops.Reshape(x, (wrap(2.0), 1))
     assert ops.ScalarLike(x, value=wrap(2.5)).item() == 2.5
+
+
+def test_later_primitives_are_functions_that_a_star_leaves_out():
+    assert {"Einsum", "Var"} <= set(dir(ops)) - set(ops.__all__)
+    assert ops.Arange(start=2**60, end=2**60 + 2).tolist() == [2**60, 2**60 + 1]
+    x = np.arange(4.0).reshape(2, 2)
+    assert ops.Index(x, [np.array([1, 0]), np.array([-1])]).tolist() == [3.0, 1.0]
+
+    def trace(x):
+        return ops.Einsum((x, ops.Eye(2, dtype="f64")), "ij,ij")
+
+    assert bprop.jit(bprop.grad(trace))(x).tolist() == np.eye(2).tolist()

@@ -8,11 +8,14 @@ import inspect as _inspect
 from collections.abc import Callable as _Callable
 from typing import Any as _Any
 
+from ._native import built_in_names as _built_in_names
 from ._native import primitive_names as _primitive_names
+from ._released import PRIMITIVES as _RELEASED
 from ._tensor import Primitive as _Primitive
 from ._tensor import primitive as _primitive
 
-__all__ = sorted(set(_primitive_names()))
+# A later built-in name must not replace a program's own.
+__all__ = sorted(set(_primitive_names()) - (set(_built_in_names()) - _RELEASED))
 
 
 def _signature(primitive: _Primitive) -> _inspect.Signature:
@@ -52,4 +55,4 @@ def __getattr__(name: str) -> _Callable[..., _Any]:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(set(_primitive_names()))

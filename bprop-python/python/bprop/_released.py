@@ -1,0 +1,42 @@
+"""The built-in primitives of the first release. This list is closed: it is what `from bprop.ops import *` brings."""
+
+_NAMES = """
+ACos Abs Acosh AdaptiveAvgPool2D AdaptiveAvgPool2DGrad AdaptiveMaxPool2D AdaptiveMaxPool2DGrad Add AddN Addcdiv Addcmul
+AffineGrid AffineGridGrad AllGather AllGatherRowCounts AllGatherV AllReduce ArgMaxWithValue ArgMinWithValue Argmax
+Argmin Asin Asinh Assign AssignAddScaled Atan Atan2 Atanh AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad AvgPoolV1
+BCEWithLogitsLoss BNInferGrad BatchMatMul BatchNorm BatchNormGrad BesselI0 BesselI0e BesselI1 BesselI1e BesselIn BiasAdd
+BinaryCrossEntropy BinaryCrossEntropyTerms Broadcast BroadcastPositions BroadcastTo COOTensorGetDenseShape
+COOTensorGetIndices COOTensorGetValues CSRCoordinates CSRDiv CSRMV CSRMul CSRReduceSum CSRSparseMatrixPositions
+CSRSparseMatrixToDense CSRTensorGetDenseShape CSRTensorGetIndices CSRTensorGetIndptr CSRTensorGetValues Cast Cdist CeLU
+Ceil Cholesky CholeskySolve Col2Im CompressPositions Concat Conv2D Conv2DBackpropFilter Conv2DBackpropInput
+Conv2DTranspose Conv3D Conv3DBackpropFilter Conv3DBackpropInput Cos Cosh Cross CumProd CumSum Cummax Cummin
+CumulativeLogsumexp CustomGradient Dense DenseToCSRSparseMatrix Depend DepthToSpace Diag DiagPart Diagonal DiagonalGrad
+Digamma Div DivNoNan Dropout DynamicSlice DynamicSliceGrad Eigh Elu EmbeddingLookup Equal Erf Erfc Erfinv Exp Expand
+ExpandDims Expm1 FastGeLU Flatten Floor FloorDiv FloorMod GLU Gather GatherD GatherDGrad GatherGrad GatherNd GeLU
+GeLUGrad Greater GreaterEqual GridSampler2D GridSampler2DGrad GridSampler2DSlope GroupNorm GroupNormGrad HShrink
+HSigmoid HSwish Hypot Identity Im2Col IndexFill IsFinite IsInf IsNan KLDivLoss L1LossExt L2Loss L2Normalize LRN
+LRNWindowSum LayerNorm LayerNormGrad LeakyReLUExt Lerp Less LessEqual Lgamma LinearRecurrence Load Log Log1p LogAddExp
+LogMatrixDeterminant LogSigmoid LogSoftmax LogSoftmaxGrad LogSumExp LogicalAnd LogicalNot LogicalOr Logit LpNorm
+MSELossExt MakeCOOTensor MakeCSRTensor MakeRowTensor MaskedFill MaskedScatter MaskedScatterGrad MaskedSelect MatMul
+MatrixBandPart MatrixCofactors MatrixCofactorsGrad MatrixDeterminant MatrixExp MatrixInverse MatrixSolve MaxPool
+MaxPool3D MaxPool3DGrad MaxPool3DGradGrad MaxPoolGrad MaxPoolGradGrad Maximum Minimum MirrorPad MirrorPadGrad Mish Mod
+Mul MulNoNan NLLLoss NLLLossPick NLLLossPickGrad NanToNum Neg NotEqual OneHot OnesLike PReLU Pad ParallelResizeBilinear
+ParallelResizeBilinearGrad Polygamma Pow Print Qr RaggedTensorToSparse RandomNormal RandomPermutation RandomUniform ReLU
+ReLU6 RealDiv Reciprocal ReduceAll ReduceAny ReduceMax ReduceMean ReduceMin ReduceProd ReduceScatter ReduceStd ReduceSum
+ReluGrad RepeatInterleaveInt RepeatInterleaveTensor RepeatedPositions Reshape ResizeBilinearGrad ResizeBilinearV2
+ResizeNearestNeighbor ResizeNearestNeighborGrad ReverseV2 RmsNorm RmsNormGrad Roll Round RowTensorAdd
+RowTensorGetIndices RowTensorGetValues RowTensorToDense Rsqrt SampledMatmul ScalarLike ScatterAddWithAxis
+ScatterElementsWinners ScatterNd ScatterNdWinners SeLU SegmentProdOfOthers Select ShardRows SiLU SiLUGrad Sigmoid
+SigmoidCrossEntropyWithLogits SigmoidGrad Sign Sin Sinc SincDerivative Sinh Slice SmoothL1Loss SoftMarginLoss SoftShrink
+Softmax SoftmaxCrossEntropyWithLogits SoftmaxGrad Softplus Softsign SolveTriangular Sort SpaceToDepth SparseAdd
+SparseDenseCwiseDiv SparseDenseCwiseMul SparseGatherV2 SparseRanks SparseReorder SparseSearch SparseSegmentMean
+SparseSegmentMeanWithNumSegments SparseSegmentSqrtN SparseSegmentSqrtNWithNumSegments SparseSegmentSum
+SparseSegmentSumGrad SparseSegmentSumWithNumSegments SparseSoftmaxCrossEntropyWithLogits SparseTensorDenseMatmul
+SparseToDense Split SplitKey SplitV Sqrt Square SquaredDifference Squeeze Stack StopGradient StridedSlice
+StridedSliceGrad Sub Svd Tan Tanh TanhGrad TensorScatterAdd TensorScatterElements TensorScatterSub TensorScatterUpdate
+Tile ToDense TopK Trace Transpose Tril Triu Trunc UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd
+UnsortedSegmentSum UnsortedSegmentSumGrad Unstack UpdateState ValuesInPatternOf WithPatternOf Xdivy Xlogy ZerosLike
+_MirrorOperator
+"""
+
+PRIMITIVES = frozenset(_NAMES.split())
