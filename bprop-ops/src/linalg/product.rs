@@ -36,7 +36,7 @@ pub trait MatMulExt: Operand {
     }
 }
 
-impl<V: Operand> MatMulExt for V {}
+impl<Operand: bprop::Operand> MatMulExt for Operand {}
 
 /// The product of operands that are not two matrices, if their ranks are known.
 #[inline(never)]

@@ -32,7 +32,7 @@ pub trait MatrixSolveExt: Operand {
     }
 }
 
-impl<V: Operand> MatrixSolveExt for V {}
+impl<Operand: bprop::Operand> MatrixSolveExt for Operand {}
 
 #[inline(never)]
 #[track_caller]
