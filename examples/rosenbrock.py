@@ -4,10 +4,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 import bprop
+import bprop.numpy as xp
 
 
 def rosenbrock(x: bprop.Tensor) -> bprop.Tensor:
-    return (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()
+    return xp.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
 
 
 result = minimize(

@@ -31,6 +31,10 @@ mod case;
 #[cfg(feature = "cli")]
 pub mod cli;
 
+#[cfg(feature = "wheel")]
+#[doc(hidden)]
+#[path = "wheel.rs"]
+pub mod __wheel;
 #[cfg(feature = "safetensors")]
 mod message;
 mod training;

@@ -14,6 +14,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyType};
 
 use crate::context;
+use crate::wording::message_of;
 
 /// Looking for a signal takes the GIL, which may mean waiting for another thread.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -95,14 +96,14 @@ pub fn to_exception(py: Python<'_>, error: &Error) -> PyErr {
     let original = error.source().and_then(|source| source.downcast_ref::<PyErr>()).map(|own| own.clone_ref(py));
     let exception = match error.kind() {
         _ if let (Some(original), None) = (&original, error.primitive()) => return original.clone_ref(py),
-        ErrorKind::Type => PyTypeError::new_err(error.to_string()),
-        ErrorKind::Value => PyValueError::new_err(error.to_string()),
+        ErrorKind::Type => PyTypeError::new_err(message_of(error)),
+        ErrorKind::Value => PyValueError::new_err(message_of(error)),
         _ if is_out_of_memory(error)
             && let Ok(class) = out_of_memory_class(py) =>
         {
-            PyErr::from_type(class.clone(), error.to_string())
+            PyErr::from_type(class.clone(), message_of(error))
         }
-        _ => PyRuntimeError::new_err(error.to_string()),
+        _ => PyRuntimeError::new_err(message_of(error)),
     };
     if original.is_some() {
         exception.set_cause(py, original);

@@ -22,6 +22,13 @@ impl Declaration {
         in_rust(py, || bprop::declaration(name)).map(Self)
     }
 
+    /// The built-in primitive, also where a user's has its name.
+    #[staticmethod]
+    fn built_in(py: Python<'_>, name: &str) -> PyResult<Self> {
+        let found = bprop::declarations().iter().find(|one| one.name() == name && is_built_in(one));
+        found.map_or_else(|| Self::new(py, name), |&found| Ok(Self(found)))
+    }
+
     #[getter]
     fn doc(&self) -> &'static str {
         self.0.doc()
@@ -36,7 +43,7 @@ impl Declaration {
 
     /// For each input, whether it holds values, as an index or a mask does not.
     #[getter]
-    fn value_inputs(&self) -> Vec<bool> {
+    pub fn value_inputs(&self) -> Vec<bool> {
         let compares = self.0.broadcasts && !self.0.is_differentiable();
         self.0.inputs().iter().map(|input| compares || input.is_differentiable()).collect()
     }
@@ -53,9 +60,10 @@ impl Declaration {
         given.map(|(name, default)| Ok((name, to_python(py, &default)?))).collect()
     }
 
+    /// The number of outputs, unless they are a tuple of any length.
     #[getter]
-    fn has_one_output(&self) -> bool {
-        self.0.output_count() == Some(1)
+    fn output_count(&self) -> Option<usize> {
+        self.0.output_count()
     }
 
     fn call(
@@ -121,8 +129,11 @@ pub fn primitive_names() -> Vec<&'static str> {
 
 #[pyfunction]
 pub fn built_in_names() -> Vec<&'static str> {
-    let is_built_in = |module: &str| matches!(module.split("::").next(), Some("bprop_core" | "bprop_ops"));
-    bprop::declarations().iter().filter(|one| is_built_in(one.module())).map(|one| one.name()).collect()
+    bprop::declarations().iter().filter(|one| is_built_in(one)).map(|one| one.name()).collect()
+}
+
+fn is_built_in(declaration: &bprop::Declaration) -> bool {
+    matches!(declaration.module().split("::").next(), Some("bprop_core" | "bprop_ops"))
 }
 
 /// `None`, a value, a list of values, or a constant.

@@ -11,30 +11,8 @@ use pyo3::types::PyDict;
 use crate::border::in_python;
 use crate::value::Value;
 
-macro_rules! sources {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../python/bprop/", $name, ".py")))),*] };
-}
-
-/// The modules of the package, but for the wheel's command and the bridges to other frameworks.
-const SOURCES: [(&str, &str); 17] = sources!(
-    "__init__",
-    "_arrays",
-    "_batching",
-    "_check",
-    "_jacobians",
-    "_implicit",
-    "_primitive",
-    "_control",
-    "_custom",
-    "_dlpack",
-    "_inspect",
-    "_rules",
-    "_state",
-    "_tensor",
-    "_transforms",
-    "_tree",
-    "ops"
-);
+/// The name and the text of each module of the package.
+const SOURCES: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/sources.rs"));
 
 /// Runs a Python file, so that the bprops it registers with `@bprop.register` are this program's.
 ///

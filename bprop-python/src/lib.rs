@@ -26,8 +26,12 @@ mod openmp;
 mod package;
 mod primitive;
 mod rules;
+mod settings;
+mod shortcut;
+mod training;
 mod transforms;
 mod value;
+mod wording;
 
 pub use embed::load;
 use pyo3::prelude::*;
@@ -38,6 +42,7 @@ pub mod __private {
     pub use pyo3;
 
     pub use crate::package::package;
+    pub use crate::training::Training;
 }
 
 /// Makes `module` into `bprop._native`, over the registry of the program or library that calls this.
@@ -49,6 +54,8 @@ pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<value::Value>()?;
     module.add_class::<call::Declaration>()?;
     module.add_class::<rules::Handle>()?;
+    module.add_class::<shortcut::Shortcut>()?;
+    module.add_class::<training::Training>()?;
     module.add_class::<transforms::Jit>()?;
     module.add_class::<transforms::Pullback>()?;
     module.add_class::<exported::Exported>()?;
@@ -58,11 +65,13 @@ pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
     macro_rules! add {
         ($($function:path),*) => { $(module.add_function(wrap_pyfunction!($function, module)?)?;)* };
     }
-    add!(call::primitive_names, call::built_in_names, call::exact, value::max_tensor_bytes, custom::custom_gradient);
+    add!(call::primitive_names, call::built_in_names, call::exact, custom::custom_gradient);
     add!(rules::allow, rules::deny, rules::unregister, rules::resolve, rules::not_written, rules::set_strong_zeros);
     add!(check::check, check::check_function, primitive::declare, primitive::forget_plans, transforms::solve);
     add!(dlpack::from_capsule, dlpack::copy_to_capsule, dlpack::share_in_capsule, exported::stamp);
-    add!(openmp::use_openmp);
+    add!(openmp::use_openmp, shortcut::set_tensor_class, shortcut::slicing, settings::release_memory);
+    add!(settings::threads, settings::set_threads, settings::call_depth, settings::set_call_depth);
+    add!(settings::max_tensor_bytes, settings::set_tensor_bytes, inspect::draw, inspect::named, inspect::profile);
     add!(custom::explain_custom, inspect::explain, inspect::set_anomaly_detection);
     add!(transforms::value_and_grad, transforms::vjp, transforms::jvp, transforms::hvp);
     add!(batching::vmap, batching::jacobian, batching::sparse_jacobian, transforms::checkpoint);

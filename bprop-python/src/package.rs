@@ -6,6 +6,8 @@ use std::process::ExitCode;
 use pyo3::prelude::*;
 use pyo3::types::PyCFunction;
 
+use crate::training::Training;
+
 /// Makes this crate a Python package with the whole API of `bprop`, whose `ops` are all the primitives linked here.
 ///
 /// It goes at the root of a `cdylib`, which maturin builds: `examples/extension` has the `pyproject.toml`. With
@@ -19,15 +21,20 @@ macro_rules! python_package {
             #[pyo3::pymodule]
             #[pyo3(crate = "crate::__bprop_package::pyo3")]
             fn _native(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-                $crate::__private::package(module, None $(.or(Some($command as fn(_) -> _)))?)
+                $crate::__private::package(module, ::bprop::__wheel::TRAINING, None $(.or(Some($command as fn(_) -> _)))?)
             }
         }
     };
 }
 
 /// `command` takes a command line, of which the first word is its name.
-pub fn package(module: &Bound<'_, PyModule>, command: Option<fn(Vec<OsString>) -> ExitCode>) -> PyResult<()> {
+pub fn package(
+    module: &Bound<'_, PyModule>,
+    training: Training,
+    command: Option<fn(Vec<OsString>) -> ExitCode>,
+) -> PyResult<()> {
     crate::populate(module)?;
+    module.add("training", training)?;
     if let Some(command) = command {
         let function = PyCFunction::new_closure(
             module.py(),

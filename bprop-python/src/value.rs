@@ -81,6 +81,11 @@ impl Value {
     }
 
     #[getter]
+    fn rank(&self, py: Python<'_>) -> PyResult<usize> {
+        Ok(self.meta(py)?.rank())
+    }
+
+    #[getter]
     fn is_transformed(&self) -> bool {
         bprop::__bindings::is_transformed(&self.0)
     }
@@ -88,9 +93,4 @@ impl Value {
     fn __repr__(&self) -> String {
         format!("{:?}", self.0)
     }
-}
-
-#[pyfunction]
-pub fn max_tensor_bytes() -> usize {
-    bprop::limits::tensor_bytes()
 }

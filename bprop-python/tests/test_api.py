@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import bprop
+import bprop.numpy
 
 SNAPSHOT = Path(__file__).parents[2] / "tests" / "api" / "python.txt"
 
@@ -12,7 +13,8 @@ SNAPSHOT = Path(__file__).parents[2] / "tests" / "api" / "python.txt"
 def described(name, item):
     if inspect.isclass(item):
         yield f"class {name}"
-        for member, value in vars(item).items():
+        own = [base for base in reversed(item.__mro__) if base.__module__.startswith("bprop")]
+        for member, value in {member: value for base in own for member, value in vars(base).items()}.items():
             is_operator = member.startswith("__") and inspect.isfunction(value)
             if is_operator or not member.startswith("_"):
                 yield from described(f"{name}.{member}", value)
@@ -21,7 +23,8 @@ def described(name, item):
         # These appear once they are used, and need their frameworks.
         later = [member for member in later if member not in ("jax", "torch")]
         for member in {*item.__all__, *later}:
-            yield from described(f"{name}.{member}", getattr(item, member))
+            value = getattr(item, member)
+            yield from described(f"{name}.{member}", None if member == "ndarray" else value)
     elif inspect.isfunction(item):
         parameters = inspect.signature(item).parameters.values()
         yield f"{name}{inspect.Signature([one.replace(annotation=one.empty) for one in parameters])}"

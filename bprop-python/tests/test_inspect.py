@@ -85,3 +85,33 @@ def test_explain():
 def test_every_primitive_is_explained():
     for name in dir(ops):
         assert bprop.explain(name).startswith(f"{name}(")
+
+
+def test_a_drawing_lists_a_program_and_a_notebook_gets_its_picture_from_graphviz(tmp_path, monkeypatch):
+    drawing = bprop.draw(lambda x, n: ops.Sin(bprop.named(x, "angle")) * n, np.ones(3), 2, stage="expanded")
+    assert "Sin(angle)" in str(drawing)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert drawing._repr_svg_() is None
+    (tmp_path / "dot").write_text('#!/bin/sh\nread first\necho "<svg>$1 $first"\n')
+    (tmp_path / "dot").chmod(0o755)
+    assert drawing._repr_svg_().startswith("<svg>-Tsvg digraph")
+
+
+def test_a_profile_has_what_ran():
+    result, profile = bprop.profile(bprop.grad(lambda x, scale: ops.Sin(x).sum() * scale), np.zeros(3), scale=2)
+    assert result.tolist() == [2, 2, 2]
+    assert {"Sin", "Cos"} <= {name for entry in profile.entries for name in entry.primitives}
+    assert "(total)" in repr(profile)
+
+
+def test_threads_and_limits_can_be_set():
+    limits, depth = bprop.limits, bprop.limits.call_depth()
+    try:
+        limits.set_threads(3)
+        limits.set_call_depth(100)
+        assert limits.threads() == 3
+        with pytest.raises(RuntimeError, match=r"`bprop\.limits\.set_call_depth`"):
+            bprop.jit(lambda x: bprop.while_loop(lambda x: x > 0, lambda x: x + 1, x))(np.array(1))
+    finally:
+        limits.set_threads(0)
+        limits.set_call_depth(depth)

@@ -7,12 +7,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import bprop
 
-def test_the_first_program_of_the_manual(run):
+
+def test_the_programs_of_the_manual(run, tmp_path):
     manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
-    done = run("python", "-c", re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0])
-    x = np.array([1.0, 2.0])
-    assert (done.stdout, done.stderr) == (f"{2 * x * np.cos(x * x)}\n", "")
+    first, *others = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    training = next(block for block in others if "Adam" in block)
+    done = run("python", "-c", f"import os; os.chdir({str(tmp_path)!r})\n{first}{training}")
+    x, y, w = np.array([[1.0, 2.0], [3.0, 4.0]]), np.array([0.5, -0.5]), np.array([0.1, 0.2])
+    slope = (np.tanh(x @ w) - y) / np.cosh(x @ w) ** 2 @ x + [0, 0.1]
+    assert (done.stdout, done.stderr) == (f"{bprop.Tensor(slope)}\n", "")
+    assert (tmp_path / "run.safetensors").exists()
 
 
 @pytest.mark.parametrize("mode", ["eager", "graph"])
@@ -31,6 +37,11 @@ def test_the_command_keeps_its_status(run, arguments, status):
 def test_scipy_converges_on_the_rosenbrock_function(run):
     done = run("python", "examples/rosenbrock.py")
     assert done.stdout.endswith("at [1. 1. 1. 1. 1.]\n"), done
+
+
+def test_a_network_learns_the_spirals(run):
+    done = run("python", "examples/spirals.py")
+    assert done.stdout == "accuracy 1.00\n", done
 
 
 def test_long_work_lets_other_threads_run_and_ctrl_c_stops_it(run):

@@ -165,7 +165,7 @@ def test_an_exception_keeps_its_kind_cause_and_traceback(raised, kind, engine):
         (lambda x, y, out, dout: (dout.astype("f32"), dout), TypeError, "gradient of `x` is f32"),
         (lambda x, y, out, dout: ("a", "b"), TypeError, "not a str"),
         (lambda x, y, out, dout: None, TypeError, "not None"),
-        (lambda x, y, out, dout: (np.sin(x), dout), RuntimeError, "no data"),
+        (lambda x, y, out, dout: (np.asarray(x), dout), RuntimeError, "no data"),
     ],
 )
 def test_a_faulty_bprop_is_an_error_that_names_the_primitive(rule, kind, phrase, engine):

@@ -77,7 +77,7 @@ def test_unary_and_logical_operators():
 
 def test_operands_that_do_not_fit_are_errors():
     with pytest.raises(TypeError, match=r"f32.*f64|f64.*f32"):
-        Tensor([1.0], "float32") + Tensor([1.0])
+        ops.Add(Tensor([1.0], "float32"), Tensor([1.0]))
     with pytest.raises(ValueError, match="Add"):
         Tensor([1.0, 2.0]) + np.ones(3)
     with pytest.raises(TypeError):
@@ -109,7 +109,7 @@ def test_indexing_agrees_with_numpy_in_value_and_gradient(index):
 
 @pytest.mark.parametrize(
     ("index", "kind"),
-    [(2, IndexError), ((0, 0, 0, 0), IndexError), ([0], TypeError), (True, TypeError), (np.s_[::0], ValueError)],
+    [(2, IndexError), ((0, 0, 0, 0), IndexError), ([0.5], TypeError), ("a", TypeError), (np.s_[::0], ValueError)],
 )
 def test_a_bad_index_is_refused(index, kind):
     with pytest.raises(kind):
@@ -130,7 +130,7 @@ def test_repr_shows_what_is_known():
     assert bprop.jit(repr)(np.ones(2)) == "Tensor(f64[2] <traced>)"
 
 
-@pytest.mark.parametrize("leave", [np.sin, np.asarray, float])
+@pytest.mark.parametrize("leave", [np.spacing, np.asarray, float])
 def test_leaving_bprop_inside_a_derivative_is_an_error_not_a_zero(leave):
     with pytest.raises(TypeError, match="lose its gradient"):
         bprop.grad(leave)(1.0)

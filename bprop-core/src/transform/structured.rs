@@ -102,3 +102,33 @@ pub(super) fn while_loop(initial: &[Tensor], goes_on: &Flat, step: &Flat) -> Res
     let inputs = [&goes_on.call(initial)?, &[first_count][..], initial, &trip.captured].concat();
     Ok(looped(looping, &block, &inputs)?.map(|mut last| last.split_off(2)))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::ops::ReduceSumExt;
+    use crate::transform::compile;
+    use crate::{Tensor, cond, scan, value_and_grad};
+
+    #[test]
+    fn words_give_the_bits_of_machine_code() {
+        let turns = Tensor::from([true, false, false, true, true]);
+        let loss = |[x, w]: &[Tensor; 2]| {
+            let step = |[a, b]: &[Tensor; 2], turn: &Tensor| {
+                Ok((cond(turn, || [b * w + a.sum(), -a], || [a / (b * b + 1.0), b.clone()])?, a * b))
+            };
+            scan(&[x.clone(), x * w], &turns, step).map(|([a, _], rows)| (a * rows).sum())
+        };
+        for size in [0, 1, 3, 6, 40] {
+            let at =
+                [0.1, -0.07].map(|step| Tensor::from((1..=size).map(|at| f64::from(at) * step).collect::<Vec<_>>()));
+            let (_, routine) = compile(&value_and_grad(loss), &at).unwrap();
+            let (block, inputs) =
+                (routine.block().unwrap(), routine.reads().iter().map(|&leaf| at[leaf].concrete().unwrap()));
+            let inputs: Vec<_> = inputs.collect();
+            let [words, native] = [block.run_as_words(&inputs), block.run(&inputs, false)].map(|results| {
+                results.unwrap().iter().flat_map(|result| result.to_vec::<f64>().unwrap()).collect::<Vec<_>>()
+            });
+            assert_eq!((words.len(), &words), (1 + 2 * size as usize, &native));
+        }
+    }
+}

@@ -9,7 +9,7 @@ fn refuse_floats(x: &Abstract) -> Result<()> {
 
 /// Declares an operation on the bits of two tensors.
 macro_rules! bitwise {
-    ($($(#[$doc:meta])* $name:ident $operator:tt;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident |$x:ident, $y:ident| $bits:expr;)*) => {$(
         $(#[$doc])*
         #[primitive(inputs(x, y), outputs(out), no_grad(x, y))]
         pub struct $name;
@@ -21,7 +21,8 @@ macro_rules! bitwise {
             }
 
             fn element<T: Element>(x: T, y: T) -> T {
-                if is_refused::<T>() { T::ZERO } else { T::of_integer(x.cast::<i64>() $operator y.cast::<i64>()) }
+                let ($x, $y) = (x.cast::<i64>(), y.cast::<i64>());
+                if is_refused::<T>() { T::ZERO } else { T::of_integer($bits) }
             }
         }
     )*};
@@ -34,11 +35,15 @@ const fn is_refused<T: Element>() -> bool {
 
 bitwise! {
     /// The bits that are set in both of two tensors of integers or bools.
-    BitwiseAnd &;
+    BitwiseAnd |x, y| x & y;
     /// The bits that are set in either of two tensors of integers or bools.
-    BitwiseOr |;
+    BitwiseOr |x, y| x | y;
     /// The bits that are set in exactly one of two tensors of integers or bools.
-    BitwiseXor ^;
+    BitwiseXor |x, y| x ^ y;
+    /// The bits of the integers `x` moved `y` places up, with zeros behind them. A negative `y` moves them all out.
+    LeftShift |x, y| if (0..64).contains(&y) { x << y } else { 0 };
+    /// The bits of the integers `x` moved `y` places down, with the sign behind them. A negative `y` moves them all out.
+    RightShift |x, y| x >> y.cast_unsigned().min(63);
 }
 
 /// Integers or bools with every bit flipped.
@@ -82,4 +87,20 @@ impl NextAfter {
 #[bprop("NextAfter")]
 fn next_after(other: Node, dout: Node) -> Grads {
     Grads { x: dout, other: other.out_zeros() }
+}
+
+/// The magnitude of `x` with the sign of `other`, also of a zero or a NaN. The gradient at an `x` of 0 is 0.
+#[primitive(inputs(x, other), outputs(out))]
+pub struct CopySign;
+
+#[forward]
+impl CopySign {
+    fn element<T: Real>(x: T, other: T) -> T {
+        x.copysign(other)
+    }
+}
+
+#[bprop("CopySign")]
+fn copy_sign(x: Node, other: Node, out: Node, dout: Node) -> Grads {
+    Grads { x: dout * x.sign() * out.sign(), other: other.out_zeros() }
 }

@@ -3,12 +3,19 @@
 import importlib as _importlib
 import typing as _typing
 
+from . import limits as limits
 from . import ops
+from . import random as random
+from . import train as train
+from . import tree as tree
 from ._batching import vmap as vmap
 from ._check import check
 from ._control import cond, scan, while_loop
 from ._custom import custom_gradient
 from ._dlpack import from_dlpack as from_dlpack
+from ._drawing import draw as draw
+from ._drawing import named as named
+from ._drawing import profile as profile
 from ._implicit import fixed_point as fixed_point
 from ._implicit import linear_solve as linear_solve
 from ._implicit import root as root
@@ -26,11 +33,13 @@ from ._tensor import Tensor
 from ._transforms import checkpoint as checkpoint
 from ._transforms import grad, hvp, jit, jvp, value_and_grad, vjp
 
-if not _typing.TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
+    from . import numpy as numpy
+else:
 
     def __getattr__(name):
-        """The bridges, which import their frameworks, only once they are used."""
-        if name in ("jax", "torch"):
+        """The modules that import NumPy or a framework, only once they are used."""
+        if name in ("jax", "numpy", "torch"):
             return _importlib.import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-NUMPY_NAMES = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}
+NUMPY_NAMES: dict[str, str] = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}
 _LONGEST_ATTRIBUTE = 1 << 20
 _OWN_NAMES = {numpy_name: own for own, numpy_name in NUMPY_NAMES.items()}
 

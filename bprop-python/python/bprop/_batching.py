@@ -2,13 +2,13 @@
 
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _native
 from ._native import Value
 from ._tensor import is_number
-from ._transforms import Function
+from ._transforms import Arguments, Result
 from ._tree import Branch, Constant, Structure, children_like, flatten, unflatten
 
 
@@ -31,7 +31,7 @@ def _axes(axes: Any, structure: Structure, name: str) -> Iterator[int | None]:
         raise ValueError(f"the number {structure.text} has no axis {axes}; give it None in `{name}`")
 
 
-def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
+def vmap(f: Callable[Arguments, Result], in_axes: Any = 0, out_axes: Any = 0) -> Callable[Arguments, Result]:
     """A function that applies `f` to each slice of its arguments along an axis, and stacks the results.
 
     `in_axes` is one axis for all, or a tuple with an entry for each positional argument: an axis, None for what the

@@ -8,6 +8,7 @@ from typing import Any
 
 from . import _native
 from ._native import Value
+from ._transforms import Arguments, Result
 from ._tree import Results, flatten, gradients_like, unflatten
 
 _Flat = Callable[[list[Value]], list[Value]]
@@ -17,7 +18,7 @@ Passes = tuple[_Flat, _Flat, list[Value], Results]
 _in_backward: ContextVar[frozenset[object]] = ContextVar("bprop_in_backward", default=frozenset())
 
 
-def custom_gradient(f: Callable[..., tuple[Any, Callable[[Any], Any]]]) -> Callable[..., Any]:
+def custom_gradient(f: Callable[Arguments, tuple[Result, Callable[[Any], Any]]]) -> Callable[Arguments, Result]:
     """Give a function its own gradient. `f` returns its result and the function from `dout` to the gradients.
 
         @bprop.custom_gradient

@@ -15,12 +15,13 @@ class LinkedPackage:
     """Imports `bprop` from sources inside the program, ahead of any installed copy."""
 
     def __init__(self, sources: dict[str, str]) -> None:
-        self.sources = sources
+        self.sources = {name.removesuffix(".__init__"): text for name, text in sources.items()}
+        self.packages = {name.removesuffix(".__init__") for name in sources if name.endswith(".__init__")}
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name not in self.sources:
             return None
-        return ModuleSpec(name, self, is_package=name == "bprop")  # type: ignore[arg-type]
+        return ModuleSpec(name, self, is_package=name in self.packages)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
@@ -34,7 +35,7 @@ class LinkedPackage:
 def provide(native: ModuleType, sources: Sequence[tuple[str, str]]) -> None:
     """Make `import bprop` give the program's own package."""
     sys.modules["bprop._native"] = native
-    sys.meta_path.insert(0, LinkedPackage({f"bprop.{name}".removesuffix(".__init__"): text for name, text in sources}))
+    sys.meta_path.insert(0, LinkedPackage({f"bprop.{name}": text for name, text in sources}))
     importlib.import_module("bprop")
     # The interpreter is never shut down, so nothing would flush what a bprop prints.
     if isinstance(sys.stdout, io.TextIOWrapper):

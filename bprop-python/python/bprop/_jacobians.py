@@ -1,16 +1,16 @@
 """Whole matrices of derivatives."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _native
 from ._tensor import Tensor, wrap
-from ._transforms import Function, Primals, grad
+from ._transforms import Arguments, Primals, grad
 from ._tree import Results, with_leaves
 
 
-def jacobian(f: Function, argnums: int | Sequence[int] = 0) -> Function:
+def jacobian(f: Callable[Arguments, Any], argnums: int | Sequence[int] = 0) -> Callable[Arguments, Any]:
     """A function that returns the derivative of each element of the result of `f` by each element of an argument.
 
     The result of `f` keeps its structure, and each tensor in it becomes a tree like the argument at `argnums`, or a
@@ -27,12 +27,12 @@ def jacobian(f: Function, argnums: int | Sequence[int] = 0) -> Function:
     return blocks
 
 
-def hessian(f: Function, argnums: int | Sequence[int] = 0) -> Function:
+def hessian(f: Callable[Arguments, Any], argnums: int | Sequence[int] = 0) -> Callable[Arguments, Any]:
     """The `jacobian` of the `jacobian` of `f`."""
     return jacobian(jacobian(f, argnums), argnums)
 
 
-def sparse_jacobian(f: Function, argnums: int | Sequence[int] = 0) -> Function:
+def sparse_jacobian(f: Callable[Arguments, Any], argnums: int | Sequence[int] = 0) -> Callable[Arguments, Tensor]:
     """A function that returns the Jacobian of `f` as one CSR matrix, whose pattern follows from the calls of `f`.
 
     It has a row for each element of the results and a column for each of the arguments at `argnums`. Put it under
@@ -47,6 +47,6 @@ def sparse_jacobian(f: Function, argnums: int | Sequence[int] = 0) -> Function:
     return matrix
 
 
-def sparse_hessian(f: Function, argnums: int | Sequence[int] = 0) -> Function:
+def sparse_hessian(f: Callable[Arguments, Any], argnums: int | Sequence[int] = 0) -> Callable[Arguments, Tensor]:
     """The `sparse_jacobian` of the gradient of a function that returns one number."""
     return sparse_jacobian(grad(f, argnums), argnums)

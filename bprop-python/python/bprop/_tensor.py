@@ -9,42 +9,108 @@ import operator
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from ._arrays import NUMPY_NAMES, from_array, to_array, to_attribute, to_numpy_dtype
-from ._native import Declaration, Value, copy_to_capsule, exact, share_in_capsule
+from ._methods import Methods, module
+from ._native import Declaration, Shortcut, Value, copy_to_capsule, exact, set_tensor_class, share_in_capsule, slicing
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
 Axes = int | Sequence[int] | None
+Operator = Callable[[Any, Any], "Tensor"]
 
-_LARGEST_INDEX = 2**62
 DLPACK_CPU = (1, 0)
+_FLOATS = ("f32", "f64")
+_NUMBERS = (*_FLOATS, "i32", "i64")
+
+# What stands behind the operators that always give a tensor, by the names of NumPy's ufuncs.
+OPERATORS: dict[str, Operator] = {}
 
 
-def _operators(name: str) -> tuple[Callable[[Tensor, Any], Tensor], Callable[[Tensor, Any], Tensor]]:
-    """The method behind a binary operator, and its reflection."""
+class _LosesGradient(TypeError):
+    """A tensor that is being differentiated was to become an array."""
 
-    def direct(self: Tensor, other: Any) -> Tensor:
-        return call(name, self, other) if _is_operand(other) else NotImplemented
 
-    def reflected(self: Tensor, other: Any) -> Tensor:
-        return call(name, other, self) if _is_operand(other) else NotImplemented
+class _HasNoData(RuntimeError):
+    """A traced tensor was to become an array."""
 
+
+def shortcut(name: str, dtypes: Sequence[str]) -> Shortcut:
+    """Calls a built-in primitive quickly where the operands share one of these dtypes, and otherwise gives None."""
+    return Shortcut(Declaration.built_in(name), dtypes)
+
+
+def _operators(ufunc: str, name: str | None = None, dtypes: Sequence[str] = _NUMBERS) -> tuple[Operator, Operator]:
+    """The method behind a binary operator, and its reflection.
+
+    Operands that the primitive `name` takes as they are go to it. `bprop.numpy` promotes all others.
+    """
+    quickly = shortcut(name or "Add", dtypes if name else ())
+
+    def general(a: Any, b: Any) -> Tensor:
+        x, y = _operand(a), _operand(b)
+        if name and _fit(x, y, dtypes):
+            return call(name, x if isinstance(x, Tensor) else a, y if isinstance(y, Tensor) else b)
+        result: Tensor = getattr(module("numpy"), ufunc)(x, y)
+        return result
+
+    def direct(self: Any, other: Any) -> Tensor:
+        if (result := quickly(self, other)) is not None:
+            return result
+        return general(self, other) if _is_operand(other) else NotImplemented
+
+    def reflected(self: Any, other: Any) -> Tensor:
+        if (result := quickly(other, self)) is not None:
+            return result
+        return general(other, self) if _is_operand(other) else NotImplemented
+
+    if name:
+        OPERATORS[ufunc] = general
     return direct, reflected
 
 
-_power, _reflected_power = _operators("Pow")
-
-
 def _is_operand(item: object) -> bool:
-    return isinstance(item, Tensor | float | int | list | tuple) or hasattr(item, "__array__")
+    return isinstance(item, Tensor | float | int | complex | list | tuple) or hasattr(item, "__array__")
 
 
-class Tensor:
-    """An immutable array of float32, float64, int32, int64 or bool.
+def _operand(item: Any) -> Any:
+    """A tensor or a Python number. NumPy's integers and its float64 count as numbers."""
+    if isinstance(item, Tensor | int) or type(item) is complex:
+        return item
+    if isinstance(item, float):
+        return float(item)
+    return int(item) if isinstance(item, numbers.Integral) else Tensor(item)
+
+
+def _fit(a: Any, b: Any, dtypes: Sequence[str]) -> bool:
+    """Whether the tensors among two operands share one of these dtypes, which the numbers among them can take."""
+    own = {x._value.known_dtype for x in (a, b) if isinstance(x, Tensor) and type(x) is not Number}
+    if None in own:
+        return True
+    dtype = own.pop() if own else "f64"
+    return not own and dtype in dtypes and _can_take(a, dtype) and _can_take(b, dtype)
+
+
+def _can_take(item: Any, dtype: str | None) -> bool:
+    if isinstance(item, Tensor):
+        return type(item) is not Number or dtype in _FLOATS or (dtype != "bool" and item._value.dtype[0] == "i")
+    if isinstance(item, bool | complex) or dtype == "bool":
+        return isinstance(item, bool) and dtype == "bool"
+    limit = 2**31 if dtype == "i32" else 2**63
+    return dtype in _FLOATS or (-limit <= item < limit and item == int(item))
+
+
+_power, _reflected_power = _operators("power", "Pow")
+_SUM, _MEAN = shortcut("ReduceSum", _FLOATS), shortcut("ReduceMean", _FLOATS)
+_SLICE, _PRODUCT = shortcut("StridedSlice", list(NUMPY_NAMES)), shortcut("MatMul", _FLOATS)
+_NEGATIVE = shortcut("Neg", _NUMBERS)
+
+
+class Tensor(Methods):
+    """An immutable array, with the operators, the indexing and the usual methods of NumPy's.
 
     `Tensor(data, dtype=None)` copies an array, a number or nested lists. In a bprop and under `jit`, a tensor has a
     shape and a dtype but no data.
@@ -56,8 +122,13 @@ class Tensor:
     def __init__(self, data: Any, dtype: Any = None) -> None:
         if isinstance(data, Tensor):
             self._value = (data if dtype is None else data.astype(dtype))._value
-        else:
+            return
+        try:
             self._value = from_array(data, dtype)
+        except (_LosesGradient, _HasNoData):
+            if not isinstance(data, list | tuple):
+                raise
+            self._value = module("numpy").stack([Tensor(item, dtype) for item in data])._value
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -72,7 +143,7 @@ class Tensor:
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self._value.shape)
+        return self._value.rank
 
     @property
     def size(self) -> int:
@@ -80,45 +151,69 @@ class Tensor:
         return math.prod(self._value.shape)
 
     @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of all the elements, as an array would hold them."""
+        return self.size * self.itemsize
+
+    @property
     def T(self) -> Tensor:
         """The axes in reverse order."""
-        return call("Transpose", self, range(self.ndim - 1, -1, -1))
+        return call("Transpose", self, tuple(range(self.ndim - 1, -1, -1)))
 
     def numpy(self) -> NDArray[Any]:
         """A copy of the data, through which no gradient flows."""
         return to_array(self._value)
 
-    def item(self) -> Any:
-        """The one element as a Python number, through which no gradient flows."""
-        return self.numpy().item()
+    def item(self, *position: int) -> Any:
+        """The one element, or that at a position, as a Python number through which no gradient flows."""
+        return self.numpy().item(*position)
 
     def tolist(self) -> Any:
         """The elements as nested lists, through which no gradient flows."""
         return self.numpy().tolist()
 
-    def astype(self, dtype: Any) -> Tensor:
-        """The elements in another dtype."""
+    def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
+        """The elements in another dtype. A tensor never changes, so a copy cannot be told from the tensor itself."""
+        if self._value.known_dtype in ("c64", "c128"):
+            return Tensor(module("numpy").astype(self, dtype))
         return call("Cast", self, dtype)
 
-    def reshape(self, *shape: int | Sequence[int]) -> Tensor:
+    def reshape(self, *shape: int | Sequence[int], order: Literal["C", "F"] = "C") -> Tensor:
         """The elements under another shape, in which one extent may be -1."""
-        return call("Reshape", self, shape[0] if len(shape) == 1 else shape)
+        extents = shape[0] if len(shape) == 1 else shape
+        return call("Reshape", self, extents) if order == "C" else module("numpy").reshape(self, extents, order)
 
     def sum(self, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: None = None) -> Tensor:
         """The sum over some axes, or all. `dtype` and `out` are what `np.sum` passes."""
-        return self._reduced("ReduceSum", axis, keepdims, dtype, out)
+        return self._reduced("sum", axis, keepdims, dtype, out)
 
     def mean(self, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: None = None) -> Tensor:
         """The mean over some axes, or all. `dtype` and `out` are what `np.mean` passes."""
-        return self._reduced("ReduceMean", axis, keepdims, dtype, out)
+        return self._reduced("mean", axis, keepdims, dtype, out)
 
-    def _reduced(self, name: str, axis: Axes, keepdims: bool, dtype: Any, out: object) -> Tensor:
+    def _reduced(self, function: str, axis: Axes, keepdims: bool, dtype: Any, out: object) -> Tensor:
         if out is not None:
             raise TypeError("a tensor cannot be reduced into `out`")
+        name, quickly = ("ReduceSum", _SUM) if function == "sum" else ("ReduceMean", _MEAN)
+        if dtype is None and (axis is None or type(axis) is int):
+            result = (
+                quickly(self)
+                if axis is None and not keepdims
+                else quickly(self, () if axis is None else axis, keepdims)
+            )
+            if result is not None:
+                return result
         x = self if dtype is None else self.astype(dtype)
         # No axes mean all of them to the primitive, and none to NumPy.
         if isinstance(axis, Sequence) and not axis:
             return x
+        if x._value.known_dtype not in (None, *(_NUMBERS if function == "sum" else _FLOATS)):
+            return Tensor(getattr(module("numpy"), function)(x, axis, dtype, keepdims=keepdims))
         axis = () if axis is None else axis
         result = call(name, x, axis, keepdims)
         if dtype is None and result._value.known_dtype == "i32":
@@ -126,18 +221,23 @@ class Tensor:
             return wrap(exact(result._value, wide._value, f"in a {name} of int32; pass `dtype=np.int64`"))
         return result
 
-    __add__, __radd__ = _operators("Add")
-    __sub__, __rsub__ = _operators("Sub")
-    __mul__, __rmul__ = _operators("Mul")
-    __truediv__, __rtruediv__ = _operators("Div")
-    __floordiv__, __rfloordiv__ = _operators("FloorDiv")
-    __mod__, __rmod__ = _operators("FloorMod")
-    __and__, __rand__ = _operators("LogicalAnd")
-    __or__, __ror__ = _operators("LogicalOr")
-    __lt__, __gt__ = _operators("Less")
-    __le__, __ge__ = _operators("LessEqual")
-    __eq__ = _operators("Equal")[0]  # type: ignore[assignment]
-    __ne__ = _operators("NotEqual")[0]  # type: ignore[assignment]
+    __add__, __radd__ = _operators("add", "Add")
+    __sub__, __rsub__ = _operators("subtract", "Sub")
+    __mul__, __rmul__ = _operators("multiply", "Mul")
+    __truediv__, __rtruediv__ = _operators("divide", "Div")
+    __floordiv__, __rfloordiv__ = _operators("floor_divide", "FloorDiv")
+    __mod__, __rmod__ = _operators("remainder", "FloorMod")
+    __and__, __rand__ = _operators("bitwise_and", "LogicalAnd", ["bool"])
+    __or__, __ror__ = _operators("bitwise_or", "LogicalOr", ["bool"])
+    __xor__, __rxor__ = _operators("bitwise_xor")
+    __lshift__, __rlshift__ = _operators("left_shift")
+    __rshift__, __rrshift__ = _operators("right_shift")
+    __lt__ = _operators("less", "Less")[0]
+    __le__ = _operators("less_equal", "LessEqual")[0]
+    __gt__ = _operators("greater", "Greater")[0]
+    __ge__ = _operators("greater_equal", "GreaterEqual")[0]
+    __eq__ = _operators("equal", "Equal")[0]  # type: ignore[assignment]
+    __ne__ = _operators("not_equal", "NotEqual")[0]  # type: ignore[assignment]
 
     # A power of integers can be a fraction. With the number as a float, that is an error and not 0.
 
@@ -149,17 +249,27 @@ class Tensor:
             return wrap(call("Pow", float(other), wrap(self._value))._value, Number if type(self) is Number else Tensor)
         return _reflected_power(self, other)
 
+    def __divmod__(self, other: Any) -> tuple[Tensor, Tensor]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Tensor, Tensor]:
+        return self.__rfloordiv__(other), self.__rmod__(other)
+
     def __neg__(self) -> Tensor:
-        return call("Neg", self)
+        return self._unary("Neg", _NUMBERS, "negative") if (result := _NEGATIVE(self)) is None else result
 
     def __pos__(self) -> Tensor:
         return self
 
     def __abs__(self) -> Tensor:
-        return call("Abs", self)
+        return self._unary("Abs", _NUMBERS, "abs")
 
     def __invert__(self) -> Tensor:
-        return call("LogicalNot", self)
+        return self._unary("LogicalNot", ["bool"], "invert")
+
+    def _unary(self, name: str, dtypes: Sequence[str], function: str) -> Tensor:
+        fits = self._value.known_dtype in (None, *dtypes)
+        return call(name, self) if fits else getattr(module("numpy"), function)(self)
 
     def __matmul__(self, other: Any) -> Tensor:
         return _matmul(self, other)
@@ -168,17 +278,21 @@ class Tensor:
         return _matmul(other, self)
 
     def __getitem__(self, index: Any) -> Tensor:
-        """NumPy's basic indexing: integers, slices, None and `...`."""
-        entries = [_index_entry(entry) for entry in (index if isinstance(index, tuple) else (index,))]
-        masks = dict.fromkeys(("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
-        for position, (_, flags) in enumerate(entries):
-            for flag in flags:
-                masks[flag] |= 1 << position
-        begin, end, strides = ([bounds[part] for bounds, _ in entries] for part in range(3))
+        """NumPy's indexing: by integers, slices, None, `...`, arrays and masks."""
+        attributes = slicing(index if isinstance(index, tuple) else (index,))
+        if attributes is None:
+            picked: Tensor = module("numpy._indexing").read(self, index)
+            return picked
         try:
-            return call("StridedSlice", self, begin, end, strides, **masks)
+            return call("StridedSlice", self, *attributes) if (view := _SLICE(self, *attributes)) is None else view
         except ValueError as error:
-            raise (error if 0 in strides else IndexError(f"cannot index shape {self.shape}: {error}")) from None
+            raise (error if 0 in attributes[2] else IndexError(f"cannot index shape {self.shape}: {error}")) from None
+
+    def __contains__(self, item: object) -> bool:
+        return _is_operand(item) and bool((self == item).any())
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self.item()) if ndigits is None else self.round(ndigits)
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -202,13 +316,23 @@ class Tensor:
     def __float__(self) -> float:
         return float(self.__array__().item())
 
+    def __complex__(self) -> complex:
+        return complex(self.__array__().item())
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("a tensor cannot become an array without a copy")
-        array = self.numpy()
+        try:
+            array = self.numpy()
+        except RuntimeError:
+            if not self._value.is_transformed:
+                raise
+            raise _HasNoData(
+                "a traced tensor has no data for an array or a number; compute with `bprop.numpy`"
+            ) from None
         if self._value.is_transformed:
-            raise TypeError(
-                "converting a tensor that is being differentiated would lose its gradient; compute with `bprop.ops`,"
+            raise _LosesGradient(
+                "converting a tensor that is being differentiated would lose its gradient; compute with `bprop.numpy`,"
                 " or read the data on purpose with `.numpy()` or `.item()`"
             )
         return array if dtype is None else array.astype(dtype, copy=False)
@@ -236,18 +360,6 @@ class Tensor:
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return DLPACK_CPU
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        """Keep `array * tensor` a tensor. Any other function of NumPy's gets the data, if that loses no gradient."""
-        if method == "__call__" and not options:
-            if ufunc.__name__ == "matmul":
-                return _matmul(*inputs)
-            if ufunc.__name__ in _OPERATOR_UFUNCS:
-                return call(_OPERATOR_UFUNCS[ufunc.__name__], *inputs)
-        if any(isinstance(out, Tensor) for out in options.get("out", inputs[:1] if method == "at" else ())):
-            raise TypeError("a tensor cannot be written to")
-        options = {name: _plain(option) for name, option in options.items()}
-        return getattr(ufunc, method)(*map(_plain, inputs), **options)
 
     def __reduce__(self) -> tuple[type[Tensor], tuple[NDArray[Any]]]:
         return Tensor, (self.__array__(),)
@@ -281,56 +393,28 @@ class Number(Tensor):
     __slots__ = ()
 
 
-_OPERATOR_UFUNCS = {
-    "add": "Add",
-    "subtract": "Sub",
-    "multiply": "Mul",
-    "divide": "Div",
-    "floor_divide": "FloorDiv",
-    "remainder": "FloorMod",
-    "power": "Pow",
-    "bitwise_and": "LogicalAnd",
-    "bitwise_or": "LogicalOr",
-    "less": "Less",
-    "less_equal": "LessEqual",
-    "greater": "Greater",
-    "greater_equal": "GreaterEqual",
-    "equal": "Equal",
-    "not_equal": "NotEqual",
-}
-
-
-def _plain(item: Any) -> Any:
-    return item.__array__() if isinstance(item, Tensor) else item
-
-
-def _index_entry(entry: Any) -> tuple[tuple[int, int, int], list[str]]:
-    """The start, stop and step of one entry of an index, and the masks in which it has a bit."""
-
-    def clamped(bound: Any, absent: int) -> int:
-        return absent if bound is None else max(-_LARGEST_INDEX, min(operator.index(bound), _LARGEST_INDEX))
-
-    if entry is None or entry is Ellipsis:
-        return (0, 0, 1), ["new_axis_mask" if entry is None else "ellipsis_mask"]
-    if isinstance(entry, slice):
-        masks = [mask for mask, bound in (("begin_mask", entry.start), ("end_mask", entry.stop)) if bound is None]
-        return (clamped(entry.start, 0), clamped(entry.stop, 0), clamped(entry.step, 1)), masks
-    is_traced = isinstance(entry, Tensor) and entry._value.is_transformed
-    if is_traced or isinstance(entry, bool) or not hasattr(entry, "__index__") or getattr(entry, "shape", ()) != ():
-        raise TypeError("an index holds constant integers, slices, None and `...`; use `ops.Gather` for others")
-    return (clamped(entry, 0), 0, 1), ["shrink_axis_mask"]
+set_tensor_class(Tensor)
 
 
 def _matmul(a: Any, b: Any) -> Tensor:
-    """NumPy's `@`: a vector is a row on the left and a column on the right, and leading axes broadcast."""
     a, b = (side if isinstance(side, Tensor) else Tensor(side) for side in (a, b))
+    if a._value.rank == b._value.rank == 2 and (result := _PRODUCT(a, b)) is not None:
+        return result
+    return matrix_product(a, b) if _fit(a, b, _FLOATS) else module("numpy").matmul(a, b)
+
+
+OPERATORS["matmul"] = _matmul
+
+
+def matrix_product(a: Tensor, b: Tensor, of_stacks: Operator | None = None) -> Tensor:
+    """NumPy's `@`: a vector is a row on the left and a column on the right, and leading axes broadcast."""
     if a.ndim == 0 or b.ndim == 0:
         raise ValueError(f"`@` needs at least one axis on each side, not shapes {a.shape} and {b.shape}")
     if a.ndim == 1:
-        return _matmul(a[None], b)[(0,) if b.ndim == 1 else (..., 0, slice(None))]
+        return matrix_product(a[None], b, of_stacks)[(0,) if b.ndim == 1 else (..., 0, slice(None))]
     if b.ndim == 1:
-        return _matmul(a, b[:, None])[..., 0]
-    return call("MatMul" if a.ndim == b.ndim == 2 else "BatchMatMul", a, b)
+        return matrix_product(a, b[:, None], of_stacks)[..., 0]
+    return of_stacks(a, b) if of_stacks else call("MatMul" if a.ndim == b.ndim == 2 else "BatchMatMul", a, b)
 
 
 def wrap(value: Value, kind: type[Tensor] = Tensor) -> Tensor:
@@ -369,12 +453,15 @@ class Primitive:
         self.declaration = declaration or Declaration(name)
         self.inputs = self.declaration.inputs
         self.attribute_names = [attribute for attribute, _ in self.declaration.attributes]
-        self.has_one_output = self.declaration.has_one_output
+        self.has_one_output = self.declaration.output_count == 1
+        self.shortcut = Shortcut(self.declaration, [] if name in _MINDSPORE_ORDERS else list(NUMPY_NAMES))
         self.value_inputs = self.declaration.value_inputs
         self.takes_one_tuple = [is_tuple for _, _, is_tuple in self.inputs] == [True]
 
     def apply(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
         """The arguments are the inputs, and then attributes in their declared order."""
+        if not keywords and (result := self.shortcut(*arguments)) is not None:
+            return result
         inputs, constants = arguments[: len(self.inputs)], arguments[len(self.inputs) :]
         if keywords:
             inputs = [*inputs, *(keywords.pop(name, None) for name, _, _ in self.inputs[len(inputs) :])]
@@ -476,6 +563,12 @@ def _constant(name: str, item: Any) -> object:
 
 
 primitive = functools.cache(Primitive)
+
+
+@functools.cache
+def built_in(name: str) -> Primitive:
+    """The built-in primitive, also where a user's has its name."""
+    return Primitive(name, Declaration.built_in(name))
 
 
 def call(name: str, *arguments: Any, **keywords: Any) -> Tensor:

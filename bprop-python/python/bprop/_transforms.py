@@ -1,9 +1,10 @@
 """Derivatives and compilation of Python functions."""
 
 import functools
+import inspect
 import random
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from . import _native
 from ._arrays import NUMPY_NAMES, is_array
@@ -12,6 +13,8 @@ from ._tensor import is_number, unwrap, wrap
 from ._tree import Results, Structure, flatten, gradients_like, unflatten
 
 Function = Callable[..., Any]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 # Structures of arguments that one function keeps compiled, each for many sets of shapes.
 _MOST_STRUCTURES = 128
@@ -65,7 +68,9 @@ class Primals:
         return trees[0] if self.is_lone else trees
 
 
-def value_and_grad(f: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
+def value_and_grad(
+    f: Callable[Arguments, Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Callable[Arguments, tuple[Any, Any]]:
     """A function that returns the result of `f`, which is one number, and its gradient.
 
     The gradient has the structure of the argument at `argnums`, or is a tuple if that names several. With `has_aux`,
@@ -94,7 +99,9 @@ def value_and_grad(f: Function, argnums: int | Sequence[int] = 0, has_aux: bool 
     return both
 
 
-def grad(f: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
+def grad(
+    f: Callable[Arguments, Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Callable[Arguments, Any]:
     """`value_and_grad` without the value. With `has_aux` the result is `(gradient, aux)`."""
     both = value_and_grad(f, argnums, has_aux)
 
@@ -106,7 +113,7 @@ def grad(f: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -
     return gradient
 
 
-def vjp(f: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+def vjp(f: Callable[..., Result], *primals: Any) -> tuple[Result, Callable[[Any], tuple[Any, ...]]]:
     """`f(*primals)`, and a function from a gradient of that result to a tuple with the gradient of each primal."""
     structure, values = _flatten_primals(primals)
     results = Results()
@@ -131,7 +138,7 @@ def _with_tangents(f: Function, primals: Any, tangents: Any) -> tuple[Function, 
     return flat, structure, values, gradients_like(structure, values, tangents, "the primals and the tangents")
 
 
-def jvp(f: Function, primals: Any, tangents: Any) -> tuple[Any, Any]:
+def jvp(f: Callable[..., Result], primals: Any, tangents: Any) -> tuple[Result, Result]:
     """The result of `f` at `primals`, and its derivative along `tangents`.
 
     A plain tuple holds the arguments of `f`. Anything else is its one argument.
@@ -151,7 +158,7 @@ def hvp(f: Function, primals: Any, tangents: Any) -> Any:
     return unflatten(structure, _native.hvp(lambda values: [_loss(flat(values))], values, vector))
 
 
-def checkpoint(f: Function) -> Function:
+def checkpoint(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A function like `f`, of which a derivative saves only the inputs. The backward pass computes the rest again."""
 
     @functools.wraps(f)
@@ -171,13 +178,17 @@ def checkpoint(f: Function) -> Function:
     return recomputed
 
 
-def jit(f: Function) -> Function:
+def jit(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A function that runs `f` as a compiled, fused program.
 
     `f` runs once for each signature, on tensors without data: branch and loop on those with `cond`, `while_loop` and
     `scan`. Python numbers, strings and None are part of the signature, so pass a number that changes often as a NumPy
     scalar. Whatever `f` captures is a constant of the program.
+
+    Of a method, whose first parameter is `self`, the attributes of the object count as arguments too.
     """
+    code = getattr(inspect.unwrap(f), "__code__", None)
+    is_method = code is not None and code.co_varnames[: code.co_argcount][:1] == ("self",) and not inspect.ismethod(f)
     programs: dict[Structure, _native.Jit] = {}
 
     def added(structure: Structure) -> _native.Jit:
@@ -188,12 +199,29 @@ def jit(f: Function) -> Function:
 
     @functools.wraps(f)
     def compiled(*arguments: Any, **keywords: Any) -> Any:
-        structure, values = flatten((arguments, keywords), keep_numbers=True)
+        structure, values = (
+            _with_object(arguments, keywords) if is_method else flatten((arguments, keywords), keep_numbers=True)
+        )
 
         def flat(values: list[Value]) -> tuple[Structure, list[Value]]:
             arguments, keywords = unflatten(structure, values)
-            return flatten(f(*arguments, **keywords), keep_numbers=True)
+            before = is_method and _with_object(arguments[:1], {})
+            results = flatten(f(*arguments, **keywords), keep_numbers=True, opens=is_method)
+            if before and before != _with_object(arguments[:1], {}):
+                raise TypeError(
+                    "a method under `jit` runs on a copy of `self`, and must not change it; return what is new"
+                )
+            return results
 
         return unflatten(*(programs.get(structure) or added(structure)).call(flat, values))
 
     return compiled
+
+
+def _with_object(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Structure, list[Value]]:
+    try:
+        return flatten((arguments, keywords), keep_numbers=True, opens=True)
+    except RecursionError:
+        raise TypeError(
+            "the object of a method under `jit` holds itself; use `bprop.tree.register` on its class"
+        ) from None

@@ -1,11 +1,12 @@
-"""Nested tuples, lists and dicts, as a flat list of values and a hashable structure."""
+"""Nested tuples, lists, dicts and objects, as a flat list of values and a hashable structure."""
 
 from __future__ import annotations
 
+import sys
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from enum import Enum
-from types import BuiltinFunctionType, FunctionType
+from types import BuiltinFunctionType, FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from ._arrays import is_array
@@ -39,7 +40,7 @@ class Held:
 
 
 class Branch(NamedTuple):
-    """A tuple, a named tuple, a list or a dict."""
+    """A tuple, a named tuple, a list, a dict, or an object, whose keys are the names of its attributes."""
 
     kind: Any
     keys: tuple[Any, ...] | None
@@ -51,44 +52,94 @@ class Branch(NamedTuple):
 
 
 # None stands for a tensor, and the class `Number` for an instance of it.
-Structure = Constant | Branch | type[Number] | None
+Structure = Constant | Held | Branch | type[Number] | None
 
 
-def flatten(tree: Any, *, keep_numbers: bool = False) -> tuple[Structure, list[Value]]:
-    """The structure of a tree and its tensors. Python numbers become tensors, unless they are to be kept."""
+class Registered(NamedTuple):
+    """How a class is a tree: by its attributes, but for the `static` ones, or by two functions."""
+
+    static: frozenset[str] = frozenset()
+    flatten: Callable[[Any], tuple[Iterable[Any], Hashable]] | None = None
+    unflatten: Callable[[Any, Sequence[Any]], Any] | None = None
+
+
+REGISTERED: dict[type, Registered] = {}
+
+
+def flatten(tree: Any, *, keep_numbers: bool = False, opens: bool = False) -> tuple[Structure, list[Value]]:
+    """The structure of a tree and its tensors. Python numbers become tensors, unless they are to be kept.
+
+    With `opens`, any instance of a user's class is a tree of its attributes, and any other object is held as it is.
+    """
     values: list[Value] = []
-    return _flatten(tree, keep_numbers, values, unwrap), values
+    return _flatten(tree, keep_numbers, values, unwrap, opens), values
 
 
-def flatten_foreign(tree: Any) -> tuple[Structure, list[Any]]:
-    """The structure of a tree, with its Python numbers, and its arrays as they are."""
+def flatten_foreign(tree: Any, *, keep_numbers: bool = True) -> tuple[Structure, list[Any]]:
+    """The structure of a tree, with its Python numbers if they are to be kept, and its leaves as they are."""
     arrays: list[Any] = []
-    return _flatten(tree, True, arrays, lambda array: array), arrays
+    return _flatten(tree, keep_numbers, arrays, lambda array: array, False), arrays
 
 
-def _flatten(item: Any, keep_numbers: bool, values: list[Any], take: Callable[[Any], Any]) -> Structure:
+def _flatten(item: Any, keep_numbers: bool, values: list[Any], take: Callable[[Any], Any], opens: bool) -> Structure:
     kind = type(item)
     if kind is Tensor and take is unwrap:
         values.append(item._value)
-    elif kind is tuple or kind is list:
-        return Branch(kind, None, tuple([_flatten(child, keep_numbers, values, take) for child in item]))
-    elif kind is dict and not item:
+        return None
+    if kind is tuple or kind is list:
+        return Branch(kind, None, tuple([_flatten(child, keep_numbers, values, take, opens) for child in item]))
+    if kind is dict and not item:
         return _NO_KEYWORDS
+    if kind in REGISTERED:
+        keys, items, attributes = _parts(item)
     elif isinstance(item, dict) or _is_named(item):
         keys, items = _contents(item)
-        children = tuple([_flatten(child, keep_numbers, values, take) for child in items])
-        spellings = tuple([_constant(key) for key in keys or () if type(key) is not str])
-        return Branch(kind, keys, children, spellings, () if kind is dict else _attributes(item, keys, items))
+        attributes = () if kind is dict else _attributes(item, keys, items)
     elif is_array(item) or (is_number(item) and not keep_numbers):
         values.append(take(item))
         return Number if kind is Number else None
     elif isinstance(item, _CONSTANTS):
         return _constant(item)
+    elif hasattr(kind, "__dataclass_fields__") or (opens and _is_plain(item)):
+        keys, items, attributes = _parts(item)
+    elif opens:
+        return Held(item)
     else:
-        raise TypeError(f"expected arrays, numbers, and tuples, lists and dicts of those, not a {kind.__name__}")
-    return None
+        raise TypeError(
+            f"expected arrays, numbers, and tuples, lists and dicts of those, not a {kind.__name__};"
+            " `bprop.tree.register` makes a class of yours a tree"
+        )
+    children = tuple([_flatten(child, keep_numbers, values, take, opens) for child in items])
+    return Branch(
+        kind, keys, children, tuple([_constant(key) for key in keys or () if type(key) is not str]), attributes
+    )
 
 
+def _is_plain(item: Any) -> bool:
+    """Whether all that an object holds is in its attributes, and its class is not one of Python's own."""
+    kind: Any = type(item)
+    is_users = kind.__module__.partition(".")[0] not in sys.stdlib_module_names
+    return kind is SimpleNamespace or (is_users and kind.__new__ is object.__new__)
+
+
+def _state(item: Any) -> dict[str, Any]:
+    state: Any = vars(item) if type(item) is SimpleNamespace else object.__getstate__(item)
+    return {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else dict(state or {})
+
+
+def _parts(item: Any) -> tuple[tuple[str, ...] | None, list[Any], tuple[tuple[str, Constant], ...]]:
+    """The names and the children of an object, and what else belongs to its structure."""
+    how = REGISTERED.get(type(item), _BY_ATTRIBUTES)
+    if how.flatten is not None:
+        children, rest = how.flatten(item)
+        return None, list(children), (("", _constant(rest)),)
+    state = _state(item)
+    names = tuple(name for name in state if name not in how.static)
+    static = tuple((name, _constant(value)) for name, value in state.items() if name in how.static)
+    return names, [state[name] for name in names], static
+
+
+_BY_ATTRIBUTES = Registered()
 _NO_KEYWORDS = Branch(dict, (), ())
 
 
@@ -114,8 +165,7 @@ def _contents(item: Any) -> tuple[tuple[Any, ...] | None, list[Any]]:
 def _attributes(item: Any, keys: tuple[Any, ...] | None, items: list[Any]) -> tuple[tuple[str, Any], ...]:
     if getattr(type(item), "__dictoffset__", 0) and object.__getattribute__(item, "__dict__") is item:
         return (("__dict__", None),)
-    state: Any = object.__getstate__(item)
-    found = {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else dict(state or {})
+    found = _state(item)
     if isinstance(item, defaultdict):
         found["default_factory"] = item.default_factory
 
@@ -138,7 +188,7 @@ def _unflatten(structure: Structure, values: Iterator[Value]) -> Any:
     if isinstance(structure, Branch):
         items = [wrap(next(values)) if child is None else _unflatten(child, values) for child in structure.children]
         return _assembled(structure, items)
-    return structure.value if isinstance(structure, Constant) else wrap(next(values), structure or Tensor)
+    return structure.value if isinstance(structure, Constant | Held) else wrap(next(values), structure or Tensor)
 
 
 def with_leaves(structure: Structure, leaves: Iterator[Any]) -> Any:
@@ -155,8 +205,14 @@ def _assembled(branch: Branch, items: list[Any]) -> Any:
         return kind(items)
     if kind is dict:
         return dict(zip(keys or (), items, strict=True))
+    if joined := REGISTERED.get(kind, _BY_ATTRIBUTES).unflatten:
+        return joined(getattr(branch.attributes[0][1], "value", None), items)
     if keys is None:
         made = tuple.__new__(kind, items)
+    elif not issubclass(kind, dict):
+        made = SimpleNamespace() if kind is SimpleNamespace else object.__new__(kind)
+        for key, item in zip(keys, items, strict=True):
+            object.__setattr__(made, key, item)
     else:
         base: Any = OrderedDict if issubclass(kind, OrderedDict) else dict
         made = base.__new__(kind)
@@ -191,7 +247,14 @@ def leaves_like(structure: Structure, tree: Any, what: str, *, are_gradients: bo
 def children_like(branch: Branch, tree: Any) -> list[Any] | None:
     """The items of a container in the order of the branch's, if they match."""
     names = branch.keys
-    if names is not None:
+    if branch.kind in REGISTERED or not issubclass(branch.kind, dict | tuple | list):
+        if type(tree) is not branch.kind:
+            return None
+        own, items, _ = _parts(tree)
+        if names is None or own is None:
+            return items if len(items) == len(branch.children) else None
+        by_name = dict(zip(own, items, strict=True))
+    elif names is not None:
         if not isinstance(tree, dict):
             return None
         by_name = dict(dict.items(tree))
@@ -250,3 +313,13 @@ class Results:
 
     def unflatten(self, values: list[Value]) -> Any:
         return unflatten(self.structure, values)
+
+
+def paths(structure: Structure, above: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
+    """The keys, field names and positions that lead to each leaf."""
+    if isinstance(structure, Branch):
+        names: Any = structure.keys or getattr(structure.kind, "_fields", None) or range(len(structure.children))
+        for name, child in zip(names, structure.children, strict=True):
+            yield from paths(child, (*above, name))
+    elif not isinstance(structure, Constant):
+        yield above

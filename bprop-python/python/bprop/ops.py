@@ -44,7 +44,11 @@ def __getattr__(name: str) -> _Callable[..., _Any]:
     except ValueError as unknown:
         raise AttributeError(str(unknown)) from None
 
+    quickly = primitive.shortcut
+
     def function(*arguments: _Any, **keywords: _Any) -> _Any:
+        if not keywords and (result := quickly(*arguments)) is not None:
+            return result
         return primitive.apply(arguments, keywords)
 
     function.__name__ = function.__qualname__ = name

@@ -1,6 +1,5 @@
 //! Turns a block into words, one unit after another.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -52,7 +51,7 @@ pub(super) struct Compiler {
     pub(super) adder: Option<Arc<dyn TileLoop>>,
     router: Router,
     slots: u32,
-    names: BTreeSet<&'static str>,
+    names: Vec<&'static str>,
 }
 
 /// Nothing if it `is_native`, and the system refuses machine code.
@@ -68,7 +67,7 @@ pub(super) fn compile(block: &Block, positions: &[Reg], is_native: bool) -> Opti
     let Compiler { words, frame, constants, slots, names, .. } = compiler;
     let ((words, _data), (image, frame_bytes)) = (words.finish()?, frame.finish());
     let inputs = positions.iter().map(|&position| position as usize).zip(block.inputs.iter().cloned()).collect();
-    let (slots, names) = (slots as usize, names.into_iter().collect());
+    let slots = slots as usize;
     Some(Code { words, _data, image, frame_bytes, slots, constants, inputs, outputs, names })
 }
 
@@ -121,7 +120,7 @@ impl Compiler {
 
     fn flow(&mut self, statement: &Statement, live: &[bool], ends: &dyn Fn(Reg) -> bool, values: &mut [Value]) {
         let (flow, regs) = (statement.call.flow.as_deref().expect("the unit is a flow"), &statement.inputs);
-        self.names.insert(statement.call.label);
+        self.names.push(statement.call.label);
         let kept: Vec<bool> = statement.outputs().map(|reg| live[reg as usize]).collect();
         let needed = flow.needed_for(&kept, Through::Values);
         let input = |(at, &reg): (usize, &Reg)| {

@@ -2,62 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::arrays::Operand;
 use super::compiler::{Compiler, Value};
+use super::course::{Course, Place, Progress, Rows};
 use super::frame::{Cell, Cells};
 use super::small::padded_pairs;
-use super::words::{Base, Transfer};
-use super::{FEW, State, is_small};
+use super::words::Transfer;
+use super::{FEW, is_small};
+use crate::Abstract;
 use crate::plan::steps::Holder;
 use crate::plan::{Block, Flow, Loop, Trips};
 use crate::primitive::Bound;
-use crate::value::{Array, Layout};
-use crate::{Abstract, Result, ensure, error, interrupt, limits};
-
-/// The trips, of all loops together, after which the host may stop the run.
-const POLLED: usize = 1 << 10;
-/// The bytes that the largest stack of a loop of unknown length starts with.
-const FIRST_ROOM: usize = 4 << 10;
-
-/// How far a loop has come. It lies in the frame.
-#[repr(C)]
-struct Progress {
-    trips: usize,
-    /// The trips that it is to make or, if that is not known, that its stacks have room for.
-    end: usize,
-}
-
-/// The rows of one value that is sliced or stacked.
-#[derive(Clone)]
-struct Rows {
-    row: Abstract,
-    /// Where all of them are. An array is dense while the loop runs.
-    whole: Place,
-    /// Where the address of the present one lies.
-    cursor: i32,
-    /// Where the step has it.
-    own: Place,
-}
-
-#[derive(Clone, Copy)]
-enum Place {
-    Frame(i32),
-    Array(Holder),
-}
-
-/// What the words of one loop share.
-struct Shape {
-    looping: Loop,
-    progress: i32,
-    /// Where the condition or the count lies.
-    decider: i32,
-    /// Each with the array that it is read from, unless that is in the frame.
-    sliced: Vec<(Rows, Option<Holder>)>,
-    stacked: Vec<Rows>,
-}
+use crate::value::Array;
 
 impl Compiler {
     /// Gives each of the `variables` its value, all at once.
@@ -134,7 +94,8 @@ impl Compiler {
         };
         // These places must last as long as the loop.
         let mut lasting = vec![self.frame.fresh(1, size_of::<Progress>(), false)];
-        let mut shape = Shape { looping, progress: lasting[0][0].at, decider, sliced: Vec::new(), stacked: Vec::new() };
+        let mut course =
+            Course { looping, progress: lasting[0][0].at, decider, sliced: Vec::new(), stacked: Vec::new() };
         let mut cursor = |this: &mut Self| lasting.push_mut(this.frame.fresh(1, size_of::<usize>(), false))[0].at;
         let mut parameters = results.clone();
         for at in carried..first_shared {
@@ -146,7 +107,7 @@ impl Compiler {
                     Some(_) => Place::Array(Holder::Slot(self.slot())),
                     None => Place::Frame(self.in_a_row(&mut inputs[at], &flow.inputs[at])),
                 };
-                shape.sliced.push((Rows { row, whole, cursor: cursor(self), own: place(&parameters[at]) }, source));
+                course.sliced.push((Rows { row, whole, cursor: cursor(self), own: place(&parameters[at]) }, source));
             }
         }
         parameters.extend(inputs[first_shared..].iter().map(Value::lent));
@@ -157,16 +118,16 @@ impl Compiler {
             (carried..kept.len()).filter(|&at| kept[at]).map(|at| (at, cursor(self))).collect();
         for &(at, cursor) in &stacks {
             let (row, whole) = (step.abstract_of(step.outputs[at]).clone(), place(&results[at]));
-            shape.stacked.push(Rows { row, whole, cursor, own: whole });
+            course.stacked.push(Rows { row, whole, cursor, own: whole });
         }
 
-        let shape = std::sync::Arc::new(shape);
-        let own = shape.clone();
+        let course = Arc::new(course);
+        let own = course.clone();
         let skip = self.words.jump(move |frame, state| own.begin(frame, state).map(|goes_on| !goes_on));
         let start = self.words.here();
-        self.load(shape.sliced.iter().map(|one| one.0.clone()).collect(), looping.is_reversed);
+        self.load(course.sliced.iter().map(|one| one.0.clone()).collect(), looping.is_reversed);
         let mut next = self.block(step, parameters, &[&needed[..carried], &kept[carried..]].concat());
-        let mut stored = shape.stacked.clone();
+        let mut stored = course.stacked.clone();
         for (rows, &(at, _)) in stored.iter_mut().zip(&stacks) {
             rows.own = match is_small(&rows.row) {
                 true => Place::Frame(self.in_a_row(&mut next[at], &rows.row)),
@@ -178,12 +139,12 @@ impl Compiler {
         let ended = next[carried..].iter().filter(|value| value.is_owned && !is_carried(value));
         self.release(ended.filter_map(|value| value.holder).collect());
         self.assign(&results[..carried], &mut next, &flow.inputs, needed);
-        let own = shape.clone();
+        let own = course.clone();
         let again = self.words.jump(move |frame, state| own.advance(frame, state));
         self.words.aim(again, start);
         self.words.land(skip);
-        if shape.has_arrays() {
-            self.words.push(move |frame, state| shape.end(frame, state));
+        if course.has_arrays() {
+            self.words.push(move |frame, state| course.end(frame, state));
         }
         results
     }
@@ -262,131 +223,4 @@ fn transfers(all: Vec<Rows>, is_reversed: bool) -> (Vec<Transfer>, Vec<(Rows, Tr
         }
     }
     (small, large)
-}
-
-impl Rows {
-    fn meta(&self, count: usize) -> Abstract {
-        self.row.with_shape(self.row.shape.inserting(0, count))
-    }
-
-    fn slot(&self) -> Option<usize> {
-        if let Place::Array(Holder::Slot(slot)) = self.whole { Some(slot as usize) } else { None }
-    }
-
-    /// Puts the cursor at a row.
-    #[inline]
-    fn seek(&self, frame: Base, state: &State<'_>, row: usize) {
-        let first = match self.whole {
-            Place::Frame(at) => frame.at(at),
-            Place::Array(holder) => state.array(holder).data(),
-        };
-        // SAFETY: the place is trusted.
-        unsafe { frame.at::<*mut u8>(self.cursor).write(first.wrapping_add(row * self.row.bytes())) };
-    }
-
-    /// Replaces the stack by one with room for `count` rows, of which the first `filled` are the old ones.
-    fn reserve(&self, state: &mut State<'_>, count: usize, filled: usize) -> Result<()> {
-        let Some(slot) = self.slot() else { return Ok(()) };
-        let meta = self.meta(count);
-        meta.require_within_limit().map_err(|error| error.within("Loop", None))?;
-        let larger = Array::unfilled(&meta)?;
-        if let Some(old) = state.slots[slot].as_ref().filter(|_| filled > 0) {
-            // SAFETY: both have at least so many rows, and the new one is fresh.
-            unsafe { larger.data().copy_from_nonoverlapping(old.data(), filled * self.row.bytes()) };
-        }
-        state.slots[slot] = Some(larger);
-        Ok(())
-    }
-}
-
-impl Shape {
-    fn has_arrays(&self) -> bool {
-        self.sliced.iter().map(|one| &one.0).chain(&self.stacked).any(|rows| rows.slot().is_some())
-    }
-
-    #[inline(always)]
-    fn progress<'a>(&self, frame: Base) -> &'a mut Progress {
-        // SAFETY: the place is trusted, `begin` has written it, and only one word at a time uses it.
-        unsafe { &mut *frame.at(self.progress) }
-    }
-
-    #[inline(always)]
-    fn holds(&self, frame: Base) -> bool {
-        // SAFETY: the place is trusted, and is that of a bool in a loop that has a condition.
-        unsafe { frame.at::<bool>(self.decider).read() }
-    }
-
-    /// Gets the stacks ready, and says whether there is a first trip.
-    fn begin(&self, frame: Base, state: &mut State<'_>) -> Result<bool> {
-        let widest = || self.stacked.iter().map(|rows| rows.row.bytes()).max().unwrap_or(0);
-        let end = match self.looping.trips {
-            Trips::Fixed(count) => count,
-            // SAFETY: the place is trusted.
-            Trips::Given => unsafe { frame.at::<i64>(self.decider).read() }.max(0) as usize,
-            Trips::While => (FIRST_ROOM / widest().max(1)).clamp(1, most_trips().max(1)),
-        };
-        // SAFETY: the place is trusted.
-        unsafe { frame.at::<Progress>(self.progress).write(Progress { trips: 0, end }) };
-        let first = if self.looping.is_reversed { end.saturating_sub(1) } else { 0 };
-        for (rows, source) in &self.sliced {
-            if let Some((slot, source)) = rows.slot().zip(*source) {
-                let (whole, zeros) = (state.array(source), || Array::zeros(rows.meta(end)));
-                let whole = match whole.meta().layout {
-                    Layout::Stack => whole.stacked_rows().cloned().unwrap_or_else(zeros),
-                    _ => whole.clone(),
-                };
-                ensure!(*whole.meta() == rows.meta(end), General, "a loop of {end} trips got {}", whole.meta());
-                state.slots[slot] = Some(whole.to_contiguous()?);
-            }
-            rows.seek(frame, state, first);
-        }
-        for rows in &self.stacked {
-            rows.reserve(state, end, 0)?;
-            rows.seek(frame, state, first);
-        }
-        Ok(if self.looping.trips == Trips::While { self.holds(frame) } else { end > 0 })
-    }
-
-    /// Counts a trip, and says whether there is another.
-    #[inline(always)]
-    fn advance(&self, frame: Base, state: &mut State<'_>) -> Result<bool> {
-        let progress = self.progress(frame);
-        (progress.trips, state.trips) = (progress.trips + 1, state.trips + 1);
-        let goes_on =
-            if self.looping.trips == Trips::While { self.holds(frame) } else { progress.trips < progress.end };
-        if state.trips.is_multiple_of(POLLED) {
-            interrupt::poll()?;
-        }
-        if goes_on && progress.trips == progress.end {
-            self.grow(frame, state)?;
-        }
-        Ok(goes_on)
-    }
-
-    #[cold]
-    fn grow(&self, frame: Base, state: &mut State<'_>) -> Result<()> {
-        let Progress { trips, end } = self.progress(frame);
-        if *trips >= most_trips() {
-            return Err(limits::too_deep("while_loop"));
-        }
-        *end = (2 * *end).min(most_trips());
-        self.stacked
-            .iter()
-            .try_for_each(|rows| rows.reserve(state, *end, *trips).map(|()| rows.seek(frame, state, *trips)))
-    }
-
-    fn end(&self, frame: Base, state: &mut State<'_>) -> Result<()> {
-        self.sliced.iter().filter_map(|one| one.0.slot()).for_each(|slot| state.slots[slot] = None);
-        for rows in self.stacked.iter().filter(|_| !matches!(self.looping.trips, Trips::Fixed(_))) {
-            let slot = rows.slot().ok_or_else(|| error!(General, "a stack lies in the frame"))?;
-            let (room, meta) = (state.array(Holder::Slot(slot as u32)), rows.meta(self.progress(frame).trips));
-            // SAFETY: the loop has filled so many rows.
-            state.slots[slot] = Some(unsafe { room.window(meta, room.data()) }.into_stack());
-        }
-        Ok(())
-    }
-}
-
-fn most_trips() -> usize {
-    limits::call_depth() / 2
 }

@@ -6,6 +6,7 @@
 
 mod arrays;
 mod compiler;
+mod course;
 mod frame;
 mod loops;
 
@@ -137,5 +138,14 @@ impl Code {
             });
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+impl Block {
+    /// Runs as on a machine without machine code.
+    pub(crate) fn run_as_words(&self, inputs: &[&Array]) -> Result<Arrays> {
+        let ((lowered, read), mut results) = (self.lowered(), Arrays::new());
+        compiler::compile(&lowered, &read, false).unwrap().run(inputs, &mut results).map(|()| results)
     }
 }
