@@ -5,6 +5,8 @@
 use std::path::Path;
 use std::process::Command;
 
+use bprop::v2::half::{bf16, f16};
+use bprop::v2::num_complex::Complex64;
 use serde_json::Value;
 
 fn run(arguments: &[&str]) -> Vec<Value> {
@@ -21,20 +23,46 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The unit in the last place of a tensor's largest finite element, for a float of so many significant bits.
+fn last_place(tensor: &Value, bits: i32, least_exponent: i32) -> f64 {
+    let largest = items(&tensor["data"]).iter().filter_map(Value::as_f64).fold(0.0, |most, x| x.abs().max(most));
+    2f64.powi((largest.log2().floor() as i32).max(least_exponent) + 1 - bits)
+}
+
+/// The real number, or the complex one, that an element is if it is finite.
+fn number(element: &Value) -> Option<Complex64> {
+    match items(element) {
+        [real, imaginary] => Some(Complex64::new(real.as_f64()?, imaginary.as_f64()?)),
+        _ => element.as_f64().map(Complex64::from),
+    }
+}
+
+/// A 16-bit float is written as a number near it.
+fn nearest(element: &Value, dtype: &Value) -> Value {
+    match (element.as_f64(), dtype.as_str()) {
+        (Some(value), Some("f16")) => f16::from_f64(value).to_f64().into(),
+        (Some(value), Some("bf16")) => bf16::from_f64(value).to_f64().into(),
+        _ => element.clone(),
+    }
+}
+
 /// The relative and the absolute tolerance.
-fn tolerance(expect: &Value, dtype: &Value) -> [f64; 2] {
-    match dtype.as_str() {
+fn tolerance(expect: &Value, tensor: &Value) -> [f64; 2] {
+    match tensor["dtype"].as_str() {
         _ if expect["tolerance"].is_array() => serde_json::from_value(expect["tolerance"].clone()).unwrap(),
-        Some("f32") => [2e-4, 2e-5],
-        Some("f64") => [1e-7, 1e-9],
+        Some("f32" | "c64") => [2e-4, 2e-5],
+        Some("f64" | "c128") => [1e-7, 1e-9],
+        Some("f16") => [0.0, 4.0 * last_place(tensor, 11, -14)],
+        Some("bf16") => [0.0, 4.0 * last_place(tensor, 8, -126)],
         _ => [0.0, 0.0],
     }
 }
 
-fn is_close(got: &Value, want: &Value, [relative, absolute]: [f64; 2]) -> bool {
-    match (got.as_f64(), want.as_f64()) {
+fn is_close(got: &Value, want: &Value, tolerance @ [relative, absolute]: [f64; 2]) -> bool {
+    match (number(got), number(want), items(got), items(want)) {
         _ if got.is_i64() && want.is_i64() => got == want,
-        (Some(got), Some(want)) => (got - want).abs() <= absolute.max(relative * got.abs().max(want.abs())),
+        (Some(got), Some(want), ..) => (got - want).norm() <= absolute.max(relative * got.norm().max(want.norm())),
+        (.., [a, b], [c, d]) => is_close(a, c, tolerance) && is_close(b, d, tolerance),
         _ => want.is_null() || got == want,
     }
 }
@@ -43,11 +71,12 @@ fn tensor_fault(got: &Value, want: &Value, expect: &Value) -> Option<String> {
     if let Some(key) = ["dtype", "shape"].into_iter().find(|key| got[key] != want[key]) {
         return Some(format!("{key} {}, expected {}", got[key], want[key]));
     }
-    let (tolerance, got, want) = (tolerance(expect, &want["dtype"]), items(&got["data"]), items(&want["data"]));
+    let dtype = &want["dtype"];
+    let (tolerance, got, want) = (tolerance(expect, want), items(&got["data"]), items(&want["data"]));
     if got.len() != want.len() {
         return Some(format!("{} elements, expected {}", got.len(), want.len()));
     }
-    let at = got.iter().zip(want).position(|(got, want)| !is_close(got, want, tolerance))?;
+    let at = got.iter().zip(want).position(|(got, want)| !is_close(got, &nearest(want, dtype), tolerance))?;
     Some(format!("element {at} is {}, expected {}", got[at], want[at]))
 }
 
@@ -110,4 +139,4 @@ macro_rules! families {
 }
 
 families!(activation binary control conv field graph index layers linalg loss norm reduce segment select shape);
-families!(solvers special unary);
+families!(narrow solvers special unary);

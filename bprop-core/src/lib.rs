@@ -43,7 +43,9 @@ pub use cpu::{set_threads, threads};
 pub use engine::batch::Batched;
 pub use engine::eager::{Backward, Tape, no_grad};
 pub use error::{Error, ErrorKind, Result};
+pub use half;
 pub use ndarray;
+pub use num_complex;
 pub use operand::ops;
 pub use operand::{
     Argument, DynPrimitive, Frozen, Input, Many, Operand, Outputs, Primitive, Static, Tensor, Tree, call_named,
@@ -64,12 +66,16 @@ pub use transform::{
     hessian, hvp, jacobian, jit, jvp, linear_solve, root, scan, sparse_hessian, sparse_jacobian, tree_hessian,
     tree_jacobian, value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp, vmap, vmap_axes, while_loop,
 };
-pub use value::{Abstract, DType, Element, Number, Real, RealExt, Shape, SparseFormat, View, release_memory};
+pub use value::{
+    Abstract, DType, DTypeExt, Element, Field, Number, Real, RealExt, Shape, SparseFormat, Storable, View,
+    release_memory,
+};
 
 /// What a kernel works with.
 pub mod kernel {
     pub use crate::cpu::{parallel, vectorize};
     pub use crate::primitive::{In, Indices, Out, Residual, ResidualSlot, Summation, Unfilled, Updated};
+    pub use crate::value::Half;
 
     /// What `array_kernel` and `handover` work with.
     pub mod arrays {
@@ -93,11 +99,11 @@ pub mod prelude {
     pub use crate::kernel::{In, Indices, Out, Residual, ResidualSlot, Unfilled};
     pub use crate::ops::*;
     pub use crate::{
-        Abstract, Attribute, Batched, Builder, DType, Element, Frozen, Many, Node, NodeExt, Number, Operand, Payload,
-        Primitive, Real, RealExt, Result, Sample, Shape, Tape, Tensor, Tree, View, checkpoint, checkpointed_scan, cond,
-        ensure, error, fixed_point, forward, grad, hessian, hvp, jacobian, jit, jvp, linear_solve, no_grad, primitive,
-        root, scan, sparse_hessian, sparse_jacobian, tree_hessian, tree_jacobian, value_and_grad, value_and_grad_with,
-        value_and_sparse_grad, vjp, vmap, vmap_axes, while_loop,
+        Abstract, Attribute, Batched, Builder, DType, DTypeExt, Element, Frozen, Many, Node, NodeExt, Number, Operand,
+        Payload, Primitive, Real, RealExt, Result, Sample, Shape, Storable, Tape, Tensor, Tree, View, checkpoint,
+        checkpointed_scan, cond, ensure, error, fixed_point, forward, grad, hessian, hvp, jacobian, jit, jvp,
+        linear_solve, no_grad, primitive, root, scan, sparse_hessian, sparse_jacobian, tree_hessian, tree_jacobian,
+        value_and_grad, value_and_grad_with, value_and_sparse_grad, vjp, vmap, vmap_axes, while_loop,
     };
 }
 
@@ -119,7 +125,7 @@ pub mod __bindings {
     pub use crate::scope::{Scope, invalidate_plans};
     pub use crate::transform::{Exported, Remainder, Rest, Reverse, Taped};
     pub use crate::transform::{Snapshot, WithAxes, jacobian_blocks, sparse_matrix, vmap_flat};
-    pub use crate::value::{DTYPES, borrowed, detached, memory_of, reserved, with_element};
+    pub use crate::value::{DTYPES, borrowed, detached, from_bytes, memory_of, reserved, with_element, write_bytes};
 
     /// Whether a tensor is traced, or an eager derivative that is being taken depends on it.
     pub fn is_transformed(tensor: &crate::Tensor) -> bool {
@@ -169,7 +175,10 @@ pub mod __bindings {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::cpu::native::Instruction;
+    pub use crate::value::DTypeExt;
+    pub use half::{bf16, f16};
     pub use inventory;
+    pub use num_complex::Complex;
 
     pub use crate::engine::batch::BatchFunction;
     pub use crate::kernel::{Summation, arrays::Array, arrays::Handover};
@@ -177,8 +186,8 @@ pub mod __private {
     pub use crate::ops::sum::composed_sum;
     pub use crate::primitive::{
         AttributeDeclaration, Attributes, BatchAxes, Binding, Erased, Grouped, InputDeclaration, KernelCall, Returned,
-        Signature, choose, declares, unsupported,
+        Signature, Variant, choose, declares, unsupported,
     };
     pub use crate::rule::expander::{Gradients, Parameters, Pass, PassedAs, RuleResult};
-    pub use crate::rule::registry::{Registration, Tier};
+    pub use crate::rule::registry::{OnComplex, Registration, Tier};
 }

@@ -13,7 +13,8 @@ pub(crate) fn require_same_floats(inputs: &[Node]) -> Result<()> {
 
 pub(crate) fn require_same_dtype(inputs: &[Node]) -> Result<()> {
     let Some(other) = inputs.iter().find(|input| input.dtype() != inputs[0].dtype()) else { return Ok(()) };
-    Err(error!(Type, "{} and {} must have one dtype", inputs[0].meta()?, other.meta()?))
+    let (first, other) = (inputs[0].meta()?, other.meta()?);
+    Err(error!(Type, "{first} and {other} must have one dtype, so cast the {} to {}", other.dtype(), first.dtype()))
 }
 
 /// Refuses anything but floats or integers of one dtype.

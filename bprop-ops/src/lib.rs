@@ -9,6 +9,7 @@ mod batching;
 mod binary;
 mod checks;
 mod collective;
+mod complex;
 mod compute;
 mod conv;
 mod effects;
@@ -30,6 +31,7 @@ mod unary;
 pub use activation::*;
 pub use binary::*;
 pub use collective::*;
+pub use complex::*;
 #[doc(hidden)]
 pub use compute::offered as __kernel;
 pub use conv::*;

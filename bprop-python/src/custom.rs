@@ -58,7 +58,8 @@ impl CustomGradient {
     }
 }
 
-#[bprop("CustomGradient")]
+// Python sees to the conjugates, or refuses.
+#[bprop("CustomGradient", complex)]
 fn custom(xs: Vec<Node>, passes: Payload<Passes>, out: Many<Node>, dout: Many<Node>) -> Result<Grads> {
     Ok(Grads { xs: passes.backward()?.emit(&[&xs[..], &out, &dout].concat())? })
 }

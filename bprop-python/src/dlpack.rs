@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 
 use bprop::__bindings::{DTYPES, array_of, borrowed, detached, memory_of};
 use bprop::kernel::arrays::Array;
-use bprop::{Abstract, DType, Result, Shape, Tensor, ensure, error};
+use bprop::{Abstract, DType, DTypeExt, Result, Shape, Tensor, ensure, error};
 use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -123,7 +123,10 @@ impl Managed for Legacy {
 /// `DLDataTypeCode`
 fn code_of(dtype: DType) -> u8 {
     match dtype {
-        _ if dtype.is_integer() => 0,
+        DType::U8 => 1,
+        DType::BF16 => 4,
+        _ if dtype.is_complex() => 5,
+        _ if dtype.is_integer() || dtype.is_byte() => 0,
         _ if dtype.is_float() => 2,
         _ => 6,
     }
@@ -210,7 +213,7 @@ impl<M: Managed> Owned<M> {
         let dtype = dtype.ok_or_else(|| {
             let kinds = ["int", "uint", "float", "handle", "bfloat", "complex", "bool"];
             let kind = kinds.get(usize::from(code)).unwrap_or(&"float");
-            error!(Type, "the dtype {kind}{bits} is not supported; use one of float32, float64, int32, int64, bool")
+            error!(Type, "the dtype {kind}{bits} is not supported; convert it to one such as float32 or int64")
         })?;
         let shape: Shape = found.for_axes(found.shape).map(|extent| extent as usize).collect();
         let strides = || found.for_axes(found.strides).map(|stride| stride as isize).collect::<Vec<_>>();

@@ -24,6 +24,7 @@ const SOURCES: [(&str, &str); 17] = sources!(
     "_jacobians",
     "_implicit",
     "_primitive",
+    "_complex",
     "_control",
     "_custom",
     "_dlpack",

@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 
 use bprop::__bindings::{array_of, detached, no_derivative, with_team};
 use bprop::kernel::arrays::Array;
-use bprop::{Result, Tensor};
+use bprop::{DTypeExt, Result, Tensor};
 use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyTuple, PyType};
@@ -142,7 +142,10 @@ impl Exchange {
             return None;
         }
         // SAFETY: the managed tensor is new, and ours to release.
-        unsafe { Owned::new(NonNull::new(managed)?) }.into_array().ok().map(Tensor::from)
+        let array = unsafe { Owned::new(NonNull::new(managed)?) }.into_array().ok()?;
+        // Nor can it say that of a conjugation.
+        let is_pending = || tensor.call_method0(intern!(py, "is_conj")).and_then(|flag| flag.is_truthy());
+        (!array.meta().dtype().is_complex() || !is_pending().ok()?).then(|| array.into())
     }
 
     fn give<'py>(&self, py: Python<'py>, arrays: Vec<Array>) -> PyResult<Tensors<'py>> {

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bprop::__bindings::{Bucket, Contraction, FOREIGN, array_of, invalidate_plans, tensor_of};
 use bprop::__private::{Attributes, Binding, Erased, Grouped, Signature};
 use bprop::{
-    Abstract, Arity, Attribute, AttributeDeclaration, AttributeValue, DType, Declaration, InputDeclaration, Node,
-    Result, SourceLocation, Tensor, error,
+    Abstract, Arity, Attribute, AttributeDeclaration, AttributeValue, DType, DTypeExt, Declaration, InputDeclaration,
+    Node, Result, SourceLocation, Tensor, ensure, error,
 };
 use pyo3::prelude::*;
 
@@ -165,7 +165,10 @@ impl Erased for Instance {
     }
 
     fn bound(&self, signature: Signature<'_>) -> Result<Binding> {
-        let specs: Vec<Spec> = self.ask("infer", self.all(&signature.inputs).iter().map(spec).collect::<Vec<_>>())?;
+        let inputs = self.all(&signature.inputs);
+        // Refused, they come back as `f32`.
+        ensure!(!inputs.iter().any(|x| x.dtype().is_half()), Type, "takes no 16-bit floats");
+        let specs: Vec<Spec> = self.ask("infer", inputs.iter().map(spec).collect::<Vec<_>>())?;
         let meta = |(shape, dtype): &Spec| {
             Ok(Abstract::new(DType::from_value(&AttributeValue::Text(dtype.clone()))?, &shape[..]))
         };

@@ -1,6 +1,7 @@
 //! A Python function as a rule, and the policy that chooses among rules.
 
 use bprop::__bindings::{FOREIGN, foreign_rule, register_python_bprop, remove_python_bprop, tensor_of};
+use bprop::__private::OnComplex;
 use bprop::{Argument, BpropHandle, Builder, Declaration, Node, NodeExt, Result, SourceLocation, Tensor, ensure};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -23,15 +24,21 @@ impl Handle {
         function: Py<PyAny>,
         place: (String, u32),
         registers: bool,
+        on_complex: Option<&str>,
     ) -> PyResult<Self> {
+        let on_complex = match on_complex {
+            None => OnComplex::Refuses,
+            Some("holomorphic") => OnComplex::Holomorphic,
+            Some(_) => OnComplex::Conjugates,
+        };
         let (declared, name, location) = (declaration.0, declaration.0.name(), SourceLocation::new(place.0, place.1));
         let rule = move |call: &Builder| expand(&function, declared, call);
         in_rust(py, || {
             ensure!(declared.is_differentiable(), Value, "{name}: no input has a gradient, so no rule would run");
             if declared.module() == FOREIGN {
-                return Ok(Self(foreign_rule(declared, location, Box::new(rule), registers)));
+                return Ok(Self(foreign_rule(declared, location, Box::new(rule), registers, on_complex)));
             }
-            let handle = BpropHandle::written_at(location, name, rule);
+            let handle = BpropHandle::written_at(location, name, rule, on_complex);
             if registers { register_python_bprop(handle.clone()) } else { Ok(()) }.map(|()| Self(handle))
         })
     }

@@ -10,6 +10,7 @@ use super::element::Json;
 use super::{Case, Mode, Wanted};
 use crate::__bindings::with_element;
 use crate::ndarray::IxDyn;
+use crate::v2::DTypeExt;
 use crate::{Error, Operand, Result, Tensor};
 
 /// The longest message, in characters: one may quote a name or a shape of any length.
@@ -35,7 +36,8 @@ impl Report {
     pub fn of(case: Case, mode: Mode) -> Result<Self, Failure> {
         let results = case.stepper(mode, Wanted::Everything)().map_err(|error| case.failure(error))?;
         let listed = |tensors: Vec<Tensor>| tensors.into_iter().map(Listed).collect();
-        let of_float = |tensor: Tensor| tensor.meta().is_ok_and(|meta| meta.dtype().is_float()).then(|| Listed(tensor));
+        let of_float =
+            |tensor: Tensor| tensor.meta().is_ok_and(|meta| meta.dtype().is_differentiable()).then(|| Listed(tensor));
         Ok(Self {
             id: case.id,
             outputs: listed(results.outputs),

@@ -4,6 +4,7 @@ use super::program::Body;
 use super::{Case, interpret, trace};
 use crate::inspect::{Drawing, Stage, draw};
 use crate::ops::{OnesLikeExt, ZerosLikeExt};
+use crate::v2::DTypeExt;
 use crate::{Frozen, Operand, Result, Tensor, Tree, ensure, jit, jvp, vjp};
 
 /// Which engine runs a case.
@@ -62,7 +63,8 @@ pub(super) struct Variable {
 
 impl Problem {
     pub fn new(program: Body, wrt: Vec<usize>, inputs: &[Tensor]) -> Result<Self> {
-        let variable = |input: usize| Ok(Variable { input, is_float: inputs[input].meta()?.dtype().is_float() });
+        let variable =
+            |input: usize| Ok(Variable { input, is_float: inputs[input].meta()?.dtype().is_differentiable() });
         Ok(Self { program, wrt: wrt.into_iter().map(variable).collect::<Result<_>>()? })
     }
 
@@ -163,7 +165,7 @@ impl Step<'_> {
 fn require_fitting(douts: &[Option<Tensor>], outputs: &[Tensor]) -> Result<()> {
     for (index, (dout, output)) in douts.iter().zip(outputs).enumerate() {
         if let (Some(Ok(found)), Ok(expected)) = (dout.as_ref().map(Tensor::meta), output.meta()) {
-            let fits = found == expected || !expected.dtype().is_float();
+            let fits = found == expected || !expected.dtype().is_differentiable();
             ensure!(fits, Value, "`douts[{index}]`: it is {found}, but its output is {expected}");
         }
     }

@@ -12,9 +12,8 @@ use super::step::{Arguments, Problem};
 use super::syntax::{self, Heading, VERSION, explain};
 use super::{Failure, TensorFile, Text, did_you_mean, within};
 use crate::__bindings::with_element;
-use crate::{
-    Abstract, Attribute, AttributeValue, DType, Element, Error, Operand, Result, Tensor, ensure, error, limits,
-};
+use crate::v2::Storable;
+use crate::{Abstract, Attribute, AttributeValue, DType, Error, Operand, Result, Tensor, ensure, error, limits};
 
 /// A case that is ready to run.
 pub struct Case {
@@ -128,7 +127,7 @@ fn inline(written: &syntax::Tensor<'_>) -> Result<Tensor> {
     with_element!(meta.dtype(), T => elements::<T>(data, &meta))
 }
 
-fn elements<T: Element>(data: &RawValue, meta: &Abstract) -> Result<Tensor> {
+fn elements<T: Storable>(data: &RawValue, meta: &Abstract) -> Result<Tensor> {
     let all: Vec<Json<T>> = serde_json::from_str(data.get()).map_err(|error| within("`data`", explain(&error)))?;
     ensure!(all.len() == meta.size(), Value, "`data` has length {}, but {meta} needs {}", all.len(), meta.size());
     Ok(Tensor::from_vec(meta.shape(), all.into_iter().map(|element| element.0).collect()))

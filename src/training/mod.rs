@@ -4,6 +4,7 @@
 mod draft;
 mod optimizers;
 mod state;
+mod storage;
 #[cfg(feature = "safetensors")]
 pub(crate) mod tensor_file;
 

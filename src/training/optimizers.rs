@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::state::{initial_states, step_each, step_tree};
+use super::storage::initial_masters;
 use crate::prelude::*;
 
 /// The update of one parameter, compiled for each shape so that it is one pass over memory.
@@ -42,18 +43,21 @@ static ADAM: Update<10, 3> = LazyLock::new(|| {
 ///
 /// An optimiser is a [`Tree`], so it can be passed through [`jit`] with the parameters, and its tensors can be saved.
 /// To resume, put them into an optimiser that [has room for them](OptimizerExt::with_state_for).
+///
+/// For an `f16` or `bf16` parameter it keeps its state and a master copy in `f32`, so that small steps add up.
 #[derive(Clone, Debug, Tree)]
 pub struct Sgd {
     rate: Tensor,
     /// Of shape `[1]` once there are velocities, which shows if it is restored without them.
     momentum: Tensor,
     velocities: Vec<[Tensor; 1]>,
+    masters: Vec<Tensor>,
 }
 
 impl Sgd {
     /// Descent at this learning rate, without momentum.
     pub fn new(rate: f64) -> Self {
-        Self { rate: Tensor::scalar(rate), momentum: Tensor::scalar(0.0), velocities: Vec::new() }
+        Self { rate: Tensor::scalar(rate), momentum: Tensor::scalar(0.0), velocities: Vec::new(), masters: Vec::new() }
     }
 
     /// Keeps this share of the velocity from one step to the next.
@@ -78,7 +82,7 @@ impl Sgd {
         let updated = step_each(
             weights,
             gradients,
-            &mut self.velocities,
+            (&mut self.velocities, &mut self.masters),
             history,
             &self.rate,
             |weight, gradient, [velocity], rate| {
@@ -102,13 +106,14 @@ pub struct Adam {
     weight_decay: Tensor,
     steps: Tensor,
     moments: Vec<[Tensor; 2]>,
+    masters: Vec<Tensor>,
 }
 
 impl Adam {
     /// Adam at this learning rate, with betas of 0.9 and 0.999, an epsilon of 1e-8 and no weight decay.
     pub fn new(rate: f64) -> Self {
         let [rate, beta1, beta2, epsilon, weight_decay, steps] = [rate, 0.9, 0.999, 1e-8, 0.0, 0.0].map(Tensor::scalar);
-        Self { rate, betas: [beta1, beta2], epsilon, weight_decay, steps, moments: Vec::new() }
+        Self { rate, betas: [beta1, beta2], epsilon, weight_decay, steps, moments: Vec::new(), masters: Vec::new() }
     }
 
     /// Keeps these shares of the running means of the gradient and of its square from one step to the next.
@@ -140,14 +145,20 @@ impl Adam {
     }
 
     fn updated(&mut self, weights: Vec<&Tensor>, gradients: Vec<&Tensor>) -> Result<Vec<Tensor>> {
-        let Self { rate, betas: [beta1, beta2], epsilon, weight_decay, steps, moments } = self;
+        let Self { rate, betas: [beta1, beta2], epsilon, weight_decay, steps, moments, masters } = self;
         let count = &*steps + 1.0;
-        let updated =
-            step_each(weights, gradients, moments, Some(steps), rate, |weight, gradient, [mean, square], rate| {
+        let updated = step_each(
+            weights,
+            gradients,
+            (moments, masters),
+            Some(steps),
+            rate,
+            |weight, gradient, [mean, square], rate| {
                 let inputs = [weight, gradient, mean, square, &count, rate, beta1, beta2, epsilon, weight_decay];
                 let [weight, mean, square] = ADAM(&inputs.map(Tensor::clone))?;
                 Ok((weight, [mean, square]))
-            })?;
+            },
+        )?;
         *steps = count;
         Ok(updated)
     }
@@ -164,12 +175,24 @@ pub trait OptimizerExt: Tree {
 
 impl OptimizerExt for Sgd {
     fn with_state_for(self, parameters: &impl Tree) -> Self {
-        Self { velocities: initial_states(&parameters.tensors()), momentum: self.momentum.reshape([1]), ..self }
+        let weights = parameters.tensors();
+        Self {
+            velocities: initial_states(&weights),
+            masters: initial_masters(&weights),
+            momentum: self.momentum.reshape([1]),
+            ..self
+        }
     }
 }
 
 impl OptimizerExt for Adam {
     fn with_state_for(self, parameters: &impl Tree) -> Self {
-        Self { steps: Tensor::scalar(0.0), moments: initial_states(&parameters.tensors()), ..self }
+        let weights = parameters.tensors();
+        Self {
+            steps: Tensor::scalar(0.0),
+            moments: initial_states(&weights),
+            masters: initial_masters(&weights),
+            ..self
+        }
     }
 }

@@ -1,13 +1,15 @@
 //! What an optimiser keeps for each parameter, and the checks that it belongs to them.
 
+use super::storage::{in_working_dtype, initial_masters, state_of};
 use crate::prelude::*;
+use crate::v2::DTypeExt;
 
 const LOST: &str = "this optimiser has taken steps, but has lost its state for the parameters, in a step that failed or \
     when it was restored; restore its tensors into one with room for them, from \
     `bprop::v2::train::OptimizerExt::with_state_for`";
 
 pub(super) fn initial_states<const N: usize>(weights: &[&Tensor]) -> Vec<[Tensor; N]> {
-    let zeros = |weight: &Tensor| Tensor::zeros(weight.dtype(), weight.shape());
+    let zeros = |weight: &Tensor| Tensor::zeros(state_of(weight.dtype()), weight.shape());
     weights.iter().map(|weight| std::array::from_fn(|_| zeros(weight))).collect()
 }
 
@@ -30,7 +32,7 @@ pub(super) fn step_tree<P: Tree>(
 pub(super) fn step_each<const N: usize>(
     weights: Vec<&Tensor>,
     gradients: Vec<&Tensor>,
-    states: &mut Vec<[Tensor; N]>,
+    (states, masters): (&mut Vec<[Tensor; N]>, &mut Vec<Tensor>),
     history: Option<&Tensor>,
     rate: &Tensor,
     update: impl Fn(&Tensor, &Tensor, &[Tensor; N], &Tensor) -> Result<(Tensor, [Tensor; N])>,
@@ -38,7 +40,7 @@ pub(super) fn step_each<const N: usize>(
     let metas = weights.iter().map(|weight| weight.meta()).collect::<Result<Vec<_>>>()?;
     for (meta, gradient) in metas.iter().zip(&gradients) {
         let found = gradient.meta()?;
-        ensure!(meta.dtype().is_float(), Type, "cannot train a parameter of {meta}; mark it as frozen");
+        ensure!(meta.dtype().is_differentiable(), Type, "cannot train a parameter of {meta}; mark it as frozen");
         ensure!(found == *meta, Value, "a parameter of {meta} has a gradient of {found}");
     }
     let (is_first, mut rate) = (states.is_empty() && !weights.is_empty(), rate.clone());
@@ -48,14 +50,19 @@ pub(super) fn step_each<const N: usize>(
             rate += FirstStep.call::<Tensor>(history);
             rate.meta()?;
         }
-        *states = initial_states(&weights);
+        (*states, *masters) = (initial_states(&weights), initial_masters(&weights));
     }
-    let fits = |(state, meta): (&[Tensor; N], _)| state.iter().all(|part| part.meta().ok().as_ref() == Some(meta));
-    let all_fit = states.len() == metas.len() && states.iter().zip(&metas).all(fits);
+    let is_for = |part: &Tensor, meta: &Abstract| part.meta().ok() == Some(meta.with_dtype(state_of(meta.dtype())));
+    let halves = || metas.iter().filter(|meta| meta.dtype().is_half());
+    let all_fit = (states.len(), masters.len()) == (metas.len(), halves().count())
+        && states.iter().zip(&metas).all(|(state, meta)| state.iter().all(|part| is_for(part, meta)))
+        && masters.iter().zip(halves()).all(|(master, meta)| is_for(master, meta));
     ensure!(all_fit, Value, "this optimiser holds the state of other parameters");
-    let mut updated = Vec::new();
+    let (mut updated, mut masters) = (Vec::new(), masters.iter_mut());
     for (at, (weight, gradient)) in weights.into_iter().zip(gradients).enumerate() {
-        let outcome = update(weight, gradient, &states[at], &rate);
+        let master = weight.dtype().is_half().then(|| masters.next()).flatten();
+        let update = |weight: &Tensor, gradient: &Tensor, state: &[Tensor; N]| update(weight, gradient, state, &rate);
+        let outcome = in_working_dtype(&update, weight, gradient, &states[at], master);
         if outcome.is_err() && (is_first || at > 0) {
             // States of which some are a step ahead must never be used.
             states.clear();

@@ -1,51 +1,38 @@
 //! Safetensors files.
 
 use std::collections::{BTreeMap, HashMap};
-use std::convert::identity;
+
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::draft::replace_file;
-use crate::__bindings::{DTYPES, reserved, with_element};
+use crate::__bindings::{DTYPES, array_of, from_bytes, reserved, write_bytes};
 use crate::message::{did_you_mean, within};
-use crate::ndarray::IxDyn;
-use crate::{Abstract, Element, Error, Operand, Result, Tensor, ensure, error};
+use crate::v2::kernel::arrays::{Array, require_dense};
+use crate::{Abstract, DType, Error, Operand, Result, Tensor, ensure, error};
 
 /// The format's own limit on the length of a header.
 const LONGEST_HEADER: u64 = 100_000_000;
 
-/// How the format holds an element type.
-trait Storable: Element + bytemuck::NoUninit {
-    const FORMAT: Dtype;
-    /// A type of that size for which any bytes will do.
-    type Raw: bytemuck::Pod;
-
-    fn from_raw(raw: Vec<Self::Raw>) -> Vec<Self>;
-}
-
-macro_rules! storable {
-    ($($ty:ty: $format:ident, $raw:ty, $convert:expr;)*) => {$(
-        impl Storable for $ty {
-            const FORMAT: Dtype = Dtype::$format;
-            type Raw = $raw;
-
-            fn from_raw(raw: Vec<$raw>) -> Vec<Self> {
-                $convert(raw)
-            }
-        }
-    )*};
-}
-
-storable! {
-    f32: F32, f32, identity;
-    f64: F64, f64, identity;
-    i32: I32, i32, identity;
-    i64: I64, i64, identity;
-    bool: BOOL, u8, |bytes: Vec<u8>| bytes.into_iter().map(|byte| byte != 0).collect();
+/// The format's name for a dtype. It has none for `c128`.
+fn format_of(dtype: DType) -> Option<Dtype> {
+    Some(match dtype {
+        DType::F32 => Dtype::F32,
+        DType::F64 => Dtype::F64,
+        DType::I32 => Dtype::I32,
+        DType::I64 => Dtype::I64,
+        DType::Bool => Dtype::BOOL,
+        DType::C64 => Dtype::C64,
+        DType::F16 => Dtype::F16,
+        DType::BF16 => Dtype::BF16,
+        DType::U8 => Dtype::U8,
+        DType::I8 => Dtype::I8,
+        _ => return None,
+    })
 }
 
 /// Every tensor of a safetensors file, by name.
@@ -105,9 +92,12 @@ impl TensorFile {
             let hint = did_you_mean(key, self.header.offset_keys().iter().map(String::as_str));
             return Err(error!(Value, "{} has no tensor of that name{hint}", self.name));
         };
-        let Some(dtype) = DTYPES.into_iter().find(|&dtype| with_element!(dtype, T => T::FORMAT) == info.dtype) else {
+        let Some(dtype) = DTYPES.into_iter().find(|&dtype| format_of(dtype) == Some(info.dtype)) else {
             let (name, dtype) = (&self.name, info.dtype.to_string().to_lowercase());
-            return Err(error!(Type, "{name} holds `{key}` as {dtype}; convert it to f32, f64, i32, i64 or bool"));
+            return Err(error!(
+                Type,
+                "{name} holds `{key}` as {dtype}; convert it to a dtype that bprop has, such as f32 or i64"
+            ));
         };
         Ok((Abstract::new(dtype, &info.shape), self.data_start + info.data_offsets.0 as u64))
     }
@@ -122,18 +112,14 @@ impl TensorFile {
 
     fn read(&self, key: &str) -> Result<Tensor> {
         let (meta, start) = &self.meta(key)?;
-        let (shape, start) = (meta.shape(), *start);
+        let shape = meta.shape();
         // Zeros take no memory, and are refused if they exceed the limit for a tensor.
         Tensor::zeros(meta.dtype(), shape).meta().map_err(|error| within(format!("{}: `{key}`", self.name), error))?;
-        with_element!(meta.dtype(), T => Ok(Tensor::from_vec(shape, T::from_raw(self.elements(start, meta)?))))
-    }
-
-    fn elements<T: bytemuck::Pod>(&self, start: u64, meta: &Abstract) -> Result<Vec<T>> {
-        let (mut file, mut elements) = (&self.file, reserved(meta.size()).map_err(|error| within(&self.name, error))?);
-        elements.resize(meta.size(), T::zeroed());
-        let read =
-            file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(bytemuck::cast_slice_mut(&mut elements)));
-        read.map(|()| elements).map_err(|error| within(&self.name, error))
+        let mut file = &self.file;
+        let mut read = |bytes: &mut [u8]| {
+            file.seek(SeekFrom::Start(*start)).and_then(|_| file.read_exact(bytes)).map_err(Error::caused_by)
+        };
+        from_bytes(meta, &mut read).map(Tensor::from).map_err(|error| within(&self.name, error))
     }
 }
 
@@ -156,48 +142,41 @@ fn read_header(mut file: &File) -> Result<(Metadata, u64)> {
     Ok((header, 8 + header_length))
 }
 
-type WriteElements<'a> = Box<dyn Fn(&mut BufWriter<&File>) -> io::Result<()> + 'a>;
-
-/// What writes the elements in row-major order.
-fn streamed<T: Element + bytemuck::NoUninit>(tensor: &Tensor) -> Result<WriteElements<'_>> {
-    let elements = tensor.as_ndarray::<T, IxDyn>()?;
-    Ok(Box::new(move |file| match elements.as_slice() {
-        Some(all) => file.write_all(bytemuck::cast_slice(all)),
-        None => {
-            let mut rows = elements.rows().into_iter();
-            rows.try_for_each(|row| row.iter().try_for_each(|element| file.write_all(bytemuck::bytes_of(element))))
-        }
-    }))
-}
-
-fn stored(tensor: &Tensor) -> Result<(Dtype, WriteElements<'_>)> {
-    with_element!(tensor.meta()?.dtype(), T => Ok((T::FORMAT, streamed::<T>(tensor)?)))
+/// The format's name for a tensor's dtype, and its data.
+fn stored(tensor: &Tensor) -> Result<(Dtype, Array)> {
+    let (array, dtype) = (array_of(tensor)?, tensor.dtype());
+    require_dense("this value", array.meta())?;
+    Ok((
+        format_of(dtype)
+            .ok_or_else(|| error!(Type, "safetensors cannot hold {dtype}; save its parts, or cast it to c64"))?,
+        array,
+    ))
 }
 
 fn write_file(path: &Path, tensors: Vec<(String, &Tensor)>, metadata: &[(&str, &str)]) -> Result<()> {
     let mut entries = BTreeMap::new();
     for (name, tensor) in tensors {
-        let (dtype, write) = stored(tensor).map_err(|error| within(format!("`{name}`"), error))?;
+        let (dtype, array) = stored(tensor).map_err(|error| within(format!("`{name}`"), error))?;
         ensure!(name != "__metadata__", Value, "the format reserves the name `{name}`");
         ensure!(!entries.contains_key(&name), Value, "two tensors are named `{name}`");
-        entries.insert(name, (dtype, tensor.shape(), write));
+        entries.insert(name, (dtype, tensor.shape(), array));
     }
     // With the widest dtypes first, every tensor is aligned.
     let mut entries = Vec::from_iter(entries);
-    entries.sort_by_key(|(_, (dtype, ..))| std::cmp::Reverse(*dtype));
-    let (mut end, mut places, mut writers) = (0, Vec::new(), Vec::new());
-    for (name, (dtype, shape, write)) in entries {
+    entries.sort_by_key(|(_, (dtype, ..))| std::cmp::Reverse((dtype.bitsize(), *dtype)));
+    let (mut end, mut places, mut arrays) = (0, Vec::new(), Vec::new());
+    for (name, (dtype, shape, array)) in entries {
         let start = end;
         end += shape.size() * (dtype.bitsize() / 8);
         places.push((name, TensorInfo { dtype, shape: shape.to_vec(), data_offsets: (start, end) }));
-        writers.push(write);
+        arrays.push(array);
     }
     let header = header(places, metadata)?;
     let write = |file: &File| {
         let mut file = BufWriter::with_capacity(1 << 14, file);
         file.write_all(&(header.len() as u64).to_le_bytes())?;
         file.write_all(&header)?;
-        writers.iter().try_for_each(|write| write(&mut file))?;
+        arrays.iter().try_for_each(|array| write_bytes(array, &mut file))?;
         file.flush()
     };
     replace_file(path, write).map_err(Error::caused_by)

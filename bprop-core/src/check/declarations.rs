@@ -13,7 +13,7 @@ use crate::primitive::{
 use crate::rule::expander::compile_composition;
 use crate::rule::expander::meaning::{is_residual, require_outputs};
 use crate::value::{Array, Arrays, Layout, with_element};
-use crate::{Abstract, DType, Element, Result, Tensor};
+use crate::{Abstract, DType, Result, Storable, Tensor};
 
 pub(super) fn of_call(trial: &Trial<'_>, op: &Op, inputs: &[Tensor]) -> Verdict {
     let data = inputs.iter().map(Tensor::concrete).collect::<Result<Vec<_>>>()?;
@@ -185,7 +185,7 @@ impl<'a> Claims<'a> {
         if self.call.can_add() && is_float(&self.call.outputs[0]) {
             let (result, start) = (values_of(&clean[0])?, largest(&values_of(&clean[0])?));
             let mut sum = Array::unfilled(&self.call.outputs[0])?;
-            with_element!(sum.meta().dtype, T => sum.as_exclusive_slice().into_iter().for_each(|all| all.fill(T::of(start))));
+            with_element!(sum.meta().dtype, T => sum.as_exclusive_slice().into_iter().for_each(|all| all.fill(T::from_numbers(start, start))));
             if self.call.add_to(&data, &mut sum)? {
                 let expected = combination(&result, 1.0, &vec![start; result.len()], 1.0);
                 self.require(

@@ -1,10 +1,10 @@
 //! Tensors as lists of numbers, and when two such lists agree.
 
-use crate::value::{Layout, with_element};
-use crate::{DType, Element, Operand, Result, Shape, Tensor};
+use crate::value::{Array, Layout};
+use crate::{DType, Operand, Result, Shape, Tensor};
 
 pub(super) fn tensor_of(dtype: DType, shape: &Shape, values: &[f64]) -> Tensor {
-    with_element!(dtype, T => Tensor::from_vec(shape, values.iter().map(|&value| T::of(value)).collect()))
+    Tensor::or_failed(Array::from_numbers(dtype, shape, values).map(Tensor::from_concrete))
 }
 
 /// A tensor, or a parameter, like `model` with other values.
@@ -18,8 +18,8 @@ pub(super) fn values_of(tensor: &Tensor) -> Result<Vec<f64>> {
     let array = tensor.concrete()?;
     match array.as_slice::<f64>() {
         Some(values) => Ok(values.to_vec()),
-        None if array.meta().layout == Layout::Parameter => array.load()?.to_vec_of(),
-        None => array.to_vec_of(),
+        None if array.meta().layout == Layout::Parameter => array.load()?.to_numbers(),
+        None => array.to_numbers(),
     }
 }
 

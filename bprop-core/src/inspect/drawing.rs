@@ -63,9 +63,11 @@ pub(super) fn constant_text(array: &Array) -> String {
     let meta = array.meta();
     let number = |value: &f64| match meta.dtype {
         crate::DType::Bool => (*value != 0.0).to_string(),
-        crate::DType::F32 => format!("{:?}", *value as f32),
-        crate::DType::F64 => format!("{value:?}"),
-        crate::DType::I32 | crate::DType::I64 => value.to_string(),
+        crate::DType::F32 | crate::DType::F16 | crate::DType::BF16 | crate::DType::C64 => {
+            format!("{:?}", *value as f32)
+        }
+        crate::DType::F64 | crate::DType::C128 => format!("{value:?}"),
+        crate::DType::I32 | crate::DType::I64 | crate::DType::U8 | crate::DType::I8 => value.to_string(),
     };
     match (meta.size() <= MOST_READ).then(|| array.to_vec_of::<f64>().ok()).flatten().as_deref() {
         _ if array.is_symbolic_zero() => format!("zeros {meta}"),

@@ -6,7 +6,7 @@ use ndarray::{ArrayView, Dimension, IxDyn};
 
 use super::{State, Tensor};
 use crate::value::{Array, Layout, with_element};
-use crate::{Abstract, DType, Element, Result, Shape, View, ensure, error};
+use crate::{Abstract, DType, Result, Shape, Storable, View, ensure, error};
 
 impl Tensor {
     #[track_caller]
@@ -17,12 +17,12 @@ impl Tensor {
 
     /// A tensor of the given shape that takes over `data`, in row-major order.
     #[track_caller]
-    pub fn from_vec<T: Element>(shape: impl Into<Shape>, data: Vec<T>) -> Self {
+    pub fn from_vec<T: Storable>(shape: impl Into<Shape>, data: Vec<T>) -> Self {
         Self::made(Array::from_vec(shape.into(), data))
     }
 
     /// A tensor of rank 0.
-    pub fn scalar<T: Element>(value: T) -> Self {
+    pub fn scalar<T: Storable>(value: T) -> Self {
         Self::from_concrete(Array::scalar(value))
     }
 
@@ -31,7 +31,7 @@ impl Tensor {
     pub fn full(dtype: DType, shape: impl Into<Shape>, value: f64) -> Self {
         let meta = Abstract::new(dtype, shape);
         Self::made(meta.require_within_limit().and_then(|()| {
-            let element = with_element!(dtype, T => Array::scalar(T::of(value)));
+            let element = with_element!(dtype, T => Array::scalar(T::from_numbers(value, 0.0)));
             let stretched = View::contiguous(&Shape::default()).broadcast(&meta.shape)?;
             element.viewed(stretched).ok_or_else(|| error!(General, "cannot make {meta}"))
         }))
@@ -62,19 +62,19 @@ impl Tensor {
     }
 
     /// The elements in row-major order. `T` must be the tensor's dtype.
-    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+    pub fn to_vec<T: Storable>(&self) -> Result<Vec<T>> {
         self.concrete()?.to_vec()
     }
 
     /// The one element of a tensor of size 1. `T` must be the tensor's dtype.
-    pub fn item<T: Element>(&self) -> Result<T> {
+    pub fn item<T: Storable>(&self) -> Result<T> {
         let array = self.concrete()?;
         ensure!(array.meta().size() == 1, Value, "`item` needs exactly one element, not {}", array.meta());
         Ok(array.to_vec()?[0])
     }
 
     /// The elements as an `ndarray` view, without a copy. `T` must be the tensor's dtype.
-    pub fn as_ndarray<T: Element, D: Dimension>(&self) -> Result<ArrayView<'_, T, D>> {
+    pub fn as_ndarray<T: Storable, D: Dimension>(&self) -> Result<ArrayView<'_, T, D>> {
         self.concrete()?.as_ndarray()
     }
 }
@@ -87,35 +87,35 @@ impl From<Array> for Tensor {
 }
 
 /// Takes over the array's memory, whatever its strides.
-impl<T: Element, D: Dimension + 'static> From<ndarray::Array<T, D>> for Tensor {
+impl<T: Storable, D: Dimension + 'static> From<ndarray::Array<T, D>> for Tensor {
     fn from(array: ndarray::Array<T, D>) -> Self {
         Self::from_concrete(Array::from_ndarray(array))
     }
 }
 
 /// A vector.
-impl<T: Element> From<Vec<T>> for Tensor {
+impl<T: Storable> From<Vec<T>> for Tensor {
     fn from(data: Vec<T>) -> Self {
         Self::from_vec([data.len()], data)
     }
 }
 
 /// A vector.
-impl<T: Element, const N: usize> From<[T; N]> for Tensor {
+impl<T: Storable, const N: usize> From<[T; N]> for Tensor {
     fn from(data: [T; N]) -> Self {
         Self::from_vec([N], data.into())
     }
 }
 
 /// A matrix, by its rows.
-impl<T: Element, const M: usize, const N: usize> From<[[T; N]; M]> for Tensor {
+impl<T: Storable, const M: usize, const N: usize> From<[[T; N]; M]> for Tensor {
     fn from(rows: [[T; N]; M]) -> Self {
         Self::from_vec([M, N], rows.as_flattened().into())
     }
 }
 
 /// A stack of matrices.
-impl<T: Element, const L: usize, const M: usize, const N: usize> From<[[[T; N]; M]; L]> for Tensor {
+impl<T: Storable, const L: usize, const M: usize, const N: usize> From<[[[T; N]; M]; L]> for Tensor {
     fn from(matrices: [[[T; N]; M]; L]) -> Self {
         Self::from_vec([L, M, N], matrices.as_flattened().as_flattened().into())
     }

@@ -16,7 +16,7 @@ use crate::plan::{Call, Shortcut, carries_gradient};
 use crate::primitive::Mask;
 use crate::primitive::{Erased, Op, OpRef};
 use crate::rule::expander::apply_passes;
-use crate::rule::{anomaly, strong_zeros};
+use crate::rule::{anomaly, storage, strong_zeros};
 use crate::scope::Scope;
 use crate::value::Layout;
 use crate::{Abstract, Result, error};
@@ -44,12 +44,35 @@ pub(crate) fn call(
     let mut inputs = SmallVec::<[&Tensor; 6]>::new();
     list.tensors().for_each(|tensor| inputs.push(tensor));
     let op = OpRef { primitive, groups: &list.groups };
-    let run = || {
-        if always_traced { trace_call(op, &inputs, outputs, caller) } else { dispatch(op, &inputs, outputs, caller) }
+    let emit = |op: OpRef<'_>, inputs: &[&Tensor]| {
+        if always_traced { trace_call(op, inputs, outputs, caller) } else { dispatch(op, inputs, outputs, caller) }
+    };
+    let run = || match declaration.shape_depends_on_data.then(|| in_other_dtypes(op, &inputs, &emit)).flatten() {
+        Some(results) => results.map_err(blame),
+        None => emit(op, &inputs),
     };
     let results = if anomaly::is_on() { anomaly::watched(op, &inputs, caller, &run) } else { run() }?;
     outputs.map_or(Ok(()), |expected| require_output_count(results.len(), expected)).map_err(blame)?;
     Ok(results)
+}
+
+/// A call whose shapes depend on data, if it does not take its inputs as they are stored. No composition can stand
+/// for such a call, so the calls that it is made of are made here.
+#[cold]
+fn in_other_dtypes(op: OpRef<'_>, inputs: &[&Tensor], emit: storage::Emit<'_>) -> Option<Result<Tensors>> {
+    let metas: Vec<Abstract> = inputs.iter().map(example_of).collect::<Option<_>>()?;
+    let stored = metas.iter().map(Abstract::dtype).find(|dtype| dtype.is_storage())?;
+    by_example(op, inputs).is_none().then(|| {
+        let inputs: Vec<Tensor> = inputs.iter().copied().cloned().collect();
+        storage::adapted(op, &inputs, &metas, emit, error!(Type, "does not take {stored}"))
+    })
+}
+
+fn example_of(input: &&Tensor) -> Option<Abstract> {
+    match input.known() {
+        Known::Tensor(meta) | Known::Varying(meta) if meta.layout == Layout::Dense => Some(meta),
+        _ => None,
+    }
 }
 
 #[inline]
@@ -115,11 +138,7 @@ pub(crate) fn trace_call(op: OpRef<'_>, inputs: &[&Tensor], outputs: Option<usiz
 ///
 /// The dtypes are those of the example. So is a rank of 0 that a kernel has reduced its inputs to.
 fn by_example(op: OpRef<'_>, inputs: &[&Tensor]) -> Option<Vec<Known>> {
-    let example = |input: &&Tensor| match input.known() {
-        Known::Tensor(meta) | Known::Varying(meta) if meta.layout == Layout::Dense => Some(meta),
-        _ => None,
-    };
-    let metas: Vec<Abstract> = inputs.iter().map(example).collect::<Option<_>>()?;
+    let metas: Vec<Abstract> = inputs.iter().map(example_of).collect::<Option<_>>()?;
     if op.declaration().shape_depends_on_data {
         let ones: Vec<Tensor> = metas.iter().map(|meta| Tensor::ones(meta.dtype, &meta.shape)).collect();
         let data = inputs.iter().zip(&ones).map(|(input, ones)| input.concrete().or_else(|_| ones.concrete()).ok());

@@ -6,7 +6,7 @@ use super::{Many, Node, Tensor};
 use crate::ops::ScalarLike;
 use crate::primitive::Groups;
 use crate::value::{Array, with_element};
-use crate::{Arity, DType, Declaration, Element, Primitive, Result, ensure};
+use crate::{Arity, DType, Declaration, Primitive, Result, Storable, ensure};
 
 /// What a primitive can be called on, where `V` is [`Tensor`] or [`Node`].
 ///
@@ -113,9 +113,9 @@ impl<'a> InputList<'a> {
 
     fn convert_numbers(&mut self, declaration: &Declaration) -> Result<()> {
         let rank = |tensor: &&Tensor| match tensor.known_meta() {
-            Some(meta) if meta.dtype.is_float() => Some(0),
+            Some(meta) if meta.dtype.has_gradient() => Some(0),
             None => Some(1),
-            Some(meta) => meta.dtype.is_integer().then_some(2),
+            Some(meta) => (meta.dtype != DType::Bool).then_some(2),
         };
         let owners = || {
             let groups = declaration.inputs.iter().zip(&self.groups);
@@ -148,11 +148,12 @@ impl<'a> InputList<'a> {
 }
 
 fn number(dtype: DType, float: f64, integer: Option<i64>) -> Result<Array> {
-    with_element!(dtype, T => {
-        let value = integer.map_or_else(|| T::of(float), T::of_integer);
-        ensure!(dtype.is_float() || value.to_f64() == float, Type, "{float} is not an {dtype}; cast the tensor first");
-        Ok(Array::scalar(value))
-    })
+    let (array, [found, _]) = with_element!(dtype, T => {
+        let value = integer.map_or_else(|| T::from_numbers(float, 0.0), T::from_whole);
+        (Array::scalar(value), value.to_parts::<f64>())
+    });
+    ensure!(dtype.has_gradient() || found == float, Type, "{float} is not an {dtype}; cast the tensor first");
+    Ok(array)
 }
 
 impl Input<Self> for Tensor {

@@ -138,8 +138,12 @@ fn constant<V: Operand>(name: &str, argument: &Argument<V>) -> Result<AttributeV
         ensure!(size <= LONGEST_CONSTANT, Value, "`{name}` has {size} elements, over the limit of {LONGEST_CONSTANT}");
         let mut values: Vec<_> = match array.meta().dtype {
             DType::Bool => array.to_vec()?.into_iter().map(AttributeValue::Bool).collect(),
-            DType::I32 | DType::I64 => array.to_vec_of()?.into_iter().map(AttributeValue::Int).collect(),
-            DType::F32 | DType::F64 => array.to_vec_of()?.into_iter().map(AttributeValue::FloatElement).collect(),
+            DType::I32 | DType::I64 | DType::U8 | DType::I8 => {
+                array.to_vec_of()?.into_iter().map(AttributeValue::Int).collect()
+            }
+            DType::F32 | DType::F64 | DType::F16 | DType::BF16 | DType::C64 | DType::C128 => {
+                array.to_vec_of()?.into_iter().map(AttributeValue::FloatElement).collect()
+            }
         };
         Ok(if array.meta().rank() == 0 { values.swap_remove(0) } else { AttributeValue::List(values) })
     };

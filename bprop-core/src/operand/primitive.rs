@@ -9,7 +9,7 @@ use rustc_hash::FxHasher;
 
 use super::ops::Concat;
 use super::{Input, InputList, Many, Operand, Outputs, Tensor};
-use crate::primitive::{Binding, Bucket, Contraction, Erased, Grouped, KernelInput, Returned, Signature};
+use crate::primitive::{Binding, Bucket, Contraction, Erased, Grouped, KernelInput, Returned, Signature, Variant};
 use crate::value::Array;
 use crate::{Abstract, AttributeValue, Declaration, InputDeclaration, Node, Result, Sample};
 
@@ -85,6 +85,7 @@ pub trait Forward: Sized {
     const SHAPE_DEPENDS_ON_DATA: bool = false;
     const ONLY_WATCHES: bool = false;
     const HAS_MEANING: bool = false;
+    const VARIANTS: &[Variant] = &[];
 
     /// How `Primitive` reaches this trait. Were it a supertrait, a missing forward pass would be an error at every use.
     fn forward_pass(&self) -> &impl Forward {
@@ -98,6 +99,15 @@ pub trait Forward: Sized {
     }
 
     fn tangent_rule(&self, _inputs: Grouped<'_, Node>, _tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
+        None
+    }
+
+    fn variant(
+        &self,
+        _variant: Variant,
+        _signature: Signature<'_>,
+        _inputs: Grouped<'_, Node>,
+    ) -> Option<Result<Vec<Node>>> {
         None
     }
 
@@ -149,6 +159,22 @@ impl<P: Primitive> Erased for P {
     }
     fn tangents(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         self.forward_pass().tangent_rule(inputs, tangents)
+    }
+
+    fn has_variant(&self, variant: Variant) -> bool {
+        fn variants<F: Forward>(_: &F) -> &'static [Variant] {
+            F::VARIANTS
+        }
+        variants(self.forward_pass()).contains(&variant)
+    }
+
+    fn varied(
+        &self,
+        variant: Variant,
+        signature: Signature<'_>,
+        inputs: Grouped<'_, Node>,
+    ) -> Option<Result<Vec<Node>>> {
+        self.forward_pass().variant(variant, signature, inputs)
     }
 }
 

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use super::Call;
 use super::members::{Duty, Member};
-use crate::Element;
 use crate::cpu::native::{self, Address, Assembler, Base, Executable, Form, Instruction, Registers};
 use crate::primitive::{Bound, MAX_OPERANDS, TileLoop};
-use crate::value::with_element;
+use crate::{DType, Element};
 
 /// The trips of a longer loop would no longer overlap in the processor.
 const LONGEST: usize = 16;
@@ -21,10 +20,12 @@ impl Call {
         };
         let fits =
             self.inputs.len() == instruction.inputs() && self.inputs.iter().all(|input| input.dtype == out.dtype);
-        let agrees = || with_element!(out.dtype, T => agrees::<T>(instruction, &**tiles));
+        let agrees = if out.dtype == DType::F32 { agrees::<f32> } else { agrees::<f64> };
         (fits
-            && out.dtype.is_float()
-            && *self.is_as_declared.get_or_init(|| crate::error::contain_panic(|| Ok(agrees())).unwrap_or(false)))
+            && matches!(out.dtype, DType::F32 | DType::F64)
+            && *self
+                .is_as_declared
+                .get_or_init(|| crate::error::contain_panic(|| Ok(agrees(instruction, &**tiles))).unwrap_or(false)))
         .then_some(instruction)
     }
 }

@@ -9,7 +9,8 @@ use super::{Block, Flow};
 use crate::error::contain_panic;
 use crate::observer;
 use crate::primitive::{
-    Binding, Bound, Grouped, InputDeclaration, Kernel, KernelCall, MAX_OPERANDS, Mask, Op, OpRef, Signature, Writer,
+    Binding, Bound, Grouped, InputDeclaration, Kernel, KernelCall, MAX_OPERANDS, Mask, Op, OpRef, Packing, Signature,
+    Writer,
 };
 use crate::scope::Scope;
 use crate::util::fresh_id;
@@ -41,6 +42,7 @@ pub(crate) struct Call {
     pub(crate) composition: Option<Composition>,
     /// The loop or branch that it runs.
     pub(crate) flow: Option<Arc<Flow>>,
+    pub(super) packing: Option<Packing>,
     /// The settings under which it is made, and so under which it is differentiated.
     pub(crate) scope: Scope,
     /// What computes a lone element-wise call or sum.
@@ -94,13 +96,11 @@ impl Call {
             for (input, meta) in op.owners().zip(tensors).filter(|_| !declaration.sparse_inputs) {
                 meta.sparse_format().map_or(Ok(()), |_| meta.require_dense(input.name))?;
             }
-            let grouped = Grouped { items: tensors, groups: op.groups };
-            let mut binding = op.primitive.bound(Signature {
-                inputs: grouped,
-                names: declaration.inputs,
-                data,
-                updates_first: false.into(),
-            })?;
+            let mut binding = match op.primitive.bound(Signature { data, ..op.signature(tensors) }) {
+                // The composition is then the same call in dtypes that it takes, or else this error.
+                Err(_) if !declaration.shape_depends_on_data && op.meets_storage(tensors) => Binding::composition(),
+                bound => bound?,
+            };
             let mut composition = None;
             if let Bound::Composition = binding.bound {
                 let (compiled, results) = compose(op, tensors)?;
@@ -119,7 +119,7 @@ impl Call {
     pub(crate) fn new(
         op: OpRef<'_>,
         inputs: Abstracts,
-        Binding { outputs, bound, writer, updates_first, label, flow }: Binding,
+        Binding { outputs, bound, writer, updates_first, label, flow, packing }: Binding,
         scope: Scope,
     ) -> Self {
         let declaration = op.declaration();
@@ -147,6 +147,7 @@ impl Call {
             adds: None,
             composition: None,
             flow: flow.and_then(|flow| flow.downcast().ok()),
+            packing,
             scope,
             alone: OnceLock::new(),
             is_as_declared: OnceLock::new(),

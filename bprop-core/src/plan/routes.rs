@@ -7,9 +7,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Call, Facts, Statement};
+use crate::DType;
 use crate::primitive::Bound;
-use crate::value::{Array, Layout, Stretch, reserved, with_element};
-use crate::{DType, Element};
+use crate::value::{Array, Layout, Stretch, reserved};
 
 /// The most inputs that `f32` can number.
 const MOST_ELEMENTS: usize = 1 << 24;
@@ -51,6 +51,7 @@ fn probed(call: &Call, constants: &[Option<&Array>], moved: Vec<usize>, most_str
     let ends: Vec<usize> = moved.iter().scan(0, |end, &at| Some((*end += call.inputs[at].size(), *end).1)).collect();
     let is_plain = matches!(call.bound, Bound::Kernel(_)) && !call.declaration.effects && call.adds.is_none();
     let fits = dtype != DType::Bool
+        && !dtype.is_storage()
         && metas.all(|meta| meta.layout == Layout::Dense && meta.dtype == dtype && meta.size() <= MOST_ELEMENTS);
     (is_plain && fits && *ends.last()? <= MOST_ELEMENTS).then_some(())?;
     let start = |source: usize| source.checked_sub(1).map_or(0, |before| ends[before]);
@@ -59,11 +60,9 @@ fn probed(call: &Call, constants: &[Option<&Array>], moved: Vec<usize>, most_str
         for (source, &at) in moved.iter().enumerate() {
             let (shape, all) =
                 (call.inputs[at].shape.clone(), (start(source)..ends[source]).map(|at| element(at, phase)));
-            inputs[at] = with_element!(dtype, T => {
-                let mut elements = reserved(shape.size()).ok()?;
-                elements.extend(all.map(|x| x.cast::<T>()));
-                Array::from_vec(shape, elements).ok()
-            });
+            let mut numbers = reserved(shape.size()).ok()?;
+            numbers.extend(all);
+            inputs[at] = Array::from_numbers(dtype, &shape, &numbers).ok();
         }
         let outputs = call.compute(&inputs.iter().map(Option::as_ref).collect::<Option<Vec<_>>>()?).ok()?;
         outputs.iter().map(|output| output.to_vec_of::<f64>().ok()).collect::<Option<Vec<_>>>()

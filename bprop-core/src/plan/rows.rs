@@ -10,7 +10,7 @@ use super::Call;
 use super::sum::sum_rows;
 use crate::cpu::vectorize;
 use crate::primitive::{Bound, MAX_OPERANDS, TileLoop};
-use crate::value::with_element;
+use crate::value::with_bits;
 use crate::{DType, Shape};
 
 /// The tiles of longer rows would not stay in cache.
@@ -54,8 +54,8 @@ impl RowWork {
             match *self {
                 Self::Map(ref tiles) => tiles.run(table, slots, rows),
                 Self::Sum(dtype, divisor) => sum_rows(dtype, from, to, rows, length, divisor),
-                Self::Spread(dtype) => with_element!(dtype, T => spread::<T>(from.cast(), to.cast(), rows, length)),
-                Self::Pick(dtype) => with_element!(dtype, T => {
+                Self::Spread(dtype) => with_bits!(dtype, T => spread::<T>(from.cast(), to.cast(), rows, length)),
+                Self::Pick(dtype) => with_bits!(dtype, T => {
                     (0..rows).for_each(|row| to.cast::<T>().add(row).write(from.cast::<T>().add(row * length).read()))
                 }),
             }

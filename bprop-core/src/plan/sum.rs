@@ -23,7 +23,9 @@ macro_rules! with_accumulator {
             DType::F64 => $function::<f64, f64>($($argument),*),
             DType::I32 => $function::<i32, i64>($($argument),*),
             DType::I64 => $function::<i64, i64>($($argument),*),
-            DType::Bool => unreachable!("a summation refuses bools"),
+            DType::Bool | DType::C64 | DType::C128 | DType::F16 | DType::BF16 | DType::U8 | DType::I8 => {
+                unreachable!("a summation takes only the dtypes of `Number`")
+            }
         }
     };
 }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use super::{Action, Word};
 use crate::cpu::{Isa, vectorize};
-use crate::{DType, Element};
+use crate::{DType, Storable};
 
 /// The most inputs and outputs of an element-wise primitive, in all.
 pub(crate) const MAX_OPERANDS: usize = 9;
@@ -56,8 +56,8 @@ pub trait Operands: 'static {
 
 macro_rules! operands {
     ($(($($T:ident $at:tt),*))*) => {$(
-        impl<$($T: Element),*> Operands for ($($T,)*) {
-            const DTYPES: &'static [DType] = &[$($T::DTYPE),*];
+        impl<$($T: Storable),*> Operands for ($($T,)*) {
+            const DTYPES: &'static [DType] = &[$($T::STORED_AS),*];
             type Tiles = ($(*const $T,)*);
 
             #[inline(always)]
@@ -125,7 +125,7 @@ struct Loop<A, F> {
     operands: PhantomData<fn(A)>,
 }
 
-impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> Loop<A, F> {
+impl<A: Operands, R: Storable, F: Fn(A) -> R + Send + Sync> Loop<A, F> {
     /// # Safety
     /// The tiles hold `count` elements, and `out` overlaps none of them.
     #[inline(always)]
@@ -172,7 +172,7 @@ impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> Loop<A, F> {
     }
 }
 
-impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> TileLoop for Loop<A, F> {
+impl<A: Operands, R: Storable, F: Fn(A) -> R + Send + Sync> TileLoop for Loop<A, F> {
     unsafe fn run(&self, table: &[*mut u8], slots: &[u32; MAX_OPERANDS], count: usize) {
         // SAFETY: the caller vouches for the tiles.
         unsafe { self.fill(A::tiles(table, slots), table[slots[A::DTYPES.len()] as usize], count) }
@@ -187,7 +187,7 @@ impl<A: Operands, R: Element, F: Fn(A) -> R + Send + Sync> TileLoop for Loop<A, 
     }
 }
 
-pub(crate) fn tile_loop<A: Operands, R: Element>(
+pub(crate) fn tile_loop<A: Operands, R: Storable>(
     function: impl Fn(A) -> R + Send + Sync + 'static,
 ) -> Box<dyn TileLoop> {
     Box::new(Loop { function, isa: Isa::best(), operands: PhantomData })

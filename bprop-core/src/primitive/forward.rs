@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::elementwise::{Operands, loop_of_several, tile_loop};
 use super::{InputGroup, KernelCall, Summation, TileLoop};
 use crate::value::{Abstracts, Array, Arrays};
-use crate::{Abstract, DType, Element, Error, Node, Result, Shape, View, ensure, error};
+use crate::{Abstract, DType, Error, Node, Result, Shape, Storable, View, ensure, error};
 
 /// One item for each tensor of a call, found by declared input.
 #[doc(hidden)]
@@ -118,10 +118,7 @@ impl<'a> Signature<'a> {
         let Some((first, meta)) = all.next() else { return Ok(None) };
         match all.find(|(_, other)| other.dtype != meta.dtype) {
             None => Ok(Some(meta.dtype)),
-            Some((second, other)) => {
-                let (first, second) = (self.names[first].name, self.names[second].name);
-                Err(error!(Type, "`{first}` is {meta} but `{second}` is {other}; their dtypes must be the same"))
-            }
+            Some((second, other)) => Err(mixed([(self.names[first].name, meta), (self.names[second].name, other)])),
         }
     }
 
@@ -144,6 +141,29 @@ impl<'a> Signature<'a> {
             self.inputs.group(at).iter().try_for_each(|meta| meta.require_dense(input.name))
         })
     }
+}
+
+/// The error for two inputs, each with its name, whose dtypes differ.
+pub(crate) fn mixed([(first, a), (second, b)]: [(&str, &Abstract); 2]) -> Error {
+    let (lower, dtype) = if a.dtype.is_below(b.dtype) { (first, b.dtype) } else { (second, a.dtype) };
+    error!(Type, "`{first}` is {a} but `{second}` is {b}; their dtypes must be the same, so cast `{lower}` to {dtype}")
+}
+
+/// The inputs for which a function of `#[forward]` stands in for the forward pass.
+#[doc(hidden)]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Variant {
+    Complex,
+    Half,
+}
+
+/// What a call has to do with a storage dtype, if a plan may leave out a round trip through that.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Packing {
+    /// It stores its inputs in one tensor.
+    Packs,
+    /// It gives back the one at this position.
+    Unpacks(usize),
 }
 
 /// The error for a dtype outside the bound of a forward pass.
@@ -187,13 +207,14 @@ pub struct Binding {
     pub(crate) label: Option<&'static str>,
     /// The loop or branch that its kernel runs. Only plans know what that is.
     pub(crate) flow: Option<Arc<dyn std::any::Any + Send + Sync>>,
+    pub(crate) packing: Option<Packing>,
 }
 
 pub(crate) type Writer = Arc<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>;
 
 impl Binding {
     pub(crate) fn of(outputs: Abstracts, bound: Bound) -> Self {
-        Self { outputs, bound, writer: None, updates_first: false, label: None, flow: None }
+        Self { outputs, bound, writer: None, updates_first: false, label: None, flow: None, packing: None }
     }
 
     pub(crate) fn new(output: Abstract, bound: Bound) -> Self {
@@ -208,11 +229,11 @@ impl Binding {
         Self::of(Abstracts::new(), Bound::Composition)
     }
 
-    pub fn map<A: Operands, R: Element>(
+    pub fn map<A: Operands, R: Storable>(
         signature: &Signature<'_>,
         function: impl Fn(A) -> R + Send + Sync + 'static,
     ) -> Result<Self> {
-        Self::mapping(signature, A::DTYPES, &[R::DTYPE], tile_loop(function))
+        Self::mapping(signature, A::DTYPES, &[R::STORED_AS], tile_loop(function))
     }
 
     pub fn map_to_several<A: Operands, R: Operands>(
@@ -222,7 +243,7 @@ impl Binding {
         Self::mapping(signature, A::DTYPES, R::DTYPES, loop_of_several(function))
     }
 
-    fn mapping(
+    pub(crate) fn mapping(
         signature: &Signature<'_>,
         dtypes: &[DType],
         results: &[DType],

@@ -11,7 +11,7 @@ use ndarray::{ArrayView, ArrayViewMut, Dimension};
 use super::Grouped;
 use crate::cpu::parallel;
 use crate::value::{Array, Layout, dimension};
-use crate::{Abstract, DType, Element, Error, Result, Shape, ensure, error};
+use crate::{Abstract, DType, Error, Result, Shape, Storable, ensure, error};
 
 /// The bytes of an output that one thread sets to zero at a time.
 const CLEARED_PIECE: usize = 512 << 10;
@@ -26,7 +26,7 @@ impl<T> In<T> {
     }
 }
 
-impl<T: Element> Deref for In<T> {
+impl<T: Storable> Deref for In<T> {
     type Target = [T];
 
     #[inline]
@@ -35,7 +35,7 @@ impl<T: Element> Deref for In<T> {
     }
 }
 
-impl<T: Element> Debug for In<T> {
+impl<T: Storable> Debug for In<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("In").field("data", &&**self).field("shape", self.shape()).finish()
     }
@@ -47,7 +47,7 @@ impl<T: Element> Debug for In<T> {
 /// state then takes no time for the others.
 pub struct Updated<T>(Array, PhantomData<T>);
 
-impl<T: Element> Updated<T> {
+impl<T: Storable> Updated<T> {
     /// The extent of each axis.
     pub fn shape(&self) -> &Shape {
         &self.0.meta().shape
@@ -173,31 +173,31 @@ pub(super) fn require_dtype(meta: &Abstract, name: &str, dtype: DType) -> Result
     Ok(())
 }
 
-impl<T: Element> KernelInput<'_> for In<T> {
+impl<T: Storable> KernelInput<'_> for In<T> {
     fn accepts(meta: &Abstract, name: &str) -> Result<()> {
-        require_dtype(meta, name, T::DTYPE)
+        require_dtype(meta, name, T::STORED_AS)
     }
     fn read(array: &Array) -> Result<Self> {
         Ok(Self(array.to_contiguous()?, PhantomData))
     }
 }
 
-impl<'a, T: Element, D: Dimension> KernelInput<'a> for ArrayView<'a, T, D> {
+impl<'a, T: Storable, D: Dimension> KernelInput<'a> for ArrayView<'a, T, D> {
     fn accepts(meta: &Abstract, name: &str) -> Result<()> {
         let rank = D::NDIM.unwrap_or(meta.rank());
         ensure!(rank == meta.rank(), Value, "`{name}` must have rank {rank}, not shape {:?}", meta.shape);
-        require_dtype(meta, name, T::DTYPE)
+        require_dtype(meta, name, T::STORED_AS)
     }
     fn read(array: &'a Array) -> Result<Self> {
         array.as_ndarray()
     }
 }
 
-impl<T: Element> KernelInput<'_> for Updated<T> {
+impl<T: Storable> KernelInput<'_> for Updated<T> {
     const IS_UPDATED: bool = true;
 
     fn accepts(meta: &Abstract, name: &str) -> Result<()> {
-        require_dtype(meta, name, T::DTYPE)
+        require_dtype(meta, name, T::STORED_AS)
     }
     fn read(array: &Array) -> Result<Self> {
         Ok(Self(array.clone(), PhantomData))
@@ -268,20 +268,20 @@ pub trait Output<'a>: Sized {
     fn take(call: &mut KernelCall<'a>) -> Result<Self>;
 }
 
-impl<'a, T: Element> Output<'a> for Out<'a, T> {
+impl<'a, T: Storable> Output<'a> for Out<'a, T> {
     fn take(call: &mut KernelCall<'a>) -> Result<Self> {
         call.next_dense(true)
     }
 }
 
-impl<'a, T: Element> Output<'a> for Unfilled<'a, T> {
+impl<'a, T: Storable> Output<'a> for Unfilled<'a, T> {
     fn take(call: &mut KernelCall<'a>) -> Result<Self> {
         // Arbitrary bytes are not valid bools.
-        call.next_dense(T::DTYPE == DType::Bool).map(Self)
+        call.next_dense(T::STORED_AS == DType::Bool).map(Self)
     }
 }
 
-impl<'a, T: Element, D: Dimension> Output<'a> for ArrayViewMut<'a, T, D> {
+impl<'a, T: Storable, D: Dimension> Output<'a> for ArrayViewMut<'a, T, D> {
     fn take(call: &mut KernelCall<'a>) -> Result<Self> {
         let Out { data, shape } = call.next_dense(true)?;
         Self::from_shape(dimension::<D>(shape)?, data).map_err(Error::caused_by)
@@ -340,11 +340,11 @@ impl<'a> KernelCall<'a> {
         self.outputs.next().ok_or_else(|| error!(General, "`kernel` takes more outputs than `infer` gives"))
     }
 
-    fn next_dense<T: Element>(&mut self, zeroed: bool) -> Result<Out<'a, T>> {
+    fn next_dense<T: Storable>(&mut self, zeroed: bool) -> Result<Out<'a, T>> {
         let array = self.next()?;
         let meta = array.meta();
-        let fits = meta.dtype == T::DTYPE && meta.layout == Layout::Dense;
-        ensure!(fits, Type, "`infer` gives {meta} where `kernel` writes {}", T::DTYPE);
+        let fits = meta.dtype == T::STORED_AS && meta.layout == Layout::Dense;
+        ensure!(fits, Type, "`infer` gives {meta} where `kernel` writes {}", T::STORED_AS);
         // SAFETY: the array is exclusive, holds this many initialised elements, and is handed out only here.
         let data = unsafe {
             let first = array.data().cast::<T>();

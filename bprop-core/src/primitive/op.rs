@@ -7,9 +7,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Arity, Attribute, AttributeValue, Binding, Declaration, Grouped, InputDeclaration, Kernel, Signature};
+use super::{
+    Arity, Attribute, AttributeValue, Binding, Declaration, Grouped, InputDeclaration, Kernel, Signature, Variant,
+};
 use crate::error::did_you_mean;
-use crate::{Node, Result, ensure, error};
+use crate::{Abstract, DType, Node, Result, ensure, error};
 
 /// One flag for each input or output of a call.
 pub(crate) type Mask = SmallVec<[bool; 16]>;
@@ -38,6 +40,20 @@ pub trait Erased: Any + Send + Sync {
     fn bucketed(&self) -> Option<Bucket>;
     fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
     fn tangents(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
+
+    fn has_variant(&self, _variant: Variant) -> bool {
+        false
+    }
+
+    /// The outputs, if it has such a variant.
+    fn varied(
+        &self,
+        _variant: Variant,
+        _signature: Signature<'_>,
+        _inputs: Grouped<'_, Node>,
+    ) -> Option<Result<Vec<Node>>> {
+        None
+    }
 }
 
 /// Attributes by name, from which a primitive is made.
@@ -115,6 +131,28 @@ impl OpRef<'_> {
     /// The declared input that each tensor belongs to.
     pub(crate) fn owners(self) -> impl Iterator<Item = &'static InputDeclaration> {
         self.inputs().flat_map(|(input, positions)| positions.map(move |_| input))
+    }
+
+    /// The signature of a call whose shapes do not depend on data.
+    pub(crate) fn signature<'s>(self, inputs: &'s [Abstract]) -> Signature<'s>
+    where
+        Self: 's,
+    {
+        let (inputs, names) = (Grouped { items: inputs, groups: self.groups }, self.declaration().inputs);
+        Signature { inputs, names, data: &[], updates_first: false.into() }
+    }
+
+    /// The dtype that each attribute names, if it names one.
+    pub(crate) fn dtype_attributes(self) -> impl Iterator<Item = Option<DType>> {
+        self.primitive.values().into_iter().map(|value| match value {
+            AttributeValue::Text(name) => crate::value::DTYPES.into_iter().find(|dtype| dtype.name() == name),
+            _ => None,
+        })
+    }
+
+    /// Whether an input or an attribute has a dtype that ordinary kernels do not take.
+    pub(crate) fn meets_storage(self, inputs: &[Abstract]) -> bool {
+        inputs.iter().map(Abstract::dtype).chain(self.dtype_attributes().flatten()).any(DType::is_storage)
     }
 
     /// The positions of each set of inputs in which the call is linear.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{Binding, Bound, MAX_OPERANDS, Signature, TileLoop};
-use crate::{DType, Element, Result, ensure};
+use crate::{DType, Result, Storable, ensure};
 
 /// Takes the rows of each input, those of the output, and the length of one.
 type RowKernel<T> = Box<dyn Fn(&[&[T]], &mut [T], usize) + Send + Sync>;
@@ -17,7 +17,7 @@ struct RowLoop<T> {
     length: usize,
 }
 
-impl<T: Element> TileLoop for RowLoop<T> {
+impl<T: Storable> TileLoop for RowLoop<T> {
     unsafe fn run(&self, table: &[*mut u8], slots: &[u32; MAX_OPERANDS], count: usize) {
         let tile = |operand: usize| table[slots[operand] as usize].cast::<T>();
         if count == 0 {
@@ -27,7 +27,7 @@ impl<T: Element> TileLoop for RowLoop<T> {
         unsafe {
             let inputs: SmallVec<[&[T]; 6]> =
                 (0..self.inputs).map(|at| slice::from_raw_parts(tile(at), count)).collect();
-            if T::DTYPE == DType::Bool {
+            if T::STORED_AS == DType::Bool {
                 tile(self.inputs).write_bytes(0, count);
             }
             (self.kernel)(&inputs, slice::from_raw_parts_mut(tile(self.inputs), count), self.length);
@@ -36,9 +36,9 @@ impl<T: Element> TileLoop for RowLoop<T> {
 }
 
 impl Binding {
-    pub fn rows<T: Element>(signature: &Signature<'_>, kernel: RowKernel<T>) -> Result<Self> {
+    pub fn rows<T: Storable>(signature: &Signature<'_>, kernel: RowKernel<T>) -> Result<Self> {
         let inputs = signature.inputs.items.len();
-        Self::by_rows(signature, T::DTYPE, Box::new(move |length| Arc::new(RowLoop { kernel, inputs, length })))
+        Self::by_rows(signature, T::STORED_AS, Box::new(move |length| Arc::new(RowLoop { kernel, inputs, length })))
     }
 
     fn by_rows(

@@ -39,7 +39,7 @@ impl Binding {
     pub fn summation(signature: &Signature<'_>, sum @ Summation { axes, shape, divisor }: &Summation) -> Result<Self> {
         let (x, is_divided) = (&signature.inputs.items[0], *divisor != 1.0);
         signature.require_dense()?;
-        if x.dtype == DType::Bool || is_divided && !x.dtype.is_float() {
+        if x.dtype == DType::Bool || x.dtype.is_storage() || is_divided && !x.dtype.is_float() {
             return Err(unsupported(x.dtype, if is_divided { "floats" } else { "floats or integers" }));
         }
         let kept = sum.kept(&x.shape);

@@ -159,7 +159,7 @@ fn is_checked(declaration: &Declaration) -> bool {
 }
 
 fn can_have_anomaly(meta: &Abstract) -> bool {
-    meta.dtype.is_float() && matches!(meta.layout, Layout::Dense | Layout::Sparse(_))
+    meta.dtype.has_gradient() && matches!(meta.layout, Layout::Dense | Layout::Sparse(_))
 }
 
 impl Check {
@@ -221,7 +221,7 @@ fn first_anomaly(array: &Array) -> Result<Option<(Vec<usize>, f64)>> {
         meta if !can_have_anomaly(meta) || array.is_stored_as_zeros() => None,
         meta if meta.sparse_format().is_some() => return first_anomaly(&array.part(Part::Values)?),
         _ if let Some(elements) = array.as_slice::<f32>() => find(elements.iter().copied().map(f64::from)),
-        _ => find(array.to_vec_of()?.into_iter()),
+        meta => find(array.to_numbers()?.into_iter()).map(|(at, number)| (at / meta.dtype.part_count(), number)),
     };
     let shape = &array.meta().shape;
     let index = |position: usize| (0..shape.len()).map(|axis| position / shape.around(axis).2 % shape[axis]).collect();

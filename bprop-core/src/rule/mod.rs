@@ -4,4 +4,5 @@ pub(crate) mod anomaly;
 pub(crate) mod expander;
 pub(crate) mod marks;
 pub(crate) mod registry;
+pub(crate) mod storage;
 pub(crate) mod strong_zeros;

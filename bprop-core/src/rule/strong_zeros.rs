@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use crate::kernel::arrays::Array;
 use crate::operand::Tensors;
+use crate::ops::{ImagPartExt, MakeComplexExt, RealPartExt};
 use crate::plan::Call;
 use crate::primitive::{Mask, Shared};
 use crate::scope::Scope;
-use crate::value::{Layout, with_element};
-use crate::{Abstract, Element, Node, Payload, Primitive, Real, Result, Tensor, bprop, forward, primitive};
+use crate::value::Layout;
+use crate::{Abstract, DTypeExt, Node, Payload, Primitive, Real, Result, Tensor, bprop, forward, primitive};
 
 /// Runs `body`, in whose derivatives a zero `dout` or tangent stops an infinite or NaN slope, and gives zero.
 ///
@@ -30,7 +31,7 @@ pub fn with_strong_zeros<R>(body: impl FnOnce() -> R) -> R {
 }
 
 fn is_dense_float(meta: &Abstract) -> bool {
-    meta.dtype.is_float() && meta.layout == Layout::Dense
+    meta.dtype.has_gradient() && meta.layout == Layout::Dense
 }
 
 /// The results of a traced call, each with its mark if it needs one.
@@ -52,7 +53,9 @@ pub(crate) fn guarded(call: &Arc<Call>, inputs: &[&Tensor], results: Tensors) ->
         inputs.iter().zip(&derivatives).filter(|(_, derivative)| **derivative).map(|one| *one.0).collect();
     let guard = |(output, (result, meta)): (usize, (Tensor, &Abstract))| match given[..] {
         _ if !is_dense_float(meta) => Ok(result),
-        [dout] if call.declaration.elementwise && dout.known_dtype() == Some(meta.dtype) => {
+        [dout]
+            if call.declaration.elementwise && !meta.dtype.is_complex() && dout.known_dtype() == Some(meta.dtype) =>
+        {
             Stopped.call::<Tensor>((&result, &result, dout)).checked()
         }
         _ => {
@@ -73,6 +76,13 @@ pub(super) struct Stopped;
 impl Stopped {
     fn element<T: Real>(x: T, product: T, derivative: T) -> T {
         if (derivative == T::ZERO) & product.is_nan() { T::ZERO } else { x }
+    }
+
+    #[complex]
+    fn by_parts(x: Node, product: Node, derivative: Node) -> Node {
+        let [real, imag] =
+            [Node::real, Node::imag].map(|part| Self.call::<Node>((part(&x), part(&product), part(&derivative))));
+        real.with_imag(imag)
     }
 }
 
@@ -101,7 +111,7 @@ impl Mended {
     }
 
     fn array_kernel(&self, x: &Array, operands: &[&Array]) -> Result<Array> {
-        let mut elements = x.to_vec_of::<f64>()?;
+        let mut elements = x.to_numbers()?;
         if !elements.iter().any(|element| element.is_nan()) {
             return Ok(x.clone());
         }
@@ -120,7 +130,7 @@ fn mended(x: Node, out: Node, dout: Node) -> Grads {
 }
 
 fn array_like(model: &Array, elements: impl Iterator<Item = f64>) -> Result<Array> {
-    with_element!(model.meta().dtype, T => Array::from_vec(model.meta().shape.clone(), elements.map(T::of).collect()))
+    Array::from_numbers(model.meta().dtype, &model.meta().shape, &elements.collect::<Vec<_>>())
 }
 
 /// A number that suits most inputs, and that no others of the sequence cancel.
@@ -136,14 +146,17 @@ impl Product {
         let changed = |(&operand, &is_derivative): (&&Array, &bool)| {
             let change = |(index, element)| if is_derivative { derivative } else { slope }(index, element);
             match is_dense_float(operand.meta()) {
-                true => array_like(operand, operand.to_vec_of::<f64>()?.into_iter().enumerate().map(change)),
+                true => array_like(operand, operand.to_numbers()?.into_iter().enumerate().map(change)),
                 false => Ok(operand.clone()),
             }
         };
         let operands = operands.iter().zip(&self.derivatives).map(changed).collect::<Result<Vec<_>>>()?;
         match self.call.run(&operands.iter().collect::<Vec<_>>()) {
-            Ok(results) => results[self.output].to_vec_of(),
-            Err(_) => Ok(vec![f64::NAN; self.call.outputs[self.output].size()]),
+            Ok(results) => results[self.output].to_numbers(),
+            Err(_) => {
+                let output = &self.call.outputs[self.output];
+                Ok(vec![f64::NAN; output.size() * output.dtype.part_count()])
+            }
         }
     }
 
@@ -151,7 +164,7 @@ impl Product {
     fn mend(&self, elements: &mut [f64], operands: &[&Array]) -> Result<()> {
         let mut is_silent = true;
         for (derivative, _) in operands.iter().zip(&self.derivatives).filter(|(_, derivative)| **derivative) {
-            is_silent &= derivative.to_vec_of::<f64>()?.iter().all(|&element| element == 0.0);
+            is_silent &= derivative.to_numbers()?.iter().all(|&element| element == 0.0);
         }
         if is_silent {
             elements.iter_mut().filter(|element| element.is_nan()).for_each(|element| *element = 0.0);

@@ -15,9 +15,9 @@ use crate::operand::context::without_overrides;
 use crate::operand::trace::{self, Known};
 use crate::operand::{Report, all_tensors, variables, with_variables};
 use crate::rule::expander::values;
-use crate::value::with_element;
+
 use crate::{
-    Abstract, Builder, DType, Element, Error, Frozen, Node, Operand, Payload, Primitive, Result, Tensor, Tree, bprop,
+    Abstract, Builder, DType, DTypeExt, Error, Frozen, Node, Operand, Payload, Primitive, Result, Tensor, Tree, bprop,
     ensure, forward, primitive,
 };
 
@@ -129,6 +129,8 @@ impl Solver {
             "the tolerance of `{name}` must lie between 0 and 1"
         );
         start.iter().try_for_each(|x| x.meta()?.require_dense("an unknown"))?;
+        let is_coarse = self.tolerance.is_none() && start.iter().any(|x| x.dtype().is_half());
+        ensure!(!is_coarse, Type, "`{name}` cannot reach its default tolerance in 16 bits; cast the unknowns to f32");
 
         let parameters = || start.iter().map(|x| trace::derivative_param(x.known(), false)).collect::<Result<_>>();
         let TracedFunction { code, captured, .. } = TracedFunction::apart(name, Flags::default(), || f(parameters()?))?;
@@ -213,19 +215,21 @@ impl Equation {
         let mut elements = Vec::new();
         for (index, unknown) in unknowns.iter().enumerate() {
             match results.item(&Kind::Part(index))? {
-                Datum::Zero => elements.resize(elements.len() + unknown.meta().size(), 0.0),
-                result => elements.append(&mut result.tensor()?.concrete()?.to_vec_of()?),
+                Datum::Zero => {
+                    elements.resize(elements.len() + unknown.meta().size() * unknown.meta().dtype.part_count(), 0.0)
+                }
+                result => elements.append(&mut result.tensor()?.concrete()?.to_numbers()?),
             }
         }
         Ok(elements)
     }
 
     fn solve(&self, start: &[&Array], captured: &[&Array]) -> Result<Vec<Array>> {
-        let is_single = start.iter().any(|x| x.meta().dtype == DType::F32);
+        let is_single = start.iter().any(|x| x.meta().dtype.working() == DType::F32);
         let tolerance = self.solver.tolerance.unwrap_or(if is_single { 1e-5 } else { 1e-12 });
         let evaluate = |x: &[f64], direction: Option<&[f64]>| self.evaluate(captured, start, x, direction);
         let iteration = Iteration::new(&evaluate, tolerance, self.solver.max_steps);
-        let elements = start.iter().map(|x| x.to_vec_of::<f64>()).collect::<Result<Vec<_>>>()?.concat();
+        let elements = start.iter().map(|x| x.to_numbers()).collect::<Result<Vec<_>>>()?.concat();
         let solution = match self.method {
             Method::FixedPoint => iteration.fixed_point(elements),
             Method::Root => iteration.root(elements),
@@ -239,8 +243,7 @@ impl Equation {
 fn arrays_like(models: &[&Array], mut elements: &[f64]) -> Result<Vec<Array>> {
     let array = |model: &&Array| {
         let Abstract { dtype, shape, .. } = model.meta();
-        let own = elements.split_off(..shape.size()).unwrap_or_default().iter();
-        with_element!(*dtype, T => Array::from_vec(shape.clone(), own.map(|&element| T::of(element)).collect()))
+        Array::from_numbers(*dtype, shape, elements.split_off(..shape.size() * dtype.part_count()).unwrap_or_default())
     };
     models.iter().map(array).collect()
 }

@@ -2,9 +2,9 @@
 
 use super::{cond, vjp};
 use crate::operand::{Outputs, Report, Tensors};
-use crate::primitive::Grouped;
 use crate::rule::expander::meaning::is_residual;
 use crate::rule::expander::{Gradients, values};
+use crate::rule::storage;
 use crate::{Argument, Builder, Node, Operand, Result, Tensor, error};
 
 impl Builder {
@@ -34,16 +34,21 @@ impl Builder {
             self.inputs.iter().filter(|&&node| self.needs_grad(node)).map(|node| node.value()).collect();
         let compose = |needed: &Vec<Tensor>| {
             let items = self.replacing_needed(needed, |constant| constant);
-            let composed = self.op.primitive.composed(Grouped { items: &items, groups: &self.op.groups });
+            let composed = storage::written(self.op.as_ref(), &items);
             let outputs =
                 composed.ok_or_else(|| error!(General, "`through_composition` needs a `compose` function"))??;
             Ok(values(&outputs).into_vec())
         };
         let has_residual =
             |out: &Node| self.op.as_ref().declaration().has_meaning && out.meta().is_ok_and(|meta| is_residual(&meta));
-        let douts =
-            self.douts.iter().zip(&self.outs).filter(|(_, out)| !has_residual(out)).map(|(dout, _)| dout.value());
+        let douts = self
+            .douts
+            .iter()
+            .zip(&self.outs)
+            .filter(|(_, out)| !has_residual(out))
+            .map(|(dout, _)| self.conjugated(dout.value()));
         let gradients = vjp(compose, &needed)?.1.reporting(Report::AsInRules).apply(&douts.collect())?;
+        let gradients: Vec<Tensor> = gradients.into_iter().map(|gradient| self.conjugated(gradient)).collect();
         let gradients = self.replacing_needed(&gradients, Node::out_zeros);
         self.composed.get_or_init(|| gradients.clone());
         Ok((0..self.op.groups.len()).map(|input| self.argument(&gradients, input)).collect())

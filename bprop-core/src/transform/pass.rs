@@ -52,6 +52,11 @@ impl Pass {
             Some(meta) => {
                 ensure!(meta.dtype.has_gradient(), Type, "a gradient needs a float result, not {meta}");
                 ensure!(
+                    meta.dtype.is_float(),
+                    Type,
+                    "a gradient needs a real result, not {meta}; take its `real` or `abs`"
+                );
+                ensure!(
                     meta.size() == 1,
                     Value,
                     "a gradient needs a result of one element, not {meta}; sum it, or use `vjp`"

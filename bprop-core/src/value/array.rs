@@ -9,11 +9,12 @@ use ndarray::{ArrayView, Axis, Dimension, ShapeBuilder};
 use smallvec::SmallVec;
 
 use super::buffer::{Buffer, reserved};
-use super::{Abstract, DType, Element, Layout, Shape, View, Walk, with_element};
+use super::{Abstract, DType, DTypeExt, Element, Layout, Shape, Storable, View, Walk, with_element};
 use crate::cpu::parallel;
 use crate::util::lock;
 use crate::{Result, ensure, error};
 
+pub(crate) mod bytes;
 pub(crate) mod foreign;
 mod routed;
 
@@ -65,7 +66,7 @@ unsafe impl Send for Inner {}
 // SAFETY: as above.
 unsafe impl Sync for Inner {}
 
-static ZERO: u64 = 0;
+static ZERO: [u64; 2] = [0; 2];
 
 impl Array {
     #[inline]
@@ -110,16 +111,16 @@ impl Array {
         Self::new(meta, Storage::Zeros { symbolic: true })
     }
 
-    pub(crate) fn scalar<T: Element>(value: T) -> Self {
+    pub(crate) fn scalar<T: Storable>(value: T) -> Self {
         let mut words = [0u64; 4];
-        // SAFETY: an element is no larger and no more aligned than a word.
+        // SAFETY: an element is no larger than two words, and no more aligned than one.
         unsafe { words.as_mut_ptr().cast::<T>().write(value) };
-        Self::new(Abstract::new(T::DTYPE, []), Storage::Inline(UnsafeCell::new(words)))
+        Self::new(Abstract::new(T::STORED_AS, []), Storage::Inline(UnsafeCell::new(words)))
     }
 
     /// A dense array that takes over `data`, in row-major order.
-    pub fn from_vec<T: Element>(shape: Shape, mut data: Vec<T>) -> Result<Self> {
-        let meta = Abstract::new(T::DTYPE, shape);
+    pub fn from_vec<T: Storable>(shape: Shape, mut data: Vec<T>) -> Result<Self> {
+        let meta = Abstract::new(T::STORED_AS, shape);
         meta.require_within_limit()?;
         ensure!(meta.size() == data.len(), Value, "{} values do not fill shape {:?}", data.len(), meta.shape);
         let first = data.as_mut_ptr().cast_const().cast();
@@ -127,11 +128,11 @@ impl Array {
     }
 
     /// Takes over the memory of an `ndarray` array, whatever its strides.
-    pub(crate) fn from_ndarray<T: Element, D: Dimension + 'static>(mut array: ndarray::Array<T, D>) -> Self {
+    pub(crate) fn from_ndarray<T: Storable, D: Dimension + 'static>(mut array: ndarray::Array<T, D>) -> Self {
         let first = array.as_mut_ptr().cast_const().cast();
         let owner = Arc::new(array);
         let strides = (!owner.is_standard_layout()).then(|| owner.strides().into());
-        Self::new(Abstract::new(T::DTYPE, owner.shape()), Storage::Borrowed { first, strides, owner })
+        Self::new(Abstract::new(T::STORED_AS, owner.shape()), Storage::Borrowed { first, strides, owner })
     }
 
     pub(crate) fn parameter(value: Self) -> Self {
@@ -186,7 +187,7 @@ impl Array {
     /// Whether every element is known to be zero without reading more than a few.
     pub(crate) fn is_all_zeros(&self) -> bool {
         let is_small_zeros =
-            || self.meta().size() <= 64 && self.to_vec_of::<f64>().is_ok_and(|all| all.iter().all(|&x| x == 0.0));
+            || self.meta().size() <= 64 && self.to_numbers().is_ok_and(|all| all.iter().all(|&x| x == 0.0));
         self.is_stored_as_zeros() || is_small_zeros()
     }
 
@@ -200,14 +201,14 @@ impl Array {
     }
 
     #[inline]
-    pub(crate) fn as_exclusive_slice<T: Element>(&mut self) -> Option<&mut [T]> {
+    pub(crate) fn as_exclusive_slice<T: Storable>(&mut self) -> Option<&mut [T]> {
         // SAFETY: the array holds exactly these elements, and nothing else can reach them.
-        (self.is_exclusive() && self.meta().dtype == T::DTYPE)
+        (self.is_exclusive() && self.meta().dtype == T::STORED_AS)
             .then(|| unsafe { std::slice::from_raw_parts_mut(self.data().cast(), self.meta().size()) })
     }
 
     /// The elements, to be overwritten. They are copied first if anything else can reach them.
-    pub(super) fn make_mut<T: Element>(&mut self) -> Result<&mut [T]> {
+    pub(super) fn make_mut<T: Storable>(&mut self) -> Result<&mut [T]> {
         self.require::<T>()?;
         let owns_loan = Arc::get_mut(&mut self.0).is_some_and(|inner| {
             matches!(&mut inner.storage, Storage::Borrowed { strides: None, owner, .. }
@@ -334,29 +335,29 @@ impl Array {
         });
     }
 
-    fn require<T: Element>(&self) -> Result<()> {
+    fn require<T: Storable>(&self) -> Result<()> {
         let meta = self.meta();
         meta.require_dense("this value")?;
-        ensure!(meta.dtype == T::DTYPE, Type, "cannot read {meta} as {}", T::DTYPE);
+        ensure!(meta.dtype == T::STORED_AS, Type, "cannot read {meta} as {}", T::STORED_AS);
         Ok(())
     }
 
     /// The elements of a contiguous dense array of `T`.
     #[inline]
-    pub fn as_slice<T: Element>(&self) -> Option<&[T]> {
+    pub fn as_slice<T: Storable>(&self) -> Option<&[T]> {
         let meta = self.meta();
         // SAFETY: such an array holds exactly these elements, and nobody writes to a shared one.
-        (meta.dtype == T::DTYPE && meta.layout == Layout::Dense && self.is_contiguous())
+        (meta.dtype == T::STORED_AS && meta.layout == Layout::Dense && self.is_contiguous())
             .then(|| unsafe { std::slice::from_raw_parts(self.data().cast(), meta.size()) })
     }
 
-    pub(crate) fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+    pub(crate) fn to_vec<T: Storable>(&self) -> Result<Vec<T>> {
         self.require::<T>()?;
         let mut elements = reserved(self.meta().size())?;
         match self.as_slice() {
             Some(own) => elements.extend_from_slice(own),
             None => {
-                elements.resize(self.meta().size(), T::ZERO);
+                elements.resize(self.meta().size(), T::default());
                 // SAFETY: the array is dense, and the vector has its dtype and size.
                 unsafe { self.copy_to(elements.as_mut_ptr().cast()) };
             }
@@ -364,17 +365,47 @@ impl Array {
         Ok(elements)
     }
 
-    /// The elements of a dense array, converted.
+    /// The elements of a dense array that is not complex, converted.
     pub fn to_vec_of<U: Element>(&self) -> Result<Vec<U>> {
-        self.meta().require_dense("this value")?;
-        let (source, mut elements) = (self.to_contiguous()?, reserved(self.meta().size())?);
-        with_element!(self.meta().dtype, T => {
-            elements.extend(source.as_slice::<T>().unwrap_or_default().iter().map(|x| x.cast::<U>()));
-        });
-        Ok(elements)
+        ensure!(!self.meta().dtype.is_complex(), Type, "cannot read {} as {}", self.meta(), U::DTYPE);
+        self.to_parts()
     }
 
-    pub(crate) fn as_ndarray<T: Element, D: Dimension>(&self) -> Result<ArrayView<'_, T, D>> {
+    /// The real numbers in a dense array: two for each complex element.
+    pub(crate) fn to_numbers(&self) -> Result<Vec<f64>> {
+        self.to_parts()
+    }
+
+    fn to_parts<U: Element>(&self) -> Result<Vec<U>> {
+        self.meta().require_dense("this value")?;
+        let (source, mut parts) =
+            (self.to_contiguous()?, reserved(self.meta().size() * self.meta().dtype.part_count())?);
+        with_element!(self.meta().dtype, T => {
+            let elements = source.as_slice::<T>().unwrap_or_default().iter().map(|x| x.to_parts::<U>());
+            match const { matches!(T::STORED_AS, DType::C64 | DType::C128) } {
+                true => parts.extend(elements.flatten()),
+                false => parts.extend(elements.map(|[real, _]| real)),
+            }
+        });
+        Ok(parts)
+    }
+
+    /// The opposite of [`to_numbers`](Self::to_numbers), which rounds.
+    pub(crate) fn from_numbers(dtype: DType, shape: &Shape, numbers: &[f64]) -> Result<Self> {
+        let (meta, count) = (Abstract::new(dtype, shape), dtype.part_count());
+        meta.require_within_limit()?;
+        ensure!(meta.size() * count == numbers.len(), Value, "{} numbers do not fill {meta}", numbers.len());
+        let array = Self::unfilled(&meta)?;
+        with_element!(dtype, T => {
+            for (at, parts) in numbers.chunks_exact(count).enumerate() {
+                // SAFETY: the array is fresh, and has an element of this type for each chunk.
+                unsafe { array.data().cast::<T>().add(at).write(T::from_numbers(parts[0], parts[count - 1])) };
+            }
+        });
+        Ok(array)
+    }
+
+    pub(crate) fn as_ndarray<T: Storable, D: Dimension>(&self) -> Result<ArrayView<'_, T, D>> {
         self.require::<T>()?;
         let view = self.view();
         let extents = dimension::<D>(&view.shape)?;

@@ -1,6 +1,6 @@
 //! Adds a row-sparse array to a dense one, in time that follows the entries and not the table.
 
-use super::{Array, DType, Layout, Part, Real, reserved};
+use super::{Array, DType, Half, Layout, Part, Real, reserved};
 use crate::cpu::vectorize;
 use crate::{Result, ensure, error};
 
@@ -31,9 +31,40 @@ impl Array {
                 add_rows::<f64, f64>(self.make_mut()?, values.as_slice().unwrap_or_default(), &rows, scale);
                 Ok(())
             }
-            other @ (DType::I32 | DType::I64 | DType::Bool) => Err(error!(Type, "takes floats, not {other}")),
+            DType::F16 => {
+                add_half_rows::<half::f16>(self.make_mut()?, values.as_slice().unwrap_or_default(), &rows, scale)
+            }
+            DType::BF16 => {
+                add_half_rows::<half::bf16>(self.make_mut()?, values.as_slice().unwrap_or_default(), &rows, scale)
+            }
+            other @ (DType::I32 | DType::I64 | DType::Bool | DType::C64 | DType::C128 | DType::U8 | DType::I8) => {
+                Err(error!(Type, "takes floats, not {other}"))
+            }
         }
     }
+}
+
+/// Adds up all the terms of each row before it rounds that.
+fn add_half_rows<T: Half>(table: &mut [T], values: &[T], rows: &[i64], scale: f64) -> Result<()> {
+    const PIECE: usize = 256;
+    let (width, mut entries) = (values.len() / rows.len(), reserved(rows.len())?);
+    entries.extend((0..rows.len()).filter(|&entry| rows[entry] >= 0));
+    entries.sort_by_key(|&entry| rows[entry]);
+    let (mut wide, mut sums) = ([0.0; PIECE], [0.0; PIECE]);
+    for same in entries.chunk_by(|&a, &b| rows[a] == rows[b]) {
+        for (piece, target) in table[rows[same[0]] as usize * width..][..width].chunks_mut(PIECE).enumerate() {
+            let (wide, sums) = (&mut wide[..target.len()], &mut sums[..target.len()]);
+            T::widen(target, wide);
+            sums.iter_mut().zip(&*wide).for_each(|(sum, &old)| *sum = f64::from(old));
+            for entry in same {
+                T::widen(&values[entry * width + piece * PIECE..][..wide.len()], wide);
+                add_rows(sums, wide, &[0], scale);
+            }
+            wide.iter_mut().zip(sums).for_each(|(wide, sum)| *wide = *sum as f32);
+            T::round(wide, target);
+        }
+    }
+    Ok(())
 }
 
 fn add_narrow_rows(table: &mut [f32], values: &[f32], mut rows: Vec<i64>, scale: f64) -> Result<()> {

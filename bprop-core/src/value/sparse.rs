@@ -1,6 +1,6 @@
 //! The abstracts of sparse tensors, and what such a tensor is made of.
 
-use super::{Abstract, Array, DType, Element, Layout, Shape, View, with_element};
+use super::{Abstract, Array, DType, Layout, Shape, Storable, View, with_element};
 use crate::{Result, ensure, error};
 
 /// The arrays that a sum of row-sparse arrays keeps apart, so that adding one more seldom copies the others.
@@ -150,7 +150,7 @@ impl Array {
     }
 }
 
-fn concatenated<'a, T: Element>(pieces: impl Iterator<Item = &'a Array>, meta: &Abstract) -> Result<Array> {
+fn concatenated<'a, T: Storable>(pieces: impl Iterator<Item = &'a Array>, meta: &Abstract) -> Result<Array> {
     let (mut whole, mut end) = (Array::unfilled(meta)?, 0);
     let elements = whole.make_mut::<T>()?;
     for piece in pieces {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{DType, Shape};
+use super::{DType, Shape, with_bits};
 
 /// A rectangle of elements that are consecutive in row-major order.
 #[derive(Clone, Copy)]
@@ -114,15 +114,9 @@ impl Walk {
     pub(crate) unsafe fn gather(&self, dtype: DType, source: *const u8, start: usize, count: usize, target: *mut u8) {
         // SAFETY: the caller's promise, for an integer type of the elements' size.
         unsafe {
-            match dtype {
-                DType::Bool => self.gather_as::<u8>(source, start, std::slice::from_raw_parts_mut(target, count)),
-                DType::F32 | DType::I32 => {
-                    self.gather_as::<u32>(source.cast(), start, std::slice::from_raw_parts_mut(target.cast(), count))
-                }
-                DType::F64 | DType::I64 => {
-                    self.gather_as::<u64>(source.cast(), start, std::slice::from_raw_parts_mut(target.cast(), count))
-                }
-            }
+            with_bits!(dtype, T => {
+                self.gather_as::<T>(source.cast(), start, std::slice::from_raw_parts_mut(target.cast(), count))
+            })
         }
     }
 

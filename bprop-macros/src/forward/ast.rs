@@ -3,8 +3,8 @@
 use proc_macro2::TokenStream;
 use syn::visit_mut::VisitMut;
 use syn::{
-    Error, FnArg, Ident, ImplItem, ItemImpl, Lifetime, Result, ReturnType, Signature, Type, TypeParamBound,
-    WherePredicate,
+    Attribute, Error, FnArg, Ident, ImplItem, ImplItemFn, ItemImpl, Lifetime, Result, ReturnType, Signature, Type,
+    TypeParamBound, WherePredicate,
 };
 
 use crate::syntax::{Parameter, edit_distance, is_named, item_type, type_arguments, type_name, ungrouped};
@@ -28,6 +28,14 @@ pub const OTHER_PASSES: [&str; 4] = ["summation", "row_kernel", "array_kernel", 
 /// These two may stand beside `kernel` together.
 pub const ROW_SHORTCUT: [&str; 2] = ["uses_row_kernel", "row_kernel"];
 
+/// The attributes that make a function the composition for some dtypes.
+const VARIANTS: [&str; 2] = ["complex", "half"];
+
+/// The word of such an attribute.
+pub fn variant_of(attribute: &Attribute) -> Option<&Ident> {
+    attribute.path().get_ident().filter(|word| VARIANTS.iter().any(|variant| *word == variant))
+}
+
 pub struct Forward {
     pub primitive: Type,
     pub pass: Pass,
@@ -38,6 +46,8 @@ pub struct Forward {
     pub contracted_axes: Option<Function>,
     pub bucket: Option<Function>,
     pub samples: Option<Function>,
+    /// The compositions that are marked `#[complex]` or `#[half]`, each with that word.
+    pub variants: Vec<(Ident, Function)>,
 }
 
 pub enum Pass {
@@ -83,12 +93,15 @@ pub struct DTypeParameter {
     pub bound: Bound,
 }
 
-/// From the narrowest to the widest.
+/// Of several bounds the first counts. Later ones come last, since a user may have traits of their names.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Bound {
     Real,
     Number,
     Element,
+    Half,
+    Field,
+    Storable,
 }
 
 impl Forward {
@@ -122,8 +135,26 @@ impl Forward {
             contracted_axes,
             bucket,
             samples,
+            variants: variants(item)?,
         })
     }
+}
+
+fn variants(item: &ItemImpl) -> Result<Vec<(Ident, Function)>> {
+    let mut found = Vec::<(Ident, Function)>::new();
+    for function in functions(item) {
+        for word in function.attrs.iter().filter_map(variant_of) {
+            if found.iter().any(|(other, _)| other == word) {
+                return Err(Error::new(word.span(), format!("`#[{word}]` is given twice; keep one")));
+            }
+            found.push((word.clone(), Function::parse(&function.sig)?));
+        }
+    }
+    Ok(found)
+}
+
+fn functions(item: &ItemImpl) -> impl Iterator<Item = &ImplItemFn> + Clone {
+    item.items.iter().filter_map(|item| if let ImplItem::Fn(function) = item { Some(function) } else { None })
 }
 
 struct Functions(Vec<Function>);
@@ -131,7 +162,7 @@ struct Functions(Vec<Function>);
 impl Functions {
     fn parse(item: &ItemImpl) -> Result<Self> {
         let signatures =
-            item.items.iter().filter_map(|item| if let ImplItem::Fn(f) = item { Some(&f.sig) } else { None });
+            functions(item).filter(|f| !f.attrs.iter().any(|one| variant_of(one).is_some())).map(|f| &f.sig);
         let has = |name: &str| signatures.clone().any(|signature| signature.ident == name);
         let mut names = FUNCTIONS.to_vec();
         if ROW_SHORTCUT.into_iter().all(has) {
@@ -269,6 +300,9 @@ impl DTypeParameter {
                 "Real" => Some(Bound::Real),
                 "Number" => Some(Bound::Number),
                 "Element" => Some(Bound::Element),
+                "Half" => Some(Bound::Half),
+                "Field" => Some(Bound::Field),
+                "Storable" => Some(Bound::Storable),
                 _ => None,
             }
         });
@@ -277,11 +311,27 @@ impl DTypeParameter {
         Ok(Self { ident: ident.clone(), bound: bounds.min().ok_or_else(|| Error::new(ident.span(), message))? })
     }
 
-    /// The positions of the parameters whose elements have this type.
-    pub fn positions_in(&self, parameters: &[Parameter]) -> Vec<usize> {
-        let is_this = |ty: &Type| matches!(ungrouped(ty), Type::Path(path) if path.qself.is_none() && path.path.is_ident(&self.ident));
-        let holds_this =
-            |ty: &Type| is_this(ty) || (!is_named(ty, "Residual") && type_arguments(ty).next().is_some_and(is_this));
-        (0..parameters.len()).filter(|&position| holds_this(item_type(&parameters[position].ty))).collect()
+    fn is(&self, ty: &Type) -> bool {
+        matches!(ungrouped(ty), Type::Path(path) if path.qself.is_none() && path.path.is_ident(&self.ident))
     }
+
+    fn is_part_of(&self, ty: &Type) -> bool {
+        is_named(ty, "Complex") && type_arguments(ty).next().is_some_and(|part| self.is(part))
+    }
+
+    /// The positions of the parameters whose elements have this type, or are complex numbers of it.
+    pub fn positions_in(&self, parameters: &[Parameter]) -> Vec<usize> {
+        positions(parameters, |ty| self.is(ty) || self.is_part_of(ty))
+    }
+
+    /// The positions of the latter alone.
+    pub fn complex_positions_in(&self, parameters: &[Parameter]) -> Vec<usize> {
+        positions(parameters, |ty| self.is_part_of(ty))
+    }
+}
+
+fn positions(parameters: &[Parameter], is_element: impl Fn(&Type) -> bool) -> Vec<usize> {
+    let holds =
+        |ty: &Type| is_element(ty) || (!is_named(ty, "Residual") && type_arguments(ty).next().is_some_and(&is_element));
+    (0..parameters.len()).filter(|&position| holds(item_type(&parameters[position].ty))).collect()
 }

@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Ident, ImplItem, ItemImpl, ReturnType, Type, parse_quote};
 
 use super::ast::{Forward, Function, Pass, RowShortcut, reads_data};
-use super::dispatch::{common_dtype, with_dtypes};
+use super::dispatch::{common_dtype, dtype_of, with_dtypes};
 use crate::syntax::{Arity, Parameter, at, keep_apart, mentions};
 
 pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
@@ -45,6 +45,7 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
         Pass::Arrays { infer, kernel, handover } => bind_arrays(primitive, infer.as_ref(), kernel, handover.as_ref()),
     };
     let (optional_methods, checks) = (optional_methods(forward), input_checks(forward));
+    let variants = variants(forward, validation.as_ref());
     quote! {
         #[allow(clippy::too_many_arguments)]
         #item
@@ -68,6 +69,7 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
             }
 
             #optional_methods
+            #variants
         }
 
         const _: () = { #checks };
@@ -135,7 +137,7 @@ fn listed(primitive: &Type, function: &Function, item: TokenStream, arguments: V
 fn bind_element(primitive: &Type, element: &Function, output_dtype: Option<&Function>) -> TokenStream {
     let dtypes = element.dtypes.iter().map(|dtype| match (dtype.positions_in(&element.parameters), output_dtype) {
         (inputs, Some(function)) if inputs.is_empty() => call(primitive, function, Vec::new()),
-        (inputs, _) => common_dtype(&inputs, quote!(::bprop::DType::F32)),
+        _ => dtype_of(dtype, &element.parameters, quote!(::bprop::DType::F32)),
     });
     let variables: Vec<_> = (0..element.parameters.len()).map(|position| format_ident!("input_{position}")).collect();
     let types = element.parameters.iter().map(|parameter| &parameter.ty);
@@ -228,7 +230,7 @@ fn bind_kernel(primitive: &Type, infer: &Function, kernel: &Function) -> TokenSt
             }
             _ => quote!(::bprop::DType::F32),
         };
-        common_dtype(&dtype.positions_in(inputs), otherwise)
+        dtype_of(dtype, inputs, otherwise)
     });
     let acceptance = |generic: bool| {
         let is_generic = |input: &Parameter| kernel.dtypes.iter().any(|dtype| mentions(&input.ty, &dtype.ident));
@@ -266,6 +268,34 @@ fn run_kernel(primitive: &Type, kernel: &Function) -> TokenStream {
         call.finish()?;
         #result
     }
+}
+
+fn variants(forward: &Forward, validation: Option<&TokenStream>) -> Option<TokenStream> {
+    let (node, variant) = (quote!(::bprop::Node), quote!(::bprop::__private::Variant));
+    let tag = |word: &Ident| if word == "complex" { quote!(#variant::Complex) } else { quote!(#variant::Half) };
+    let tags: Vec<_> = forward.variants.iter().map(|(word, _)| tag(word)).collect();
+    let outputs = forward.variants.iter().map(|(_, function)| {
+        listed(&forward.primitive, function, node.clone(), arguments(&function.parameters, quote!(inputs)))
+    });
+    (!tags.is_empty()).then(|| {
+        quote! {
+            const VARIANTS: &[#variant] = &[#(#tags),*];
+
+            fn variant(
+                &self,
+                variant: #variant,
+                signature: ::bprop::__private::Signature<'_>,
+                inputs: ::bprop::__private::Grouped<'_, #node>,
+            ) -> ::core::option::Option<::bprop::Result<::std::vec::Vec<#node>>> {
+                let this = self;
+                #(if variant == #tags {
+                    let outputs = || { #validation #outputs };
+                    return ::core::option::Option::Some(outputs());
+                })*
+                ::core::option::Option::None
+            }
+        }
+    })
 }
 
 fn optional_methods(forward: &Forward) -> TokenStream {
@@ -348,6 +378,7 @@ fn input_checks(forward: &Forward) -> TokenStream {
         Pass::Arrays { infer, kernel, handover } => infer.iter().chain([kernel]).chain(handover).map(whole).collect(),
     };
     lists.extend(forward.meaning.iter().chain(&forward.validate).map(whole));
+    lists.extend(forward.variants.iter().map(|(_, function)| whole(function)));
     lists.extend(forward.tangent.iter().map(|tangent| (tangent, &tangent.parameters[..tangent.parameters.len() / 2])));
     let primitive = &forward.primitive;
     let checks = lists.into_iter().map(|(function, parameters)| {

@@ -7,10 +7,10 @@ mod valid;
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use syn::{Error, Item, ItemImpl};
+use syn::{Error, ImplItem, Item, ItemImpl};
 
 pub fn expand(options: TokenStream, item: Item) -> TokenStream {
-    let Item::Impl(item) = item else {
+    let Item::Impl(mut item) = item else {
         let message = "`#[forward]` goes on the `impl` block of a primitive: write `#[forward] impl Name { ... }`";
         let error = Error::new(Span::call_site(), message).into_compile_error();
         return quote!(#error #item);
@@ -19,6 +19,11 @@ pub fn expand(options: TokenStream, item: Item) -> TokenStream {
         valid::check(&forward)?;
         Ok(forward)
     });
+    for member in &mut item.items {
+        if let ImplItem::Fn(function) = member {
+            function.attrs.retain(|attribute| ast::variant_of(attribute).is_none());
+        }
+    }
     match checked {
         Ok(forward) => expand::forward(&forward, item),
         Err(error) => stub(item, error),

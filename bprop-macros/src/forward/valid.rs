@@ -31,6 +31,7 @@ pub fn check(forward: &Forward) -> Result<()> {
         }
     }?;
     forward.meaning.iter().try_for_each(|compose| check_returning(compose, "Node"))?;
+    forward.variants.iter().try_for_each(|(_, variant)| check_returning(variant, "Node"))?;
     forward.validate.iter().try_for_each(|validate| check_returning(validate, "Result<()>"))?;
     forward.tangent.iter().try_for_each(check_tangent)?;
     forward.contracted_axes.iter().try_for_each(|axes| check_returning(axes, "[i64; 2]"))?;

@@ -6,7 +6,7 @@ use syn::{Error, Expr, FnArg, Ident, ItemFn, LitStr, Path, Result, Token, Type};
 
 use crate::syntax::{Parameter, is_named, peeled, unknown};
 
-pub const OPTIONS: [&str; 5] = ["native", "fallback", "replace", "scoped", "stand_in"];
+pub const OPTIONS: [&str; 7] = ["native", "fallback", "replace", "scoped", "stand_in", "holomorphic", "complex"];
 
 pub struct Rule {
     pub options: Options,
@@ -20,6 +20,8 @@ pub struct Options {
     /// `native`, `fallback`, `replace` and `scoped`, as given.
     pub placements: Vec<Ident>,
     pub stand_in: Option<Expr>,
+    /// `holomorphic` or `complex`.
+    pub on_complex: Option<Ident>,
 }
 
 /// What a parameter asks for.
@@ -47,7 +49,8 @@ impl Options {
 
 impl Parse for Options {
     fn parse(input: ParseStream) -> Result<Self> {
-        let mut options = Self { primitive: parse_primitive(input)?, placements: Vec::new(), stand_in: None };
+        let mut options =
+            Self { primitive: parse_primitive(input)?, placements: Vec::new(), stand_in: None, on_complex: None };
         while !input.is_empty() {
             input.parse::<Token![,]>()?;
             if input.is_empty() {
@@ -64,8 +67,10 @@ impl Parse for Options {
                 return Err(unknown("option", &key, &OPTIONS));
             } else if !input.is_empty() && !input.peek(Token![,]) {
                 return Err(Error::new(key.span(), format!("`{key}` takes no value: write `{key}` alone")));
-            } else {
+            } else if key != "holomorphic" && key != "complex" {
                 options.placements.push(key);
+            } else if let Some(other) = options.on_complex.replace(key.clone()) {
+                return Err(Error::new(key.span(), format!("`{key}` cannot go with `{other}`; keep one")));
             }
         }
         Ok(options)

@@ -78,6 +78,11 @@ fn registration(rule: &Rule, grads: &Type) -> TokenStream {
         Some(function) => quote!(::core::option::Option::Some(#function)),
         None => quote!(::core::option::Option::None),
     };
+    let on_complex = match &rule.options.on_complex {
+        Some(word) if word == "holomorphic" => quote!(Holomorphic),
+        Some(_) => quote!(Conjugates),
+        None => quote!(Refuses),
+    };
     quote! {
         static REGISTRATION: ::bprop::__private::Registration = ::bprop::__private::Registration {
             declaration: #declaration,
@@ -85,6 +90,7 @@ fn registration(rule: &Rule, grads: &Type) -> TokenStream {
             location: #location,
             rule: #adapter,
             stand_in: #stand_in,
+            on_complex: ::bprop::__private::OnComplex::#on_complex,
             handle: ::std::sync::OnceLock::new(),
         };
     }

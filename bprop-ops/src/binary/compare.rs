@@ -11,6 +11,11 @@ impl Equal {
     fn element<T: Number>(x: T, y: T) -> bool {
         x == y
     }
+
+    #[complex]
+    fn of_complex(x: Node, y: Node) -> Node {
+        x.real().equal(y.real()).logical_and(x.imag().equal(y.imag()))
+    }
 }
 
 /// Whether `x != y`, for floats and integers. It is true where either is NaN.
@@ -21,6 +26,11 @@ pub struct NotEqual;
 impl NotEqual {
     fn element<T: Number>(x: T, y: T) -> bool {
         x != y
+    }
+
+    #[complex]
+    fn of_complex(x: Node, y: Node) -> Node {
+        x.equal(y).logical_not()
     }
 }
 

@@ -46,7 +46,7 @@ fn hypot(x: Node, y: Node, dout: Node) -> Grads {
 
 /// `x / hypot(x, y)`, also where that radius is out of range or infinite, and 0 at the origin.
 #[primitive(inputs(x, y), outputs(out), methods())]
-struct DirectionCosine;
+pub(crate) struct DirectionCosine;
 
 #[forward]
 impl DirectionCosine {

@@ -5,7 +5,8 @@ use crate::prelude::*;
 
 /// `x^y` with `0^0 = 1`, for floats and integers. A negative float needs a whole `y`, or gives NaN.
 ///
-/// An integer power wraps around, and is rounded toward zero if `y` is negative; 0 to such a power is 0.
+/// An integer power wraps around, and is rounded toward zero if `y` is negative; 0 to such a power is 0. A complex one is
+/// `exp(y * log(x))`.
 ///
 /// The gradient of `x` is 0 where `y` is 0. That of `y` is 0 where `x` is 0 and `y` is not negative.
 #[primitive(inputs(x, y), outputs(out), domain(x = 0.3..2.0))]
@@ -20,12 +21,22 @@ impl Pow {
             T::of_integer(integer_power(x.cast(), y.cast()))
         }
     }
+
+    #[complex]
+    fn of_complex(x: Node, y: Node) -> Node {
+        let of_zero =
+            y.equal(0.0).select(x.scalar_like(1.0), y.real().greater(0.0).select(x.scalar_like(0.0), f64::NAN));
+        x.equal(0.0).select(of_zero, (y * x.log()).exp())
+    }
 }
 
-#[bprop("Pow")]
+#[bprop("Pow", holomorphic)]
 fn pow(x: Node, y: Node, out: Node, dout: Node) -> Grads {
     // A base of 1 stands in for 0 where a gradient vanishes, so that no order meets `0 * inf`.
     let lowered = both_zero(x, y).select(1.0, x).pow(y - 1.0);
+    if x.dtype().is_complex() {
+        return Grads { x: dout * (y * lowered), y: dout * (x.equal(0.0).select(1.0, x).log() * out) };
+    }
     // For a huge `y`, `y - 1` rounds to an even number and loses the sign of `x`. A power of 0 outweighs even +inf.
     let is_huge = y.abs().greater_equal(2f64.powi(if x.dtype() == DType::F32 { 24 } else { 53 }));
     let slope = lowered.mul_no_nan(is_huge.select(y.mul_no_nan(x.sign() * lowered.sign()), y));

@@ -15,7 +15,7 @@ impl Select {
     }
 }
 
-#[bprop("Select")]
+#[bprop("Select", complex)]
 fn select(condition: Node, dout: Node) -> Grads {
     Grads { x: condition.select(dout, 0.0), y: condition.select(0.0, dout) }
 }
@@ -50,7 +50,7 @@ fn fill_each(_: &MaskedFill, inputs: &[Batched]) -> Larger {
     Some(vec![mask.select(value, x)])
 }
 
-#[bprop("MaskedFill")]
+#[bprop("MaskedFill", complex)]
 fn masked_fill(mask: Node, dout: Node) -> Grads {
     Grads { x: mask.select(0.0, dout), value: mask.select(dout, 0.0) }
 }

@@ -24,7 +24,7 @@ impl AddN {
     }
 }
 
-#[bprop("AddN")]
+#[bprop("AddN", complex)]
 fn add_n(xs: &[Node], dout: Node) -> Grads {
     Grads { xs: vec![dout; xs.len()] }
 }

@@ -41,7 +41,7 @@ impl Broadcast {
     }
 }
 
-#[bprop("Broadcast")]
+#[bprop("Broadcast", complex)]
 fn broadcast(ib: &Builder, xs: Vec<Node>, root_rank: usize, dout: Many<Node>) -> Result<Grads> {
     // A selection rather than a symbolic zero, so that higher derivatives make the same calls on every rank.
     let is_root = Node::constant(&Tensor::scalar(World::join()?.rank == root_rank));

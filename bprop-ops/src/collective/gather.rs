@@ -43,7 +43,7 @@ impl AllGather {
     }
 }
 
-#[bprop("AllGather", native, fallback)]
+#[bprop("AllGather", native, fallback, complex)]
 fn all_gather(mean_flag: bool, dout: Node) -> Result<Grads> {
     let term = if mean_flag { dout / World::join()?.size as f64 } else { dout };
     Ok(Grads { x: term.reduce_scatter(ReduceOp::Sum) })

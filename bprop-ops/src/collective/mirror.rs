@@ -47,7 +47,7 @@ impl MirrorOperator {
     }
 }
 
-#[bprop("MirrorOperator", native, fallback)]
+#[bprop("MirrorOperator", native, fallback, complex)]
 fn mirror(dev_num: Option<usize>, mean_flag: bool, dout: Node) -> Result<Grads> {
     let copies = dev_num.unwrap_or(World::join()?.size);
     Ok(Grads { x: if copies == 1 { dout } else { sum_over_ranks(dout, mean_flag.then_some(copies)) } })

@@ -40,6 +40,11 @@ impl ReduceOp {
         })
     }
 
+    fn require_sum(self, x: Node) -> Result<()> {
+        ensure!(self == Self::Sum, Type, "can only sum {}", x.dtype());
+        Ok(())
+    }
+
     /// What this rank adds to the tangent of the whole result.
     fn share_of_tangent(self, x: Node, dx: Node) -> Result<Node> {
         self.scaled(dx, x, || x.stop_gradient().all_reduce(self))
@@ -103,6 +108,12 @@ impl AllReduce {
         Ok(self.op.share_of_tangent(x, dx)?.all_reduce(ReduceOp::Sum))
     }
 
+    #[complex]
+    fn of_complex(&self, x: Node) -> Result<Node> {
+        self.op.require_sum(x)?;
+        Ok(self.call::<Node>(x.real()).with_imag(self.call::<Node>(x.imag())))
+    }
+
     fn samples() -> Vec<Sample> {
         let with_zero = || Tensor::from_vec([2, 2], vec![0.0, 1.5, -2.0, 0.5]);
         ReduceOp::ALL.map(|op| Sample::new(Self { op, ..Self::default() }, with_zero())).into()
@@ -131,7 +142,7 @@ impl AllReduce {
     }
 }
 
-#[bprop("AllReduce", native, fallback)]
+#[bprop("AllReduce", native, fallback, complex)]
 fn all_reduce(x: Node, op: ReduceOp, out: Node, dout: Node) -> Result<Grads> {
     let dout = if op != ReduceOp::Sum && dout.is_row_sparse() { RowTensorToDense.call(dout) } else { dout };
     Ok(Grads { x: op.scaled(sum_over_ranks(dout, None), x, || out)? })
@@ -166,12 +177,18 @@ impl ReduceScatter {
         Ok(self.op.share_of_tangent(x, dx)?.reduce_scatter(ReduceOp::Sum))
     }
 
+    #[complex]
+    fn of_complex(&self, x: Node) -> Result<Node> {
+        self.op.require_sum(x)?;
+        Ok(self.call::<Node>(x.real()).with_imag(self.call::<Node>(x.imag())))
+    }
+
     fn samples() -> Vec<Sample> {
         ReduceOp::ALL.map(|op| Sample::new(Self { op, ..Self::default() }, Sample::floats([4, 2]))).into()
     }
 }
 
-#[bprop("ReduceScatter")]
+#[bprop("ReduceScatter", complex)]
 fn reduce_scatter(x: Node, op: ReduceOp, out: Node, dout: Node) -> Result<Grads> {
     Ok(Grads { x: op.scaled(dout.all_gather(), x, || out.stop_gradient().all_gather())? })
 }

@@ -30,7 +30,7 @@ impl Load {
     }
 }
 
-#[bprop("Load", native, fallback)]
+#[bprop("Load", native, fallback, complex)]
 fn load(dout: Node) -> Grads {
     Grads { parameter: dout }
 }
@@ -108,7 +108,7 @@ impl Print {
     }
 }
 
-#[bprop("Print")]
+#[bprop("Print", complex)]
 fn print(label: String, enabled: bool, dout: Node) -> Grads {
     Grads { x: Print { label: format!("gradient of {label}"), enabled }.call(dout) }
 }

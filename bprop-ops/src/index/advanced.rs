@@ -51,7 +51,7 @@ impl AdvancedIndex {
     }
 }
 
-#[bprop("AdvancedIndex")]
+#[bprop("AdvancedIndex", complex)]
 fn index(x: Node, indices: Vec<Node>, axes: Option<Vec<i64>>, dout: Node) -> Grads {
     Grads { x: IndexPut { axes, accumulate: true }.call((x.out_zeros(), indices, dout)) }
 }
@@ -121,7 +121,7 @@ impl IndexPut {
     }
 }
 
-#[bprop("IndexPut")]
+#[bprop("IndexPut", complex)]
 fn index_put(primitive: IndexPut, indices: Vec<Node>, values: Node, dout: Node) -> Grads {
     let IndexPut { axes, accumulate } = primitive.clone();
     let x = if accumulate { dout } else { primitive.call((dout, &indices, 0.0)) };
@@ -181,7 +181,7 @@ impl IndexTo {
     }
 }
 
-#[bprop("IndexTo")]
+#[bprop("IndexTo", complex)]
 fn index_to(x: Node, indices: Vec<Node>, axes: Option<Vec<i64>>, accumulate: bool, dout: Node) -> Grads {
     Grads { x: IndexPut { axes, accumulate }.call((x.out_zeros(), indices, dout)) }
 }

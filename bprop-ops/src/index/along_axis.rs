@@ -49,7 +49,7 @@ fn from_one_table(primitive: &GatherD, inputs: &[Batched]) -> Larger {
     Some(vec![parted_along(&primitive.call((x, joined_along(&inputs[1], axis))), axis, inputs[1].count())])
 }
 
-#[bprop("GatherD")]
+#[bprop("GatherD", complex)]
 fn gather_d(x: Node, index: Node, dim: i64, dout: Node) -> Grads {
     Grads { x: GatherDGrad { shape: x.shape().to_vec(), dim }.call((dout, index)) }
 }
@@ -86,7 +86,7 @@ impl GatherDGrad {
     }
 }
 
-#[bprop("GatherDGrad")]
+#[bprop("GatherDGrad", complex)]
 fn gather_d_grad(index: Node, dim: i64, dout: Node) -> Grads {
     Grads { dy: dout.gather_elements(index, dim) }
 }
@@ -130,7 +130,7 @@ impl ScatterAddWithAxis {
     }
 }
 
-#[bprop("ScatterAddWithAxis", native, fallback)]
+#[bprop("ScatterAddWithAxis", native, fallback, complex)]
 fn scatter_add_with_axis(indices: Node, axis: i64, dout: Node) -> Grads {
     Grads { x: dout, updates: dout.gather_elements(indices, axis) }
 }

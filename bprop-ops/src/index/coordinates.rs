@@ -89,7 +89,7 @@ fn from_many_tables(_: &GatherNd, inputs: &[Batched]) -> Larger {
     inputs[0].shared().is_none().then(|| vec![inputs[0].stacked().gather_nd(with_example(&inputs[1]))])
 }
 
-#[bprop("GatherNd")]
+#[bprop("GatherNd", complex)]
 fn gather_nd(x: Node, indices: Node, dout: Node) -> Grads {
     // The new axis is for a lone list of coordinates, which `ScatterNd` does not take.
     Grads { x: ScatterNd { shape: x.shape().to_vec() }.call((indices.expand_dims(0), dout.expand_dims(0))) }
@@ -129,7 +129,7 @@ fn into_many_zeros(primitive: &ScatterNd, inputs: &[Batched]) -> Larger {
     Some(vec![ScatterNd { shape }.call((with_example(&inputs[0]), inputs[1].stacked()))])
 }
 
-#[bprop("ScatterNd")]
+#[bprop("ScatterNd", complex)]
 fn scatter_nd(indices: Node, dout: Node) -> Grads {
     Grads { updates: dout.gather_nd(indices) }
 }
@@ -164,7 +164,7 @@ fn into_many_tables<P: Primitive<Output<Tensor> = Tensor>>(primitive: &P, inputs
     Some(vec![primitive.call((inputs[0].stacked(), with_example(&inputs[1]), inputs[2].stacked()))])
 }
 
-#[bprop("TensorScatterAdd")]
+#[bprop("TensorScatterAdd", complex)]
 fn tensor_scatter_add(indices: Node, dout: Node) -> Grads {
     Grads { x: dout, updates: dout.gather_nd(indices) }
 }
@@ -197,7 +197,7 @@ impl TensorScatterSub {
     }
 }
 
-#[bprop("TensorScatterSub")]
+#[bprop("TensorScatterSub", complex)]
 fn tensor_scatter_sub(indices: Node, dout: Node) -> Grads {
     Grads { x: dout, updates: -dout.gather_nd(indices) }
 }
@@ -230,7 +230,7 @@ impl TensorScatterUpdate {
     }
 }
 
-#[bprop("TensorScatterUpdate")]
+#[bprop("TensorScatterUpdate", complex)]
 fn tensor_scatter_update(indices: Node, updates: Node, dout: Node) -> Grads {
     // The scatter comes last, so that it can write over `dout`.
     Grads { updates: gather_winners(dout, indices), x: dout.scatter_nd_update(indices, updates.out_zeros()) }

@@ -28,7 +28,7 @@ impl EmbeddingLookup {
         Ok(params.with_shape(indices.shape().inserting(indices.rank(), params.shape()[1])))
     }
 
-    fn kernel<T: Element>(&self, params: In<T>, indices: Indices, mut y: Unfilled<T>) -> Result<()> {
+    fn kernel<T: Storable>(&self, params: In<T>, indices: Indices, mut y: Unfilled<T>) -> Result<()> {
         let positions = collected(indices.iter().map(|&index| row_of(index, self.offset, params.shape()[0])))?;
         Rows::leading(positions.into(), params.shape(), 1).gather(&params, &mut y);
         Ok(())

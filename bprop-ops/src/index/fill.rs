@@ -53,7 +53,7 @@ fn filling_each(primitive: &IndexFill, inputs: &[Batched]) -> Larger {
     Some(vec![hits.greater(0).reshape(along).select(value.aligned(shape.len()), x.stacked())])
 }
 
-#[bprop("IndexFill")]
+#[bprop("IndexFill", complex)]
 fn index_fill(index: Node, dim: i64, dout: Node) -> Result<Grads> {
     let (shape, axis) = (dout.shape(), dout.shape().axis(dim)?);
     let line = Shape::from(vec![1; shape.len()]).with(axis, shape[axis]);

@@ -70,7 +70,7 @@ impl Gather {
         Ok(x.with_shape(self.picked_shape(x.shape(), indices.shape())?))
     }
 
-    fn kernel<T: Element>(&self, x: In<T>, indices: Indices, mut y: Unfilled<T>) -> Result<()> {
+    fn kernel<T: Storable>(&self, x: In<T>, indices: Indices, mut y: Unfilled<T>) -> Result<()> {
         self.rows(x.shape(), &indices).map(|rows| rows.gather(&x, &mut y))
     }
 
@@ -80,7 +80,7 @@ impl Gather {
     }
 }
 
-#[bprop("Gather")]
+#[bprop("Gather", complex)]
 fn gather(x: Node, indices: Node, axis: i64, batch_dims: i64, dout: Node) -> Grads {
     Grads { x: GatherGrad { shape: x.shape().to_vec(), axis, batch_dims }.call((dout, indices)) }
 }
@@ -134,7 +134,7 @@ impl GatherGrad {
     }
 }
 
-#[bprop("GatherGrad")]
+#[bprop("GatherGrad", complex)]
 fn gather_grad(primitive: GatherGrad, indices: Node, dout: Node) -> Grads {
     Grads { dy: primitive.transposed().call((dout, indices)) }
 }
@@ -158,7 +158,7 @@ impl SparseGatherV2 {
         Gather::new(self.axis).infer(x, indices)
     }
 
-    fn kernel<T: Element>(&self, x: In<T>, indices: Indices, mut y: Unfilled<T>) -> Result<()> {
+    fn kernel<T: Storable>(&self, x: In<T>, indices: Indices, mut y: Unfilled<T>) -> Result<()> {
         let axis = x.shape().axis(self.axis)?;
         Rows::along(plain("indices", &indices, x.shape()[axis])?, x.shape(), axis, 0).gather(&x, &mut y);
         Ok(())

@@ -94,7 +94,7 @@ impl MaskedScatter {
     }
 }
 
-#[bprop("MaskedScatter")]
+#[bprop("MaskedScatter", complex)]
 fn masked_scatter(mask: Node, source: Node, dout: Node) -> Grads {
     Grads { x: mask.select(0.0, dout), source: MaskedScatterGrad { shape: source.shape().to_vec() }.call((dout, mask)) }
 }
@@ -125,7 +125,7 @@ impl MaskedScatterGrad {
     }
 }
 
-#[bprop("MaskedScatterGrad")]
+#[bprop("MaskedScatterGrad", complex)]
 fn masked_scatter_grad(dy: Node, mask: Node, dout: Node) -> Grads {
     Grads { dy: dy.out_zeros().masked_scatter(mask, dout) }
 }

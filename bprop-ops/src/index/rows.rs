@@ -103,9 +103,24 @@ impl<'a> Rows<'a> {
     }
 
     /// Writes every element of `picked`.
+    pub(crate) fn gather<T: Storable>(&self, table: &[T], picked: &mut [T]) {
+        /// Only the bits matter, so one loop serves all the dtypes of an alignment.
+        fn in_words<T, W: Copy + Default + Send + Sync>(rows: &Rows, table: &[T], picked: &mut [T]) {
+            // SAFETY: an element is a whole number of words without padding, and a copy of one or zeros is one too.
+            let (table, picked) = unsafe { (table.align_to::<W>().1, picked.align_to_mut::<W>().1) };
+            rows.gather_words(rows.width * (size_of::<T>() / size_of::<W>()), table, picked);
+        }
+        match const { align_of::<T>() } {
+            1 => in_words::<T, u8>(self, table, picked),
+            2 => in_words::<T, u16>(self, table, picked),
+            4 => in_words::<T, u32>(self, table, picked),
+            _ => in_words::<T, u64>(self, table, picked),
+        }
+    }
+
     #[inline(never)]
-    pub(crate) fn gather<T: Element>(&self, table: &[T], picked: &mut [T]) {
-        let Self { count, extent, width, .. } = *self;
+    fn gather_words<T: Copy + Default + Send + Sync>(&self, width: usize, table: &[T], picked: &mut [T]) {
+        let Self { count, extent, .. } = *self;
         if picked.is_empty() {
             return;
         }
@@ -206,9 +221,9 @@ impl<'a> Rows<'a> {
 /// The rows that are asked of memory together.
 const ROWS_AHEAD: usize = 32;
 
-fn read_rows<T: Element>(table: &[T], positions: &[i64], width: usize, picked: &mut [T]) {
+fn read_rows<T: Copy + Default>(table: &[T], positions: &[i64], width: usize, picked: &mut [T]) {
     if width == 1 {
-        let read = |position: i64| table.get(position as usize).copied().unwrap_or(T::ZERO);
+        let read = |position: i64| table.get(position as usize).copied().unwrap_or_default();
         return picked.iter_mut().zip(positions).for_each(|(slot, &position)| *slot = read(position));
     }
     let source = |&position: &i64| usize::try_from(position).ok().map(|position| &table[position * width..][..width]);
@@ -218,7 +233,7 @@ fn read_rows<T: Element>(table: &[T], positions: &[i64], width: usize, picked: &
         for (row, position) in picked.chunks_exact_mut(width).zip(positions) {
             match source(position) {
                 Some(source) => row.copy_from_slice(source),
-                None => row.fill(T::ZERO),
+                None => row.fill(T::default()),
             }
         }
     }

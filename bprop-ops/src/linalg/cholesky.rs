@@ -32,7 +32,7 @@ impl Cholesky {
     }
 }
 
-#[bprop("Cholesky")]
+#[bprop("Cholesky", complex)]
 fn cholesky(upper: bool, out: Node, dout: Node) -> Grads {
     Grads { x: through_factor(upper, out, dout) }
 }

@@ -30,7 +30,7 @@ impl MatrixDeterminant {
     }
 }
 
-#[bprop("MatrixDeterminant")]
+#[bprop("MatrixDeterminant", holomorphic)]
 fn matrix_determinant(x: Node, dout: Node) -> Grads {
     Grads { x: dout.to_entry() * x.cofactors() }
 }
@@ -54,7 +54,7 @@ impl MatrixCofactors {
     }
 }
 
-#[bprop("MatrixCofactors")]
+#[bprop("MatrixCofactors", holomorphic)]
 fn matrix_cofactors(x: Node, dout: Node) -> Grads {
     Grads { x: MatrixCofactorsGrad.call((x, dout, Vec::<Node>::new())) }
 }
@@ -86,7 +86,7 @@ impl MatrixCofactorsGrad {
     }
 }
 
-#[bprop("MatrixCofactorsGrad")]
+#[bprop("MatrixCofactorsGrad", holomorphic)]
 fn matrix_cofactors_grad(x: Node, dy: Node, directions: &[Node], dout: Node) -> Grads {
     let along = |parts: &[&[Node]]| MatrixCofactorsGrad.call((x, dout, parts.concat()));
     let others = (0..directions.len()).map(|i| along(&[&[dy], &directions[..i], &directions[i + 1..]]));

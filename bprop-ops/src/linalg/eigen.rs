@@ -39,7 +39,7 @@ impl Eigh {
     }
 }
 
-#[bprop("Eigh", native, fallback)]
+#[bprop("Eigh", native, fallback, complex)]
 fn eigh(x: Node, lower: bool, out: Many<Node>, dout: Many<Node>) -> Grads {
     let [w, v] = if out.len() == 2 { out } else { Eigh { compute_eigenvectors: true, lower }.call(x) }.array();
     let dv = dout.get(1).copied().unwrap_or(v.out_zeros());

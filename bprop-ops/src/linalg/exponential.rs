@@ -30,7 +30,7 @@ impl MatrixExp {
     }
 }
 
-#[bprop("MatrixExp")]
+#[bprop("MatrixExp", holomorphic)]
 fn matrix_exp(x: Node, dout: Node) -> Grads {
     Grads { x: derivative(x.t(), dout) }
 }

@@ -11,6 +11,7 @@ mod eigen;
 mod einsum;
 mod elimination;
 mod exponential;
+mod half_product;
 mod kron;
 mod pairs;
 mod power;

@@ -3,6 +3,7 @@
 use bprop::Input;
 use ndarray::{ArrayView, ArrayView2, ArrayViewD, ArrayViewMut2, Dimension};
 
+use super::half_product::HalfProduct;
 use crate::batching::{Larger, moved};
 use crate::compute::product::{Mode, batched_product, product};
 use crate::prelude::*;
@@ -67,12 +68,18 @@ impl MatMul {
         [i64::from(!self.transpose_a), i64::from(self.transpose_b)]
     }
 
+    #[half]
+    fn of_halves(&self, x: Node, w: Node) -> Result<Node> {
+        ensure!(x.rank() == 2 && w.rank() == 2, Value, "takes two matrices, not {} and {}", x.meta()?, w.meta()?);
+        Ok(HalfProduct { transpose_a: self.transpose_a, transpose_b: self.transpose_b }.call((x, w)))
+    }
+
     fn samples() -> Vec<Sample> {
         product_samples(|transpose_a, transpose_b| Self { transpose_a, transpose_b }, &[], &[])
     }
 }
 
-#[bprop("MatMul")]
+#[bprop("MatMul", holomorphic)]
 fn mat_mul(ib: &Builder, x: Node, w: Node, transpose_a: bool, transpose_b: bool, dout: Node) -> Grads {
     let product = |a, transpose_a, b, transpose_b| ib.emit(MatMul { transpose_a, transpose_b }, (a, b));
     Grads {
@@ -109,6 +116,11 @@ impl BatchMatMul {
         Ok(())
     }
 
+    #[half]
+    fn of_halves(&self, x: Node, w: Node) -> Node {
+        HalfProduct { transpose_a: self.transpose_a, transpose_b: self.transpose_b }.call((x, w))
+    }
+
     fn samples() -> Vec<Sample> {
         let primitive = |transpose_a, transpose_b| Self { transpose_a, transpose_b };
         let stacks: [[&[usize]; 2]; 2] = [[&[2, 1], &[2]], [&[2], &[]]];
@@ -116,7 +128,7 @@ impl BatchMatMul {
     }
 }
 
-#[bprop("BatchMatMul")]
+#[bprop("BatchMatMul", holomorphic)]
 fn batch_mat_mul(x: Node, w: Node, transpose_a: bool, transpose_b: bool, dout: Node) -> Grads {
     let times = |a, transpose_a, b, transpose_b| BatchMatMul { transpose_a, transpose_b }.call((a, b));
     let dx: Node = if transpose_a { times(w, transpose_b, dout, true) } else { times(dout, false, w, !transpose_b) };
@@ -154,6 +166,12 @@ impl Dense {
         Ok(())
     }
 
+    #[half]
+    fn of_halves(x: Node, w: Node, b: Option<Node>) -> Result<Node> {
+        let y = Self::infer(&x.meta()?, &w.meta()?, b.map(|b| b.meta()).transpose()?.as_ref())?;
+        Ok(reshaped(HalfProduct { transpose_a: false, transpose_b: true }.call((as_rows(x), as_rows(w), b)), y.shape()))
+    }
+
     fn samples() -> Vec<Sample> {
         let sample = |x: &[usize], w: &[usize], b: Option<&[usize]>| {
             Sample::new(Self, (Sample::floats(x), Sample::floats(w), b.map(Sample::floats)))
@@ -167,7 +185,7 @@ impl Dense {
     }
 }
 
-#[bprop("Dense")]
+#[bprop("Dense", holomorphic)]
 fn dense(x: Node, w: Node, b: Option<Node>, dout: Node) -> Grads {
     let dy = as_rows(dout);
     let dw = MatMul { transpose_a: true, transpose_b: false }.call((dy, as_rows(x)));
@@ -235,7 +253,7 @@ fn dense_of_each(_: &Dense, inputs: &[Batched]) -> Larger {
     Some(vec![b.into_iter().fold(y, |y, b| y + b.aligned(2))])
 }
 
-fn infer_product(x: &Abstract, transpose_a: bool, w: &Abstract, transpose_b: bool) -> Result<Abstract> {
+pub(super) fn infer_product(x: &Abstract, transpose_a: bool, w: &Abstract, transpose_b: bool) -> Result<Abstract> {
     let ((of_x, sides_x), (of_w, sides_w)) = (x.shape().split_last_chunk())
         .zip(w.shape().split_last_chunk())
         .ok_or_else(|| error!(Value, "needs tensors of rank 2 or more, not {x} and {w}"))?;

@@ -73,7 +73,7 @@ fn with_one_matrix<P: Primitive<Output<Tensor> = Tensor>>(primitive: &P, inputs:
     Some(vec![moved(&solution.reshape(shape.inserting(rows, rhs.count())), rows, 0)])
 }
 
-#[bprop("MatrixSolve", native, fallback)]
+#[bprop("MatrixSolve", native, fallback, complex)]
 fn matrix_solve(matrix: Node, adjoint: bool, out: Node, dout: Node) -> Grads {
     let rhs = MatrixSolve { adjoint: !adjoint }.call((matrix, dout));
     Grads { matrix: system_gradient(out, rhs, adjoint), rhs }
@@ -119,7 +119,7 @@ impl SolveTriangular {
     }
 }
 
-#[bprop("SolveTriangular")]
+#[bprop("SolveTriangular", complex)]
 fn solve_triangular(a: Node, trans: i64, lower: bool, unit_diagonal: bool, out: Node, dout: Node) -> Grads {
     let b = SolveTriangular { trans: (trans == 0).into(), lower, unit_diagonal }.call((a, dout));
     let columns = |y: Node| if y.rank() < a.rank() { y.to_column() } else { y };
@@ -151,7 +151,7 @@ impl MatrixInverse {
     }
 }
 
-#[bprop("MatrixInverse")]
+#[bprop("MatrixInverse", complex)]
 fn matrix_inverse(adjoint: bool, out: Node, dout: Node) -> Grads {
     Grads { x: system_gradient(out, out.t().dot(dout), adjoint) }
 }

@@ -53,7 +53,7 @@ fn svd_of_each(primitive: &Svd, inputs: &[Batched]) -> Larger {
     Some(vec![s, each(u), each(v)])
 }
 
-#[bprop("Svd")]
+#[bprop("Svd", complex)]
 fn svd(x: Node, compute_uv: bool, out: (Node, Node, Node), dout: (Node, Node, Node)) -> Grads {
     let ((s, u, v), (ds, du, dv)) = (if compute_uv { out } else { Svd::default().call(x) }, dout);
     let (du, dv) = if compute_uv { (du, dv) } else { (u.out_zeros(), v.out_zeros()) };

@@ -32,4 +32,9 @@ impl Eye {
             }
         }
     }
+
+    #[complex]
+    fn of_complex(&self) -> Node {
+        Self { dtype: self.dtype.part(), ..*self }.call::<Node>(()).with_imag(0.0)
+    }
 }

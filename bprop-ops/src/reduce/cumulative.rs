@@ -38,7 +38,7 @@ impl CumSum {
     }
 }
 
-#[bprop("CumSum")]
+#[bprop("CumSum", complex)]
 fn cum_sum(axis: i64, exclusive: bool, reverse: bool, dout: Node) -> Grads {
     Grads { x: CumSum { axis, exclusive, reverse: !reverse }.call(dout) }
 }

@@ -32,7 +32,7 @@ impl ReduceMean {
     }
 }
 
-#[bprop("ReduceMean")]
+#[bprop("ReduceMean", complex)]
 fn reduce_mean(x: Node, axis: &[i64], dout: Node) -> Result<Grads> {
     let axes = Axes::new(&x.shape(), axis)?;
     Ok(Grads { x: axes.kept(dout / sharers(&axes)).broadcast_to(x.shape()) })

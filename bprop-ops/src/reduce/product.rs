@@ -53,6 +53,24 @@ impl ReduceProd {
         Ok(())
     }
 
+    #[complex]
+    fn of_complex(&self, x: Node) -> Result<Node> {
+        let axes = Axes::new(&x.shape(), &self.axis)?;
+        let (result, mut count) = (axes.result(self.keep_dims), axes.count());
+        if count == 0 {
+            return Ok(Node::constant(&Tensor::ones(x.dtype(), result)));
+        }
+        // Multiplying half by half takes few steps, whose derivatives never divide.
+        let mut rows = x.transpose(axes.moved_last()).reshape([result.size(), count]);
+        while count > 1 {
+            let (half, odd) = (count / 2, count % 2);
+            let products = rows.narrow(1, 0, half) * rows.narrow(1, half, half);
+            rows = if odd == 0 { products } else { Node::concat([products, rows.narrow(1, count - 1, 1)], 1) };
+            count = half + odd;
+        }
+        Ok(rows.reshape(result))
+    }
+
     fn samples() -> Vec<Sample> {
         let with_zeros = Tensor::from_vec([3, 3], vec![0.0, 1.5, -2.0, 0.0, 0.5, 0.0, 1.25, -0.75, 2.0]);
         let mut samples = reduction_samples(|axis, keep_dims| Self { axis, keep_dims });
@@ -61,8 +79,11 @@ impl ReduceProd {
     }
 }
 
-#[bprop("ReduceProd")]
-fn reduce_prod(x: Node, axis: &[i64], dout: Node) -> Result<Grads> {
+#[bprop("ReduceProd", complex)]
+fn reduce_prod(ib: &Builder, x: Node, axis: &[i64], dout: Node) -> Result<Grads> {
+    if x.dtype().is_complex() {
+        return ib.through_composition();
+    }
     let axes = Axes::new(&x.shape(), axis)?;
     let order = axes.moved_last();
     let back = undoing(&order);

@@ -63,7 +63,7 @@ pub(super) fn with_own_segments<P: Primitive<Output<Tensor> = Tensor>>(
     Some(vec![larger.call((inputs[0].stacked(), into_joined(&inputs[1], &[segments])))])
 }
 
-#[bprop("UnsortedSegmentSum")]
+#[bprop("UnsortedSegmentSum", complex)]
 fn unsorted_segment_sum(segment_ids: Node, dout: Node) -> Grads {
     Grads { x: spread(dout, segment_ids) }
 }
@@ -98,7 +98,7 @@ fn spread_for_each(_: &UnsortedSegmentSumGrad, inputs: &[Batched]) -> Larger {
     Some(vec![UnsortedSegmentSumGrad.call((inputs[0].folded(), into_joined(&inputs[1], &inputs[0].shape()[..1])))])
 }
 
-#[bprop("UnsortedSegmentSumGrad")]
+#[bprop("UnsortedSegmentSumGrad", complex)]
 fn unsorted_segment_sum_grad(dy: Node, segment_ids: Node, dout: Node) -> Grads {
     Grads { dy: dout.unsorted_segment_sum(segment_ids, dy.shape()[0]) }
 }

@@ -27,7 +27,7 @@ impl ExpandDims {
     }
 }
 
-#[bprop("ExpandDims")]
+#[bprop("ExpandDims", complex)]
 fn expand_dims(x: Node, dout: Node) -> Grads {
     Grads { x: dout.reshape(x.shape()) }
 }
@@ -54,7 +54,7 @@ impl Squeeze {
     }
 }
 
-#[bprop("Squeeze")]
+#[bprop("Squeeze", complex)]
 fn squeeze(x: Node, dout: Node) -> Grads {
     Grads { x: dout.reshape(x.shape()) }
 }
@@ -76,7 +76,7 @@ impl Flatten {
     }
 }
 
-#[bprop("Flatten")]
+#[bprop("Flatten", complex)]
 fn flatten(x: Node, dout: Node) -> Grads {
     Grads { x: dout.reshape(x.shape()) }
 }
@@ -99,7 +99,7 @@ impl Expand {
     }
 }
 
-#[bprop("Expand", native, fallback)]
+#[bprop("Expand", native, fallback, complex)]
 fn expand(dout: Node) -> Grads {
     Grads { x: dout }
 }

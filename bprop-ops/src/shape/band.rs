@@ -50,7 +50,7 @@ impl Tril {
     }
 }
 
-#[bprop("Tril")]
+#[bprop("Tril", complex)]
 fn tril(diagonal: i64, dout: Node) -> Grads {
     Grads { x: dout.tril(diagonal) }
 }
@@ -78,7 +78,7 @@ impl Triu {
     }
 }
 
-#[bprop("Triu")]
+#[bprop("Triu", complex)]
 fn triu(diagonal: i64, dout: Node) -> Grads {
     Grads { x: dout.triu(diagonal) }
 }
@@ -108,7 +108,7 @@ impl MatrixBandPart {
     }
 }
 
-#[bprop("MatrixBandPart")]
+#[bprop("MatrixBandPart", complex)]
 fn matrix_band_part(primitive: MatrixBandPart, dout: Node) -> Grads {
     Grads { x: primitive.call(dout) }
 }

@@ -32,7 +32,7 @@ impl DepthToSpace {
     }
 }
 
-#[bprop("DepthToSpace")]
+#[bprop("DepthToSpace", complex)]
 fn depth_to_space(block_size: usize, dout: Node) -> Grads {
     Grads { x: dout.space_to_depth(block_size) }
 }
@@ -58,7 +58,7 @@ impl SpaceToDepth {
     }
 }
 
-#[bprop("SpaceToDepth")]
+#[bprop("SpaceToDepth", complex)]
 fn space_to_depth(block_size: usize, dout: Node) -> Grads {
     Grads { x: dout.depth_to_space(block_size) }
 }

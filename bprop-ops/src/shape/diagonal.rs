@@ -54,7 +54,7 @@ impl Diagonal {
     }
 }
 
-#[bprop("Diagonal")]
+#[bprop("Diagonal", complex)]
 fn diagonal(x: Node, offset: i64, dim1: i64, dim2: i64, dout: Node) -> Grads {
     Grads { x: DiagonalGrad { shape: x.shape().to_vec(), offset, dim1, dim2 }.call(dout) }
 }
@@ -104,7 +104,7 @@ impl DiagonalGrad {
     }
 }
 
-#[bprop("DiagonalGrad")]
+#[bprop("DiagonalGrad", complex)]
 fn diagonal_grad(offset: i64, dim1: i64, dim2: i64, dout: Node) -> Grads {
     Grads { dy: dout.diagonal(offset, dim1, dim2) }
 }
@@ -127,7 +127,7 @@ impl Diag {
     }
 }
 
-#[bprop("Diag")]
+#[bprop("Diag", complex)]
 fn diag(dout: Node) -> Grads {
     Grads { x: dout.diag_part() }
 }
@@ -149,7 +149,7 @@ impl DiagPart {
     }
 }
 
-#[bprop("DiagPart")]
+#[bprop("DiagPart", complex)]
 fn diag_part(dout: Node) -> Grads {
     Grads { x: dout.diag() }
 }

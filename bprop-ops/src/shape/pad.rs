@@ -47,7 +47,7 @@ fn padded_each(larger: impl Primitive<Output<Tensor> = Tensor>, inputs: &[Batche
     Some(vec![larger.call(inputs[0].stacked())])
 }
 
-#[bprop("Pad")]
+#[bprop("Pad", complex)]
 fn pad(x: Node, paddings: &[[usize; 2]], dout: Node) -> Grads {
     Grads { x: dout.slice(paddings.iter().map(|pair| pair[0]).collect::<Vec<_>>(), x.shape()) }
 }
@@ -123,7 +123,7 @@ impl MirrorPad {
     }
 }
 
-#[bprop("MirrorPad")]
+#[bprop("MirrorPad", complex)]
 fn mirror_pad(paddings: Vec<[usize; 2]>, mode: MirrorMode, dout: Node) -> Grads {
     Grads { x: MirrorPadGrad { paddings, mode }.call(dout) }
 }
@@ -164,7 +164,7 @@ impl MirrorPadGrad {
     }
 }
 
-#[bprop("MirrorPadGrad")]
+#[bprop("MirrorPadGrad", complex)]
 fn mirror_pad_grad(paddings: Vec<[usize; 2]>, mode: MirrorMode, dout: Node) -> Grads {
     Grads { dy: dout.mirror_pad(paddings, mode) }
 }

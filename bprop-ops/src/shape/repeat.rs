@@ -28,7 +28,7 @@ impl Tile {
     }
 }
 
-#[bprop("Tile")]
+#[bprop("Tile", complex)]
 fn tile(ib: &Builder) -> Result<Grads> {
     ib.through_composition()
 }
@@ -71,7 +71,7 @@ impl RepeatInterleaveInt {
     }
 }
 
-#[bprop("RepeatInterleaveInt")]
+#[bprop("RepeatInterleaveInt", complex)]
 fn repeat_interleave_int(ib: &Builder) -> Result<Grads> {
     ib.through_composition()
 }

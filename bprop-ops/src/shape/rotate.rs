@@ -23,7 +23,7 @@ impl ReverseV2 {
     }
 }
 
-#[bprop("ReverseV2")]
+#[bprop("ReverseV2", complex)]
 fn reverse(axis: &[i64], dout: Node) -> Grads {
     Grads { x: dout.reverse(axis) }
 }
@@ -88,7 +88,7 @@ fn roll_each(primitive: &Roll, inputs: &[Batched]) -> Larger {
     Some(vec![larger.call(inputs[0].stacked().reshape(stack_of(inputs[0].count(), &shape)))])
 }
 
-#[bprop("Roll")]
+#[bprop("Roll", complex)]
 fn roll(primitive: Roll, dout: Node) -> Result<Grads> {
     let shifts: Vec<i64> = primitive.resolve(&dout.shape())?.1.iter().map(|&shift| -(shift as i64)).collect();
     let dims = primitive.dims.map(|_| (0..shifts.len() as i64).collect());

@@ -42,7 +42,7 @@ impl Slice {
     }
 }
 
-#[bprop("Slice")]
+#[bprop("Slice", complex)]
 fn slice(primitive: Slice, x: Node, dout: Node) -> Result<Grads> {
     Ok(Grads { x: dout.pad(primitive.margins(&x.shape())?) })
 }
@@ -103,7 +103,7 @@ fn own_windows(&DynamicSlice { axis, size }: &DynamicSlice, inputs: &[Batched]) 
     Gather::new(axis).batched(&inputs[0], &window_positions(&inputs[1], size, shape[shape.axis(axis).ok()?])?, None)
 }
 
-#[bprop("DynamicSlice")]
+#[bprop("DynamicSlice", complex)]
 fn dynamic_slice(x: Node, offset: Node, axis: i64, dout: Node) -> Result<Grads> {
     Ok(Grads { x: DynamicSliceGrad { axis, extent: x.shape()[x.shape().axis(axis)?] }.call((dout, offset)) })
 }
@@ -147,7 +147,7 @@ fn into_own_windows(&DynamicSliceGrad { axis, extent }: &DynamicSliceGrad, input
     GatherGrad::new(window.with(at, extent).to_vec(), axis).batched(&inputs[0], &positions, None)
 }
 
-#[bprop("DynamicSliceGrad")]
+#[bprop("DynamicSliceGrad", complex)]
 fn dynamic_slice_grad(dy: Node, offset: Node, axis: i64, dout: Node) -> Result<Grads> {
     Ok(Grads { dy: dout.dynamic_slice(offset, axis, dy.shape()[dy.shape().axis(axis)?]) })
 }

@@ -38,7 +38,7 @@ impl Split {
     }
 }
 
-#[bprop("Split")]
+#[bprop("Split", complex)]
 fn split(axis: i64, dout: Many<Node>) -> Grads {
     Grads { x: Concat { axis }.call(dout) }
 }
@@ -71,7 +71,7 @@ impl Stack {
     }
 }
 
-#[bprop("Stack")]
+#[bprop("Stack", complex)]
 fn stack(xs: Vec<Node>, axis: i64, dout: Node) -> Grads {
     Grads { xs: Unstack { axis, num: Some(xs.len()) }.call(dout).into() }
 }
@@ -101,7 +101,7 @@ impl Unstack {
     }
 }
 
-#[bprop("Unstack")]
+#[bprop("Unstack", complex)]
 fn unstack(x: Node, axis: i64, dout: Many<Node>) -> Grads {
     Grads { x: if dout.is_empty() { x.out_zeros() } else { Stack { axis }.call(dout) } }
 }

@@ -106,7 +106,7 @@ impl StridedSlice {
     }
 }
 
-#[bprop("StridedSlice")]
+#[bprop("StridedSlice", complex)]
 fn strided_slice(primitive: StridedSlice, x: Node, dout: Node) -> Result<Grads> {
     let (begin, (size, strides)): (_, (Vec<usize>, Vec<i64>)) =
         primitive.resolve(&x.shape())?.0.into_iter().map(|(first, count, step)| (first, (count, step as i64))).unzip();
@@ -163,7 +163,7 @@ fn spread_each(StridedSliceGrad { shape, begin, strides }: &StridedSliceGrad, in
     Some(vec![StridedSliceGrad { shape, begin, strides }.call(inputs[0].stacked())])
 }
 
-#[bprop("StridedSliceGrad")]
+#[bprop("StridedSliceGrad", complex)]
 fn strided_slice_grad(dy: Node, begin: &[usize], strides: &[i64], dout: Node) -> Grads {
     // An open end runs too far, and the block at the origin is what `dy` covers.
     let ends = strides.iter().map(|&step| if step > 0 { i64::MAX } else { i64::MIN }).collect::<Vec<_>>();

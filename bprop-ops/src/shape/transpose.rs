@@ -20,7 +20,7 @@ impl Transpose {
     }
 }
 
-#[bprop("Transpose")]
+#[bprop("Transpose", complex)]
 fn transpose(dims: &[i64], dout: Node) -> Result<Grads> {
     Ok(Grads { x: dout.transpose(undoing(&dout.shape().axes(dims)?)) })
 }

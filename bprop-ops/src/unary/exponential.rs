@@ -1,5 +1,6 @@
 //! Exponentials and logarithms.
 
+use crate::complex::Parts;
 use crate::prelude::*;
 
 /// `e^x`.
@@ -11,9 +12,14 @@ impl Exp {
     fn element<T: Real>(x: T) -> T {
         x.exp()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).exp().joined()
+    }
 }
 
-#[bprop("Exp")]
+#[bprop("Exp", holomorphic)]
 fn exp(out: Node, dout: Node) -> Grads {
     Grads { x: dout * out }
 }
@@ -27,9 +33,14 @@ impl Log {
     fn element<T: Real>(x: T) -> T {
         x.ln()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).log().joined()
+    }
 }
 
-#[bprop("Log")]
+#[bprop("Log", holomorphic)]
 fn log(x: Node, dout: Node) -> Grads {
     Grads { x: dout / x }
 }

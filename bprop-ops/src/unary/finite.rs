@@ -11,6 +11,11 @@ impl IsNan {
     fn element<T: Element>(x: T) -> bool {
         x.to_f64().is_nan()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        x.real().is_nan().logical_or(x.imag().is_nan())
+    }
 }
 
 /// Whether `x` is +inf or -inf, which an integer or a bool never is.
@@ -22,6 +27,11 @@ impl IsInf {
     fn element<T: Element>(x: T) -> bool {
         x.to_f64().is_infinite()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        x.real().is_inf().logical_or(x.imag().is_inf())
+    }
 }
 
 /// Whether `x` is neither NaN nor infinite, as every integer and bool is.
@@ -32,6 +42,11 @@ pub struct IsFinite;
 impl IsFinite {
     fn element<T: Element>(x: T) -> bool {
         x.to_f64().is_finite()
+    }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        x.real().is_finite().logical_and(x.imag().is_finite())
     }
 }
 

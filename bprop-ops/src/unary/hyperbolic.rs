@@ -2,6 +2,7 @@
 
 use std::f64::consts::LN_2;
 
+use crate::complex::Parts;
 use crate::prelude::*;
 
 /// The hyperbolic tangent.
@@ -13,9 +14,14 @@ impl Tanh {
     fn element<T: Real>(x: T) -> T {
         x.tanh()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).tanh().joined()
+    }
 }
 
-#[bprop("Tanh")]
+#[bprop("Tanh", holomorphic)]
 fn tanh(out: Node, dout: Node) -> Grads {
     Grads { x: TanhGrad.call((out, dout)) }
 }
@@ -29,9 +35,14 @@ impl TanhGrad {
     fn element<T: Real>(y: T, dy: T) -> T {
         dy * y.mul_add(-y, T::ONE)
     }
+
+    #[complex]
+    fn of_complex(y: Node, dy: Node) -> Node {
+        dy * ((1.0 - y) * (1.0 + y))
+    }
 }
 
-#[bprop("TanhGrad")]
+#[bprop("TanhGrad", holomorphic)]
 fn tanh_grad(y: Node, dy: Node, dout: Node) -> Grads {
     Grads { y: dout * dy * (-2.0 * y), dy: TanhGrad.call((y, dout)) }
 }
@@ -39,6 +50,11 @@ fn tanh_grad(y: Node, dy: Node, dout: Node) -> Grads {
 /// `1 - x^2` with one rounding, which keeps it accurate near ±1.
 pub(super) fn one_minus_square(x: Node) -> Node {
     TanhGrad.call((x, 1.0))
+}
+
+/// `sqrt(1 + x^2)`, for a real `x` without overflow.
+pub(super) fn root_of_one_plus_square(x: Node) -> Node {
+    if x.dtype().is_complex() { (1.0 + x * x).sqrt() } else { x.hypot(1.0) }
 }
 
 /// Beyond this `e^-x` is lost beside `e^x`. That is then taken as a square, since it overflows before its half does.
@@ -56,9 +72,14 @@ impl Sinh {
         let e = m + T::ONE;
         (if far { half * e * e } else { half * (m + m / e) }).copysign(x)
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).sinh().joined()
+    }
 }
 
-#[bprop("Sinh")]
+#[bprop("Sinh", holomorphic)]
 fn sinh(x: Node, dout: Node) -> Grads {
     Grads { x: dout * x.cosh() }
 }
@@ -74,9 +95,14 @@ impl Cosh {
         let e = (x.abs() * if far { half } else { T::ONE }).exp();
         if far { half * e * e } else { half * e + half / e }
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).cosh().joined()
+    }
 }
 
-#[bprop("Cosh")]
+#[bprop("Cosh", holomorphic)]
 fn cosh(x: Node, dout: Node) -> Grads {
     Grads { x: dout * x.sinh() }
 }
@@ -91,11 +117,16 @@ impl Asinh {
         let (size, square) = (x.abs(), x.square());
         log_of_sum(size, square / (T::ONE + (T::ONE + square).sqrt())).copysign(x)
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).asinh().joined()
+    }
 }
 
-#[bprop("Asinh")]
+#[bprop("Asinh", holomorphic)]
 fn asinh(x: Node, dout: Node) -> Grads {
-    Grads { x: dout / x.hypot(1.0) }
+    Grads { x: dout / root_of_one_plus_square(x) }
 }
 
 /// The inverse hyperbolic cosine. Its derivative at 1 is +inf.
@@ -108,9 +139,14 @@ impl Acosh {
         let value = log_of_sum(x - T::ONE, x.mul_add(x, -T::ONE).sqrt());
         if x < T::ONE { T::NAN } else { value }
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).acosh().joined()
+    }
 }
 
-#[bprop("Acosh")]
+#[bprop("Acosh", holomorphic)]
 fn acosh(x: Node, dout: Node) -> Grads {
     // Two roots, since `x^2 - 1` can overflow.
     Grads { x: dout * ((x - 1.0).rsqrt() * (x + 1.0).rsqrt()) }
@@ -126,9 +162,14 @@ impl Atanh {
         let size = x.abs();
         (T::of(0.5) * ((size + size) / (T::ONE - size)).ln_1p()).copysign(x)
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).atanh().joined()
+    }
 }
 
-#[bprop("Atanh")]
+#[bprop("Atanh", holomorphic)]
 fn atanh(x: Node, dout: Node) -> Grads {
     Grads { x: dout / one_minus_square(x) }
 }

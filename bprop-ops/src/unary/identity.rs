@@ -19,7 +19,7 @@ impl Identity {
     }
 }
 
-#[bprop("Identity")]
+#[bprop("Identity", complex)]
 fn identity(dout: Node) -> Grads {
     Grads { x: dout }
 }

@@ -1,5 +1,6 @@
 //! Powers and roots.
 
+use crate::complex::Parts;
 use crate::prelude::*;
 
 /// The square root. Its derivative at 0 is +inf.
@@ -11,9 +12,14 @@ impl Sqrt {
     fn element<T: Real>(x: T) -> T {
         x.sqrt()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).sqrt().joined()
+    }
 }
 
-#[bprop("Sqrt")]
+#[bprop("Sqrt", holomorphic)]
 fn sqrt(out: Node, dout: Node) -> Grads {
     Grads { x: dout / (2.0 * out) }
 }
@@ -27,9 +33,14 @@ impl Square {
     fn element<T: Number>(x: T) -> T {
         x.times(x)
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        x * x
+    }
 }
 
-#[bprop("Square")]
+#[bprop("Square", holomorphic)]
 fn square(x: Node, dout: Node) -> Grads {
     Grads { x: dout * (2.0 * x) }
 }
@@ -43,9 +54,14 @@ impl Rsqrt {
     fn element<T: Real>(x: T) -> T {
         x.sqrt().recip()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        1.0 / x.sqrt()
+    }
 }
 
-#[bprop("Rsqrt")]
+#[bprop("Rsqrt", holomorphic)]
 fn rsqrt(out: Node, dout: Node) -> Grads {
     Grads { x: -0.5 * dout * out * out * out }
 }
@@ -59,9 +75,14 @@ impl Reciprocal {
     fn element<T: Real>(x: T) -> T {
         x.recip()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        1.0 / x
+    }
 }
 
-#[bprop("Reciprocal")]
+#[bprop("Reciprocal", holomorphic)]
 fn reciprocal(out: Node, dout: Node) -> Grads {
     Grads { x: -(dout * out * out) }
 }

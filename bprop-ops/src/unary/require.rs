@@ -24,7 +24,7 @@ impl Require {
     }
 }
 
-#[bprop("Require")]
+#[bprop("Require", complex)]
 fn require(dout: Node) -> Grads {
     Grads { x: dout }
 }

@@ -1,6 +1,7 @@
 //! Circular functions and their inverses.
 
-use super::hyperbolic::one_minus_square;
+use super::hyperbolic::{one_minus_square, root_of_one_plus_square};
+use crate::complex::Parts;
 use crate::prelude::*;
 
 /// The sine of an angle in radians.
@@ -12,9 +13,14 @@ impl Sin {
     fn element<T: Real>(x: T) -> T {
         x.sin()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).sin().joined()
+    }
 }
 
-#[bprop("Sin")]
+#[bprop("Sin", holomorphic)]
 fn sin(x: Node, dout: Node) -> Grads {
     Grads { x: dout * x.cos() }
 }
@@ -28,9 +34,14 @@ impl Cos {
     fn element<T: Real>(x: T) -> T {
         x.cos()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).cos().joined()
+    }
 }
 
-#[bprop("Cos")]
+#[bprop("Cos", holomorphic)]
 fn cos(x: Node, dout: Node) -> Grads {
     Grads { x: -(dout * x.sin()) }
 }
@@ -44,9 +55,14 @@ impl Tan {
     fn element<T: Real>(x: T) -> T {
         x.tan()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).tan().joined()
+    }
 }
 
-#[bprop("Tan")]
+#[bprop("Tan", holomorphic)]
 fn tan(out: Node, dout: Node) -> Grads {
     Grads { x: dout * (1.0 + out * out) }
 }
@@ -60,9 +76,14 @@ impl Asin {
     fn element<T: Real>(x: T) -> T {
         (x / x.mul_add(-x, T::ONE).sqrt()).atan()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).asin().joined()
+    }
 }
 
-#[bprop("Asin")]
+#[bprop("Asin", holomorphic)]
 fn asin(x: Node, dout: Node) -> Grads {
     Grads { x: dout * one_minus_square(x).rsqrt() }
 }
@@ -76,9 +97,14 @@ impl ACos {
     fn element<T: Real>(x: T) -> T {
         T::of(2.0) * ((T::ONE - x) / (T::ONE + x)).sqrt().atan()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).acos().joined()
+    }
 }
 
-#[bprop("ACos")]
+#[bprop("ACos", holomorphic)]
 fn acos(x: Node, dout: Node) -> Grads {
     Grads { x: -dout * one_minus_square(x).rsqrt() }
 }
@@ -92,11 +118,16 @@ impl Atan {
     fn element<T: Real>(x: T) -> T {
         x.atan()
     }
+
+    #[complex]
+    fn of_complex(x: Node) -> Node {
+        Parts::of(x).atan().joined()
+    }
 }
 
-#[bprop("Atan")]
+#[bprop("Atan", holomorphic)]
 fn atan(x: Node, dout: Node) -> Grads {
     // Dividing twice by the root of `1 + x^2`, which can overflow.
-    let root = x.hypot(1.0);
+    let root = root_of_one_plus_square(x);
     Grads { x: dout / root / root }
 }

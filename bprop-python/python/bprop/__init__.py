@@ -6,6 +6,8 @@ import typing as _typing
 from . import ops
 from ._batching import vmap as vmap
 from ._check import check
+from ._complex import holomorphic as holomorphic
+from ._complex import takes_complex as takes_complex
 from ._control import cond, scan, while_loop
 from ._custom import custom_gradient
 from ._dlpack import from_dlpack as from_dlpack

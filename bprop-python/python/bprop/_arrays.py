@@ -5,6 +5,7 @@ NumPy is imported only when it is needed, so that a Rust program can run Python 
 
 from __future__ import annotations
 
+import importlib
 import math
 import operator
 import sys
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 NUMPY_NAMES = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}
+NUMPY_NAMES |= {"c64": "complex64", "c128": "complex128", "f16": "float16", "bf16": "bfloat16"}
+NUMPY_NAMES |= {"u8": "uint8", "i8": "int8"}
+FLOATS = frozenset(("f32", "f64", "f16", "bf16"))
+COMPLEX = frozenset(("c64", "c128"))
+DIFFERENTIABLE = FLOATS | COMPLEX
 _LONGEST_ATTRIBUTE = 1 << 20
 _OWN_NAMES = {numpy_name: own for own, numpy_name in NUMPY_NAMES.items()}
 
@@ -30,8 +36,20 @@ def to_numpy_dtype(dtype: Any) -> np.dtype[Any]:
     """A dtype in NumPy's terms or ours, as NumPy's in the machine's byte order."""
     import numpy as np
 
-    found: np.dtype[Any] = np.dtype(NUMPY_NAMES.get(dtype, dtype) if isinstance(dtype, str) else dtype)
-    return found.newbyteorder("=")
+    if isinstance(dtype, str):
+        dtype = NUMPY_NAMES.get(dtype, dtype)
+        if dtype == "bfloat16":
+            return np.dtype(_bfloat16())
+    found: np.dtype[Any] = np.dtype(dtype)
+    return found if found.isnative else found.newbyteorder("=")
+
+
+def _bfloat16() -> type[Any]:
+    try:
+        found: type[Any] = importlib.import_module("ml_dtypes").bfloat16
+    except ImportError:
+        raise TypeError("NumPy has bfloat16 only with the package ml_dtypes; install it, or cast to float32") from None
+    return found
 
 
 def dtype_name(dtype: Any) -> str:
@@ -55,12 +73,9 @@ def from_array(data: Any, dtype: Any = None) -> Value:
     name = _names_by_dtype.get(array.dtype) or _names_by_dtype.setdefault(array.dtype, dtype_name(array.dtype))
     if array.nbytes > max_tensor_bytes():
         raise ValueError(f"an array of shape {array.shape} takes more than the {max_tensor_bytes()} bytes of a tensor")
-    if name == "bool":
-        # A view can hold bytes other than 0 and 1, which are no bools in Rust.
-        array = np.asarray(array.view(np.uint8) != 0)
-    elif not (array.dtype.isnative and array.flags.aligned):
+    if not array.dtype.isnative:
         array = array.astype(NUMPY_NAMES[name], order="C")
-    return Value.from_flat(array.ravel(), name, array.shape)
+    return Value.from_flat(array.ravel().view(np.uint8), name, array.shape)
 
 
 # Asking a dtype for its name takes longer than copying a small array.
@@ -69,7 +84,8 @@ _names_by_dtype: dict[object, str] = {}
 
 def to_array(value: Value) -> NDArray[Any]:
     """A copy of the data."""
-    return value.to_flat().reshape(value.shape)
+    flat, name = value.to_flat(), value.dtype
+    return (flat.view(to_numpy_dtype(name)) if name in ("f16", "bf16") else flat).reshape(value.shape)
 
 
 def _numpy_dtype_classes() -> tuple[type, ...]:

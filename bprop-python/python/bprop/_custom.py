@@ -7,7 +7,10 @@ from contextvars import ContextVar
 from typing import Any
 
 from . import _native
+from ._arrays import COMPLEX
+from ._complex import on_complex
 from ._native import Value
+from ._tensor import call, wrap
 from ._tree import Results, flatten, gradients_like, unflatten
 
 _Flat = Callable[[list[Value]], list[Value]]
@@ -30,6 +33,10 @@ def custom_gradient(f: Callable[..., tuple[Any, Callable[[Any], Any]]]) -> Calla
 
     code = getattr(f, "__code__", type(f))
 
+    def conjugated(values: list[Value]) -> list[Value]:
+        turns = on_complex(f) == "holomorphic"
+        return [call("Conj", wrap(x))._value if turns and x.known_dtype in COMPLEX else x for x in values]
+
     def passes(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Passes:
         structure, inputs = flatten(arguments, keep_numbers=True)
         results = Results()
@@ -46,16 +53,18 @@ def custom_gradient(f: Callable[..., tuple[Any, Callable[[Any], Any]]]) -> Calla
 
         def backward(douts: list[Value]) -> list[Value]:
             xs, pull = traced.pop()
+            if on_complex(f) is None and any(value.known_dtype in COMPLEX for value in (*xs, *douts)):
+                raise TypeError("its gradient does not say that it takes complex numbers; see `bprop.holomorphic`")
             token = _in_backward.set(_in_backward.get() | {code})
             try:
-                gradients = pull(results.unflatten(douts))
+                gradients = pull(results.unflatten(conjugated(douts)))
             finally:
                 _in_backward.reset(token)
             if gradients is None:
                 raise TypeError("the function of dout returned nothing")
             if is_lone and not _is_wrapped(gradients, is_sequence):
                 gradients = (gradients,)
-            return gradients_like(structure, xs, gradients, "the arguments and their gradients")
+            return conjugated(gradients_like(structure, xs, gradients, "the arguments and their gradients"))
 
         return forward, backward, inputs, results
 

@@ -50,10 +50,10 @@ class _Passes:
         import numpy as np
 
         specs = [Spec(tuple(shape), to_numpy_dtype(dtype)) for shape, dtype in inputs]
-        floats = [spec.dtype for spec in specs if spec.dtype.kind == "f"] or [np.float64]
+        floats = [spec.dtype for spec in specs if spec.dtype.kind in "fc"] or [np.float64]
         if self.shape is None:
             if len(set(floats)) > 1:
-                raise TypeError("takes floats of one dtype, not float32 and float64")
+                raise TypeError(f"takes floats of one dtype, not {' and '.join(sorted(set(map(str, floats))))}")
             found: Sequence[Any] = [np.broadcast_shapes(*(spec.shape for spec in specs))] * self.outputs
         else:
             found = self._call(self.shape, "`shape`", attributes, specs)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from . import _native
-from ._arrays import NUMPY_NAMES, dtype_name
+from ._arrays import DIFFERENTIABLE, NUMPY_NAMES, dtype_name
 from ._batching import vmap
 from ._native import Exported, Value
 from ._tensor import wrap
@@ -67,7 +67,7 @@ class Program:
         self.inputs: Sequence[Spec] = native.inputs
         self.outputs: Sequence[Spec] = native.outputs
         # The outputs that have derivatives. Tangents and douts are listed for these alone.
-        self.floats = tuple([position for position, (dtype, _) in enumerate(self.outputs) if dtype[0] == "f"])
+        self.floats = tuple([position for position, (dtype, _) in enumerate(self.outputs) if dtype in DIFFERENTIABLE])
         # The inputs in which it is known to be linear, and the program and inputs that it is the pushforward of.
         self.linear: Positions = ()
         self.pushes: tuple[Program, Positions] | None = None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from . import _native
 from ._arrays import is_array
+from ._complex import on_complex
 from ._native import Handle, Value
 from ._tensor import Primitive, is_number, primitive, unwrap, wrap
 
@@ -114,7 +115,7 @@ def _handle(name: Name, function: Callable[..., Any], *, registers: bool = False
             return [None] * len(gradients)  # The expander reports both counts.
         return list(map(_gradient, gradients, inputs))
 
-    return Handle(declared.declaration, expand, place_of(function), registers)
+    return Handle(declared.declaration, expand, place_of(function), registers, on_complex(function))
 
 
 def register(name: Name) -> Callable[[Bprop], Bprop]:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from ._arrays import DIFFERENTIABLE, FLOATS
 from ._native import Value
 from ._tensor import Number, Tensor, converted, unwrap, wrap
 from ._tree import Structure, flatten, leaves_like, with_leaves
@@ -19,7 +20,7 @@ class Form(NamedTuple):
 
     @property
     def is_float(self) -> bool:
-        return self.dtype in ("f32", "f64")
+        return self.dtype in DIFFERENTIABLE
 
     def join(self, other: "Form") -> "Form":
         """The form of a leaf that is now like this and now like the other. Where there is none, it is this one."""
@@ -104,7 +105,7 @@ class TracedState:
         self.forms = [Form.of(leaf) for leaf in leaves.first]
         # A float beside a number is most often what it is about to meet, which saves tracing again.
         dtypes = [form.dtype for form in self.forms if form.kind is Tensor] + [other.known_dtype for other in others]
-        guess = next((dtype for dtype in dtypes if dtype in ("f32", "f64")), "f64")
+        guess = next((dtype for dtype in dtypes if dtype in FLOATS), "f64")
         self.forms = [Form(guess, Number) if form.kind is Number and form.is_float else form for form in self.forms]
 
     def initial(self) -> list[Value]:

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ._arrays import NUMPY_NAMES, from_array, to_array, to_attribute, to_numpy_dtype
+from ._arrays import COMPLEX, DIFFERENTIABLE, FLOATS, NUMPY_NAMES, from_array, to_array, to_attribute, to_numpy_dtype
 from ._native import Declaration, Value, copy_to_capsule, exact, share_in_capsule
 
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ _power, _reflected_power = _operators("Pow")
 
 
 def _is_operand(item: object) -> bool:
-    return isinstance(item, Tensor | float | int | list | tuple) or hasattr(item, "__array__")
+    return isinstance(item, Tensor | float | int | complex | list | tuple) or hasattr(item, "__array__")
 
 
 class Tensor:
-    """An immutable array of float32, float64, int32, int64 or bool.
+    """An immutable array of floats of 16 to 64 bits, complex numbers, int32, int64, uint8, int8 or bool.
 
     `Tensor(data, dtype=None)` copies an array, a number or nested lists. In a bprop and under `jit`, a tensor has a
     shape and a dtype but no data.
@@ -202,6 +202,9 @@ class Tensor:
     def __float__(self) -> float:
         return float(self.__array__().item())
 
+    def __complex__(self) -> complex:
+        return complex(self.__array__().item())
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("a tensor cannot become an array without a copy")
@@ -348,7 +351,7 @@ def is_number(item: object) -> bool:
 def converted(number: Tensor, dtype: str | None) -> Value:
     """The value of a `Number` in `dtype`, if it fits that."""
     own = number._value.dtype
-    fits = dtype is not None and dtype != own and dtype[0] in ("f", own[0])
+    fits = dtype is not None and dtype != own and (dtype[0] == own[0] or dtype in (COMPLEX if own in COMPLEX else DIFFERENTIABLE))
     return call("Cast", wrap(number._value), dtype)._value if fits else number._value
 
 
@@ -356,9 +359,9 @@ def unwrap(item: Any, like: Value | None = None) -> Value:
     """The native value of a tensor, an array or a number. A number takes the dtype of `like`, if it fits that."""
     if isinstance(item, Tensor):
         return converted(item, like.known_dtype) if like is not None and type(item) is Number else item._value
-    if like is not None and is_number(item) and like.dtype[0] == "f":
+    if like is not None and is_number(item) and like.dtype in DIFFERENTIABLE:
         return converted(wrap(Value.from_float(item)), like.dtype)
-    return from_array(item, like.dtype if like is not None and type(item) is int and like.dtype[0] == "i" else None)
+    return from_array(item, like.dtype if like is not None and type(item) is int and like.dtype[0] in "iu" else None)
 
 
 class Primitive:
@@ -404,6 +407,7 @@ class Primitive:
 
     def _apply_to_numbers(self, inputs: Sequence[Any], constants: Sequence[Any], keywords: dict[str, Any]) -> Any:
         """Give each `Number` among the inputs a dtype. Where no tensor lends one, the results are numbers too."""
+        inputs = [wrap(from_array(item), Number) if type(item) is complex else item for item in inputs]
         pairs = list(zip(inputs, self.value_inputs, strict=False))
         operands = [x for item, is_value in pairs if is_value for x in _members(item) if x is not None]
         own = sorted((x._value.dtype for x in operands if isinstance(x, Number)), reverse=True)
@@ -411,11 +415,11 @@ class Primitive:
         lent = [dtype for dtype in lent if dtype != "bool"]
         wanted = ["f64"] if not lent and (self.name == "Div" or float in map(type, operands)) else []
         # A float comes before an integer, a tensor's before a number's, and the wider of two numbers' first.
-        dtype = next(iter([dtype for dtype in (*lent, *own, *wanted) if dtype in ("f32", "f64")] + lent), None)
+        dtype = next(iter([dtype for dtype in (*lent, *own, *wanted) if dtype in DIFFERENTIABLE] + lent), None)
 
         def typed(item: Any, is_value: bool) -> Any:
             if isinstance(item, Number):
-                return wrap(converted(item, dtype) if is_value or item._value.dtype[0] == "f" else item._value)
+                return wrap(converted(item, dtype) if is_value or item._value.dtype in FLOATS else item._value)
             return [typed(member, is_value) for member in item] if _holds_number(item) else item
 
         result = self.apply([*(typed(*pair) for pair in pairs), *constants], keywords)
@@ -458,7 +462,7 @@ def _is_in_mindspore_order(name: str, arguments: Sequence[Any]) -> bool:
 def native_input(item: Any, is_tuple: bool) -> object:
     if type(item) is Tensor:
         return item._value
-    if isinstance(item, Number) or (is_tuple and _holds_number(item)):
+    if isinstance(item, Number) or type(item) is complex or (is_tuple and _holds_number(item)):
         raise _MetNumber
     if isinstance(item, Tensor):
         return item._value

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
+from ._arrays import DIFFERENTIABLE
 from ._native import Exported, Taped
 from ._programs import Positions, Program, at, given, once, placed
 from ._torch_kernel import Tensors, count_modes, exchange, run
@@ -110,7 +111,7 @@ def _backward(ctx: Any, *douts: Any) -> Any:
 
 def _jvp(ctx: Any, _program: None, _records: None, *tangents: Any) -> Any:
     program, moving = ctx.program, given(tangents)
-    moving = tuple(position for position in moving if tangents[position].is_floating_point())
+    moving = tuple(position for position in moving if program.inputs[position][0] in DIFFERENTIABLE)
     found = call(program.pushforward(moving), (*ctx.saved_tensors, *at(tangents, moving)))
     return tuple(placed(found, program.floats, len(program.outputs)))
 

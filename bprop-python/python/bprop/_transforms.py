@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _native
-from ._arrays import NUMPY_NAMES, is_array
+from ._arrays import DIFFERENTIABLE, NUMPY_NAMES, is_array
 from ._native import Value
 from ._tensor import is_number, unwrap, wrap
 from ._tree import Results, Structure, flatten, gradients_like, unflatten
@@ -21,7 +21,7 @@ _draws = random.Random(0)
 def _flatten_primals(tree: Any) -> tuple[Structure, list[Value]]:
     structure, values = flatten(tree)
     for value in values:
-        if value.dtype[0] != "f":
+        if value.dtype not in DIFFERENTIABLE:
             raise TypeError(f"cannot differentiate with respect to {NUMPY_NAMES[value.dtype]}; pass floats")
     return structure, values
 

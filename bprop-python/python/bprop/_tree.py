@@ -8,7 +8,7 @@ from enum import Enum
 from types import BuiltinFunctionType, FunctionType
 from typing import Any, NamedTuple
 
-from ._arrays import is_array
+from ._arrays import DIFFERENTIABLE, is_array
 from ._native import Value
 from ._tensor import Number, Tensor, is_number, unwrap, wrap
 
@@ -207,7 +207,7 @@ def gradients_like(structure: Structure, models: list[Value], tree: Any, what: s
     leaves = zip(leaves_like(structure, tree, what, are_gradients=True), _are_numbers(structure), models, strict=True)
     return [
         model.no_derivative()
-        if leaf is None or model.dtype[0] != "f"
+        if leaf is None or model.dtype not in DIFFERENTIABLE
         else unwrap(wrap(unwrap(leaf), Number) if of_number else leaf, model)
         for leaf, of_number, model in leaves
     ]

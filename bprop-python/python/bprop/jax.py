@@ -15,8 +15,8 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from numpy.typing import NDArray
 
-from ._arrays import NUMPY_NAMES
-from ._native import Value, stamp
+from ._arrays import DIFFERENTIABLE, NUMPY_NAMES, from_array, to_array
+from ._native import Value, copy_to_capsule, from_capsule, stamp
 from ._programs import Program, Spec, at, given, name_of, placed, remember, spec_of, traced
 from ._tensor import DLPACK_CPU
 from ._tensor import wrap as _tensor
@@ -80,8 +80,15 @@ class _Result:
 
 
 def _run(program: Program, inputs: Sequence[Any]) -> list[NDArray[Any]]:
-    capsules = program.native.run([np.asarray(x).__dlpack__(max_version=(1, 0)) for x in inputs])
-    return [np.from_dlpack(_Result(capsule)) for capsule in capsules]
+    # NumPy's DLPack knows no bfloat16.
+    lent = [
+        copy_to_capsule(from_array(x), True) if dtype == "bf16" else np.asarray(x).__dlpack__(max_version=(1, 0))
+        for x, (dtype, _) in zip(inputs, program.inputs, strict=True)
+    ]
+    return [
+        to_array(from_capsule(capsule, True, None)) if dtype == "bf16" else np.from_dlpack(_Result(capsule))
+        for capsule, (dtype, _) in zip(program.native.run(lent), program.outputs, strict=True)
+    ]
 
 
 def _not_the_cpu(program: Program, platform: str) -> ValueError:
@@ -113,7 +120,7 @@ def _lowered(context: Any, *operands: Any, program: Program) -> Any:
 
 def _jvp(inputs: Sequence[Any], tangents: Sequence[Any], *, program: Program) -> tuple[list[Any], list[Any]]:
     outputs = _call(program, inputs)
-    moving = tuple(position for position in given(map(_unless_zero, tangents)) if program.inputs[position][0][0] == "f")
+    moving = tuple(one for one in given(map(_unless_zero, tangents)) if program.inputs[one][0] in DIFFERENTIABLE)
     floats = program.floats if moving else ()
     found = _call(program.pushforward(moving), [*inputs, *at(tangents, moving)]) if floats else []
     pairs = zip(outputs, placed(found, floats, len(outputs)), strict=True)
@@ -140,7 +147,13 @@ def _transposed(cotangents: Sequence[Any], *inputs: Any, program: Program) -> li
     else:
         pullback = program.pullback(wanted, present)
         point = [jnp.zeros(x.aval.shape, x.aval.dtype) if ad.is_undefined_primal(x) else x for x in inputs]
-    return placed(_call(pullback, [*point, *at(douts, present)]), wanted, len(inputs))
+    gradients = _call(pullback, [*point, *map(_conjugate, at(douts, present))])
+    return placed(list(map(_conjugate, gradients)), wanted, len(inputs))
+
+
+def _conjugate(x: Any) -> Any:
+    """JAX's gradient of a complex number is the conjugate of bprop's."""
+    return jnp.conj(x) if jnp.iscomplexobj(x) else x
 
 
 def _batched(inputs: Sequence[Any], axes: Sequence[int | None], *, program: Program) -> tuple[list[Any], list[int]]:

@@ -15,11 +15,10 @@ use crate::ops::ReduceSumExt;
 use crate::plan::Call;
 use crate::primitive::{Binding, Bound, Grouped, Mask, Signature};
 use crate::rule::expander::meaning::is_residual;
-use crate::rule::expander::{expand, expand_tangent, rule_arguments, trace_function, values};
+use crate::rule::expander::{apply_rule, expand, expand_tangent, trace_function, values};
 use crate::rule::registry::{has_own_rule, resolve_declared};
 use crate::{
-    Abstract, Arity, Attribute, AttributeValue, Builder, Node, Payload, Primitive, Result, Tensor, bprop, error,
-    primitive,
+    Abstract, Attribute, AttributeValue, Builder, Node, Payload, Primitive, Result, Tensor, bprop, error, primitive,
 };
 
 /// A call, and the batch that it is made for.
@@ -122,7 +121,7 @@ impl Calls {
     }
 
     fn gradients(&self, ib: &Builder) -> Result<Vec<Node>> {
-        let (call, op) = (&self.call, self.call.op.as_ref());
+        let call = &self.call;
         let needs: Mask = ib.needs.iter().zip(&call.carries).map(|(&needed, &carries)| needed && carries).collect();
         let is_present = |(dout, meta): (&Node, &Abstract)| !dout.is_zero() && meta.dtype.has_gradient();
         let present: Mask = ib.douts.iter().zip(&call.outputs).map(is_present).collect();
@@ -139,17 +138,7 @@ impl Calls {
         let stacks = self.map(&arguments, results, &mut |all| {
             let (inputs, rest) = all.split_at(needs.len());
             let (outs, douts) = rest.split_at(present.len());
-            let function = trace::push(Kind::Closure(rule.code.clone()), [], Known::Anything)?;
-            let by_input = trace::call(&function, &rule_arguments(call, inputs, outs, douts)?)?;
-            let mut found = Vec::new();
-            for (index, (input, positions)) in op.inputs().enumerate() {
-                let own = trace::part(&by_input, index)?;
-                for (member, position) in positions.enumerate().filter(|&(_, position)| needs[position]) {
-                    let gradient = if input.arity == Arity::Tuple { trace::part(&own, member)? } else { own.clone() };
-                    found.push(trace::like(&gradient, &inputs[position])?);
-                }
-            }
-            Ok(found)
+            apply_rule(call, &rule, &needs, [inputs, outs, douts])
         })?;
         for (position, stack) in wanted.into_iter().zip(stacks) {
             gradients[position] = Node::new(if self.batched[position] { stack } else { stack.sum_over(0) });

@@ -7,7 +7,7 @@ use crate::kernel::arrays::Array;
 use crate::ops::{BroadcastToExt, ReshapeExt};
 use crate::value::{Layout, with_element};
 use crate::{
-    Abstract, Element, Node, Operand, Primitive, Result, Shape, Tensor, View, bprop, error, forward, primitive,
+    Abstract, Node, Operand, Primitive, Result, Shape, Storable, Tensor, View, bprop, error, forward, primitive,
 };
 
 /// Elements in one piece of a threaded copy.
@@ -46,17 +46,20 @@ impl PickRows {
     }
 }
 
-fn copy_rows<T: Element>(x: &[T], rows: &[i64], y: &mut [T]) {
+fn copy_rows<T: Storable>(x: &[T], rows: &[i64], y: &mut [T]) {
     let Some(width) = y.len().checked_div(rows.len()).filter(|&width| width > 0) else { return };
     let band = PIECE.div_ceil(width);
     parallel(y.chunks_mut(band * width).zip(rows.chunks(band)), |(y, rows)| {
         if width == 1 {
-            return y.iter_mut().zip(rows).for_each(|(y, &row)| *y = x.get(row as usize).copied().unwrap_or(T::ZERO));
+            return y
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(y, &row)| *y = x.get(row as usize).copied().unwrap_or(T::default()));
         }
         for (y, &row) in y.chunks_exact_mut(width).zip(rows) {
             match usize::try_from(row) {
                 Ok(row) => y.copy_from_slice(&x[row * width..][..width]),
-                Err(_) => y.fill(T::ZERO),
+                Err(_) => y.fill(T::default()),
             }
         }
     });

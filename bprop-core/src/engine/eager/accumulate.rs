@@ -51,7 +51,8 @@ fn add_into(sum: &mut Tensor, other: &Tensor) -> bool {
         && match sum.meta().dtype {
             DType::F32 => add_elements::<f32>(sum, other),
             DType::F64 => add_elements::<f64>(sum, other),
-            DType::I32 | DType::I64 | DType::Bool => None,
+            DType::C64 | DType::C128 | DType::F16 | DType::BF16 => None,
+            DType::I32 | DType::I64 | DType::Bool | DType::U8 | DType::I8 => None,
         }
         .is_some()
 }

@@ -1,6 +1,7 @@
 //! The four operations, and negation.
 
-use crate::{Node, Number, bprop, forward, primitive};
+use super::{ImagPartExt, MakeComplexExt, RealPartExt};
+use crate::{Node, Number, Primitive, Real, bprop, forward, primitive};
 
 /// `x + y`, for floats and integers. The inputs broadcast.
 #[primitive(inputs(x, y), outputs(out), linear(x, y), neutral(x, y), instruction(add), methods())]
@@ -13,7 +14,7 @@ impl Add {
     }
 }
 
-#[bprop("Add")]
+#[bprop("Add", complex)]
 fn add(dout: Node) -> Grads {
     Grads { x: dout, y: dout }
 }
@@ -29,7 +30,7 @@ impl Sub {
     }
 }
 
-#[bprop("Sub")]
+#[bprop("Sub", complex)]
 fn sub(dout: Node) -> Grads {
     Grads { x: dout, y: -dout }
 }
@@ -45,7 +46,7 @@ impl Mul {
     }
 }
 
-#[bprop("Mul")]
+#[bprop("Mul", holomorphic)]
 fn mul(x: Node, y: Node, dout: Node) -> Grads {
     Grads { x: dout * y, y: dout * x }
 }
@@ -59,11 +60,36 @@ impl Div {
     fn element<T: Number>(x: T, y: T) -> T::Quotient {
         x.cast::<T::Quotient>() / y.cast()
     }
+
+    #[complex]
+    fn by_parts(x: Node, y: Node) -> Node {
+        let (real, imag) = ComplexQuotient.call((x.real(), x.imag(), y.real(), y.imag()));
+        real.with_imag(imag)
+    }
 }
 
-#[bprop("Div")]
+#[bprop("Div", holomorphic)]
 fn div(y: Node, out: Node, dout: Node) -> Grads {
     Grads { x: dout / y, y: -(dout / y) * out }
+}
+
+/// The parts of `(a + i b) / (c + i d)`, by Smith's method, which squares nothing. It computes a complex `Div`.
+#[primitive(inputs(a, b, c, d), outputs(real, imag), no_grad(a, b, c, d), methods())]
+struct ComplexQuotient;
+
+#[forward]
+impl ComplexQuotient {
+    fn element<T: Real>(a: T, b: T, c: T, d: T) -> (T, T) {
+        // A quarter turn of both numbers makes the divisor's real part the larger one.
+        let (a, b, c, d) = if c.abs() < d.abs() { (b, -a, d, -c) } else { (a, b, c, d) };
+        let is_huge = (c.abs() > T::MAX * T::of(0.5)) | (a.abs() + b.abs()).is_infinite();
+        let scale = if is_huge { T::of(0.5) } else { T::ONE };
+        let (a, b, ratio) = (a * scale, b * scale, if d == T::ZERO { d } else { d / c });
+        let divisor = (d * scale).mul_add(ratio, c * scale);
+        // A real divisor must not mix the parts, of which one may be infinite.
+        let (real, imag) = if ratio == T::ZERO { (a, b) } else { (b.mul_add(ratio, a), a.mul_add(-ratio, b)) };
+        (real / divisor, imag / divisor)
+    }
 }
 
 /// `-x`, for floats and integers.
@@ -77,7 +103,7 @@ impl Neg {
     }
 }
 
-#[bprop("Neg")]
+#[bprop("Neg", complex)]
 fn neg(dout: Node) -> Grads {
     Grads { x: -dout }
 }

@@ -18,7 +18,7 @@ impl Depend {
     }
 }
 
-#[bprop("Depend", native, fallback)]
+#[bprop("Depend", native, fallback, complex)]
 fn depend(dout: Node) -> Grads {
     Grads { x: dout }
 }

@@ -58,7 +58,7 @@ impl Concat {
     }
 }
 
-#[bprop("Concat")]
+#[bprop("Concat", complex)]
 fn concat(xs: Vec<Node>, axis: i64, dout: Node) -> Result<Grads> {
     let position = dout.shape().axis(axis)?;
     let size_splits = xs.iter().map(|x| x.shape()[position] as i64).collect();
@@ -104,7 +104,7 @@ impl SplitV {
     }
 }
 
-#[bprop("SplitV")]
+#[bprop("SplitV", complex)]
 fn split_v(split_dim: i64, dout: Many<Node>) -> Grads {
     Grads { x: Concat { axis: split_dim }.call(dout) }
 }

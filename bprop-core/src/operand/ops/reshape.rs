@@ -26,7 +26,7 @@ impl Reshape {
     }
 }
 
-#[bprop("Reshape")]
+#[bprop("Reshape", complex)]
 fn reshape(x: Node, dout: Node) -> Grads {
     Grads { x: dout.reshape(x.shape()) }
 }
@@ -54,7 +54,7 @@ impl BroadcastTo {
     }
 }
 
-#[bprop("BroadcastTo")]
+#[bprop("BroadcastTo", complex)]
 fn broadcast_to(dout: Node) -> Grads {
     Grads { x: dout }
 }

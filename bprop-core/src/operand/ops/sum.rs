@@ -40,7 +40,7 @@ impl ReduceSum {
     }
 }
 
-#[bprop("ReduceSum")]
+#[bprop("ReduceSum", complex)]
 fn reduce_sum(primitive: ReduceSum, x: Node, dout: Node) -> Result<Grads> {
     let kept = ReduceSum { keep_dims: true, ..primitive }.summation(&x.meta()?)?.shape;
     Ok(Grads { x: dout.reshape(kept).broadcast_to(x.shape()) })

@@ -19,6 +19,11 @@ fn in_frame(at: i32) -> Address {
 }
 
 impl Native {
+    /// Whether there are instructions that copy an element of this many bytes.
+    pub(super) fn moves(width: usize) -> bool {
+        matches!(width, 1 | 4 | 8)
+    }
+
     /// Opens a run that will be this word, and says whether it was not open before.
     pub(super) fn begin(&mut self, word: usize) -> bool {
         let is_new = self.open.is_none();

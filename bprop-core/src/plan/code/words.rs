@@ -189,7 +189,7 @@ impl Words {
     /// Loads the present row of each cursor into the frame, or stores it from there.
     pub(super) fn transfer(&mut self, mut all: Vec<Transfer>, is_load: bool) {
         all.retain(|one| {
-            let native = (one.bytes <= UNROLLED).then(|| self.native()).flatten();
+            let native = (one.bytes <= UNROLLED && Native::moves(one.width)).then(|| self.native()).flatten();
             native
                 .map(|native| native.transfer((one.cursor, one.stride as i32), one.at, [one.bytes, one.width], is_load))
                 .is_none()
@@ -259,6 +259,7 @@ impl Words {
             }
         };
         if !runs.is_empty()
+            && Native::moves(width)
             && runs.iter().all(|run| cost(run) <= UNROLLED)
             && let Some(native) = self.native()
         {
@@ -273,8 +274,10 @@ impl Words {
         match width {
             _ if runs.is_empty() => {}
             1 => self.copy_runs::<u8>(runs),
+            2 => self.copy_runs::<u16>(runs),
             4 => self.copy_runs::<u32>(runs),
             8 => self.copy_runs::<u64>(runs),
+            16 => self.copy_runs::<[u64; 2]>(runs),
             other => unreachable!("no element has {other} bytes"),
         }
     }

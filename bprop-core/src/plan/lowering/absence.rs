@@ -10,9 +10,9 @@ use smallvec::smallvec;
 
 use super::Lowering;
 use crate::plan::{Call, Facts, Origin, Reg, Regs};
-use crate::primitive::{Binding, Bound, tile_loop};
+use crate::primitive::{Binding, Bound, TileLoop, tile_loop};
 use crate::value::{Array, Layout};
-use crate::{Abstract, DType};
+use crate::{Abstract, DType, Storable};
 
 #[derive(Clone, Copy)]
 pub(super) struct Presence {
@@ -51,10 +51,18 @@ impl Helper {
         let (meta, bound, label) = match self {
             Self::Either => (flag_meta(), Bound::Map(tile_loop(|(a, b): (bool, bool)| a | b).into()), "Either"),
             Self::Clean(meta) => {
-                let tiles = match meta.dtype.size() {
-                    4 => tile_loop(|(is_present, bits): (bool, i32)| if is_present { bits } else { 0 }),
-                    8 => tile_loop(|(is_present, bits): (bool, i64)| if is_present { bits } else { 0 }),
-                    other => unreachable!("no gradient has elements of {other} bytes"),
+                fn clean<T: Storable>() -> Box<dyn TileLoop> {
+                    tile_loop(|(is_present, bits): (bool, T)| if is_present { bits } else { T::default() })
+                }
+                let tiles = match meta.dtype {
+                    DType::F16 | DType::BF16 => clean::<half::bf16>(),
+                    DType::F32 => clean::<i32>(),
+                    DType::F64 => clean::<i64>(),
+                    DType::C64 => clean::<num_complex::Complex32>(),
+                    DType::C128 => clean::<num_complex::Complex64>(),
+                    DType::I32 | DType::I64 | DType::Bool | DType::U8 | DType::I8 => {
+                        unreachable!("{meta} is no gradient")
+                    }
                 };
                 (meta.clone(), Bound::Map(tiles.into()), "IfPresent")
             }

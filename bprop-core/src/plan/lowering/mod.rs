@@ -4,9 +4,12 @@
 mod absence;
 mod flows;
 mod in_place;
+mod packing;
 mod routed;
 
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::buckets::with_buckets;
 use super::cheap::with_cheap_values_recomputed;
@@ -24,12 +27,19 @@ struct Lowering {
     statements: Vec<Statement>,
     /// There is none until a loop or a branch is met.
     absence: Option<Absence>,
+    /// The parts of stored values that are at hand since the last kernel, by the body, the value and the position.
+    unpacked: FxHashMap<(u64, Reg, usize), Reg>,
 }
 
 impl Block {
     /// The statements that the plan is made of, and where each of their inputs stands among this block's.
     pub(super) fn lowered(&self) -> (Self, Vec<Reg>) {
-        let mut lowering = Lowering { emitter: Emitter::new(self.simplify), statements: Vec::new(), absence: None };
+        let mut lowering = Lowering {
+            emitter: Emitter::new(self.simplify),
+            statements: Vec::new(),
+            absence: None,
+            unpacked: FxHashMap::default(),
+        };
         let inputs = lowering.emitter.unknowns(&self.inputs);
         let outputs = lowering.block(self, &inputs, None);
         let mut outputs: Vec<Reg> = outputs.into_iter().map(|reg| lowering.revealed(reg)).collect();
@@ -68,11 +78,12 @@ impl Lowering {
                 }));
             } else if let Some(flow) = &call.flow {
                 self.absence.get_or_insert_with(|| Absence::new(call));
+                self.unpacked.clear();
                 regs.extend(self.flow(call, flow, &inputs, origin));
             } else if let Bound::Alias = call.bound {
                 regs.push(inputs[0]);
             } else {
-                regs.extend(self.emit_unless_absent(call, inputs, origin));
+                regs.extend(self.emit_unless_unpacked(call, inputs, origin));
             }
         }
         block.outputs.iter().map(|&reg| regs[reg as usize]).collect()

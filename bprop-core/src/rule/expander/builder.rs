@@ -4,10 +4,11 @@ use std::any::Any;
 use std::sync::OnceLock;
 
 use crate::operand::{Input, Outputs, Tensors};
+use crate::ops::ConjExt;
 use crate::primitive::Mask;
 use crate::primitive::Op;
 use crate::scope::Scope;
-use crate::{Argument, Arity, AttributeValue, Node, Primitive, Result, Target, error};
+use crate::{Argument, Arity, AttributeValue, DType, DTypeExt, Node, Primitive, Result, Target, Tensor, error};
 
 /// The call that a rule differentiates. A `#[bprop]` rule gets it by naming a parameter of type `&Builder`.
 ///
@@ -31,6 +32,9 @@ pub struct Builder {
     pub(crate) needs: Mask,
     /// What `through_composition` gave.
     pub(crate) composed: OnceLock<Vec<Node>>,
+    /// Whether the rule sees the conjugates of the douts, and gives those of the gradients. That of a holomorphic
+    /// primitive is then the real one.
+    pub(crate) is_conjugated: bool,
 }
 
 pub(crate) fn values(nodes: &[Node]) -> Tensors {
@@ -57,6 +61,16 @@ impl Builder {
         self.composed
             .get()
             .is_some_and(|composed| self.op.as_ref().inputs().zip(gradients).all(|one| is_among(composed, one)))
+    }
+
+    pub(super) fn conjugate(&mut self) {
+        self.is_conjugated = true;
+        self.douts = self.douts.iter().map(|dout| Node::new(self.conjugated(dout.value()))).collect();
+    }
+
+    /// A dout or a gradient, from the engines' convention to this rule's, or back.
+    pub(crate) fn conjugated(&self, x: Tensor) -> Tensor {
+        if self.is_conjugated && x.known_dtype().is_none_or(DType::is_complex) { x.conj() } else { x }
     }
 
     /// The profile whose passes apply.

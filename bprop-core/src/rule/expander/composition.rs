@@ -4,9 +4,10 @@ use super::RuleGraph;
 use crate::ir::Type;
 use crate::operand::trace::{self, Known, Role};
 use crate::plan::Composition;
-use crate::primitive::{Grouped, OpRef};
+use crate::primitive::OpRef;
+use crate::rule::storage;
 use crate::value::Abstracts;
-use crate::{Abstract, Node, Operand, Result, Tensor, error};
+use crate::{Abstract, Node, Operand, Result, Tensor};
 
 /// The composition, and the abstracts of its results.
 pub(crate) fn compile_composition(op: OpRef<'_>, inputs: &[Abstract]) -> Result<(Composition, Abstracts)> {
@@ -18,8 +19,7 @@ pub(crate) fn trace_composition(op: OpRef<'_>, inputs: &[Abstract]) -> Result<(R
     let mut outputs = Abstracts::new();
     let graph = trace_function(op.declaration().name, inputs, &mut |inputs| {
         let items: Vec<Node> = inputs.iter().cloned().map(Node::new).collect();
-        let composed = op.primitive.composed(Grouped { items: &items, groups: op.groups });
-        let results = composed.ok_or_else(|| error!(General, "has no `compose` function"))??;
+        let results = storage::composition(op, &items)?;
         outputs = results.iter().map(Node::meta).collect::<Result<_>>()?;
         Ok(results.iter().map(|result| result.value().for_user()).collect())
     })?;

@@ -17,7 +17,7 @@ pub(crate) use composition::{compile_composition, trace_composition, trace_funct
 pub(crate) use expansion::{Cached, RuleGraph};
 pub(crate) use pass::apply_passes;
 pub use pass::{Pass, with_target};
-pub(crate) use reverse::{expand, expand_for, rule_arguments};
+pub(crate) use reverse::{apply_rule, expand, expand_for};
 pub(crate) use tangent::expand_tangent;
 pub use unwritten::NodeExt;
 pub(crate) use unwritten::NotWritten;

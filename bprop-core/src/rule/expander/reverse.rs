@@ -6,12 +6,13 @@ use super::expansion::{RowDouts, RuleGraph, cached};
 use super::meaning::mark_gradients;
 use super::unwritten::{NotWritten, refused};
 use super::{Builder, values};
-use crate::ir::Type;
+use crate::ir::{Kind, Type};
 use crate::operand::trace::{self, Known, Role};
 use crate::plan::Call;
 use crate::primitive::{InputDeclaration, Mask, input_names};
 use crate::rule::anomaly::Checks;
-use crate::rule::registry::COMPOSE_ADVICE;
+use crate::rule::registry::{COMPOSE_ADVICE, OnComplex};
+use crate::rule::storage::{WideCall, is_complex_call, require_complex_rule};
 use crate::scope::Scope;
 use crate::value::Layout;
 use crate::{Abstract, Argument, Arity, BpropHandle, Error, ErrorKind, Node, Operand, Result, Tensor, ensure, error};
@@ -47,17 +48,69 @@ pub(super) fn expand_as(
     let flags = needs.iter().chain(present).copied().chain([is_strong]).collect();
     cached(call, Some(handle.id()), flags, rows.clone(), || {
         let (arguments, checks) = (signature(call, present, &rows), Checks::of_gradients(call, handle));
+        // A rule may hold narrow constants, which only narrow inputs fit.
+        let wide = WideCall::of(call)
+            .filter(|_| rows.is_empty())
+            .and_then(|wide| Some((expand_as(&wide.0, handle, needs, present, Vec::new(), is_transposed).ok()?, wide)));
         let mut is_composed = false;
         let expansion = RuleGraph::trace(call.declaration.name, Role::Rule, arguments.clone(), || {
-            let builder = builder(call, handle, needs, &arguments, is_strong)?;
-            let gradients = handle.run(&builder)?;
-            is_composed = builder.has_composed(&gradients);
-            results(call, handle, &builder, &gradients, &checks)
+            let mut builder = builder(call, handle, needs, &arguments, is_strong)?;
+            if let Some((rule, wide)) = &wide {
+                is_composed = rule.is_composed;
+                return through_wide_rule(call, wide, rule, &builder, &checks);
+            }
+            if handle.on_complex() == OnComplex::Holomorphic && is_complex_call(call) {
+                builder.conjugate();
+            }
+            let gradients = handle.run(&builder);
+            is_composed = gradients.as_ref().is_ok_and(|gradients| builder.has_composed(gradients));
+            if !is_composed {
+                require_complex_rule(call, handle)?;
+            }
+            results(call, handle, &builder, &gradients?, &checks)
         });
         let mut expansion = expansion.map_err(|error| in_rule(call, handle, error))?;
         expansion.is_composed = is_composed;
         Ok(expansion)
     })
+}
+
+/// What the graph of a narrow call returns, given the `rule` of its wide one.
+fn through_wide_rule(
+    call: &Call,
+    wide: &WideCall,
+    rule: &RuleGraph,
+    builder: &Builder,
+    checks: &Checks,
+) -> Result<Tensor> {
+    let (inputs, douts) = (WideCall::widen(&values(&builder.inputs))?, values(&builder.douts));
+    let (outs, wide_douts) = (wide.outputs(&inputs, &values(&builder.outs))?, WideCall::widen(&douts)?);
+    let found = apply_rule(&wide.0, rule, &builder.needs, [&inputs, &outs, &wide_douts])?;
+    let mut found = found.iter();
+    gradients_by_input(call, &mut |position| match builder.needs[position].then(|| found.next()).flatten() {
+        Some(gradient) => checks.guard(position, WideCall::narrow(gradient, call.inputs[position].dtype)?, &douts),
+        None => trace::zero(),
+    })
+}
+
+/// Calls the graph of a rule, and gives the gradients that are needed.
+pub(crate) fn apply_rule(
+    call: &Call,
+    rule: &RuleGraph,
+    needs: &[bool],
+    [inputs, outs, douts]: [&[Tensor]; 3],
+) -> Result<Vec<Tensor>> {
+    let function = trace::push(Kind::Closure(rule.code.clone()), [], Known::Anything)?;
+    let by_input = trace::call(&function, &rule_arguments(call, inputs, outs, douts)?)?;
+    let mut found = Vec::new();
+    for (index, (input, positions)) in call.op.as_ref().inputs().enumerate() {
+        let own = trace::part(&by_input, index)?;
+        for (member, position) in positions.enumerate().filter(|&(_, position)| needs[position]) {
+            let gradient = if input.arity == Arity::Tuple { trace::part(&own, member)? } else { own.clone() };
+            found.push(trace::like(&gradient, &inputs[position])?);
+        }
+    }
+    Ok(found)
 }
 
 fn in_rule(call: &Call, handle: &BpropHandle, error: Error) -> Error {
@@ -129,7 +182,7 @@ fn builder(call: &Call, handle: &BpropHandle, needs: &[bool], arguments: &[Type]
     let seen = |dout: Node| if handle.is_typed() { Ok(dout) } else { dout.value().without_rows().map(Node::new) };
     let douts = douts.into_iter().map(seen).collect::<Result<_>>()?;
     let (op, needs, composed) = (call.op.clone(), Mask::from(needs), Default::default());
-    Ok(Builder { op, inputs: parameters.concat(), outs, douts, needs, composed })
+    Ok(Builder { op, inputs: parameters.concat(), outs, douts, needs, composed, is_conjugated: false })
 }
 
 /// What the graph returns for the gradients that a rule gave.
@@ -153,14 +206,14 @@ fn results(
         for (position, &gradient) in at.zip(gradient.as_slice()).filter(|&(position, _)| needs[position]) {
             match fitted(call, input, gradient, builder.inputs[position]) {
                 Err(error) if NotWritten::caused(&error) => unwritten[position] = true,
-                fitted => gradients[position] = fitted?,
+                fitted => gradients[position] = fitted?.map(|gradient| builder.conjugated(gradient)),
             }
         }
     }
-    if call.declaration.has_meaning && handle.is_derivative() {
+    if call.declaration.has_meaning && handle.is_derivative() && !is_complex_call(call) {
         mark_gradients(call, &builder.inputs, &builder.douts, &mut gradients)?;
     }
-    let result = |position: usize| match &gradients[position] {
+    let mut result = |position: usize| match &gradients[position] {
         Some(gradient) => checks.guard(position, gradient.clone(), &douts),
         None if unwritten[position] => {
             let error = error!(General, "the gradient of `{}` is not written", input_names(call.op.as_ref())[position]);
@@ -168,8 +221,13 @@ fn results(
         }
         None => trace::zero(),
     };
+    gradients_by_input(call, &mut result)
+}
+
+/// The tuple that a rule's graph returns, given the gradient at each position.
+fn gradients_by_input(call: &Call, result: &mut dyn FnMut(usize) -> Result<Tensor>) -> Result<Tensor> {
     let of_input = |(input, at): (&InputDeclaration, std::ops::Range<usize>)| {
-        let mut each = at.map(result).collect::<Result<Vec<_>>>()?;
+        let mut each = at.map(&mut *result).collect::<Result<Vec<_>>>()?;
         if input.arity == Arity::Tuple || each.is_empty() { trace::tuple(&each) } else { Ok(each.swap_remove(0)) }
     };
     trace::tuple(&call.op.as_ref().inputs().map(of_input).collect::<Result<Vec<_>>>()?)

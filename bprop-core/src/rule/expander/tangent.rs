@@ -17,6 +17,7 @@ use crate::primitive::Grouped;
 use crate::primitive::Mask;
 use crate::rule::anomaly::{self, Checks};
 use crate::rule::registry::resolve_declared;
+use crate::rule::storage::{WideCall, is_complex_call, require_complex_rule};
 use crate::scope::Scope;
 use crate::value::{Array, Layout};
 use crate::{Abstract, Node, Operand, Result, Tensor, ensure};
@@ -55,9 +56,17 @@ fn run(call: &Call, moving: &[bool], arguments: &[Type], checks: &Checks) -> Res
     let [input_nodes, tangent_nodes] =
         [inputs, tangents].map(|values| values.iter().cloned().map(Node::new).collect::<Vec<_>>());
     let grouped = |items| Grouped { items, groups: &call.op.groups };
-    let results = match call.op.primitive.tangents(grouped(&input_nodes), grouped(&tangent_nodes)) {
-        Some(given) => stretched(call, given?)?,
-        None => derived(call, moving, inputs, outs, tangents)?,
+    let results = if let Some(wide) = WideCall::of(call)
+        && let Ok(rule) = expand_tangent(&wide.0, moving)
+    {
+        through_wide_rule(call, &wide, &rule, [inputs, outs, tangents])?
+    } else if let Some(given) = call.op.primitive.tangents(grouped(&input_nodes), grouped(&tangent_nodes)) {
+        if is_complex_call(call) && !call.declaration.is_internal() {
+            require_complex_rule(call, &resolve_declared(call.declaration)?.into_handle()?)?;
+        }
+        stretched(call, given?)?
+    } else {
+        derived(call, moving, inputs, outs, tangents)?
     };
     let typed = |(index, (result, meta)): (usize, (&Tensor, &Abstract))| match meta.layout {
         // A residual stands for its own tangent, so that a derivative through it is noticed and refused.
@@ -66,6 +75,24 @@ fn run(call: &Call, moving: &[bool], arguments: &[Type], checks: &Checks) -> Res
         _ => trace::zero(),
     };
     trace::tuple(&results.iter().zip(&call.outputs).enumerate().map(typed).collect::<Result<Vec<_>>>()?)
+}
+
+/// The tangents of a narrow call, given the forward derivative of its wide one.
+fn through_wide_rule(
+    call: &Call,
+    wide: &WideCall,
+    rule: &RuleGraph,
+    [inputs, outs, tangents]: [&[Tensor]; 3],
+) -> Result<Vec<Tensor>> {
+    let (inputs, tangents) = (WideCall::widen(inputs)?, WideCall::widen(tangents)?);
+    let outs = wide.outputs(&inputs, outs)?;
+    let function = trace::push(Kind::Closure(rule.code.clone()), [], Known::Anything)?;
+    let found = trace::call(&function, inputs.iter().chain(&outs).chain(&tangents))?;
+    let narrowed = |(at, meta): (usize, &Abstract)| match meta.dtype.has_gradient() {
+        true => WideCall::narrow(&trace::like(&trace::part(&found, at)?, &outs[at])?, meta.dtype),
+        false => trace::zero(),
+    };
+    call.outputs.iter().enumerate().map(narrowed).collect()
 }
 
 /// One tangent for each output, given one for each that is not a residual.
@@ -99,7 +126,7 @@ fn derived(
 ) -> Result<Vec<Tensor>> {
     let composed = || Ok(with_residuals(call, Meaning::of(call, moving.into()).tangents(inputs, tangents)?));
     let handle = resolve_declared(call.declaration)?.into_handle()?;
-    if call.declaration.has_meaning && handle.is_derivative() {
+    if call.declaration.has_meaning && handle.is_derivative() && !is_complex_call(call) {
         return composed();
     }
     let present: Mask = call.outputs.iter().map(|meta| meta.dtype.has_gradient()).collect();

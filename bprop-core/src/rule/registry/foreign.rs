@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use super::BpropHandle;
-use super::handle::{Rule, Terms};
+use super::handle::{OnComplex, Rule, Terms};
 use super::linked::key;
 use crate::scope::invalidate_plans;
 use crate::util::lock;
@@ -21,8 +21,9 @@ pub fn foreign_rule(
     location: SourceLocation,
     rule: Box<Rule>,
     is_own: bool,
+    on_complex: OnComplex,
 ) -> BpropHandle {
-    let terms = Terms { declaration: Some(declaration), is_own, ..Terms::default() };
+    let terms = Terms { declaration: Some(declaration), is_own, on_complex, ..Terms::default() };
     let handle = BpropHandle::of(declaration.name, location, rule, terms);
     if is_own {
         let _replaced = lock(&RULES).insert(key(declaration), handle.clone());

@@ -43,6 +43,19 @@ pub(super) struct Terms {
     /// Whether it is a primitive's own rule, and not one that takes the place of that for a while.
     pub(super) is_own: bool,
     pub(super) stand_in: Option<StandIn>,
+    pub(super) on_complex: OnComplex,
+}
+
+/// What a rule says about complex numbers.
+#[doc(hidden)]
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum OnComplex {
+    #[default]
+    Refuses,
+    /// It is the real rule, so the engines add the conjugates.
+    Holomorphic,
+    /// It has its conjugates.
+    Conjugates,
 }
 
 impl BpropHandle {
@@ -53,7 +66,7 @@ impl BpropHandle {
     #[track_caller]
     pub fn new(name: &str, rule: impl Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync + 'static) -> Self {
         let caller = std::panic::Location::caller();
-        Self::written_at(SourceLocation::of(caller.file(), caller.line()), name, rule)
+        Self::written_at(SourceLocation::of(caller.file(), caller.line()), name, rule, OnComplex::Refuses)
     }
 
     /// [`new`](Self::new) for a rule that stands for code elsewhere, such as in another language.
@@ -62,8 +75,9 @@ impl BpropHandle {
         location: SourceLocation,
         name: &str,
         rule: impl Fn(&Builder) -> Result<Vec<Argument<Node>>> + Send + Sync + 'static,
+        on_complex: OnComplex,
     ) -> Self {
-        Self::of(name, location, Box::new(rule), Terms::default())
+        Self::of(name, location, Box::new(rule), Terms { on_complex, ..Terms::default() })
     }
 
     pub(super) fn of(name: &str, location: SourceLocation, rule: Box<Rule>, terms: Terms) -> Self {
@@ -96,6 +110,10 @@ impl BpropHandle {
 
     pub(crate) fn stand_in(&self) -> Option<StandIn> {
         self.0.terms.stand_in
+    }
+
+    pub(crate) fn on_complex(&self) -> OnComplex {
+        self.0.terms.on_complex
     }
 
     pub(super) fn fits(&self, declaration: &Declaration) -> bool {

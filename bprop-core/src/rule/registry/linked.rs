@@ -27,6 +27,7 @@ pub struct Registration {
     pub location: SourceLocation,
     pub rule: fn(&Builder) -> Result<Vec<Argument<Node>>>,
     pub stand_in: Option<super::StandIn>,
+    pub on_complex: super::OnComplex,
     pub handle: OnceLock<BpropHandle>,
 }
 
@@ -36,7 +37,13 @@ impl Registration {
     pub fn handle(&self) -> BpropHandle {
         let make = || {
             let (declaration, is_own) = ((self.declaration)(), !self.tiers.is_empty());
-            let terms = Terms { declaration: Some(declaration), is_typed: true, is_own, stand_in: self.stand_in };
+            let terms = Terms {
+                declaration: Some(declaration),
+                is_typed: true,
+                is_own,
+                stand_in: self.stand_in,
+                on_complex: self.on_complex,
+            };
             BpropHandle::of(declaration.name, self.location.clone(), Box::new(self.rule), terms)
         };
         self.handle.get_or_init(make).clone()

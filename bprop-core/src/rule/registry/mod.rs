@@ -8,7 +8,7 @@ mod policy;
 mod resolve;
 
 pub use foreign::{FOREIGN, foreign_rule};
-pub use handle::{BpropHandle, StandIn, with_override};
+pub use handle::{BpropHandle, OnComplex, StandIn, with_override};
 pub use linked::{Registration, Tier, declaration, declarations};
 pub use other_names::other_name;
 pub use policy::{allow, can_expand, deny, register_python_bprop, remove_python_bprop};

@@ -25,7 +25,7 @@ pub unsafe fn borrowed(
         return Ok(Array::zeros(meta));
     }
     ensure!(!first.is_null(), Value, "the tensor has no data");
-    ensure!(first.addr().is_multiple_of(meta.dtype.size()), Value, "the elements of {meta} are not aligned");
+    ensure!(first.addr().is_multiple_of(meta.dtype.alignment()), Value, "the elements of {meta} are not aligned");
     let is_strided =
         |strides: &&[isize]| !View { strides: (*strides).into(), ..View::contiguous(&meta.shape) }.is_contiguous();
     let (strides, owner) = (strides.filter(is_strided).map(Box::from), Arc::new(Loan(lender)));

@@ -6,6 +6,7 @@ mod library;
 mod packed;
 #[cfg(test)]
 mod tests;
+mod widening;
 mod workspace;
 
 use bprop_core::Real;
@@ -15,6 +16,7 @@ use ndarray::{ArrayView2, ArrayViewMut2, Axis, Ix2, RawArrayViewMut};
 use super::pairwise::sum_matrices;
 use super::split::{pairs, ranges, task_count};
 pub(crate) use batched::batched_product;
+pub(crate) use widening::Products;
 pub(crate) use workspace::claim_library_buffer;
 
 /// What becomes of the values that the destination holds.
