@@ -16,7 +16,7 @@ macro_rules! sources {
 }
 
 /// The modules of the package, but for the wheel's command and the bridges to other frameworks.
-const SOURCES: [(&str, &str); 17] = sources!(
+const SOURCES: [(&str, &str); 18] = sources!(
     "__init__",
     "_arrays",
     "_batching",
