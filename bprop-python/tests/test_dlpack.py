@@ -25,7 +25,7 @@ class Legacy:
         return self.device
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64", "bool"])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "c16", "u1", "i1", "i4", "i8", "?"])
 def test_every_dtype_and_layout_goes_both_ways(dtype):
     x = X.astype(dtype)
     for view in (x, x.T, x[::-1, 1:, ::2], x[:0], x[1, 1, 1, ...]):
@@ -61,9 +61,9 @@ def test_without_a_copy_the_memory_is_read_only_and_outlives_the_tensor():
 
 
 def test_the_producer_is_released():
-    array = X.astype(np.uint8)
+    array = X.astype(np.uint16)
     before = sys.getrefcount(array)
-    with pytest.raises(TypeError, match="uint8 is not supported"):
+    with pytest.raises(TypeError, match="uint16 is not supported"):
         bprop.from_dlpack(array)
     bprop.from_dlpack(array.view(np.bool_))
     gc.collect()

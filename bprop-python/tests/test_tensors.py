@@ -20,7 +20,7 @@ def assert_same(tensor, array):
     assert_allclose(tensor.numpy(), array, rtol=1e-6)
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8", "?", ">f4", ">f8", ">i4"])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "c16", "u1", "i1", "i4", "i8", "?", ">f4", ">f8", ">i4", ">c8"])
 @pytest.mark.parametrize(
     "view",
     [
@@ -38,7 +38,7 @@ def test_any_layout_goes_in_and_comes_out(dtype, view):
     assert_same(Tensor(array), array)
 
 
-@pytest.mark.parametrize("dtype", ["float16", "complex128", "uint8", "object", "datetime64[s]"])
+@pytest.mark.parametrize("dtype", ["int16", "uint32", "object", "datetime64[s]"])
 def test_an_unsupported_dtype_is_named(dtype):
     for use in (Tensor, ops.Neg, bprop.grad(ops.Neg), bprop.jit(ops.Neg)):
         with pytest.raises(TypeError, match=dtype[:8]):
