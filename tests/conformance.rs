@@ -139,4 +139,6 @@ macro_rules! families {
 }
 
 families!(activation binary control conv field graph index layers linalg loss norm reduce segment select shape);
-families!(narrow solvers special unary);
+families!(complex narrow solvers special unary);
+#[cfg(feature = "fft")]
+families!(spectral);

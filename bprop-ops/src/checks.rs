@@ -11,6 +11,11 @@ pub(crate) fn require_same_floats(inputs: &[Node]) -> Result<()> {
     require_same_dtype(inputs)
 }
 
+/// Refuses anything but floats or complex numbers of one dtype.
+pub(crate) fn require_same_field(inputs: &[Node]) -> Result<()> {
+    if inputs[0].dtype().is_complex() { require_same_dtype(inputs) } else { require_same_floats(inputs) }
+}
+
 pub(crate) fn require_same_dtype(inputs: &[Node]) -> Result<()> {
     let Some(other) = inputs.iter().find(|input| input.dtype() != inputs[0].dtype()) else { return Ok(()) };
     let (first, other) = (inputs[0].meta()?, other.meta()?);

@@ -26,6 +26,8 @@ mod segment;
 mod sequence;
 mod shape;
 mod sparse;
+#[cfg(feature = "fft")]
+mod spectral;
 mod unary;
 
 pub use activation::*;
@@ -48,6 +50,8 @@ pub use segment::*;
 pub use sequence::*;
 pub use shape::*;
 pub use sparse::*;
+#[cfg(feature = "fft")]
+pub use spectral::*;
 pub use unary::*;
 
 /// What the file of a primitive needs: the same names that a user gets from the prelude.

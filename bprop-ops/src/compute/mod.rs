@@ -4,6 +4,8 @@
 
 pub(crate) mod attention;
 pub(crate) mod conv;
+#[cfg(feature = "fft")]
+pub(crate) mod fourier;
 pub mod offered;
 pub(crate) mod pairwise;
 mod panels;

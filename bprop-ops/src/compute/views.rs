@@ -48,6 +48,15 @@ impl<'a, T> Disjoint<'a, T> {
         Self { start: slice.as_mut_ptr(), len: slice.len(), borrow: PhantomData }
     }
 
+    /// # Safety
+    /// Nothing else may use these elements while the slice lives.
+    #[inline(always)]
+    pub(super) unsafe fn slice(&self, offset: usize, len: usize) -> &'a mut [T] {
+        assert!(offset.strict_add(len) <= self.len);
+        // SAFETY: they are in bounds, and the caller has them to itself.
+        unsafe { std::slice::from_raw_parts_mut(self.start.add(offset), len) }
+    }
+
     /// A matrix that is not empty, whose rows are contiguous and start `pitch` apart, the first at `offset`.
     ///
     /// # Safety

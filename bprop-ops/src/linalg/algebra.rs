@@ -10,9 +10,13 @@ pub(super) trait Matrices {
     fn triangle(self, lower: bool, strict: bool) -> Self;
     /// The lower triangle, with half of the diagonal.
     fn lower_half(self) -> Self;
-    /// The sum with the transpose.
+    /// The conjugate transpose.
+    fn h(self) -> Self;
+    /// The quotient by real numbers, and 0 where one is 0.
+    fn over(self, divisor: Self) -> Self;
+    /// The sum with the conjugate transpose.
     fn plus_transpose(self) -> Self;
-    /// The difference from the transpose.
+    /// The difference from it.
     fn minus_transpose(self) -> Self;
     /// The first `count` columns, and the others.
     fn split_columns(self, count: usize) -> [Node; 2];
@@ -40,12 +44,21 @@ impl Matrices for Node {
         on_diagonal(self).select(self * 0.5, self.triangle(true, true))
     }
 
+    fn h(self) -> Self {
+        conjugated(self).t()
+    }
+
+    fn over(self, divisor: Self) -> Self {
+        let divided = |x: Self| x.div_no_nan(divisor);
+        if self.dtype().is_complex() { divided(self.real()).with_imag(divided(self.imag())) } else { divided(self) }
+    }
+
     fn plus_transpose(self) -> Self {
-        self + self.t()
+        self + self.h()
     }
 
     fn minus_transpose(self) -> Self {
-        self - self.t()
+        self - self.h()
     }
 
     fn split_columns(self, count: usize) -> [Node; 2] {
@@ -67,6 +80,15 @@ impl Matrices for Node {
     fn to_diagonal(self) -> Self {
         on_diagonal(self).select(self.to_row(), 0.0)
     }
+}
+
+pub(super) fn conjugated(x: Node) -> Node {
+    if x.dtype().is_complex() { x.conj() } else { x }
+}
+
+/// Real numbers in the dtype of `x`, which may be complex.
+pub(super) fn like(x: Node, real: Node) -> Node {
+    if x.dtype().is_complex() { real.with_imag(real.out_zeros()) } else { real }
 }
 
 /// The bool identity matrix whose side is the last extent of `x`.
@@ -91,5 +113,5 @@ pub(super) fn dominant_sample(leading: &[usize], side: usize) -> Tensor {
 /// orthogonal to those, and pass their own gradient on in that way.
 pub(super) fn leading_columns(basis: Node, dbasis: Node, count: usize) -> [Node; 2] {
     let [[first, others], [dfirst, dothers]] = [basis, dbasis].map(|matrix| matrix.split_columns(count));
-    [first, if others.size() == 0 { dfirst } else { dfirst - others.dot(dothers.t().dot(first)) }]
+    [first, if others.size() == 0 { dfirst } else { dfirst - others.dot(dothers.h().dot(first)) }]
 }

@@ -1,6 +1,7 @@
 //! The Cholesky factor, and systems that are given by it.
 
 use super::algebra::{Matrices, dominant_sample, identity_like};
+use super::complex::{embedded, extracted, with_real_diagonal};
 use super::routines::{for_each_matrix, square_stack, triangular};
 use super::solve::{infer_solution, substitute};
 use crate::checks::provided;
@@ -10,6 +11,7 @@ use crate::prelude::*;
 /// The lower triangular `l` with a positive diagonal and `l · lᵀ = x`, for each matrix of floats in the last two axes.
 ///
 /// It factors the symmetric part of `x`, so the gradient is symmetric. One that is not positive definite is an error.
+/// For complex numbers, each transpose is the conjugate one.
 #[primitive(inputs(x), batch(stack(x)))]
 pub struct Cholesky {
     /// Whether the result is `lᵀ`.
@@ -27,6 +29,12 @@ impl Cholesky {
         for_each_matrix(&[&x], &mut [&mut y], &|x| Ok(vec![triangular::cholesky(&x[0], self.upper)?]))
     }
 
+    #[complex]
+    fn of_complex(&self, x: Node) -> Result<Node> {
+        square_stack(&x.meta()?)?;
+        Ok(with_real_diagonal(extracted(self.call(embedded(x)?))))
+    }
+
     fn samples() -> Vec<Sample> {
         [false, true].map(|upper| Sample::new(Self { upper }, dominant_sample(&[2], 3))).into()
     }
@@ -38,9 +46,9 @@ fn cholesky(upper: bool, out: Node, dout: Node) -> Grads {
 }
 
 fn through_factor(upper: bool, out: Node, dout: Node) -> Node {
-    let (l, dl) = if upper { (out.t(), dout.t()) } else { (out, dout) };
+    let (l, dl) = if upper { (out.h(), dout.h()) } else { (out, dout) };
     let divide = |rhs| substitute(out, !upper, !upper, rhs);
-    divide(divide(l.t().dot(dl).lower_half()).t()).plus_transpose() * 0.5
+    divide(divide(l.h().dot(dl).lower_half()).h()).plus_transpose() * 0.5
 }
 
 /// The lower factor of `Cholesky`, and for each matrix whether it is positive definite.

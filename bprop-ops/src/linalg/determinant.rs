@@ -1,6 +1,7 @@
 //! Determinants.
 
 use super::algebra::{Matrices, dominant_sample, on_diagonal};
+use super::complex::{Routine, by_routine};
 use super::routines::cofactor::{cofactors, term_count};
 use super::routines::lu::Lu;
 use super::routines::{for_each_matrix, scalar, square_stack};
@@ -25,6 +26,11 @@ impl MatrixDeterminant {
         for_each_matrix(&[&x], &mut [&mut y], &|mut x| Ok(vec![scalar(Lu::new(x.remove(0)).determinant())]))
     }
 
+    #[complex]
+    fn of_complex(x: Node) -> Result<Vec<Node>> {
+        by_routine(Routine::Determinant, &[x], 0)
+    }
+
     fn samples() -> Vec<Sample> {
         [Sample::floats([2, 3, 3]), singular_sample()].map(|x| Sample::new(Self, x)).into()
     }
@@ -47,6 +53,11 @@ impl MatrixCofactors {
 
     fn kernel<T: Real>(x: In<T>, mut y: Unfilled<T>) -> Result<()> {
         for_each_matrix(&[&x], &mut [&mut y], &|x| Ok(vec![cofactors(&x[0], &[])?]))
+    }
+
+    #[complex]
+    fn of_complex(x: Node) -> Result<Vec<Node>> {
+        by_routine(Routine::Cofactors, &[x], 0)
     }
 
     fn samples() -> Vec<Sample> {
@@ -78,6 +89,12 @@ impl MatrixCofactorsGrad {
     fn kernel<T: Real>(x: In<T>, dy: In<T>, directions: Vec<In<T>>, mut y: Unfilled<T>) -> Result<()> {
         let inputs: Vec<&In<T>> = [&x, &dy].into_iter().chain(&directions).collect();
         for_each_matrix(&inputs, &mut [&mut y], &|all| Ok(vec![cofactors(&all[0], &all[1..])?]))
+    }
+
+    #[complex]
+    fn of_complex(x: Node, dy: Node, directions: &[Node]) -> Result<Vec<Node>> {
+        Self::infer(&x.meta()?, &dy.meta()?, &directions.iter().map(Node::meta).collect::<Result<Vec<_>>>()?)?;
+        by_routine(Routine::Cofactors, &[&[x, dy], directions].concat(), 0)
     }
 
     fn samples() -> Vec<Sample> {

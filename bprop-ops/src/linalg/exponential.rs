@@ -1,6 +1,7 @@
 //! The matrix exponential.
 
-use super::algebra::Matrices;
+use super::algebra::{Matrices, like};
+use super::complex::{embedded, extracted};
 use super::routines::exponential::exponential;
 use super::routines::{for_each_matrix, square_stack};
 use crate::prelude::*;
@@ -25,6 +26,12 @@ impl MatrixExp {
         derivative(x, dx)
     }
 
+    #[complex]
+    fn of_complex(x: Node) -> Result<Node> {
+        square_stack(&x.meta()?)?;
+        Ok(extracted(embedded(x)?.matrix_exp()))
+    }
+
     fn samples() -> Vec<Sample> {
         vec![Sample::new(Self, Sample::floats([2, 3, 3]))]
     }
@@ -38,7 +45,7 @@ fn matrix_exp(x: Node, dout: Node) -> Grads {
 /// The derivative along `direction` is the upper right block of the exponential of `[[x, direction], [0, x]]`.
 fn derivative(x: Node, direction: Node) -> Node {
     // A long direction would cost squarings, and with them digits.
-    let length = direction.abs().sum_keeping([-2, -1]).maximum(1.0).minimum(1e30).stop_gradient();
+    let length = like(x, direction.abs().sum_keeping([-2, -1]).maximum(1.0).minimum(1e30).stop_gradient());
     let beside = |left, right| Concat { axis: -1 }.call([left, right]);
     let blocks: Node = Concat { axis: -2 }.call([beside(x, direction / length), beside(x.out_zeros(), x)]);
     let side = x.shape()[x.rank() - 1];

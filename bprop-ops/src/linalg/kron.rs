@@ -1,6 +1,6 @@
 //! The Kronecker product.
 
-use crate::checks::require_same_floats;
+use crate::checks::require_same_field;
 use crate::prelude::*;
 
 /// The Kronecker product of floats of any ranks: a block like `y` for each element of `x`, times that element.
@@ -12,7 +12,7 @@ pub struct Kron;
 #[forward]
 impl Kron {
     fn compose(x: Node, y: Node) -> Result<Node> {
-        require_same_floats(&[x, y])?;
+        require_same_field(&[x, y])?;
         let rank = x.rank().max(y.rank());
         let [outer, inner] = [x, y].map(|side| [&vec![1; rank - side.rank()], &side.shape()[..]].concat());
         let x = x.reshape(outer.iter().flat_map(|&extent| [extent, 1]).collect::<Shape>());

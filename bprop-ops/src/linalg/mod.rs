@@ -2,6 +2,7 @@
 
 mod algebra;
 mod cholesky;
+mod complex;
 mod cross;
 mod determinant;
 mod diagonals;

@@ -2,7 +2,8 @@
 
 use bprop::Input;
 
-use super::algebra::{Matrices, dominant_sample};
+use super::algebra::{Matrices, conjugated, dominant_sample, on_diagonal};
+use super::complex::{embedded, extracted, joined_rows, parted_rows};
 use super::routines::lu::Lu;
 use super::routines::triangular::Triangle;
 use super::routines::{for_each_matrix, square_stack, tiny};
@@ -15,7 +16,7 @@ use crate::prelude::*;
 /// vectors, `[..., n]`.
 #[primitive(inputs(matrix, rhs), linear(rhs), batch(stack(matrix, rhs), with = with_one_matrix), methods())]
 pub struct MatrixSolve {
-    /// Whether the system is that of the transposed matrix.
+    /// Whether the system is that of the conjugate transpose.
     #[default(false)]
     pub adjoint: bool,
 }
@@ -58,6 +59,12 @@ impl MatrixSolve {
         })
     }
 
+    #[complex]
+    fn of_complex(&self, matrix: Node, rhs: Node) -> Result<Node> {
+        Self::infer(&matrix.meta()?, &rhs.meta()?)?;
+        Ok(joined_rows(self.call((embedded(matrix)?, parted_rows(rhs)))))
+    }
+
     fn samples() -> Vec<Sample> {
         let sample = |adjoint| Sample::new(Self { adjoint }, (dominant_sample(&[2], 3), Sample::floats([2, 3, 2])));
         [false, true].map(sample).into()
@@ -85,7 +92,7 @@ fn matrix_solve(matrix: Node, adjoint: bool, out: Node, dout: Node) -> Grads {
 /// diagonal gives infinities or NaN.
 #[primitive(inputs(a, b), linear(b), batch(stack(a, b), with = with_one_matrix), methods(solve_triangular(lower)))]
 pub struct SolveTriangular {
-    /// 0 for the system of `t`, and 1 or 2 for that of its transpose.
+    /// 0 for the system of `t`, 1 for that of its transpose, and 2 for that of its conjugate transpose.
     #[default(0)]
     pub trans: i64,
     /// Whether `t` is the lower triangle, and not the upper.
@@ -111,6 +118,17 @@ impl SolveTriangular {
         })
     }
 
+    #[complex]
+    fn of_complex(&self, a: Node, b: Node) -> Result<Node> {
+        self.infer(&a.meta()?, &b.meta()?)?;
+        let (t, rhs) = ([a, a.t(), a.h()][self.trans as usize], if b.rank() < a.rank() { b.to_column() } else { b });
+        // Only with a real diagonal is the matrix of blocks triangular too.
+        let pivots = t.diagonal(0, -2, -1).to_column();
+        let [t, rhs] = [t, rhs].map(|side| if self.unit_diagonal { side } else { side / pivots });
+        let real = Self { trans: 0, lower: self.lower == (self.trans == 0), unit_diagonal: true };
+        Ok(joined_rows(real.call((embedded(on_diagonal(t).select(1.0, t))?, parted_rows(rhs)))).reshape(b.shape()))
+    }
+
     fn samples() -> Vec<Sample> {
         let sample = |trans, lower, unit_diagonal, b: &[usize]| {
             Sample::new(Self { trans, lower, unit_diagonal }, (dominant_sample(&[2], 3), Sample::floats(b)))
@@ -121,9 +139,11 @@ impl SolveTriangular {
 
 #[bprop("SolveTriangular", complex)]
 fn solve_triangular(a: Node, trans: i64, lower: bool, unit_diagonal: bool, out: Node, dout: Node) -> Grads {
-    let b = SolveTriangular { trans: (trans == 0).into(), lower, unit_diagonal }.call((a, dout));
+    // The transpose is the adjoint of the conjugate.
+    let own = |x: Node| if trans == 1 { conjugated(x) } else { x };
+    let b = SolveTriangular { trans: adjoint_if(trans == 0, a), lower, unit_diagonal }.call((own(a), dout));
     let columns = |y: Node| if y.rank() < a.rank() { y.to_column() } else { y };
-    Grads { a: system_gradient(columns(out), columns(b), trans != 0).triangle(lower, unit_diagonal), b }
+    Grads { a: own(system_gradient(columns(out), columns(b), trans != 0)).triangle(lower, unit_diagonal), b }
 }
 
 /// The inverse of each square matrix of floats in the last two axes.
@@ -131,7 +151,7 @@ fn solve_triangular(a: Node, trans: i64, lower: bool, unit_diagonal: bool, out: 
 /// A singular matrix, one that leaves a pivot of exactly zero, is an error.
 #[primitive(inputs(x), batch(stack(x)), methods(inverse()))]
 pub struct MatrixInverse {
-    /// Whether the result is transposed.
+    /// Whether the result is transposed and conjugated.
     #[default(false)]
     pub adjoint: bool,
 }
@@ -146,6 +166,12 @@ impl MatrixInverse {
         for_each_matrix(&[&x], &mut [&mut y], &|mut x| Ok(vec![Lu::new(x.remove(0)).inverse(self.adjoint)?]))
     }
 
+    #[complex]
+    fn of_complex(&self, x: Node) -> Result<Node> {
+        square_stack(&x.meta()?)?;
+        Ok(extracted(self.call(embedded(x)?)))
+    }
+
     fn samples() -> Vec<Sample> {
         [false, true].map(|adjoint| Sample::new(Self { adjoint }, dominant_sample(&[2], 3))).into()
     }
@@ -153,12 +179,12 @@ impl MatrixInverse {
 
 #[bprop("MatrixInverse", complex)]
 fn matrix_inverse(adjoint: bool, out: Node, dout: Node) -> Grads {
-    Grads { x: system_gradient(out, out.t().dot(dout), adjoint) }
+    Grads { x: system_gradient(out, out.h().dot(dout), adjoint) }
 }
 
 /// The gradient of a system's matrix, from the solution and the gradient of the right-hand side.
 fn system_gradient(solution: Node, drhs: Node, transposed: bool) -> Node {
-    if transposed { solution.dot((-drhs).t()) } else { (-drhs).dot(solution.t()) }
+    if transposed { solution.dot((-drhs).h()) } else { (-drhs).dot(solution.h()) }
 }
 
 pub(super) fn infer_solution(matrix: &Abstract, rhs: &Abstract, takes_vectors: bool) -> Result<Abstract> {
@@ -168,7 +194,12 @@ pub(super) fn infer_solution(matrix: &Abstract, rhs: &Abstract, takes_vectors: b
     Ok(rhs.clone())
 }
 
-/// Solves the system of a triangle, or of its transpose.
+/// The `trans` for a triangle, or for its conjugate transpose.
+fn adjoint_if(is_adjoint: bool, triangle: Node) -> i64 {
+    i64::from(is_adjoint) << u8::from(triangle.dtype().is_complex())
+}
+
+/// Solves the system of a triangle, or of its conjugate transpose.
 pub(super) fn substitute(triangle: Node, lower: bool, transposed: bool, rhs: Node) -> Node {
-    SolveTriangular { trans: transposed.into(), lower, unit_diagonal: false }.call((triangle, rhs))
+    SolveTriangular { trans: adjoint_if(transposed, triangle), lower, unit_diagonal: false }.call((triangle, rhs))
 }

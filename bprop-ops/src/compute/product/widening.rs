@@ -39,8 +39,7 @@ impl Products<'_> {
         let (c, [a, b], row) = (Disjoint::new(c), factors.map(reader), row.unwrap_or_default());
         let write = |start: usize, sums: &[f32]| {
             // SAFETY: each element of the result is in one row of one task.
-            let place = unsafe { c.matrix(start, (1, sums.len()), sums.len()) };
-            T::round(sums, place.into_slice().unwrap_or_default());
+            T::round(sums, unsafe { c.slice(start, sums.len()) });
         };
         with_scratch(row.len(), |wide| {
             T::widen(row, wide);

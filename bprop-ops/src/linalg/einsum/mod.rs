@@ -5,7 +5,7 @@ mod order;
 
 use equation::{Equation, Label, Labels, set_of};
 
-use crate::checks::require_same_floats;
+use crate::checks::require_same_field;
 use crate::prelude::*;
 
 /// The sum of products that an equation such as `"bij,bjk->bik"` describes, for one or more tensors of floats.
@@ -26,7 +26,7 @@ pub struct Einsum {
 impl Einsum {
     fn compose(&self, xs: &[Node]) -> Result<Node> {
         let equation = Equation::parse(&self.equation, &xs.iter().map(Node::shape).collect::<Vec<_>>())?;
-        require_same_floats(xs)?;
+        require_same_field(xs)?;
         let mut factors: Vec<Factor> =
             xs.iter().zip(&equation.inputs).map(|(&x, labels)| Factor::new(x, labels)).collect();
         let wanted = |others: &[Factor]| others.iter().fold(set_of(&equation.output), |all, other| all | other.set());

@@ -11,6 +11,7 @@ mod range;
 mod spectral;
 pub(super) mod tiny;
 pub(super) mod triangular;
+pub(super) mod unitary;
 
 use std::sync::OnceLock;
 

@@ -15,7 +15,7 @@ use crate::compute::scratch::collected;
 use crate::prelude::*;
 
 /// Entries whose magnitudes agree this closely count as tied, so that rounding does not choose a sign.
-const TIE: f64 = 1.0 - 1e-12;
+pub(super) const TIE: f64 = 1.0 - 1e-12;
 
 /// The eigenvalues of the symmetric matrix that one triangle defines, and then the eigenvectors if they are wanted.
 pub(in crate::linalg) fn eigen(x: &Matrix, lower: bool, with_vectors: bool) -> Result<Vec<Matrix>> {
@@ -82,11 +82,11 @@ fn normalize(x: &mut Matrix) -> Result<f64> {
     Ok(unit)
 }
 
-fn unit_of(largest: f64) -> f64 {
+pub(super) fn unit_of(largest: f64) -> f64 {
     libm::scalbn(1.0, exponent(largest).unwrap_or(0).clamp(-1000, 1000))
 }
 
-fn require_finite(x: &Matrix) -> Result<()> {
+pub(super) fn require_finite(x: &Matrix) -> Result<()> {
     ensure!(x.is_all_finite(), Value, "a matrix holds an infinity or NaN");
     Ok(())
 }

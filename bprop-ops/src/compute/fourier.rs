@@ -1,0 +1,219 @@
+//! Fourier transforms of many lines, by the library's plans and on our own threads.
+
+use std::cell::RefCell;
+use std::sync::{Arc, OnceLock};
+use std::thread::LocalKey;
+
+use bprop_core::kernel::parallel;
+use bprop_core::num_complex::Complex;
+use bprop_core::{Element, Error, Real, Result, Shape};
+use realfft::{FftError, RealFftPlanner};
+use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
+
+use super::scratch::{reserved, with_scratch};
+use super::views::Disjoint;
+
+/// The elements that repay a task for another thread.
+const PIECE: usize = 1 << 13;
+/// The lines along an outer axis that are gathered together: whole cache lines of their elements.
+const BAND: usize = 16;
+/// The rows of such a band that are moved at a time.
+const GROUP: usize = 4;
+/// With fewer signals than this, threads share each one. With more, each stays in one thread's cache for all its axes.
+const LONG_BATCH: usize = 4;
+/// The lengths whose plans a thread keeps.
+const MOST_LENGTHS: usize = 64;
+
+/// The library's planners, each of which keeps its plans.
+pub(crate) struct Planners<T: FftNum> {
+    complex: FftPlanner<T>,
+    real: RealFftPlanner<T>,
+    lengths: Vec<usize>,
+}
+
+impl<T: FftNum> Planners<T> {
+    #[inline(never)]
+    fn new() -> Self {
+        Self { complex: FftPlanner::new(), real: RealFftPlanner::new(), lengths: Vec::new() }
+    }
+}
+
+/// A float that the library transforms.
+pub(crate) trait Precision: Real + FftNum {
+    fn planners() -> &'static LocalKey<RefCell<Planners<Self>>>;
+}
+
+macro_rules! precision {
+    ($($ty:ty)*) => {$(
+        impl Precision for $ty {
+            fn planners() -> &'static LocalKey<RefCell<Planners<Self>>> {
+                thread_local!(static PLANNERS: RefCell<Planners<$ty>> = RefCell::new(Planners::new()));
+                &PLANNERS
+            }
+        }
+    )*};
+}
+precision!(f32 f64);
+
+fn planned<T: Precision, P>(length: usize, plan: impl FnOnce(&mut Planners<T>) -> P) -> Result<P> {
+    T::planners().with_borrow_mut(|planners| {
+        if !planners.lengths.contains(&length) {
+            // The library aborts the process without room for its tables, which are largest for a prime length.
+            drop(std::hint::black_box(reserved::<Complex<T>>(length.saturating_mul(8))?));
+            if planners.lengths.len() == MOST_LENGTHS {
+                *planners = Planners::new();
+            }
+            planners.lengths.push(length);
+        }
+        Ok(plan(planners))
+    })
+}
+
+/// Lends `body` two buffers of stale values.
+fn with_buffers<T: Precision>(lengths: [usize; 2], body: &mut dyn FnMut(&mut [Complex<T>], &mut [Complex<T>])) {
+    with_scratch(2 * (lengths[0] + lengths[1]), |parts: &mut [T]| {
+        // SAFETY: a complex number is two parts, and as aligned as one.
+        let (first, second) = unsafe { parts.align_to_mut().1 }.split_at_mut(lengths[0]);
+        body(first, second);
+    });
+}
+
+#[inline(never)]
+fn copy_scaled<T: Precision>(from: &[Complex<T>], to: &mut [Complex<T>], scale: f64) {
+    let factor = <T as Element>::of(scale);
+    if scale == 1.0 {
+        to.copy_from_slice(from)
+    } else {
+        to.iter_mut().zip(from).for_each(|(to, from)| *to = from * factor)
+    }
+}
+
+/// Writes `scale` times the transform of `x` along distinct `axes`, of which there is at least one.
+pub(crate) fn transform<T: Precision>(
+    (x, y): (&[Complex<T>], &mut [Complex<T>]),
+    (shape, axes): (&Shape, &[usize]),
+    is_inverse: bool,
+    scale: f64,
+) -> Result<()> {
+    if y.is_empty() {
+        return Ok(());
+    }
+    let direction = if is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
+    let mut passes = Vec::<(Arc<dyn Fft<T>>, usize)>::new();
+    for axis in (0..shape.len()).rev().filter(|axis| axes.contains(axis)) {
+        let (_, length, inner) = shape.around(axis);
+        passes.push((planned(length, |planners| planners.complex.plan_fft(length, direction))?, inner));
+    }
+    let signal = passes.last().map_or(1, |(plan, inner)| plan.len() * inner);
+    let piece = if y.len() / signal < LONG_BATCH { y.len() } else { PIECE.next_multiple_of(signal) };
+    parallel(x.chunks(piece).zip(y.chunks_mut(piece)), |(x, y)| {
+        match &passes[0] {
+            (plan, 1) => along_rows(&**plan, x, y, scale),
+            _ => copy_scaled(x, y, scale),
+        }
+        for (at, (plan, inner)) in passes.iter().enumerate() {
+            if at > 0 || *inner > 1 {
+                along_columns(&**plan, y, *inner);
+            }
+        }
+    });
+    Ok(())
+}
+
+fn along_rows<T: Precision>(plan: &dyn Fft<T>, x: &[Complex<T>], y: &mut [Complex<T>], scale: f64) {
+    // So many elements stay in the first cache between the copy and the transform.
+    let (piece, near) = (PIECE.next_multiple_of(plan.len()), 1024usize.next_multiple_of(plan.len()));
+    parallel(x.chunks(piece).zip(y.chunks_mut(piece)), |(x, y)| {
+        with_buffers([plan.get_inplace_scratch_len(), 0], &mut |scratch, _| {
+            for (x, y) in x.chunks(near).zip(y.chunks_mut(near)) {
+                copy_scaled(x, y, scale);
+                plan.process_with_scratch(y, scratch);
+            }
+        });
+    });
+}
+
+/// Transforms, in place, lines whose elements lie `inner` apart.
+fn along_columns<T: Precision>(plan: &dyn Fft<T>, y: &mut [Complex<T>], inner: usize) {
+    let (length, across) = (plan.len(), inner.div_ceil(BAND));
+    // Lines that are a power of two apart would compete for places in the cache.
+    let pitch = (length.div_ceil(8) | 1) * 8;
+    let (bands, each, y) = (y.len() / length / inner * across, PIECE.div_ceil(length * BAND), Disjoint::new(y));
+    parallel((0..bands).step_by(each), |first| {
+        with_buffers([pitch * BAND.min(inner), plan.get_inplace_scratch_len()], &mut |lines, scratch| {
+            for band in first..bands.min(first + each) {
+                let left = band % across * BAND;
+                let (start, width) = (band / across * length * inner + left, BAND.min(inner - left));
+                // SAFETY: each band is one task's, which takes each row once at a time.
+                let row = |at: usize| unsafe { y.slice(start + at * inner, width) };
+                let lines = &mut lines[..pitch * width];
+                exchange(lines, pitch, length, row, |line, row| *line = *row);
+                lines.chunks_exact_mut(pitch).for_each(|line| plan.process_with_scratch(&mut line[..length], scratch));
+                exchange(lines, pitch, length, row, |line, row| *row = *line);
+            }
+        });
+    });
+}
+
+/// Pairs element `i` of line `j` with element `j` of row `i`.
+#[inline(always)]
+fn exchange<'a, C: 'a>(
+    lines: &mut [C],
+    pitch: usize,
+    length: usize,
+    row: impl Fn(usize) -> &'a mut [C],
+    pair: impl Fn(&mut C, &mut C),
+) {
+    let whole = length / GROUP * GROUP;
+    for top in (0..whole).step_by(GROUP) {
+        let mut rows: [_; GROUP] = std::array::from_fn(|at| row(top + at));
+        for column in 0..rows[0].len() {
+            let line = &mut lines[column * pitch + top..][..GROUP];
+            line.iter_mut().zip(&mut rows).for_each(|(line, row)| pair(line, &mut row[column]));
+        }
+    }
+    for top in whole..length {
+        row(top).iter_mut().enumerate().for_each(|(column, row)| pair(&mut lines[column * pitch + top], row));
+    }
+}
+
+/// Runs `each` on every line of `x` and that of `y`, with two buffers.
+fn for_each_line<T: Precision, A: Sync, B: Send>(
+    (x, y): (&[A], &mut [B]),
+    [from, to]: [usize; 2],
+    buffers: [usize; 2],
+    each: impl Fn(&[A], &mut [B], &mut [Complex<T>], &mut [Complex<T>]) -> Result<(), FftError> + Sync,
+) -> Result<()> {
+    let (lines, failure) = (PIECE.div_ceil(from), OnceLock::new());
+    parallel(x.chunks(lines * from).zip(y.chunks_mut(lines * to)), |(x, y)| {
+        with_buffers(buffers, &mut |copy, scratch| {
+            let all = x.chunks_exact(from).zip(y.chunks_exact_mut(to)).try_for_each(|(x, y)| each(x, y, copy, scratch));
+            all.unwrap_or_else(|error| _ = failure.set(error));
+        });
+    });
+    failure.into_inner().map_or(Ok(()), |error| Err(Error::caused_by(error)))
+}
+
+/// Writes `scale` times the first `n / 2 + 1` entries of the transform of each real line of length `n`.
+pub(crate) fn of_real<T: Precision>(x: &[T], y: &mut [Complex<T>], n: usize, scale: f64) -> Result<()> {
+    let (plan, scale) = (planned(n, |planners| planners.real.plan_fft_forward(n))?, <T as Element>::of(scale));
+    for_each_line::<T, _, _>((x, y), [n, n / 2 + 1], [n.div_ceil(2), plan.get_scratch_len()], |x, y, copy, scratch| {
+        // SAFETY: a complex number is two parts, and as aligned as one.
+        let copy = &mut unsafe { copy.align_to_mut::<T>().1 }[..n];
+        copy.iter_mut().zip(x).for_each(|(copy, &x)| *copy = x * scale);
+        plan.process_with_scratch(copy, y, scratch)
+    })
+}
+
+/// Writes `scale` times the inverse transform, of length `n`, of each spectrum of which `x` has the first half.
+pub(crate) fn to_real<T: Precision>(x: &[Complex<T>], y: &mut [T], n: usize, scale: f64) -> Result<()> {
+    let (plan, half) = (planned(n, |planners| planners.real.plan_fft_inverse(n))?, n / 2 + 1);
+    for_each_line::<T, _, _>((x, y), [half, n], [half, plan.get_scratch_len()], |x, y, copy, scratch| {
+        copy_scaled(x, copy, scale);
+        // These entries are their own conjugates.
+        for at in [0, if n.is_multiple_of(2) { n / 2 } else { 0 }] {
+            copy[at].im = <T as Element>::ZERO;
+        }
+        plan.process_with_scratch(copy, y, scratch)
+    })
+}
