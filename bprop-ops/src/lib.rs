@@ -9,6 +9,7 @@ mod batching;
 mod binary;
 mod checks;
 mod collective;
+mod complex;
 mod compute;
 mod conv;
 mod effects;
@@ -25,11 +26,14 @@ mod segment;
 mod sequence;
 mod shape;
 mod sparse;
+#[cfg(feature = "fft")]
+mod spectral;
 mod unary;
 
 pub use activation::*;
 pub use binary::*;
 pub use collective::*;
+pub use complex::*;
 #[doc(hidden)]
 pub use compute::offered as __kernel;
 pub use conv::*;
@@ -46,6 +50,8 @@ pub use segment::*;
 pub use sequence::*;
 pub use shape::*;
 pub use sparse::*;
+#[cfg(feature = "fft")]
+pub use spectral::*;
 pub use unary::*;
 
 /// What the file of a primitive needs: the same names that a user gets from the prelude.

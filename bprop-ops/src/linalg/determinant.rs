@@ -1,6 +1,7 @@
 //! Determinants.
 
 use super::algebra::{Matrices, dominant_sample, on_diagonal};
+use super::complex::{Routine, by_routine};
 use super::routines::cofactor::{cofactors, term_count};
 use super::routines::lu::Lu;
 use super::routines::{for_each_matrix, scalar, square_stack};
@@ -25,12 +26,17 @@ impl MatrixDeterminant {
         for_each_matrix(&[&x], &mut [&mut y], &|mut x| Ok(vec![scalar(Lu::new(x.remove(0)).determinant())]))
     }
 
+    #[complex]
+    fn of_complex(x: Node) -> Result<Vec<Node>> {
+        by_routine(Routine::Determinant, &[x], 0)
+    }
+
     fn samples() -> Vec<Sample> {
         [Sample::floats([2, 3, 3]), singular_sample()].map(|x| Sample::new(Self, x)).into()
     }
 }
 
-#[bprop("MatrixDeterminant")]
+#[bprop("MatrixDeterminant", holomorphic)]
 fn matrix_determinant(x: Node, dout: Node) -> Grads {
     Grads { x: dout.to_entry() * x.cofactors() }
 }
@@ -49,12 +55,17 @@ impl MatrixCofactors {
         for_each_matrix(&[&x], &mut [&mut y], &|x| Ok(vec![cofactors(&x[0], &[])?]))
     }
 
+    #[complex]
+    fn of_complex(x: Node) -> Result<Vec<Node>> {
+        by_routine(Routine::Cofactors, &[x], 0)
+    }
+
     fn samples() -> Vec<Sample> {
         [Sample::floats([4, 4]), singular_sample()].map(|x| Sample::new(Self, x)).into()
     }
 }
 
-#[bprop("MatrixCofactors")]
+#[bprop("MatrixCofactors", holomorphic)]
 fn matrix_cofactors(x: Node, dout: Node) -> Grads {
     Grads { x: MatrixCofactorsGrad.call((x, dout, Vec::<Node>::new())) }
 }
@@ -80,13 +91,19 @@ impl MatrixCofactorsGrad {
         for_each_matrix(&inputs, &mut [&mut y], &|all| Ok(vec![cofactors(&all[0], &all[1..])?]))
     }
 
+    #[complex]
+    fn of_complex(x: Node, dy: Node, directions: &[Node]) -> Result<Vec<Node>> {
+        Self::infer(&x.meta()?, &dy.meta()?, &directions.iter().map(Node::meta).collect::<Result<Vec<_>>>()?)?;
+        by_routine(Routine::Cofactors, &[&[x, dy], directions].concat(), 0)
+    }
+
     fn samples() -> Vec<Sample> {
         let matrix = || Sample::floats([4, 4]);
         vec![Sample::new(Self, (matrix(), matrix(), [matrix()]))]
     }
 }
 
-#[bprop("MatrixCofactorsGrad")]
+#[bprop("MatrixCofactorsGrad", holomorphic)]
 fn matrix_cofactors_grad(x: Node, dy: Node, directions: &[Node], dout: Node) -> Grads {
     let along = |parts: &[&[Node]]| MatrixCofactorsGrad.call((x, dout, parts.concat()));
     let others = (0..directions.len()).map(|i| along(&[&[dy], &directions[..i], &directions[i + 1..]]));

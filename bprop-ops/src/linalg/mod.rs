@@ -2,6 +2,7 @@
 
 mod algebra;
 mod cholesky;
+mod complex;
 mod cross;
 mod determinant;
 mod diagonals;
@@ -11,6 +12,7 @@ mod eigen;
 mod einsum;
 mod elimination;
 mod exponential;
+mod half_product;
 mod kron;
 mod pairs;
 mod power;

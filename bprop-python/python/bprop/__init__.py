@@ -10,6 +10,8 @@ from . import train as train
 from . import tree as tree
 from ._batching import vmap as vmap
 from ._check import check
+from ._complex import holomorphic as holomorphic
+from ._complex import takes_complex as takes_complex
 from ._control import cond, scan, while_loop
 from ._custom import custom_gradient
 from ._dlpack import from_dlpack as from_dlpack

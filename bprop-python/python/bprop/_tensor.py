@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from ._arrays import NUMPY_NAMES, from_array, to_array, to_attribute, to_numpy_dtype
+from ._arrays import COMPLEX, DIFFERENTIABLE, FLOATS, NUMPY_NAMES, from_array, to_array, to_attribute, to_numpy_dtype
 from ._methods import Methods, module
 from ._native import Declaration, Shortcut, Value, copy_to_capsule, exact, set_tensor_class, share_in_capsule, slicing
 
@@ -23,8 +23,8 @@ Axes = int | Sequence[int] | None
 Operator = Callable[[Any, Any], "Tensor"]
 
 DLPACK_CPU = (1, 0)
-_FLOATS = ("f32", "f64")
-_NUMBERS = (*_FLOATS, "i32", "i64")
+_INEXACT = tuple(DIFFERENTIABLE)
+_NUMBERS = (*_INEXACT, "i32", "i64")
 
 # What stands behind the operators that always give a tensor, by the names of NumPy's ufuncs.
 OPERATORS: dict[str, Operator] = {}
@@ -96,16 +96,18 @@ def _fit(a: Any, b: Any, dtypes: Sequence[str]) -> bool:
 
 def _can_take(item: Any, dtype: str | None) -> bool:
     if isinstance(item, Tensor):
-        return type(item) is not Number or dtype in _FLOATS or (dtype != "bool" and item._value.dtype[0] == "i")
+        if type(item) is not Number or item._value.dtype[0] == "i":
+            return type(item) is not Number or dtype != "bool"
+        return dtype in (COMPLEX if item._value.dtype in COMPLEX else _INEXACT)
     if isinstance(item, bool | complex) or dtype == "bool":
         return isinstance(item, bool) and dtype == "bool"
     limit = 2**31 if dtype == "i32" else 2**63
-    return dtype in _FLOATS or (-limit <= item < limit and item == int(item))
+    return dtype in _INEXACT or (-limit <= item < limit and item == int(item))
 
 
 _power, _reflected_power = _operators("power", "Pow")
-_SUM, _MEAN = shortcut("ReduceSum", _FLOATS), shortcut("ReduceMean", _FLOATS)
-_SLICE, _PRODUCT = shortcut("StridedSlice", list(NUMPY_NAMES)), shortcut("MatMul", _FLOATS)
+_SUM, _MEAN = shortcut("ReduceSum", _INEXACT), shortcut("ReduceMean", _INEXACT)
+_SLICE, _PRODUCT = shortcut("StridedSlice", list(NUMPY_NAMES)), shortcut("MatMul", _INEXACT)
 _NEGATIVE = shortcut("Neg", _NUMBERS)
 
 
@@ -179,7 +181,7 @@ class Tensor(Methods):
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
         """The elements in another dtype. A tensor never changes, so a copy cannot be told from the tensor itself."""
-        if self._value.known_dtype in ("c64", "c128"):
+        if self._value.known_dtype in COMPLEX:
             return Tensor(module("numpy").astype(self, dtype))
         return call("Cast", self, dtype)
 
@@ -212,7 +214,7 @@ class Tensor(Methods):
         # No axes mean all of them to the primitive, and none to NumPy.
         if isinstance(axis, Sequence) and not axis:
             return x
-        if x._value.known_dtype not in (None, *(_NUMBERS if function == "sum" else _FLOATS)):
+        if x._value.known_dtype not in (None, *(_NUMBERS if function == "sum" else _INEXACT)):
             return Tensor(getattr(module("numpy"), function)(x, axis, dtype, keepdims=keepdims))
         axis = () if axis is None else axis
         result = call(name, x, axis, keepdims)
@@ -400,7 +402,7 @@ def _matmul(a: Any, b: Any) -> Tensor:
     a, b = (side if isinstance(side, Tensor) else Tensor(side) for side in (a, b))
     if a._value.rank == b._value.rank == 2 and (result := _PRODUCT(a, b)) is not None:
         return result
-    return matrix_product(a, b) if _fit(a, b, _FLOATS) else module("numpy").matmul(a, b)
+    return matrix_product(a, b) if _fit(a, b, _INEXACT) else module("numpy").matmul(a, b)
 
 
 OPERATORS["matmul"] = _matmul
@@ -432,7 +434,7 @@ def is_number(item: object) -> bool:
 def converted(number: Tensor, dtype: str | None) -> Value:
     """The value of a `Number` in `dtype`, if it fits that."""
     own = number._value.dtype
-    fits = dtype is not None and dtype != own and dtype[0] in ("f", own[0])
+    fits = dtype is not None and dtype != own and (dtype[0] == own[0] or dtype in (COMPLEX if own in COMPLEX else DIFFERENTIABLE))
     return call("Cast", wrap(number._value), dtype)._value if fits else number._value
 
 
@@ -440,9 +442,9 @@ def unwrap(item: Any, like: Value | None = None) -> Value:
     """The native value of a tensor, an array or a number. A number takes the dtype of `like`, if it fits that."""
     if isinstance(item, Tensor):
         return converted(item, like.known_dtype) if like is not None and type(item) is Number else item._value
-    if like is not None and is_number(item) and like.dtype[0] == "f":
+    if like is not None and is_number(item) and like.dtype in DIFFERENTIABLE:
         return converted(wrap(Value.from_float(item)), like.dtype)
-    return from_array(item, like.dtype if like is not None and type(item) is int and like.dtype[0] == "i" else None)
+    return from_array(item, like.dtype if like is not None and type(item) is int and like.dtype[0] in "iu" else None)
 
 
 class Primitive:
@@ -491,6 +493,7 @@ class Primitive:
 
     def _apply_to_numbers(self, inputs: Sequence[Any], constants: Sequence[Any], keywords: dict[str, Any]) -> Any:
         """Give each `Number` among the inputs a dtype. Where no tensor lends one, the results are numbers too."""
+        inputs = [wrap(from_array(item), Number) if type(item) is complex else item for item in inputs]
         pairs = list(zip(inputs, self.value_inputs, strict=False))
         operands = [x for item, is_value in pairs if is_value for x in _members(item) if x is not None]
         own = sorted((x._value.dtype for x in operands if isinstance(x, Number)), reverse=True)
@@ -498,11 +501,11 @@ class Primitive:
         lent = [dtype for dtype in lent if dtype != "bool"]
         wanted = ["f64"] if not lent and (self.name == "Div" or float in map(type, operands)) else []
         # A float comes before an integer, a tensor's before a number's, and the wider of two numbers' first.
-        dtype = next(iter([dtype for dtype in (*lent, *own, *wanted) if dtype in ("f32", "f64")] + lent), None)
+        dtype = next(iter([dtype for dtype in (*lent, *own, *wanted) if dtype in DIFFERENTIABLE] + lent), None)
 
         def typed(item: Any, is_value: bool) -> Any:
             if isinstance(item, Number):
-                return wrap(converted(item, dtype) if is_value or item._value.dtype[0] == "f" else item._value)
+                return wrap(converted(item, dtype) if is_value or item._value.dtype in FLOATS else item._value)
             return [typed(member, is_value) for member in item] if _holds_number(item) else item
 
         result = self.apply([*(typed(*pair) for pair in pairs), *constants], keywords)
@@ -545,7 +548,7 @@ def _is_in_mindspore_order(name: str, arguments: Sequence[Any]) -> bool:
 def native_input(item: Any, is_tuple: bool) -> object:
     if type(item) is Tensor:
         return item._value
-    if isinstance(item, Number) or (is_tuple and _holds_number(item)):
+    if isinstance(item, Number) or type(item) is complex or (is_tuple and _holds_number(item)):
         raise _MetNumber
     if isinstance(item, Tensor):
         return item._value
