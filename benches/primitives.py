@@ -234,6 +234,7 @@ def solver_calls() -> list[Call]:
         ),
         Call("Kron", torch.kron, [normal(32, 32), normal(32, 32)]),
         Call("Lu", lambda x: linalg.lu_factor(x)[0], [stack], outputs=2),
+        Call("Eig", linalg.eigvals, [stack[:4]], wrt=[]),
         Call("Pinv", linalg.pinv, [tall]),
         Call("Lstsq", lambda a, b: linalg.lstsq(a, b)[0], [tall, normal(16, 256, 8)]),
         Call("MatrixPower", lambda x: linalg.matrix_power(x, 5), [stack / 16], {"n": 5}),

@@ -265,3 +265,16 @@ with pytest.raises(TypeError, match=r"x\\.at\\[index\\]"):
 """)
     done = run("python", str(script))
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("side", [0, 1, 2, 5, 40])
+@pytest.mark.parametrize("imaginary", [0, 1j])
+def test_eig_decomposes_badly_scaled_matrices(side, imaginary):
+    rng = np.random.default_rng(side)
+    plain, scales = rng.normal(size=(3, side, side)), 2.0 ** rng.integers(-30, 30, side)
+    plain = plain + imaginary * rng.normal(size=plain.shape)
+    w, v = map(np.asarray, xp.linalg.eig(1e200 * plain * scales[:, None] / scales))
+    assert_allclose(w / 1e200, np.sort_complex(np.linalg.eigvals(plain)), atol=1e-11)
+    unscaled = v / scales[:, None] / np.linalg.norm(v / scales[:, None], axis=1, keepdims=True)
+    assert_allclose(plain @ unscaled, unscaled * w[:, None] / 1e200, atol=1e-11)
+    assert_allclose(np.linalg.norm(v, axis=1), 1)

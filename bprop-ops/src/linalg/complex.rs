@@ -6,7 +6,7 @@
 use super::algebra::{Matrices, on_diagonal};
 use super::routines::cofactor::complex_cofactors;
 use super::routines::unitary::{self, ComplexMatrix};
-use super::routines::{for_each_matrix, scalar, square_stack, stack};
+use super::routines::{for_each_matrix, general, scalar, square_stack, stack};
 use super::{Eigh, Svd};
 use crate::prelude::*;
 
@@ -64,11 +64,14 @@ pub(super) enum Routine {
     /// Of the lower triangle.
     Eigenvalues,
     Eigenvectors,
+    /// Of any square matrix.
+    Spectrum,
+    Eigensystem,
     ThinSvd,
     FullSvd,
 }
 
-/// The kernel of `MatrixDeterminant`, its derivatives, `Eigh` and `Svd` on complex matrices.
+/// The kernel of `MatrixDeterminant`, its derivatives, `Eigh` and `Svd` on complex matrices, and of `Eig`.
 ///
 /// Each complex input or output is two `f64` tensors: the real part and the imaginary one.
 #[primitive(inputs(parts..), outputs(ys..), no_grad(parts), batch(stack(parts)), methods())]
@@ -89,6 +92,8 @@ impl ComplexFactors {
             Routine::Cofactors => square_stack(x).map(|_| vec![x.clone(); 2])?,
             Routine::Eigenvalues => Eigh { compute_eigenvectors: false, lower: true }.infer(x)?,
             Routine::Eigenvectors => [Eigh::default().infer(x)?, vec![x.clone()]].concat(),
+            Routine::Spectrum => vec![x.with_shape(x.shape().without(square_stack(x)?.0.len())); 2],
+            Routine::Eigensystem => [Self { routine: Routine::Spectrum }.infer(parts)?, parts.to_vec()].concat(),
             Routine::ThinSvd | Routine::FullSvd => {
                 let (s, u, v) = Svd { full_matrices: self.routine == Routine::FullSvd, compute_uv: true }.infer(x)?;
                 vec![s, u.clone(), u, v.clone(), v]
@@ -109,6 +114,10 @@ impl ComplexFactors {
                 Routine::Eigenvalues | Routine::Eigenvectors => {
                     let (w, v) = unitary::eigen(&x(), self.routine == Routine::Eigenvectors)?;
                     [w].into_iter().chain(v.iter().flat_map(ComplexMatrix::parts)).collect()
+                }
+                Routine::Spectrum | Routine::Eigensystem => {
+                    let found = general::eigen(x(), self.routine == Routine::Eigensystem)?;
+                    found.iter().flat_map(ComplexMatrix::parts).collect()
                 }
                 Routine::ThinSvd | Routine::FullSvd => {
                     let (s, vectors) = unitary::svd(x(), self.routine == Routine::FullSvd)?;

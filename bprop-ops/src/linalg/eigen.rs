@@ -1,8 +1,9 @@
-//! Eigenvalues and eigenvectors of symmetric matrices.
+//! Eigenvalues and eigenvectors.
 
 use super::algebra::{Matrices, like};
 use super::complex::{Routine, by_routine, turns, with_fixed_phases};
 use super::routines::{for_each_matrix, orthogonal, square_stack};
+use crate::checks::require_same_field;
 use crate::prelude::*;
 
 /// The ascending eigenvalues `w`, and the unit eigenvectors as the columns of `v`, of each symmetric matrix of finite
@@ -57,4 +58,41 @@ fn eigh(x: Node, lower: bool, out: Many<Node>, dout: Many<Node>) -> Grads {
     let inner = like(x, dout[0].to_diagonal()) + v.h().dot(dv).over(w.to_row() - w.to_column());
     let folded = v.dot(inner).dot(v.h()).plus_transpose().lower_half();
     Grads { x: if lower { folded } else { folded.h() } }
+}
+
+/// The eigenvalues `w`, and the unit eigenvectors as the columns of `v`, of each square matrix of finite floats or
+/// complex numbers in the last two axes. Both are always complex.
+///
+/// `w` ascends by real and then by imaginary part, and each eigenvector's entry of largest modulus is real and positive.
+/// Derivatives need independent eigenvectors, and no gradient flows between those of equal eigenvalues.
+#[primitive(inputs(x), outputs(ys..), batch(stack(x)))]
+pub struct Eig {
+    /// Whether `v` follows `w`, which is otherwise the only output.
+    #[default(false)]
+    pub compute_v: bool,
+}
+
+#[forward]
+impl Eig {
+    fn compose(&self, x: Node) -> Result<Vec<Node>> {
+        require_same_field(&[x])?;
+        square_stack(&x.meta()?)?;
+        by_routine(if self.compute_v { Routine::Eigensystem } else { Routine::Spectrum }, &[x], 0)
+    }
+
+    fn samples() -> Vec<Sample> {
+        [false, true].map(|compute_v| Sample::new(Self { compute_v }, Sample::floats([2, 3, 3]))).into()
+    }
+}
+
+#[bprop("Eig", complex)]
+fn eig(x: Node, out: Many<Node>, dout: Many<Node>) -> Grads {
+    let [w, v] = if out.len() == 2 { out } else { Eig { compute_v: true }.call(x) }.array();
+    let dv = dout.get(1).copied().unwrap_or(v.out_zeros());
+    // What would change the length or the phase of an eigenvector passes no gradient.
+    let dv = with_fixed_phases(v, dv, turns(v, dv)) - v * like(v, (v.conj() * dv).real().sum_keeping(-2));
+    let gaps = (w.to_row() - w.to_column()).conj();
+    let inner = dout[0].to_diagonal() + gaps.equal(0.0).select(0.0, v.h().dot(dv) / gaps.equal(0.0).select(1.0, gaps));
+    let dx = MatrixSolve { adjoint: true }.call::<Node>((v, inner.dot(v.h())));
+    Grads { x: if x.dtype().is_complex() { dx } else { dx.real() } }
 }

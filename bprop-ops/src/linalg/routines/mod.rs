@@ -4,6 +4,7 @@
 
 pub(super) mod cofactor;
 pub(super) mod exponential;
+pub(super) mod general;
 pub(super) mod lu;
 mod memory;
 pub(super) mod orthogonal;

@@ -64,16 +64,16 @@ impl ComplexMatrix {
         product
     }
 
-    fn column(&self, j: usize) -> &[Complex64] {
+    pub(super) fn column(&self, j: usize) -> &[Complex64] {
         &self.entries[j * self.rows..][..self.rows]
     }
 
-    fn column_mut(&mut self, j: usize) -> &mut [Complex64] {
+    pub(super) fn column_mut(&mut self, j: usize) -> &mut [Complex64] {
         &mut self.entries[j * self.rows..][..self.rows]
     }
 
     /// Divides by a power of two near the largest entry, so that no square overflows, and returns that power.
-    fn normalize(&mut self) -> Result<f64> {
+    pub(super) fn normalize(&mut self) -> Result<f64> {
         let parts = self.parts();
         parts.iter().try_for_each(require_finite)?;
         let unit = unit_of(parts[0].norm_max().max(parts[1].norm_max()));
@@ -82,7 +82,7 @@ impl ComplexMatrix {
     }
 
     /// Makes the first entry of largest magnitude in a column real and positive, and returns the factor that did.
-    fn fix_phase(&mut self, j: usize) -> Complex64 {
+    pub(super) fn fix_phase(&mut self, j: usize) -> Complex64 {
         let column = self.column_mut(j);
         let largest = column.iter().fold(0.0, |largest, entry| entry.norm().max(largest));
         let Some(at) = column.iter().position(|entry| entry.norm() >= largest * TIE) else { return ONE };
