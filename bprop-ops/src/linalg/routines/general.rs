@@ -12,7 +12,9 @@ use crate::prelude::*;
 
 /// The eigenvalues as a column, by real and then imaginary part, and unit eigenvectors if they are wanted.
 pub(in crate::linalg) fn eigen(mut x: ComplexMatrix, with_vectors: bool) -> Result<Vec<ComplexMatrix>> {
-    let (unit, scales) = (x.normalize()?, balance(&mut x)?);
+    // The library's eigenvectors are right only if the largest entry is near 1, which balancing changes.
+    let (first_unit, scales) = (x.normalize()?, balance(&mut x)?);
+    let unit = first_unit * x.normalize()?;
     let ([a, b], side) = (x.parts(), scales.len());
     // The real matrix `[[a, -b], [b, a]]` also has the conjugate of each eigenvalue. A shift moves ours above the axis.
     let shift = if b.norm_max() == 0.0 { 0.0 } else { 1.5 * b.norm_l2() + 1.5 * a.norm_l2() };
