@@ -63,6 +63,9 @@ mod manual {
     struct Derivatives;
     #[doc = include_str!("../docs/distributed.md")]
     struct Distributed;
+    #[cfg(feature = "fft")]
+    #[doc = include_str!("../docs/dtypes.md")]
+    struct DTypes;
     #[doc = include_str!("../docs/graphs.md")]
     struct Graphs;
     #[doc = include_str!("../docs/overrides.md")]

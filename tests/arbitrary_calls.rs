@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use bprop::prelude::*;
+use bprop::v2::DTypeExt;
 use bprop::{Argument, Arity, AttributeValue, Declaration, DynPrimitive};
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -14,7 +15,10 @@ use serde_json::{Value, json};
 mod json_attribute;
 use json_attribute::attribute;
 
-const DTYPES: [DType; 5] = [DType::F32, DType::F64, DType::I32, DType::I64, DType::Bool];
+const DTYPES: [DType; 11] = {
+    use DType::*;
+    [F32, F64, I32, I64, Bool, C64, C128, F16, BF16, U8, I8]
+};
 const INTEGERS: [i64; 14] = [0, 0, 1, 1, 2, 3, 5, -1, -2, -7, 1 << 31, 1 << 40, i64::MAX, i64::MIN];
 const FLOATS: [f64; 8] = [0.0, 0.5, 1.0, -1.0, 3.0, 1e300, f64::INFINITY, f64::NAN];
 
@@ -35,8 +39,8 @@ struct Call {
 /// The reference cases of one node, by primitive.
 fn reference_calls() -> BTreeMap<String, Vec<Call>> {
     let mut calls = BTreeMap::<_, Vec<_>>::new();
-    let families =
-        "activation binary conv index layers linalg loss norm reduce segment select shape solvers special unary";
+    let families = "activation binary complex conv index layers linalg loss norm reduce segment select shape solvers \
+                    special spectral unary";
     let read =
         |family| std::fs::read_to_string(format!("{}/tests/cases/{family}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let texts: Vec<String> = families.split(' ').map(read).collect();
@@ -44,7 +48,9 @@ fn reference_calls() -> BTreeMap<String, Vec<Call>> {
         let [node] = &case["nodes"].as_array().unwrap()[..] else { continue };
         let input = |name: &Value| {
             let tensor = &case["inputs"][name.as_str()?];
-            let number = |value: &Value| value.as_f64().or(value.as_bool().map(f64::from)).unwrap_or(f64::NAN);
+            let number = |value: &Value| {
+                value.as_f64().or(value[0].as_f64()).or(value.as_bool().map(f64::from)).unwrap_or(f64::NAN)
+            };
             Some(Input {
                 dtype: DTYPES.into_iter().find(|dtype| tensor["dtype"] == dtype.name())?,
                 shape: serde_json::from_value(tensor["shape"].clone()).ok()?,
@@ -78,7 +84,7 @@ fn blind_call(rng: &mut Rng, primitive: &Declaration) -> Call {
     let shape = any_shape(rng);
     let mut call = Call::default();
     for declared in primitive.inputs() {
-        let dtype = if declared.is_differentiable() { DType::F64 } else { pick(rng, &DTYPES[1..]) };
+        let dtype = if declared.is_differentiable() { DType::F64 } else { pick(rng, &DTYPES[1..5]) };
         let input = Input {
             dtype,
             shape: if rng.u8(..4) == 0 { any_shape(rng) } else { shape.clone() },
@@ -134,7 +140,11 @@ impl Call {
         let (Some(at), extent) = (rng.choice(0..inputs.len()), pick(rng, &[0, 0, 1, 4])) else { return };
         let old = rng.choice(inputs[at].shape.clone());
         match rng.u8(..8) {
-            0 => inputs[at].dtype = pick(rng, &DTYPES),
+            0 if rng.bool() => inputs[at].dtype = pick(rng, &DTYPES),
+            0 => {
+                let (old, new) = (inputs[at].dtype, pick(rng, &DTYPES));
+                inputs.iter_mut().filter(|input| input.dtype == old).for_each(|input| input.dtype = new);
+            }
             1 => inputs[at].shape = any_shape(rng),
             2 => inputs[at].shape.iter_mut().filter(|own| Some(**own) == old).take(1).for_each(|own| *own = extent),
             3 => inputs[at].values[0] = pick(rng, &[-1.0, -9.0, 9.0, 3e9, -1e19, f64::INFINITY, f64::NAN]),
@@ -150,7 +160,7 @@ impl Call {
 
     /// The outputs, and the gradients of the float inputs.
     fn run(&self, primitive: &Declaration, tensors: &[Vec<Tensor>]) -> Result<(Vec<Tensor>, Vec<Tensor>)> {
-        let is_float = |tensor: &&Tensor| tensor.dtype().is_float();
+        let is_float = |tensor: &&Tensor| tensor.dtype().is_differentiable();
         let apply = |floats: &Vec<Tensor>| {
             let mut floats = floats.iter();
             let mut merged =
@@ -206,9 +216,12 @@ fn fault(primitive: &Declaration, call: &Call) -> Option<String> {
         }
     };
     let numbers = |results: &(Vec<Tensor>, Vec<Tensor>)| -> Vec<f64> {
-        results.tensors().into_iter().flat_map(|tensor| tensor.cast(DType::F64).to_vec::<f64>().unwrap()).collect()
+        let all = results.tensors().into_iter().flat_map(|tensor| tensor.cast(DType::C128).to_vec().unwrap());
+        all.flat_map(|z: bprop::v2::num_complex::Complex64| [z.re, z.im]).collect()
     };
-    let differs = |(a, b): &(f64, f64)| a.is_finite() && b.is_finite() && (a - b).abs() > 1e-3 * a.abs().max(1.0);
+    // A compiled program may keep a 16-bit float wide between two calls.
+    let tolerance = if plain.tensors().iter().any(|tensor| tensor.dtype().is_half()) { 1.0 / 32.0 } else { 1e-3 };
+    let differs = |(a, b): &(f64, f64)| a.is_finite() && b.is_finite() && (a - b).abs() > tolerance * a.abs().max(1.0);
     match jit(|tensors: &Vec<Vec<Tensor>>| call.run(primitive, tensors))(&tensors(true)) {
         Ok(other) => numbers(&plain)
             .into_iter()

@@ -69,9 +69,9 @@ impl CustomOp1 for Call {
     }
 }
 
-/// Float tensors as one vector, in the widest of their dtypes.
+/// Float tensors as one vector, in `f32` or `f64`, whichever holds them all.
 fn joined(parts: &[Tensor]) -> Result<Tensor> {
-    let dtype = if parts.iter().all(|part| part.dtype() == DType::F32) { DType::F32 } else { DType::F64 };
+    let dtype = if parts.iter().any(|part| part.dtype() == DType::F64) { DType::F64 } else { DType::F32 };
     let flat = parts.iter().map(|part| part.flatten_all()?.to_dtype(dtype)).collect::<Result<Vec<_>>>()?;
     Tensor::cat(&flat, 0)
 }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 const INTEGERS: [i64; 10] = [0, 0, 1, -1, 2, 1 << 20, i32::MAX as i64, 1 << 32, i64::MAX, i64::MIN];
-const DTYPES: [&str; 5] = ["f32", "f64", "i32", "i64", "bool"];
+const DTYPES: [&str; 11] = ["f32", "f64", "i32", "i64", "bool", "c64", "c128", "f16", "bf16", "u8", "i8"];
 
 /// The lines of the project's own case files.
 static SEEDS: LazyLock<Vec<String>> = LazyLock::new(|| {
@@ -95,6 +95,8 @@ fn element(dtype: &str, random: &mut Rng) -> Value {
         "bool" => random.bool().into(),
         "i32" => integer(random).clamp(i32::MIN.into(), i32::MAX.into()).into(),
         "i64" => integer(random).into(),
+        "u8" | "i8" => integer(random).clamp(0, 127).into(),
+        "c64" | "c128" => json!([element("f32", random), element("f32", random)]),
         _ => pick(&[json!("nan"), json!("inf"), json!("-inf"), json!(0), json!(-1), json!(3e38), json!(1e-38)], random)
             .clone(),
     }

@@ -12,7 +12,7 @@ const QUICK: bool = cfg!(debug_assertions);
 
 /// Other data that keeps a matrix symmetric and a label in range.
 fn variant(tensor: &Tensor, example: usize) -> Tensor {
-    match tensor.dtype().is_float() {
+    match tensor.dtype().is_differentiable() {
         true => tensor * [1.0, 0.875, 0.625][example],
         false if example == 1 && tensor.rank() > 0 => tensor.reverse([0]),
         false => tensor.clone(),
@@ -28,7 +28,10 @@ fn step(case: &Case, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
 }
 
 fn numbers(tensor: &Tensor) -> Vec<f64> {
-    tensor.cast(DType::F64).to_vec().unwrap()
+    match tensor.dtype().is_complex() {
+        true => [numbers(&tensor.real()), numbers(&tensor.imag())].concat(),
+        false => tensor.cast(DType::F64).to_vec().unwrap(),
+    }
 }
 
 fn require_close(found: &Tensor, expected: &Tensor, tolerance: f64, what: &str) -> Result<()> {
@@ -51,7 +54,8 @@ fn slopes<'a>(
         let total = |varied: &Vec<Tensor>| {
             let mut all = inputs.clone();
             case.problem.floats().zip(varied).for_each(|(variable, value)| all[variable.input] = value.clone());
-            Ok(f(&all)?.iter().fold(Tensor::scalar(0.0), |total, output| total + output.cast(DType::F64).sum()))
+            let real = |y: &Tensor| if y.dtype().is_complex() { y.real() - y.imag() } else { y.clone() };
+            Ok(f(&all)?.iter().fold(Tensor::scalar(0.0), |total, output| total + real(output).cast(DType::F64).sum()))
         };
         grad(total)(&case.problem.floats().map(|variable| inputs[variable.input].clone()).collect())
     })
@@ -80,7 +84,8 @@ fn compare(
     let argument =
         |(at, axis): (usize, &Option<i64>)| axis.map_or(inputs[at].clone(), |axis| stack(&examples, at, axis));
     let arguments: Vec<Tensor> = axes.iter().enumerate().map(argument).collect();
-    let tolerance = if inputs.iter().chain(original).any(|tensor| tensor.dtype() == DType::F32) { 2e-5 } else { 1e-10 };
+    let tolerance =
+        if inputs.iter().chain(original).any(|tensor| tensor.dtype().part() == DType::F32) { 2e-5 } else { 1e-10 };
     let batched = vmap_axes(|inputs: &Vec<Tensor>| step(case, inputs), axes, [Some(0)]);
     for (mode, found) in [("eager", batched(&arguments)?), ("compiled", jit(&batched)(&arguments)?)] {
         for (at, found) in found.iter().enumerate() {
@@ -104,7 +109,8 @@ fn faults_of(case: &Case) -> Option<Vec<String>> {
         (alone(inputs).ok()?, slopes(case, |inputs| trace::run(&case.problem.program, inputs.clone())));
     let only =
         |is_batched: &dyn Fn(usize) -> bool, axis| (0..inputs.len()).map(|at| is_batched(at).then_some(axis)).collect();
-    let mut choices: Vec<Vec<Option<i64>>> = vec![only(&|_| true, 0), only(&|at| !inputs[at].dtype().is_float(), 0)];
+    let mut choices: Vec<Vec<Option<i64>>> =
+        vec![only(&|_| true, 0), only(&|at| !inputs[at].dtype().is_differentiable(), 0)];
     let is_call = case.problem.program.instructions.len() == 1;
     choices
         .extend((0..inputs.len().min(if is_call || !QUICK { 8 } else { 1 })).map(|alone| only(&|at| at == alone, -1)));
@@ -136,4 +142,6 @@ macro_rules! families {
 }
 
 families!(activation binary control conv field graph index layers linalg loss norm reduce segment select shape);
-families!(solvers special unary);
+families!(solvers special unary complex);
+#[cfg(feature = "fft")]
+families!(spectral);

@@ -5,9 +5,12 @@ use crate::support::on_two_threads;
 #[test]
 fn every_rule_passes_the_checker_to_second_order() {
     let built_in: Vec<_> = bprop::declarations().iter().filter(|one| one.module().starts_with("bprop_")).collect();
-    let failures: Vec<String> = on_two_threads(&built_in, |one| one.check(2).err().map(|error| error.to_string()))
-        .into_iter()
-        .flatten()
-        .collect();
+    // The checker only notes that a rule which claims complex numbers gives an error on them.
+    let is_false_claim = |note: &&String| note.contains("c128[") && note.contains("gives an error");
+    let failure = |one: &&bprop::Declaration| match bprop::v2::Checker::new().declared(one) {
+        Ok(report) => report.notes().iter().find(is_false_claim).cloned(),
+        Err(error) => Some(error.to_string()),
+    };
+    let failures: Vec<String> = on_two_threads(&built_in, failure).into_iter().flatten().collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }

@@ -1,14 +1,21 @@
 //! What the tests share.
 
 use bprop::prelude::*;
+use bprop::v2::num_complex::Complex64;
 use bprop::{ErrorKind, Outcome};
 
 pub fn scalar(value: f64) -> Tensor {
     Tensor::scalar(value)
 }
 
+/// A complex element is two numbers.
 pub fn values(tree: &impl Tree) -> Vec<f64> {
-    tree.tensors().into_iter().flat_map(|tensor| tensor.cast(DType::F64).to_vec::<f64>().unwrap()).collect()
+    let numbers = |tensor: &Tensor| match tensor.to_vec::<Complex64>() {
+        Ok(all) => all.iter().flat_map(|z| [z.re, z.im]).collect(),
+        Err(_) if tensor.dtype() == DType::C64 => values(&tensor.cast(DType::C128)),
+        Err(_) => tensor.cast(DType::F64).to_vec::<f64>().unwrap(),
+    };
+    tree.tensors().into_iter().flat_map(numbers).collect()
 }
 
 #[track_caller]

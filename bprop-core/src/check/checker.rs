@@ -9,9 +9,10 @@ use crate::error::contain_panic;
 use crate::operand::sample::SEED;
 use crate::operand::{dispatch, leaves, variables, with_leaves};
 use crate::primitive::{Erased, Op, input_names};
-use crate::rule::registry::{StandIn, dormant_python_bprop, resolve_declared};
+use crate::rule::registry::{OnComplex, StandIn, dormant_python_bprop, resolve_declared};
 use crate::{
-    AttributeValue, Declaration, Input, Outcome, Primitive, Result, Sample, Tensor, Tree, ensure, with_override,
+    AttributeValue, DTypeExt, Declaration, Input, Operand, Outcome, Primitive, Result, Sample, Tensor, Tree, ensure,
+    with_override,
 };
 
 /// Checks the rule and the declarations of a primitive, to second order.
@@ -164,7 +165,7 @@ impl Checker {
             // What it declares and what it writes can still be wrong.
             let (trial, cases) = (Trial::new(self, false)?, contain_panic(cases).unwrap_or_default());
             let check = |(at, (op, inputs, _)): (usize, &sample::Case)| {
-                check_call(&trial, op, None, inputs, Origin::Invented, at == 0)
+                with_subject(op, None, &|subject| trial.case(subject, inputs, Origin::Invented, at == 0))
             };
             let verdict = cases.iter().enumerate().filter(|_| !declaration.effects).try_for_each(check);
             return verdict.map(|()| trial.into_report()).map_err(|error| error.within(declaration.name, None));
@@ -188,7 +189,15 @@ impl Checker {
             for (at, (op, inputs, origin)) in cases.iter().enumerate() {
                 let is_first =
                     at == 0 || *origin == Origin::Adapted && !op.primitive.equals(&*cases[at - 1].0.primitive);
-                check_call(&trial, op, handle.stand_in(), inputs, *origin, is_first)?;
+                with_subject(op, handle.stand_in(), &|subject| trial.case(subject, inputs, *origin, is_first))?;
+            }
+            // A rule that takes complex numbers is held to that, even if no sample has any.
+            let is_complex = |(_, inputs, _): &sample::Case| inputs.iter().any(|input| input.dtype().is_complex());
+            if handle.on_complex() != OnComplex::Refuses && !cases.iter().any(is_complex) {
+                for (at, (op, inputs, _)) in cases.iter().filter(|case| case.2 == Origin::Given).enumerate() {
+                    let origin = if at == 0 { Origin::Adapted } else { Origin::Invented };
+                    with_subject(op, handle.stand_in(), &|subject| trial.complex_case(subject, inputs, origin))?;
+                }
             }
             Ok(())
         };
@@ -199,19 +208,13 @@ impl Checker {
     }
 }
 
-fn check_call(
-    trial: &Trial<'_>,
-    op: &Op,
-    stand_in: Option<StandIn>,
-    inputs: &[Tensor],
-    origin: Origin,
-    is_first: bool,
-) -> Result<()> {
+/// Hands `body` a primitive as a function of all its tensors.
+fn with_subject(op: &Op, stand_in: Option<StandIn>, body: &dyn Fn(&Subject<'_>) -> Result<()>) -> Result<()> {
     let function =
         |inputs: &[Tensor]| Ok(dispatch(op.as_ref(), &inputs.iter().collect::<Vec<_>>(), None, None)?.into_vec());
     let names = input_names(op.as_ref()).into_iter().map(|name| format!("`{name}`")).collect();
     let is_free = op.as_ref().owners().map(|owner| owner.differentiable).collect();
-    trial.case(&Subject { function: &function, stand_in, op: Some(op), names, is_free }, inputs, origin, is_first)
+    body(&Subject { function: &function, stand_in, op: Some(op), names, is_free })
 }
 
 /// Checks a primitive that another language names, on its samples or on these `inputs`.

@@ -1,6 +1,6 @@
 //! Tests what a primitive declares, and so what the engines assume of it, on the data of one call.
 
-use super::numbers::{Precision, all_values, largest, like, tensor_of, values_of};
+use super::numbers::{Precision, all_values, is_single, largest, like, tensor_of, values_of};
 use super::shapes::shaken;
 use super::trial::{Fault, Trial, Verdict};
 use crate::engine::graph::Routine;
@@ -13,7 +13,7 @@ use crate::primitive::{
 use crate::rule::expander::compile_composition;
 use crate::rule::expander::meaning::{is_residual, require_outputs};
 use crate::value::{Array, Arrays, Layout, with_element};
-use crate::{Abstract, DType, Result, Storable, Tensor};
+use crate::{Abstract, DTypeExt, Result, Storable, Tensor};
 
 pub(super) fn of_call(trial: &Trial<'_>, op: &Op, inputs: &[Tensor]) -> Verdict {
     let data = inputs.iter().map(Tensor::concrete).collect::<Result<Vec<_>>>()?;
@@ -61,7 +61,7 @@ fn tensors(arrays: Arrays) -> Vec<Tensor> {
 }
 
 fn is_float(meta: &Abstract) -> bool {
-    meta.dtype.is_float() && meta.layout == Layout::Dense
+    meta.dtype.has_gradient() && meta.layout == Layout::Dense
 }
 
 /// `factor * a + other * b`, and the size of its terms.
@@ -71,7 +71,7 @@ fn combination(a: &[f64], factor: f64, b: &[f64], other: f64) -> (Vec<f64>, f64)
 
 impl<'a> Claims<'a> {
     fn of(trial: &'a Trial<'a>, call: &'a Call, data: &[&Array]) -> Result<Self> {
-        let precision = Precision::of(call.inputs.iter().chain(&call.outputs).any(|meta| meta.dtype == DType::F32));
+        let precision = Precision::of(call.inputs.iter().chain(&call.outputs).any(|meta| is_single(meta.dtype)));
         Ok(Self {
             trial,
             call,
@@ -84,6 +84,10 @@ impl<'a> Claims<'a> {
     fn check(&self) -> Verdict {
         self.check_writing()?;
         self.check_composition()?;
+        // Sums of 16-bit floats are too coarse to tell, and such a call is a wider one anyway.
+        if self.call.outputs.iter().any(|meta| meta.dtype.is_half()) {
+            return Ok(());
+        }
         self.trial.leniently("on other numbers", || self.check_linearity())?;
         self.check_product()
     }
@@ -142,7 +146,10 @@ impl<'a> Claims<'a> {
             Layout::Dense => tensor_of(
                 meta.dtype,
                 &meta.shape,
-                &vec![if stale.is_nan() && !is_float(meta) { 77.0 } else { stale }; meta.size()],
+                &vec![
+                    if stale.is_nan() && !is_float(meta) { 77.0 } else { stale };
+                    meta.size() * meta.dtype.part_count()
+                ],
             )
             .concrete()
             .cloned(),
@@ -153,6 +160,9 @@ impl<'a> Claims<'a> {
 
     /// A kernel's results do not depend on what its outputs held, and those of a row not on the other rows.
     fn check_writing(&self) -> Verdict {
+        if matches!(self.call.bound, Bound::Composition) {
+            return Ok(());
+        }
         let (op, data) = (self.op(), self.inputs.iter().map(Tensor::concrete).collect::<Result<Vec<_>>>()?);
         let inputs = Grouped { items: self.call.tensors(), groups: op.groups };
         let binding = op.primitive.bound(Signature {

@@ -3,7 +3,8 @@
 use super::differences::Differences;
 use super::numbers::{largest, like, values_of};
 use super::point::{FEW, Point, gradient_of};
-use crate::{Operand, Tensor};
+use crate::ops::ConjExt;
+use crate::{DTypeExt, Operand, Tensor};
 
 /// The gradient of `input` is wrong at `element`.
 pub(super) fn diagnosis(
@@ -15,10 +16,11 @@ pub(super) fn diagnosis(
     let slopes =
         |input: usize| (0..point.values[input].len()).map(|at| differences.slope(input, at)).collect::<Vec<_>>();
     let (given, right, shape) = (&point.gradients[input], slopes(input), point.inputs[input].shape());
-    let is = |candidate: &[f64]| {
+    let is_like = |given: &[f64], candidate: &[f64]| {
         let allowed = 10.0 * point.precision.tolerance * largest(given);
         given.len() == candidate.len() && given.iter().zip(candidate).all(|(a, b)| (a - b).abs() <= allowed)
     };
+    let (is, is_complex) = (|candidate: &[f64]| is_like(given, candidate), point.inputs[input].dtype().is_complex());
     let times = |factor: f64| right.iter().map(|slope| factor * slope).collect::<Vec<_>>();
     let factor = given[element] / right[element];
     let transposed = |rows: usize, columns: usize| {
@@ -31,7 +33,10 @@ pub(super) fn diagnosis(
         "the gradient is missing: it is zero throughout".into()
     } else if is(&times(-1.0)) {
         "it looks like a wrong sign".into()
+    } else if is_complex && between_conjugates(point, input).is_some_and(|conjugated| is_like(&conjugated, &right)) {
+        "it looks like a missing conjugate, or one too many".into()
     } else if let [.., rows, columns] = shape[..]
+        && !is_complex
         && (is(&transposed(rows, columns)) || is(&transposed(columns, rows)))
     {
         "it looks like a transposed gradient".into()
@@ -44,6 +49,12 @@ pub(super) fn diagnosis(
     } else {
         return None;
     })
+}
+
+/// The gradient that the rule gives if its douts and its result are conjugated, as `holomorphic` does.
+fn between_conjugates(point: &Point<'_>, input: usize) -> Option<Vec<f64>> {
+    let douts: Vec<Tensor> = point.douts.iter().map(ConjExt::conj).collect();
+    values_of(&gradient_of(point.actual, &point.inputs, &douts).ok()?[input].conj()).ok()
 }
 
 /// Whether the rule is right for some of the outputs that an element reaches, and gives zero for the others.

@@ -1,7 +1,7 @@
-//! Tensors as lists of numbers, and when two such lists agree.
+//! Tensors as lists of numbers, and when two such lists agree. A complex element is two numbers.
 
 use crate::value::{Array, Layout};
-use crate::{DType, Operand, Result, Shape, Tensor};
+use crate::{DType, DTypeExt, Operand, Result, Shape, Tensor};
 
 pub(super) fn tensor_of(dtype: DType, shape: &Shape, values: &[f64]) -> Tensor {
     Tensor::or_failed(Array::from_numbers(dtype, shape, values).map(Tensor::from_concrete))
@@ -58,6 +58,10 @@ pub(super) fn dot(a: &[f64], b: &[f64]) -> (f64, f64) {
         size += if term.is_finite() { term.abs() } else { 0.0 };
     }
     (sum, size)
+}
+
+pub(super) fn is_single(dtype: DType) -> bool {
+    dtype.part() == DType::F32
 }
 
 /// How exact the numbers of a point are.

@@ -11,7 +11,7 @@ use super::trial::{Fault, Flat, Origin, Trial, Verdict};
 use super::variants::check_subsets;
 use crate::engine::graph::Routine;
 use crate::transform::compile;
-use crate::{Operand, Result, Tensor, error, jvp, vjp};
+use crate::{DTypeExt, Operand, Result, Tensor, error, jvp, vjp};
 
 /// The most elements of an input that are varied one by one.
 pub(super) const FEW: usize = 256;
@@ -305,7 +305,11 @@ impl<'a> Point<'a> {
     }
 
     pub(super) fn place(&self, input: usize, element: usize) -> String {
-        format!("at order {}, for element {element} of {}", self.order, self.names[input])
+        let (part, element) = match self.inputs[input].dtype().is_complex() {
+            true => (["the real part of ", "the imaginary part of "][element % 2], element / 2),
+            false => ("", element),
+        };
+        format!("at order {}, for {part}element {element} of {}", self.order, self.names[input])
     }
 
     fn wrong_along(&self, input: usize, claimed: f64, how: &str, found: f64) -> Fault {

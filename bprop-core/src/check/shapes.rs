@@ -1,9 +1,9 @@
 //! Invents inputs of other shapes and layouts. Their numbers stay near the sample's, and so within its domain.
 
-use super::numbers::{like, scale, unit, values_of};
+use super::numbers::{like, scale, tensor_of, unit, values_of};
 use super::trial::Trial;
 use crate::value::{Array, Layout, with_element};
-use crate::{Operand, Result, Shape, Tensor, View, ensure, error};
+use crate::{DTypeExt, Operand, Result, Shape, Tensor, View, ensure, error};
 
 /// Over two vectors of most machines, and not a multiple of any.
 const ODD_EXTENT: usize = 19;
@@ -116,8 +116,9 @@ pub(super) fn resized(
             return Ok(repeated);
         }
         let (mut values, original) = (values_of(&repeated)?, values_of(input)?);
+        let draws = trial.draws(values.len());
         let mean = original.iter().filter(|value| value.is_finite()).sum::<f64>() / original.len() as f64;
-        for (value, draw) in values.iter_mut().zip(trial.draws(shape.size())).filter(|(value, _)| value.is_finite()) {
+        for (value, draw) in values.iter_mut().zip(draws).filter(|(value, _)| value.is_finite()) {
             *value += JITTER * (draw.abs() - 0.5) * (mean - *value).clamp(-value.abs(), value.abs());
         }
         like(&repeated, &values)
@@ -159,7 +160,7 @@ pub(super) fn stretched(tensor: &Tensor) -> Result<Tensor> {
 /// The tensors, with each float moved by about this share of its size, as by rounding.
 pub(super) fn shaken(trial: &Trial<'_>, tensors: &[Tensor], share: f64) -> Result<Vec<Tensor>> {
     let shake = |tensor: &Tensor| {
-        if !tensor.known_meta().is_some_and(|meta| meta.dtype.is_float() && meta.layout == Layout::Dense) {
+        if !tensor.known_meta().is_some_and(|meta| meta.dtype.has_gradient() && meta.layout == Layout::Dense) {
             return Ok(tensor.clone());
         }
         let values = values_of(tensor)?;
@@ -174,4 +175,18 @@ pub(super) fn shaken(trial: &Trial<'_>, tensors: &[Tensor], share: f64) -> Resul
         )
     };
     tensors.iter().map(shake).collect()
+}
+
+/// The tensors, with each dense float turned off the real axis by a small angle, which keeps it clear of branch cuts.
+pub(super) fn turned(trial: &Trial<'_>, tensors: &[Tensor]) -> Result<Vec<Tensor>> {
+    let turn = |tensor: &Tensor| {
+        let meta = tensor.meta()?;
+        let Some(dtype) = meta.dtype.complex().filter(|_| meta.dtype.is_float() && meta.layout == Layout::Dense) else {
+            return Ok(tensor.clone());
+        };
+        let (values, draws) = (values_of(tensor)?, trial.draws(meta.size()));
+        let parts = values.iter().zip(draws).flat_map(|(&real, draw)| [real, 0.25 * draw * real]);
+        Ok(tensor_of(dtype, &meta.shape, &parts.collect::<Vec<_>>()))
+    };
+    tensors.iter().map(turn).collect()
 }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
+use super::numbers::is_single;
 use super::point::Point;
 use super::shapes::{self, Extents};
 use super::sparse::{comparable, rebuilt, variables};
@@ -13,7 +14,7 @@ use crate::primitive::Op;
 use crate::rule::expander::NotWritten;
 use crate::rule::registry::StandIn;
 use crate::value::Layout;
-use crate::{Abstract, DType, Declaration, Error, ErrorKind, Operand, Result, Tensor, ensure};
+use crate::{Abstract, DTypeExt, Declaration, Error, ErrorKind, Operand, Result, Tensor, ensure, error};
 
 /// The elements of an input that cross a vector, a tile and the share of a thread. Each is the one before, doubled often.
 pub(super) const SIZES: [usize; 3] = [300, 4_800, 76_800];
@@ -121,8 +122,14 @@ impl Subject<'_> {
             self.stand_in.map_or_else(|| actual(varied), |function| Ok(floats(function(&with(varied)))))
         };
 
-        let varied = positions.iter().map(|&at| variables(&inputs[at])).collect();
-        let is_single = inputs.iter().chain(&outputs).any(|tensor| tensor.known_dtype() == Some(DType::F32));
+        let varied: Vec<Tensor> = positions.iter().map(|&at| variables(&inputs[at])).collect();
+        let mut dtypes = varied.iter().chain(&outputs).filter_map(Tensor::known_dtype);
+        if let Some(half) = dtypes.find(|dtype| dtype.is_half()) {
+            return Err(
+                error!(Type, "{half} is too coarse for finite differences; check f32, whose rule it uses").into()
+            );
+        }
+        let is_single = inputs.iter().chain(&outputs).any(|tensor| tensor.known_dtype().is_some_and(is_single));
         body([&actual, &reference], varied, is_single)
     }
 
@@ -134,7 +141,11 @@ impl Subject<'_> {
     fn elements(&self, inputs: &[Tensor]) -> String {
         let listed = |(name, input): (&String, &Tensor)| {
             let array = input.concrete().ok().filter(|array| array.meta().size() <= LISTED)?;
-            Some(format!(", {name} = {:?}", array.to_vec_of::<f64>().ok()?))
+            let numbers = array.to_numbers().ok()?;
+            Some(match array.meta().dtype.is_complex() {
+                true => format!(", {name} = {:?}", numbers.chunks(2).collect::<Vec<_>>()),
+                false => format!(", {name} = {numbers:?}"),
+            })
         };
         self.names.iter().zip(inputs).filter_map(listed).collect()
     }
@@ -206,6 +217,12 @@ impl<'a> Trial<'a> {
             self.visit(subject, &other, Origin::Invented)?;
         }
         extents.classes().into_iter().filter(|_| grows).try_for_each(|class| self.grow(subject, inputs, class))
+    }
+
+    /// Checks a subject on complex numbers near some real inputs.
+    pub(super) fn complex_case(&self, subject: &Subject<'_>, inputs: &[Tensor], origin: Origin) -> Result<()> {
+        let turned = shapes::turned(self, inputs)?;
+        self.visit(&self.without_unwritten(subject, &turned), &turned, origin)
     }
 
     /// Doubles the inputs for as long as that is cheap, since their cost may grow by any power.

@@ -6,7 +6,7 @@ use super::point::{FEW, Point, compiled, gradient_of};
 use super::shapes::{shaken, spaced, stretched};
 use super::trial::{Fault, Origin, Subject, Verdict};
 use crate::error::contain_panic;
-use crate::{DType, Operand, Result, Tensor};
+use crate::{DType, DTypeExt, Operand, Result, Tensor};
 
 /// The most inputs or outputs of which every subset is tried.
 const FEW_MEMBERS: usize = 4;
@@ -75,7 +75,11 @@ fn results(
             if dout.dtype() == output.dtype() { Ok(dout.clone()) } else { like(output, &values_of(dout)?) }
         };
         let douts = douts.iter().zip(&outputs).map(fitted).collect::<Result<Vec<_>>>()?;
-        if !outputs.iter().map(Tensor::size).eq(point.outputs.iter().map(Vec::len)) {
+        if !outputs
+            .iter()
+            .map(|output| output.size() * output.dtype().part_count())
+            .eq(point.outputs.iter().map(Vec::len))
+        {
             return Ok(Default::default());
         }
         Ok((all_values(&outputs)?, gradient_of(actual, &varied, &douts)?))
@@ -116,13 +120,15 @@ fn check_layouts(subject: &Subject<'_>, inputs: &[Tensor], point: &Point<'_>) ->
 
 fn converted(tensors: &[Tensor], from: DType, to: DType) -> Result<Vec<Tensor>> {
     let convert = |tensor: &Tensor| {
-        Ok(if tensor.dtype() == from { tensor_of(to, &tensor.shape(), &values_of(tensor)?) } else { tensor.clone() })
+        let dtype = tensor.dtype();
+        let to = to.complex().filter(|_| dtype.is_complex()).unwrap_or(to);
+        Ok(if dtype.part() == from { tensor_of(to, &tensor.shape(), &values_of(tensor)?) } else { tensor.clone() })
     };
     tensors.iter().map(convert).collect()
 }
 
 fn check_precision(subject: &Subject<'_>, inputs: &[Tensor], point: &Point<'_>) -> Verdict {
-    let has = |dtype| inputs.iter().any(|input| input.dtype() == dtype);
+    let has = |dtype| inputs.iter().any(|input| input.dtype().part() == dtype);
     let (from, to) = if has(DType::F64) { (DType::F64, DType::F32) } else { (DType::F32, DType::F64) };
     if !has(from) {
         return Ok(());

@@ -69,8 +69,10 @@ pub(super) fn constant_text(array: &Array) -> String {
         crate::DType::F64 | crate::DType::C128 => format!("{value:?}"),
         crate::DType::I32 | crate::DType::I64 | crate::DType::U8 | crate::DType::I8 => value.to_string(),
     };
-    match (meta.size() <= MOST_READ).then(|| array.to_vec_of::<f64>().ok()).flatten().as_deref() {
+    match (meta.size() <= MOST_READ).then(|| array.to_numbers().ok()).flatten().as_deref() {
         _ if array.is_symbolic_zero() => format!("zeros {meta}"),
+        Some([real, imag]) if meta.rank() == 0 => format!("({} + {}i)", number(real), number(imag)),
+        _ if meta.dtype.part_count() > 1 => format!("constant {meta}"),
         Some([only]) if meta.rank() == 0 => number(only),
         Some(all @ [first, ..]) if all.iter().all(|other| other == first) => format!("{meta} of {}", number(first)),
         Some(all) if meta.rank() == 1 && all.len() <= MOST_SHOWN => format!("[{}]", joined(all.iter().map(number))),

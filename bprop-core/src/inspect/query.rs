@@ -11,7 +11,8 @@ use crate::primitive::Mask;
 use crate::primitive::{Erased, Groups, Op};
 use crate::scope::Scope;
 use crate::{
-    Abstract, Argument, Arity, AttributeValue, DType, Declaration, Result, Shape, Tensor, declaration, ensure, error,
+    Abstract, Argument, Arity, AttributeValue, DType, DTypeExt, Declaration, Result, Shape, Tensor, declaration,
+    ensure, error,
 };
 
 /// A call of a primitive, whose rule is to be [explained](Self::explain) or [expanded](Self::expand).
@@ -71,7 +72,7 @@ impl RuleQuery {
         Self { inputs: Inputs::Shapes(shapes.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// Sets the dtype of every float input.
+    /// Sets the dtype of every float input. A complex input takes its precision.
     pub fn dtype(self, dtype: DType) -> Self {
         Self { dtype: Some(dtype), ..self }
     }
@@ -180,7 +181,9 @@ impl RuleQuery {
 
     fn retyped(&self, meta: &Abstract) -> Abstract {
         let mut meta = meta.clone();
-        meta.dtype = self.dtype.filter(|_| meta.dtype.is_float()).unwrap_or(meta.dtype);
+        let wanted = self.dtype.filter(|_| meta.dtype.has_gradient());
+        meta.dtype =
+            wanted.and_then(|to| if meta.dtype.is_complex() { to.complex() } else { Some(to) }).unwrap_or(meta.dtype);
         meta
     }
 

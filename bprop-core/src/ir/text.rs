@@ -12,9 +12,10 @@ fn names(vars: impl IntoIterator<Item = Var>) -> String {
 /// A scalar's value, and the abstract of anything else.
 impl Display for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.meta().rank() == 0).then(|| self.to_vec_of::<f64>()) {
+        match (self.meta().rank() == 0).then(|| self.to_numbers().ok()).flatten().as_deref() {
             _ if self.is_symbolic_zero() => write!(f, "zeros {}", self.meta()),
-            Some(Ok(value)) => write!(f, "{}_{}", value[0], self.meta().dtype),
+            Some([value]) => write!(f, "{value}_{}", self.meta().dtype),
+            Some([real, imag]) => write!(f, "({real}{imag:+}i)_{}", self.meta().dtype),
             _ => write!(f, "constant {}", self.meta()),
         }
     }

@@ -341,6 +341,8 @@ into_attribute! {
     [] &Shape => Vec<usize>, |this| this.to_vec();
     [] &[usize] => Vec<usize>, |this| this.into();
     [const N: usize] [usize; N] => Vec<usize>, |this| this.into();
+    [const N: usize] [i64; N] => Option<Vec<i64>>, |this| Some(this.into());
+    [] &[i64] => Option<Vec<i64>>, |this| Some(this.into());
     [] i32 => Vec<i64>, |this| vec![this.into()];
     [] i64 => Vec<i64>, |this| vec![this];
     [] usize => Vec<i64>, |this| vec![signed(this)];
