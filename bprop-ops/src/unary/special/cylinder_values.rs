@@ -47,6 +47,9 @@ fn powers(order: usize, x: f64) -> (f64, f64) {
     if order == 0 { (1.0, 0.0) } else { (x, x.recip()) }
 }
 
+/// The cosine and the sine of no, one and two quarter turns.
+const PHASES: [[f64; 2]; 3] = [[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0]];
+
 #[inline(always)]
 fn oscillating(order: usize, is_second: bool, x: f64) -> f64 {
     let (size, (power, pole), t) = (x.abs(), powers(order, x), x * x / 32.0 - 1.0);
@@ -57,11 +60,8 @@ fn oscillating(order: usize, is_second: bool, x: f64) -> f64 {
     }
     // The phase is `x - pi / 4`, less a quarter turn for the order and one for the second kind.
     let (sin, cos, inverse) = (Real::sin(size), Real::cos(size), size.recip());
-    let [along, across] = match order + usize::from(is_second) {
-        0 => [cos + sin, sin - cos],
-        1 => [sin - cos, -cos - sin],
-        _ => [-cos - sin, cos - sin],
-    };
+    let ([of_sum, of_difference], sum, difference) = (PHASES[order + usize::from(is_second)], cos + sin, sin - cos);
+    let (along, across) = (of_sum * sum + of_difference * difference, of_sum * difference - of_difference * sum);
     let t = 128.0 * inverse * inverse - 1.0;
     let wave = (FAR_P[order].at(t) * along - inverse * FAR_Q[order].at(t) * across) * (inverse / PI).sqrt();
     let far = if size == f64::INFINITY {
