@@ -50,7 +50,14 @@ pub struct FloorMod;
 impl FloorMod {
     fn element<T: Number>(x: T, y: T) -> T {
         let rest = remainder(x, y);
-        if opposes(rest, y) { rest.plus(y) } else { rest }
+        let zero = if y < T::ZERO { T::of(-0.0) } else { T::ZERO };
+        if opposes(rest, y) {
+            rest.plus(y)
+        } else if rest == T::ZERO {
+            zero
+        } else {
+            rest
+        }
     }
 }
 

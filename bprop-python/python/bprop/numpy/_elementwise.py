@@ -110,8 +110,10 @@ def _on_parts(function: Callable[[Tensor], Tensor], z: Tensor) -> Tensor:
 
 
 def _complex_expm1(z: Tensor) -> Tensor:
-    x, y = real(z), imag(z)
-    return call("Complex", expm1(x) * cos(y) - 2 * square(sin(y / 2)), exp(x) * sin(y))
+    is_small = abs(z) < 1
+    x, y = (where(is_small, part, 0) for part in (real(z), imag(z)))
+    near = call("Complex", expm1(x) * cos(y) - 2 * square(sin(y / 2)) + 0.0, exp(x) * sin(y))
+    return where(is_small, near, exp(z) - 1)
 
 
 def _complex_log1p(z: Tensor) -> Tensor:
