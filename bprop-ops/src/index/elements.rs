@@ -91,6 +91,10 @@ impl<'a> Elements<'a> {
         parallel(pieces.enumerate(), |(piece, (picked, table))| {
             let (first, base) = (piece * slabs * entries, piece * slabs * places);
             let may_be_crowded = || {
+                // In a table this small, wide sums cost less than finding out.
+                if table.len() <= 2 * picked.len() {
+                    return true;
+                }
                 let mut tally = Tally::new(picked.len());
                 self.each(first, picked.len(), |_, place| tally.count(place));
                 tally.has_crowd()

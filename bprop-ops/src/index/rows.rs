@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use bprop::kernel::{parallel, vectorize};
 
@@ -24,9 +25,25 @@ pub(super) fn extremes(indices: &[i64]) -> (i64, i64) {
     )
 }
 
+/// Whether all indices lie from 0 to `end - 1`, by their signs, which is much quicker than their extremes.
+fn are_plain(indices: &[i64], end: i64) -> bool {
+    let (signs, last) = (AtomicI64::new(0), end.saturating_sub(1));
+    parallel(indices.chunks(4 * PIECE), |piece| {
+        let own = vectorize(
+            #[inline(always)]
+            || piece.iter().fold(0, |signs, &index| signs | index | last.wrapping_sub(index)),
+        );
+        signs.fetch_or(own, Relaxed);
+    });
+    end > 0 && signs.into_inner() >= 0
+}
+
 /// Refuses indices outside `allowed`, and says whether any is negative.
 #[inline(never)]
 pub(crate) fn require_within(name: &str, indices: &[i64], allowed: Range<i64>) -> Result<bool> {
+    if allowed.start <= 0 && are_plain(indices, allowed.end) {
+        return Ok(false);
+    }
     let (least, most) = extremes(indices);
     let culprit = if least < allowed.start { least } else { most };
     let fits = indices.is_empty() || allowed.contains(&culprit);

@@ -94,19 +94,35 @@ fn combine_panel<T: Real>((m, n, k): (usize, usize, usize), [x1, x2, y, weights]
             vectorize(
                 #[inline(always)]
                 || {
+                    // Whether the two factors of each direction can be taken as one, whose product is in range.
+                    let mut can_join = true;
                     for (row, [scales, pulls]) in rows.clone().zip(&mut *factors) {
                         let pairs = y[row * n..][..count].iter().zip(&weights[row * n..]);
                         for ((scale, pull), (&y, &weight)) in scales.iter_mut().zip(pulls).zip(pairs) {
                             *scale = half_reciprocal(y);
                             *pull = if y == T::ZERO { T::ZERO } else { weight * *scale };
+                            let both = (*scale * *pull).abs();
+                            let is_zero = (y == T::ZERO) | (weight == T::ZERO);
+                            can_join &=
+                                (both < T::INFINITY) & (y < T::INFINITY) & ((both >= T::MIN_POSITIVE) | is_zero);
                         }
+                    }
+                    if can_join {
+                        factors.iter_mut().for_each(|[scales, pulls]| *pulls = array(|j| scales[j] * pulls[j]));
                     }
                     for (axis, (sums, own)) in sums.as_chunks_mut().0.iter_mut().zip(&*panel).enumerate() {
                         let mut totals = [T::ZERO; LANES];
-                        for (row, [scales, pulls]) in rows.clone().zip(&*factors) {
-                            keep_loop_scalar();
-                            let other = x1[row * k + axis];
-                            totals = array(|j| ((own[j] - other) * scales[j]).mul_add(pulls[j], totals[j]));
+                        let terms = rows.clone().zip(&*factors).map(|(row, both)| (x1[row * k + axis], both));
+                        if can_join {
+                            for (other, [_, joined]) in terms {
+                                keep_loop_scalar();
+                                totals = array(|j| (own[j] - other).mul_add(joined[j], totals[j]));
+                            }
+                        } else {
+                            for (other, [scales, pulls]) in terms {
+                                keep_loop_scalar();
+                                totals = array(|j| ((own[j] - other) * scales[j]).mul_add(pulls[j], totals[j]));
+                            }
                         }
                         *sums = totals;
                     }

@@ -1,8 +1,13 @@
 //! Reversing and rotating axes.
 
+use bprop::kernel::parallel;
+
 use super::route::{Route, Span};
 use crate::batching::{Larger, stack_of};
 use crate::prelude::*;
+
+/// The elements that repay a task for another thread.
+const PIECE: usize = 1 << 16;
 
 /// `x` backwards along some axes, without a copy.
 #[primitive(inputs(x), linear(x), methods(reverse(axis)))]
@@ -65,11 +70,21 @@ impl Roll {
 
     fn kernel<T: Element>(&self, x: In<T>, mut y: Unfilled<T>) -> Result<()> {
         let (shape, shifts) = self.resolve(x.shape())?;
-        let spans = |axis: usize| {
-            let (wrapped, rest) = (shifts[axis], shape[axis] - shifts[axis]);
-            vec![Span::consecutive(wrapped, rest, 0), Span::consecutive(rest, 0, wrapped)]
-        };
-        Route::between(&shape, &shape, spans).copy(&x, &mut y);
+        if shape.is_empty() {
+            y.copy_from_slice(&x);
+            return Ok(());
+        }
+        // Slices along a first axis that stays are rolled apart.
+        let (slice, stays) = (shape.without(0).size().max(1), shifts[0] == 0);
+        let piece = if stays { PIECE.next_multiple_of(slice) } else { x.len().max(1) };
+        parallel(y.chunks_mut(piece).zip(x.chunks(piece)), |(y, x)| {
+            let shape = shape.with(0, x.len() / slice);
+            let spans = |axis: usize| {
+                let (wrapped, rest) = (shifts[axis], shape[axis] - shifts[axis]);
+                vec![Span::consecutive(wrapped, rest, 0), Span::consecutive(rest, 0, wrapped)]
+            };
+            Route::between(&shape, &shape, spans).copy(x, y);
+        });
         Ok(())
     }
 

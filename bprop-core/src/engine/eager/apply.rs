@@ -10,7 +10,7 @@ use super::{Level, record};
 use crate::engine::graph::Results;
 use crate::operand::{Link, State, Tensors, shortcut, trace_call};
 use crate::place::Caller;
-use crate::plan::{Block, Call};
+use crate::plan::{Block, Call, Composition};
 use crate::primitive::Mask;
 use crate::primitive::OpRef;
 use crate::rule::anomaly;
@@ -86,6 +86,13 @@ fn apply_call(call: &Arc<Call>, inputs: &[&Tensor], data: &[&Array], caller: Cal
             _ => inner.push(input.live()),
         }
     }
+    if let Some(composition) = &call.composition
+        && let Some(block) = &composition.block
+        && !edges.is_empty()
+        && RuleBackward::of(call, &indexes).is_opened
+    {
+        return opened(composition, block, inputs).map_err(|error| error.within(call.declaration.name, None));
+    }
     let is_plain = inner.iter().all(|input| input.plain().is_some());
     let mut outputs = if is_plain { run(call, data)? } else { apply_call(call, &inner, data, caller)? };
     if indexes.is_empty() || !call.outputs.iter().any(Abstract::is_differentiable) {
@@ -101,6 +108,15 @@ fn apply_call(call: &Arc<Call>, inputs: &[&Tensor], data: &[&Array], caller: Cal
         record(level, context, edges, &mut outputs, caller);
     }
     Ok(outputs)
+}
+
+/// Makes the calls of a composition one by one, so that the tape saves what lies between them.
+#[cold]
+fn opened(composition: &Composition, block: &Block, inputs: &[&Tensor]) -> Result<Tensors> {
+    let read: TensorRefs<'_> = composition.reads.iter().map(|&position| inputs[position]).collect();
+    let mut computed = interpret(block, &read)?.into_iter().flatten();
+    let output = |zeros: &Option<Array>| zeros.clone().map(Tensor::from_concrete).or_else(|| computed.next());
+    Ok(composition.zeros.iter().filter_map(output).collect())
 }
 
 /// A forward derivative that fails leaves its error in the tangents, to be raised only if one of them is wanted.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::FunctionContext;
@@ -9,14 +10,14 @@ use crate::engine::graph::{Results, Routine};
 use crate::operand::context::BACKWARDS;
 use crate::operand::context::stamp;
 use crate::plan::Call;
-use crate::primitive::Mask;
+use crate::primitive::{Bound, Mask};
 use crate::rule::anomaly;
 use crate::rule::expander::{RuleGraph, expand, expand_for};
 use crate::rule::registry::resolve_declared;
 use crate::scope::Scope;
 use crate::util::hash_of;
 use crate::value::Array;
-use crate::{BpropHandle, Result, Tensor};
+use crate::{Abstract, BpropHandle, DTypeExt, Result, Tensor};
 
 /// MindSpore's `BackwardFunc`.
 pub(crate) trait BackwardFunc: Send + Sync {
@@ -54,6 +55,21 @@ pub(crate) struct RuleBackward {
     /// Whether that reads the data of each input, and then of each output.
     saves: Mask,
     can_add: bool,
+    /// Whether the tape is better off with the calls of the composition, since the rule would run a kernel of it again.
+    pub(super) is_opened: bool,
+}
+
+/// Whether a rule that is all `through_composition` repeats a kernel of the forward pass.
+fn repeats_kernel(call: &Call, rule: &RuleGraph) -> bool {
+    // In these, the composition that runs may be another than the one that is differentiated.
+    let is_unusual =
+        |meta: &Abstract| meta.dtype.is_storage() || meta.dtype.is_complex() || meta.sparse_format().is_some();
+    let is_special = call.scope.stamp() != 0 || call.tensors().iter().chain(&call.outputs).any(is_unusual);
+    let forward = call.composition.as_ref().and_then(|composition| composition.block.as_ref());
+    let Some((forward, backward)) = forward.zip(rule.routine().ok().and_then(Routine::block)) else { return false };
+    let kernels = forward.statements.iter().filter(|statement| matches!(statement.call.bound, Bound::Kernel(_)));
+    let kernels: FxHashSet<u64> = kernels.map(|statement| statement.call.id).collect();
+    rule.is_composed && !is_special && backward.statements.iter().any(|statement| kernels.contains(&statement.call.id))
 }
 
 fn needs_of(call: &Call, indexes: &[usize]) -> Mask {
@@ -95,7 +111,8 @@ impl RuleBackward {
             saves.fill(false);
             routine.reads().iter().filter(|&&leaf| leaf < values).for_each(|&leaf| saves[leaf] = true);
         }
-        Self { call: call.clone(), handle, indexes: indexes.into(), full, saves, can_add }
+        let is_opened = full.as_ref().is_ok_and(|full| repeats_kernel(call, full));
+        Self { call: call.clone(), handle, indexes: indexes.into(), full, saves, can_add, is_opened }
     }
 
     /// A context with only the values whose data the rule reads.

@@ -20,7 +20,7 @@ pub(crate) struct RuleGraph {
     pub(crate) code: Code,
     pub(super) arguments: Vec<Type>,
     /// Whether it is a rule that is all `through_composition`.
-    pub(super) is_composed: bool,
+    pub(crate) is_composed: bool,
     routine: OnceLock<Result<Routine>>,
 }
 

@@ -9,6 +9,8 @@ use bprop::kernel::vectorize;
 use super::series::Chebyshev;
 use crate::prelude::*;
 
+const BLOCK: usize = 64;
+
 type Table<const TERMS: usize> = Chebyshev<TERMS, TERMS>;
 
 /// The families of Bessel functions.
@@ -25,17 +27,37 @@ pub(super) enum Kind {
 #[inline(never)]
 pub(super) fn evaluate(kind: Kind, order: usize, all: &mut [f64]) {
     let (order, is_second, is_scaled) = (order.min(1), kind == Kind::Y, kind == Kind::Ke);
+    if matches!(kind, Kind::J | Kind::Y) {
+        return all.chunks_mut(BLOCK).for_each(|block| oscillate(order, is_second, block));
+    }
     vectorize(
         #[inline(always)]
         || {
-            if matches!(kind, Kind::J | Kind::Y) {
-                for x in all {
-                    *x = oscillating(order, is_second, *x);
+            for x in all {
+                *x = decaying(order, is_scaled, *x);
+            }
+        },
+    );
+}
+
+/// `J` or `Y`, in short loops into local arrays, since a sine's table keeps any other loop from becoming vector code.
+fn oscillate(order: usize, is_second: bool, block: &mut [f64]) {
+    let is_near = |x: f64| (x.abs() < 8.0) | (is_second & (x < 0.0));
+    vectorize(
+        #[inline(always)]
+        || {
+            let [mut sines, mut cosines, mut fars] = [[0.0; BLOCK]; 3];
+            if !block.iter().all(|&x| is_near(x)) {
+                for ((sin, cos), x) in sines.iter_mut().zip(&mut cosines).zip(&*block) {
+                    (*sin, *cos) = (Real::sin(x.abs()), Real::cos(x.abs()));
                 }
-            } else {
-                for x in all {
-                    *x = decaying(order, is_scaled, *x);
+                for (at, (value, &x)) in fars.iter_mut().zip(&*block).enumerate() {
+                    *value = far(order, is_second, x, [sines[at], cosines[at]]);
                 }
+            }
+            for (x, &far) in block.iter_mut().zip(&fars) {
+                let near = near(order, is_second, *x);
+                *x = if is_near(*x) { near } else { far };
             }
         },
     );
@@ -51,27 +73,31 @@ fn powers(order: usize, x: f64) -> (f64, f64) {
 const PHASES: [[f64; 2]; 3] = [[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0]];
 
 #[inline(always)]
-fn oscillating(order: usize, is_second: bool, x: f64) -> f64 {
-    let (size, (power, pole), t) = (x.abs(), powers(order, x), x * x / 32.0 - 1.0);
-    let mut near = power * NEAR_J[order].at(t);
-    if is_second {
-        let regular = FRAC_2_PI * (Real::ln(x) * near - pole) + power * NEAR_Y[order].at(t);
-        near = if x == 0.0 { f64::NEG_INFINITY } else { regular };
+fn near(order: usize, is_second: bool, x: f64) -> f64 {
+    let ((power, pole), t) = (powers(order, x), x * x / 32.0 - 1.0);
+    let first = power * NEAR_J[order].at(t);
+    if !is_second {
+        return first;
     }
+    let regular = FRAC_2_PI * (Real::ln(x) * first - pole) + power * NEAR_Y[order].at(t);
+    if x == 0.0 { f64::NEG_INFINITY } else { regular }
+}
+
+#[inline(always)]
+fn far(order: usize, is_second: bool, x: f64, [sin, cos]: [f64; 2]) -> f64 {
+    let (size, inverse) = (x.abs(), x.abs().recip());
     // The phase is `x - pi / 4`, less a quarter turn for the order and one for the second kind.
-    let (sin, cos, inverse) = (Real::sin(size), Real::cos(size), size.recip());
     let ([of_sum, of_difference], sum, difference) = (PHASES[order + usize::from(is_second)], cos + sin, sin - cos);
     let (along, across) = (of_sum * sum + of_difference * difference, of_sum * difference - of_difference * sum);
     let t = 128.0 * inverse * inverse - 1.0;
     let wave = (FAR_P[order].at(t) * along - inverse * FAR_Q[order].at(t) * across) * (inverse / PI).sqrt();
-    let far = if size == f64::INFINITY {
+    if size == f64::INFINITY {
         0.0
     } else if (order == 1) & (x < 0.0) {
         -wave
     } else {
         wave
-    };
-    if (size < 8.0) | (is_second & (x < 0.0)) { near } else { far }
+    }
 }
 
 #[inline(always)]

@@ -1,5 +1,7 @@
 //! The Hurwitz zeta function.
 
+use bprop::kernel::vectorize;
+
 use super::gamma::EULER_MACLAURIN;
 use super::jet::{Jet, MOST_TERMS, Smooth, infer_derivative};
 use super::series::{broadcast, map_slowly};
@@ -71,17 +73,20 @@ fn hurwitz<S: Smooth>(x: S, q: f64) -> S {
         let pole = if x.value() == 1.0 && q > 0.0 { f64::INFINITY } else { f64::NAN };
         return x.through(|order| pole * (-1f64).powi(order as i32));
     }
-    let power = |base: f64, exponent: S| {
-        let value = base.powf(-exponent.value());
+    let with_slopes = |value: f64, base: f64, exponent: S| {
         exponent
             .through(|order| if order == 0 || value == 0.0 { value } else { value * (-base.ln()).powi(order as i32) })
     };
-    let (mut sum, mut base) = (x.like(0.0), q);
+    let (mut sum, mut base, mut values) = (x.like(0.0), q, [0.0; AT_ONCE]);
     for k in 1..MOST_TERMS {
         if base >= 1.5 * x.value() + 10.0 {
             break;
         }
-        let term = power(base, x);
+        let at = (k - 1) as usize % AT_ONCE;
+        if at == 0 {
+            values = powers(q, f64::from(k - 1), -x.value());
+        }
+        let term = with_slopes(values[at], base, x);
         (sum, base) = (sum + term, q + f64::from(k));
         if term.is_lost_in(sum) {
             return sum;
@@ -93,5 +98,25 @@ fn hurwitz<S: Smooth>(x: S, q: f64) -> S {
         tail = tail + factor * coefficient;
         factor = factor * ((x + k) * inverse) * ((x + (k + 1.0)) * inverse);
     }
-    sum + tail * power(base, x + -1.0)
+    sum + tail * with_slopes(base.powf(1.0 - x.value()), base, x + -1.0)
+}
+
+/// The terms that are raised to their power together.
+const AT_ONCE: usize = 16;
+
+/// `(q + k)^exponent` for the next few `k`.
+#[inline(never)]
+fn powers(q: f64, first: f64, exponent: f64) -> [f64; AT_ONCE] {
+    let mut values: [f64; AT_ONCE] = std::array::from_fn(|k| q + (first + k as f64));
+    // A slice of unknown length keeps the loop from being unrolled instead of vectorised.
+    let all = std::hint::black_box(&mut values[..]);
+    vectorize(
+        #[inline(always)]
+        || {
+            for value in all {
+                *value = Real::powf(*value, exponent);
+            }
+        },
+    );
+    values
 }
