@@ -62,7 +62,9 @@ fn tensors_come_from_one_file_and_go_to_another() {
 fn every_dtype_is_read_and_written() {
     let dtypes =
         [("f32", Dtype::F32), ("f64", Dtype::F64), ("i32", Dtype::I32), ("i64", Dtype::I64), ("bool", Dtype::BOOL)];
-    for (name, dtype) in dtypes {
+    let stored =
+        [("f16", Dtype::F16), ("bf16", Dtype::BF16), ("u8", Dtype::U8), ("i8", Dtype::I8), ("c64", Dtype::C64)];
+    for (name, dtype) in dtypes.into_iter().chain(stored) {
         let data: Vec<u8> = (0..3 * dtype.bitsize() / 8).map(|at| u8::from(at % 3 == 0)).collect();
         let folder = folder(&tensor_file("x", dtype, &[3, 1], &data));
         let case = json!({"inputs": {"x": {"dtype": name, "shape": [3, 1]}}, "nodes": [], "outputs": ["x"], "wrt": []});
@@ -87,7 +89,7 @@ fn a_bad_tensor_file_is_named_and_clobbers_nothing() {
     let table = [
         (file_of("xs"), "input `x`: in has no tensor of that name; did you mean `xs`?"),
         (tensor_file("x", Dtype::F32, &[2], &[0; 8]), "the case says f64[2], but in holds f32[2]"),
-        (tensor_file("x", Dtype::F16, &[2], &[0; 4]), "in holds `x` as f16; convert it"),
+        (tensor_file("x", Dtype::U16, &[2], &[0; 4]), "in holds `x` as u16; convert it"),
         (tensor_file("x", Dtype::F64, &[1, 2], &[0; 16]), "but in holds f64[1, 2]"),
         (Vec::new(), "in: not a whole safetensors file"),
         (whole[..20].to_vec(), "header's length"),

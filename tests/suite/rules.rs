@@ -4,7 +4,8 @@ use crate::support::on_two_threads;
 
 #[test]
 fn every_rule_passes_the_checker_to_second_order() {
-    let built_in: Vec<_> = bprop::declarations().iter().filter(|one| one.module().starts_with("bprop_")).collect();
+    let built_in: Vec<_> =
+        bprop::declarations().iter().copied().filter(|one| one.module().starts_with("bprop_")).collect();
     // The checker only notes that a rule which claims complex numbers gives an error on them.
     let is_false_claim = |note: &&String| note.contains("c128[") && note.contains("gives an error");
     let failure = |one: &&bprop::Declaration| match bprop::v2::Checker::new().declared(one) {
