@@ -79,7 +79,9 @@ def beside_pytorch(bprop: str, name: str, folder: Path) -> bool:
     dout = (torch.view_as_complex(parts.float()) if y.is_complex() else parts.float()).reshape(y.shape)
     case = {
         "inputs": {key: {"dtype": "c64", "shape": shape} for key, shape in program.shapes.items()},
-        "nodes": [{"op": op, "args": xs.split(), "attrs": attrs, "outs": [out]} for out, op, xs, attrs in program.nodes],
+        "nodes": [
+            {"op": op, "args": xs.split(), "attrs": attrs, "outs": [out]} for out, op, xs, attrs in program.nodes
+        ],
         "outputs": ["y"],
         "wrt": list(inputs),
         "douts": [{"dtype": "c64" if y.is_complex() else "f32", "shape": y.shape, "data": parts.tolist()}],

@@ -209,7 +209,7 @@ fn fault(primitive: &Declaration, call: &Call) -> Option<String> {
             let is_clean = error.primitive() == Some(primitive.name()) && !error.to_string().contains("panicked");
             let is_rule_fault =
                 ["in the rule", "in the backward pass"].iter().any(|part| error.to_string().contains(part));
-            let is_stated = ["exceeds the limit", "has no gradient", "singular"]
+            let is_stated = ["exceeds the limit", "has no gradient", "singular", "takes complex numbers"]
                 .iter()
                 .any(|cause| error.to_string().contains(cause));
             return (!is_clean || (is_rule_fault && !is_stated)).then(|| error.to_string());

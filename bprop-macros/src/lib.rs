@@ -81,7 +81,8 @@ pub fn primitive(options: TokenStream, item: TokenStream) -> TokenStream {
 /// The block holds one of these. Parameters are the declared inputs, by name and in order, and `&self` is optional.
 ///
 /// - `fn element<T: Real>(&self, x: T, mask: bool) -> T` computes one element from up to six broadcast inputs. The
-///   bound, `Real`, `Number` or `Element`, says which dtypes it takes. A type parameter that no input has is chosen
+///   bound, `Real`, `Number`, `Element`, `Field`, `Half` or `Storable`, says which dtypes it takes, and with `Real` an
+///   input may be a `Complex<T>`. A 16-bit float that it does not take is widened to `f32`. A type parameter that no input has is chosen
 ///   by `fn output_dtype(&self) -> DType`.
 /// - `fn compose(&self, x: Node, b: Option<Node>, xs: Vec<Node>) -> Node` applies other primitives.
 /// - `fn view(&self, x: View) -> View` rearranges the first input without a copy.
@@ -105,6 +106,7 @@ pub fn primitive(options: TokenStream, item: TokenStream) -> TokenStream {
 /// These may stand beside any of them:
 ///
 /// - `fn validate(&self, x: &Abstract) -> Result<()>` refuses a call before anything else runs.
+/// - A function like `compose`, of any name and marked `#[complex]` or `#[half]`, computes the calls in those dtypes.
 /// - `fn tangent(&self, x: Node, dx: Node) -> Node` is the forward derivative, for a rule that is not linear in
 ///   `dout`. It takes every input, and then a tangent for each.
 /// - `fn contracted_axes(&self) -> [i64; 2]` says that the primitive is a product of its two inputs, summed over this
@@ -153,6 +155,8 @@ pub fn forward(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `fallback` | used when the policy passes over the native rule; `native, fallback` is both |
 /// | `replace` | used instead of the primitive's other linked rules |
 /// | `scoped` | not linked: the function becomes `fn() -> BpropHandle`, for `with_override` |
+/// | `holomorphic` | right for complex numbers as it is written for real ones; the engine adds the conjugates |
+/// | `complex` | right for complex numbers with its own conjugates; without either word it refuses them |
 /// | `stand_in = f` | checked against the derivative of `f`, a `fn(&[Tensor]) -> Vec<Tensor>`, not the forward pass |
 #[proc_macro_attribute]
 pub fn bprop(options: TokenStream, item: TokenStream) -> TokenStream {

@@ -156,3 +156,16 @@ def test_an_error_in_the_data_names_the_primitive():
 def test_another_platform_is_refused():
     with pytest.raises(ValueError, match="Sin: the arrays are on the platform tpu"):
         jax.jit(wrap(ops.Sin)).trace(floats(2)).lower(lowering_platforms=("tpu",))
+
+
+def test_complex_gradients_are_jaxs(compiled):
+    wrapped, z = compiled(wrap(lambda z: ops.Conj(z) * ops.Exp(z))), jnp.array([1 + 2j, -0.5 + 0.25j])
+    close(jax.grad(lambda z: wrapped(z).imag.sum())(z), jax.grad(lambda z: (z.conj() * jnp.exp(z)).imag.sum())(z))
+    check_grads(wrapped, [z], order=2, modes=("fwd", "rev"))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_16_bit_floats_keep_their_dtype(compiled, dtype):
+    x = jnp.array([0.5, 3.0], dtype)
+    slope = compiled(jax.grad(lambda x: wrap(lambda x: x * x)(x).sum()))(x)
+    assert (slope.dtype, slope.tolist()) == (x.dtype, [1, 6])

@@ -332,3 +332,18 @@ def test_large_work_runs_on_the_threads_of_pytorch(run):
     """
     done = run("python", "-c", program, BPROP_THREADS="2")
     assert done.stdout == "0 1\n", done
+
+
+def test_complex_gradients_are_pytorchs():
+    wrapped = wrap(lambda z: ops.FFT(z * ops.Conj(z) * ops.Exp(z)))
+    z = torch.tensor([1 + 2j, -0.5 + 0.25j], dtype=torch.complex128, requires_grad=True)
+    same(wrapped(z.conj()), torch.fft.fft(z.conj() * z * z.conj().exp()))
+    assert torch.autograd.gradcheck(wrapped, z, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(wrapped, z)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_16_bit_floats_keep_their_dtype(dtype):
+    x = torch.tensor([0.5, 3.0], dtype=dtype, requires_grad=True)
+    y = wrap(lambda x: x * x)(x)
+    same((y, *torch.autograd.grad(y.sum(), x)), (x * x, 2 * x))

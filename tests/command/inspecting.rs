@@ -48,7 +48,7 @@ fn explain_refuses_what_it_cannot_read() {
         ("explain Sofmax", 2, "did you mean `Softmax`, `SoftmaxGrad` or"),
         ("explain Sin --shapes 2y3", 2, "a shape is like"),
         ("explain Sin --attr axis", 2, "an attribute is like"),
-        ("explain Sin --dtype f16", 2, "f32"),
+        ("explain Sin --dtype f8", 2, "f32"),
         ("explain MatMul --shapes 2x3,2x3", 1, "MatMul"),
         ("explain Reshape --shapes 2x3", 1, "`shape` is required"),
         ("explain Sin --shapes 99999999999999999999", 2, "a shape is like"),

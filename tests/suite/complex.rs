@@ -133,6 +133,8 @@ fn factors_multiply_back_and_are_unitary() {
     }
     let lower: Tensor = Cholesky::default().call(&definite);
     assert_is(lower.matmul(adjoint(&lower)), &definite);
+    assert_is(definite.matmul(CholeskySolve { upper: false }.call::<Tensor>((&x, &lower))), &x);
+    assert_is(definite.matmul(CholeskyInverse { upper: true }.call::<Tensor>(adjoint(&lower))), &eye(12));
     assert_is(x.matmul(x.inverse()), &eye(12));
     assert_is(x.det() * x.inverse().det(), &number(1.0, 0.0));
 }

@@ -176,7 +176,8 @@ impl Checker {
         }
         let (handle, mut trial) = (resolve_declared(declaration)?.into_handle()?, Trial::new(self, false)?);
         // Hundreds of unoptimised kernels would take many minutes at the largest size.
-        if cfg!(debug_assertions) && declaration.is_built_in() && handle.is_derivative() {
+        let is_brief = cfg!(debug_assertions) && declaration.is_built_in() && handle.is_derivative();
+        if is_brief {
             trial.largest = SIZES[0];
         }
         let check_all = || {
@@ -195,7 +196,7 @@ impl Checker {
             let is_complex = |(_, inputs, _): &sample::Case| inputs.iter().any(|input| input.dtype().is_complex());
             if handle.on_complex() != OnComplex::Refuses && !cases.iter().any(is_complex) {
                 for (at, (op, inputs, _)) in cases.iter().filter(|case| case.2 == Origin::Given).enumerate() {
-                    let origin = if at == 0 { Origin::Adapted } else { Origin::Invented };
+                    let origin = if at == 0 && !is_brief { Origin::Adapted } else { Origin::Invented };
                     with_subject(op, handle.stand_in(), &|subject| trial.complex_case(subject, inputs, origin))?;
                 }
             }

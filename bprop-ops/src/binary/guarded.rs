@@ -13,7 +13,7 @@ impl MulNoNan {
     }
 }
 
-#[bprop("MulNoNan")]
+#[bprop("MulNoNan", holomorphic)]
 fn mul_no_nan(x: Node, y: Node, dout: Node) -> Grads {
     Grads { x: dout * y, y: dout * x }
 }

@@ -23,7 +23,7 @@ impl BiasAdd {
     }
 }
 
-#[bprop("BiasAdd")]
+#[bprop("BiasAdd", complex)]
 fn bias_add(dout: Node) -> Grads {
     Grads { x: dout, bias: channel_sums(dout) }
 }

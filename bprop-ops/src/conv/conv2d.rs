@@ -41,7 +41,7 @@ impl Conv2D {
     }
 }
 
-#[bprop("Conv2D")]
+#[bprop("Conv2D", holomorphic)]
 fn conv2d(primitive: Conv2D, x: Node, w: Node, dout: Node) -> Grads {
     let dx = Conv2DBackpropInput::like(primitive.convolution(), x.shape()).call((dout, w));
     Grads { x: dx, w: Conv2DBackpropFilter::like(primitive.convolution(), w.shape()).call((dout, x)) }
@@ -83,7 +83,7 @@ fn enlarging_by_many_filters(primitive: &Conv2DTranspose, inputs: &[Batched]) ->
     inputs_of_many_filters(&Conv2DBackpropInput::like(primitive.convolution(), primitive.input_size.into()), inputs)
 }
 
-#[bprop("Conv2DTranspose")]
+#[bprop("Conv2DTranspose", holomorphic)]
 fn conv2d_transpose(primitive: Conv2DTranspose, x: Node, w: Node, dout: Node) -> Grads {
     let conv = primitive.convolution();
     Grads { x: Conv2D::like(conv).call((dout, w)), w: Conv2DBackpropFilter::like(conv, w.shape()).call((x, dout)) }

@@ -41,7 +41,7 @@ impl Conv3D {
     }
 }
 
-#[bprop("Conv3D")]
+#[bprop("Conv3D", holomorphic)]
 fn conv3d(primitive: Conv3D, x: Node, w: Node, dout: Node) -> Grads {
     let dx = Conv3DBackpropInput::like(primitive.convolution(), x.shape()).call((dout, w));
     Grads { x: dx, w: Conv3DBackpropFilter::like(primitive.convolution(), w.shape()).call((dout, x)) }

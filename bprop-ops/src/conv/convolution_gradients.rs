@@ -48,7 +48,7 @@ macro_rules! gradients_of {
             primitive.convolution().of_many_filters(inputs, &|conv, dy, w| $Input::like(conv, shape.clone()).call((dy, w)))
         }
 
-        #[bprop($input_name)]
+        #[bprop($input_name, holomorphic)]
         fn backprop_input(primitive: $Input, dy: Node, w: Node, dout: Node) -> Grads {
             let conv = primitive.convolution();
             Grads { dy: $Conv::like(conv).call((dout, w)), w: $Filter::like(conv, w.shape()).call((dy, dout)) }
@@ -85,7 +85,7 @@ macro_rules! gradients_of {
             Some(vec![grouped.call((joined_along(&inputs[0], 1), joined_along(&inputs[1], 1)))])
         }
 
-        #[bprop($filter_name)]
+        #[bprop($filter_name, holomorphic)]
         fn backprop_filter(primitive: $Filter, dy: Node, x: Node, dout: Node) -> Grads {
             let conv = primitive.convolution();
             Grads { dy: $Conv::like(conv).call((x, dout)), x: $Input::like(conv, x.shape()).call((dy, dout)) }

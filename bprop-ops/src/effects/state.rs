@@ -74,7 +74,7 @@ impl UpdateState {
     }
 }
 
-#[bprop("UpdateState", native, fallback)]
+#[bprop("UpdateState", native, fallback, complex)]
 fn update_state(after: Vec<Node>) -> Grads {
     Grads { after: after.into_iter().map(Node::out_zeros).collect() }
 }

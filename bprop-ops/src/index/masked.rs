@@ -61,7 +61,7 @@ impl MaskedSelect {
     }
 }
 
-#[bprop("MaskedSelect")]
+#[bprop("MaskedSelect", complex)]
 fn masked_select(x: Node, mask: Node, dout: Node) -> Result<Grads> {
     let zeros = x.out_zeros().broadcast_to(x.shape().broadcast(&mask.shape())?);
     Ok(Grads { x: zeros.masked_scatter(mask, dout).sum_to(x.shape()) })

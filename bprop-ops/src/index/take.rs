@@ -51,7 +51,7 @@ impl IndexAdd {
     }
 }
 
-#[bprop("IndexAdd")]
+#[bprop("IndexAdd", complex)]
 fn index_add(indices: Node, axis: i64, dout: Node) -> Grads {
     Grads { x: dout, source: dout.gather(indices, axis) }
 }
@@ -92,7 +92,7 @@ impl ReverseSequence {
     }
 }
 
-#[bprop("ReverseSequence")]
+#[bprop("ReverseSequence", complex)]
 fn reverse_sequence(primitive: ReverseSequence, seq_lengths: Node, dout: Node) -> Grads {
     Grads { x: primitive.call((dout, seq_lengths)) }
 }

@@ -1,6 +1,6 @@
 //! The Cholesky factor, and systems that are given by it.
 
-use super::algebra::{Matrices, dominant_sample, identity_like};
+use super::algebra::{Matrices, conjugated, dominant_sample, identity_like};
 use super::complex::{embedded, extracted, with_real_diagonal};
 use super::routines::{for_each_matrix, square_stack, triangular};
 use super::solve::{infer_solution, substitute};
@@ -82,7 +82,7 @@ fn try_cholesky(out: (Node, Node), dout: (Node, Node)) -> Grads {
 
 /// The inverse of `l · lᵀ`, where `l` is the lower triangle of each square matrix of floats.
 ///
-/// The other triangle is never read and gets a gradient of 0. A zero on the diagonal is refused.
+/// For complex numbers `lᵀ` is also conjugated. The other triangle is never read and gets a gradient of 0. A zero on the diagonal is refused.
 #[primitive(inputs(x))]
 pub struct CholeskyInverse {
     /// Whether `x` holds `lᵀ` in its upper triangle instead.
@@ -95,8 +95,8 @@ impl CholeskyInverse {
     fn compose(&self, x: Node) -> Result<Node> {
         square_stack(&x.meta()?)?;
         let x = provided(x, x.diagonal(0, -2, -1).not_equal(0.0), "a factor has a zero on its diagonal");
-        let inverse = substitute(x, !self.upper, self.upper, identity_like(x));
-        Ok(inverse.t().dot(inverse))
+        let inverse = undo(x, self.upper, self.upper, identity_like(x));
+        Ok(inverse.h().dot(inverse))
     }
 
     fn samples() -> Vec<Sample> {
@@ -104,9 +104,14 @@ impl CholeskyInverse {
     }
 }
 
-#[bprop("CholeskyInverse")]
+#[bprop("CholeskyInverse", complex)]
 fn cholesky_inverse(x: Node, upper: bool, out: Node, dout: Node) -> Grads {
     Grads { x: through_product(x, upper, -out.dot(dout.plus_transpose()).dot(out)) }
+}
+
+/// Solves with a triangular factor, or with its conjugate transpose.
+fn undo(factor: Node, upper: bool, is_adjoint: bool, b: Node) -> Node {
+    substitute(if is_adjoint { conjugated(factor) } else { factor }, !upper, is_adjoint, b)
 }
 
 /// The gradient of a triangular factor, from the sum of that of `l · lᵀ` and its transpose.
@@ -117,7 +122,7 @@ fn through_product(factor: Node, upper: bool, dmatrix: Node) -> Node {
 
 /// Solves `l · lᵀ · y = b` for floats, where `l` is the lower triangle of `factor`.
 ///
-/// `b` has shape `[..., n, k]` and `factor` `[..., n, n]`. The other triangle is never read and gets a gradient of 0.
+/// For complex numbers `lᵀ` is also conjugated. `b` has shape `[..., n, k]` and `factor` `[..., n, n]`. The other triangle is never read and gets a gradient of 0.
 #[primitive(inputs(b, factor), linear(b))]
 pub struct CholeskySolve {
     /// Whether `factor` holds `lᵀ` in its upper triangle instead.
@@ -132,7 +137,7 @@ impl CholeskySolve {
     }
 
     fn compose(&self, b: Node, factor: Node) -> Node {
-        substitute(factor, !self.upper, !self.upper, substitute(factor, !self.upper, self.upper, b))
+        undo(factor, self.upper, !self.upper, undo(factor, self.upper, self.upper, b))
     }
 
     fn samples() -> Vec<Sample> {
@@ -141,8 +146,8 @@ impl CholeskySolve {
     }
 }
 
-#[bprop("CholeskySolve", native, fallback)]
+#[bprop("CholeskySolve", native, fallback, complex)]
 fn cholesky_solve(factor: Node, upper: bool, out: Node, dout: Node) -> Grads {
     let b: Node = CholeskySolve { upper }.call((dout, factor));
-    Grads { b, factor: through_product(factor, upper, -b.dot(out.t()).plus_transpose()) }
+    Grads { b, factor: through_product(factor, upper, -b.dot(out.h()).plus_transpose()) }
 }

@@ -76,7 +76,7 @@ fn cross_of_each(primitive: &Cross, inputs: &[Batched]) -> Larger {
     Some(vec![inputs[0].stacked().cross(inputs[1].stacked(), axis as i64 + 1)])
 }
 
-#[bprop("Cross")]
+#[bprop("Cross", holomorphic)]
 fn cross(x: Node, other: Node, dim: i64, dout: Node) -> Grads {
     Grads { x: other.cross(dout, dim), other: dout.cross(x, dim) }
 }

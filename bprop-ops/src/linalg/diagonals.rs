@@ -28,7 +28,7 @@ impl MatrixDiag {
     }
 }
 
-#[bprop("MatrixDiag")]
+#[bprop("MatrixDiag", complex)]
 fn matrix_diag(k: i64, dout: Node) -> Grads {
     Grads { x: dout.diagonal(k, -2, -1) }
 }
@@ -60,7 +60,7 @@ impl MatrixSetDiag {
     }
 }
 
-#[bprop("MatrixSetDiag")]
+#[bprop("MatrixSetDiag", complex)]
 fn matrix_set_diag(diagonal: Node, k: i64, dout: Node) -> Grads {
     Grads { x: MatrixSetDiag { k }.call((dout, diagonal.out_zeros())), diagonal: dout.diagonal(k, -2, -1) }
 }

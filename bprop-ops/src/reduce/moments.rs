@@ -74,7 +74,7 @@ impl DividedSum {
     }
 }
 
-#[bprop("DividedSum")]
+#[bprop("DividedSum", complex)]
 fn divided_sum_gradient(x: Node, axis: &[i64], divisor: f64, dout: Node) -> Result<Grads> {
     Ok(Grads { x: Axes::new(&x.shape(), axis)?.kept(dout / divisor).broadcast_to(x.shape()) })
 }

@@ -43,7 +43,7 @@ reduction! {
     SegmentSum, Number, |x, ids, y| segments(y.shape(), ids).map(|rows| rows.add(x, y))
 }
 
-#[bprop("SegmentSum")]
+#[bprop("SegmentSum", complex)]
 fn segment_sum(segment_ids: Node, dout: Node) -> Grads {
     Grads { x: spread(dout, segment_ids) }
 }

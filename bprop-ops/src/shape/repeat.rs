@@ -139,7 +139,7 @@ impl RepeatInterleaveTensor {
     }
 }
 
-#[bprop("RepeatInterleaveTensor")]
+#[bprop("RepeatInterleaveTensor", complex)]
 fn repeat_interleave_tensor(x: Node, repeats: Node, dim: Option<i64>, dout: Node) -> Result<Grads> {
     let (shape, axis) = repeated_along(&x.shape(), dim)?;
     let sources: Node = RepeatedPositions { extent: shape[axis], output_size: dout.shape()[axis] }.call(repeats);

@@ -41,7 +41,7 @@ impl ToDense {
     }
 }
 
-#[bprop("ToDense")]
+#[bprop("ToDense", complex)]
 fn to_dense(ib: &Builder, x: Node, dout: Node) -> Result<Grads> {
     if x.is_row_sparse() { Ok(Grads { x: dout }) } else { ib.through_composition() }
 }

@@ -59,6 +59,10 @@ pub(super) fn along_last(x: Node) -> usize {
 
 /// A constant vector in the real dtype of `x`.
 pub(super) fn table(x: Node, len: usize, entry: &dyn Fn(usize) -> f64) -> Result<Node> {
+    // An empty tensor may be longer than memory.
+    if x.size() == 0 {
+        return Ok(Node::constant(&Tensor::zeros(x.dtype().part(), [1])));
+    }
     let entries = (0..len).map(entry);
     Ok(Node::constant(&match x.dtype().part() {
         DType::F32 => collected(entries.map(|entry| entry as f32))?.into(),

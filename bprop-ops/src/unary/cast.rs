@@ -44,5 +44,5 @@ impl Cast {
 
 #[bprop("Cast", complex)]
 fn cast(x: Node, dout: Node) -> Grads {
-    Grads { x: if x.dtype().is_complex() { dout } else { dout.real() }.cast(x.dtype()) }
+    Grads { x: if dout.dtype().is_complex() && !x.dtype().is_complex() { dout.real() } else { dout }.cast(x.dtype()) }
 }

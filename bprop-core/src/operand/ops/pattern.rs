@@ -39,7 +39,7 @@ impl WithPatternOf {
     }
 }
 
-#[bprop("WithPatternOf")]
+#[bprop("WithPatternOf", complex)]
 fn with_pattern_of(dout: Node) -> Grads {
     Grads { values: dout }
 }
@@ -78,7 +78,7 @@ fn index_parts(x: &Abstract) -> &'static [Part] {
     if x.sparse_format() == Some(Csr) { &[Part::Indices, Part::RowStarts] } else { &[Part::Indices] }
 }
 
-#[bprop("ValuesInPatternOf")]
+#[bprop("ValuesInPatternOf", complex)]
 fn values_in_pattern_of(dout: Node) -> Grads {
     Grads { x: dout }
 }

@@ -80,7 +80,7 @@ impl SumOfFour {
     }
 }
 
-#[bprop("SumOfFour")]
+#[bprop("SumOfFour", complex)]
 fn sum_of_four(factor: f64, dout: Node) -> Grads {
     let share = dout * factor;
     Grads { a: share, b: share, c: share, d: share }

@@ -6,7 +6,7 @@ use crate::ops::{ImagPartExt, MakeComplexExt, RealPartExt};
 use crate::plan::Call;
 use crate::primitive::OpRef;
 use crate::rule::registry::OnComplex;
-use crate::{Abstract, BpropHandle, DTypeExt, Operand, Result, Tensor, ensure};
+use crate::{Abstract, BpropHandle, DType, DTypeExt, Result, Tensor, ensure};
 
 /// The outputs, unless the primitive's `linear` leaves open what it does to complex numbers.
 pub(super) fn by_parts(
@@ -45,7 +45,8 @@ pub(super) fn by_parts(
         }
         _ => return Ok(None),
     };
-    let join = |(real, imag): (&Tensor, &Tensor)| real.dtype().is_float().then(|| real.with_imag(imag).checked());
+    let is_float = |part: &Tensor| part.known_dtype().is_none_or(DType::is_float);
+    let join = |(real, imag): (&Tensor, &Tensor)| is_float(real).then(|| real.with_imag(imag).checked());
     real.iter().zip(&imag).map(join).collect::<Option<Result<Tensors>>>().transpose()
 }
 

@@ -17,6 +17,7 @@ pub(super) fn is_better_wide(op: OpRef<'_>, inputs: &[Abstract]) -> bool {
 /// The call with bools in place of the narrow inputs. What takes those does no arithmetic.
 fn on_bools(op: OpRef<'_>, inputs: &[Abstract]) -> Option<Arc<Call>> {
     let probe = |meta: &Abstract| if meta.dtype.is_storage() { meta.with_dtype(DType::Bool) } else { meta.clone() };
+    (!op.declaration().shape_depends_on_data).then_some(())?;
     Call::of(op, &inputs.iter().map(probe).collect::<Vec<_>>().iter().collect::<Vec<_>>()).ok()
 }
 
@@ -60,7 +61,9 @@ pub(super) fn widened(op: OpRef<'_>, inputs: &[Tensor], metas: &[Abstract], emit
     let moved = byte.and_then(|_| on_bools(op, metas));
     let mut narrowed = Tensors::new();
     for (at, output) in outputs.iter().enumerate() {
-        let found = output.dtype();
+        // Where a shape depends on traced data, so may the dtype be unknown. A lone output then has that of the data.
+        let assumed = half.or(byte).map(wide).filter(|_| outputs.len() == 1);
+        let found = output.known_dtype().or(assumed).unwrap_or_else(|| output.dtype());
         let dtype = match (named.iter().find(|&&dtype| wide(dtype) == found), half, byte) {
             (Some(&dtype), ..) => dtype,
             (_, Some(half), _) if found == DType::F32 => half,

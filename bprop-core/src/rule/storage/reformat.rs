@@ -11,7 +11,11 @@ use crate::{DType, Node, Operand, Primitive, Result, Tensor, bprop, error, primi
 
 /// `x` in a dtype that differs from its own at most by being its narrow or its wide form.
 pub(super) fn reformatted(x: &Tensor, dtype: DType, is_exact: bool) -> Result<Tensor> {
-    if x.dtype() == dtype { Ok(x.clone()) } else { Reformat { dtype, is_exact }.call::<Tensor>(x).checked() }
+    if x.known_dtype() == Some(dtype) {
+        Ok(x.clone())
+    } else {
+        Reformat { dtype, is_exact }.call::<Tensor>(x).checked()
+    }
 }
 
 /// `x`, widened or narrowed.

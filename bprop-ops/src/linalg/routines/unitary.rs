@@ -1,6 +1,6 @@
 //! Decompositions of complex matrices. Reflections make one a real band matrix, which the real routines then take.
 //!
-//! A complex matrix comes and goes as its two parts. The library's complex routines would add a minute to the build.
+//! A complex matrix comes and goes as its two parts. The library's complex routines would lengthen the build.
 
 use std::ops::{Index, IndexMut};
 
