@@ -15,6 +15,12 @@ pub mod kernel {
     pub use bprop_ops::__kernel::{add_matrix_product, matrix_product, parallel_sum, with_scratch};
 }
 
+/// ONNX models as functions that every transform takes. This needs the feature `onnx`.
+#[cfg(feature = "onnx")]
+pub mod onnx {
+    pub use bprop_onnx::{Call, Model, from_bytes, load, operators};
+}
+
 /// The built-in primitives, and the traits that make them methods of tensors and nodes.
 pub mod ops {
     pub use bprop_core::ops::*;

@@ -21,6 +21,8 @@ mod embed;
 mod exchange;
 mod exported;
 mod inspect;
+#[cfg(feature = "onnx")]
+mod onnx;
 #[expect(unsafe_code, reason = "OpenMP is an interface in C")]
 mod openmp;
 mod package;
@@ -55,6 +57,8 @@ pub fn populate(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<exported::Taped>()?;
     module.add_class::<exported::Remainder>()?;
     module.add_class::<exchange::Exchange>()?;
+    #[cfg(feature = "onnx")]
+    module.add_class::<onnx::OnnxModel>()?;
     macro_rules! add {
         ($($function:path),*) => { $(module.add_function(wrap_pyfunction!($function, module)?)?;)* };
     }

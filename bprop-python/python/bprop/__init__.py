@@ -30,7 +30,7 @@ if not _typing.TYPE_CHECKING:
 
     def __getattr__(name):
         """The bridges, which import their frameworks, only once they are used."""
-        if name in ("jax", "torch"):
+        if name in ("jax", "onnx", "torch"):
             return _importlib.import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
