@@ -23,7 +23,13 @@ operators! {
     "Unique" => unique,
 }
 
-const REDUCTIONS: [&str; 5] = ["none", "add", "mul", "max", "min"];
+const REDUCTIONS: [&str; 6] = ["none", "add", "mul", "max", "min", "mean"];
+
+/// The mean of each element and its updates, which `add` scatters. Integers round down.
+fn mean(x: &Tensor, updates: &Tensor, add: &dyn Fn(&Tensor, &Tensor) -> Tensor) -> Tensor {
+    let (sums, counts) = (add(x, updates), add(&x.ones_like(), &updates.ones_like()));
+    if x.dtype().is_float() { sums / counts } else { sums.floor_div(counts) }
+}
 
 fn gather(op: &Call) -> Result<Tensor> {
     let ([x, indices], axis) = (op.first()?, op.attribute_or("axis", 0i64)?);
@@ -68,7 +74,8 @@ fn scatter_nd(op: &Call) -> Result<Tensor> {
         "add" => x.scatter_nd_add(rows, updates),
         "mul" => x.scatter_nd_mul(rows, updates),
         "max" => x.scatter_nd_max(rows, updates),
-        _ => x.scatter_nd_min(rows, updates),
+        "min" => x.scatter_nd_min(rows, updates),
+        _ => mean(&x, &updates, &|x, updates| x.scatter_nd_add(&rows, updates)),
     };
     Ok(if dtype == DType::Bool { y.cast(dtype) } else { y })
 }
@@ -82,7 +89,8 @@ fn scatter_elements(op: &Call) -> Result<Tensor> {
         "add" => x.scatter_add(indices, updates, axis),
         "mul" => x.scatter_reduce(indices, updates, axis, PlaceReduction::Prod),
         "max" => x.scatter_reduce(indices, updates, axis, PlaceReduction::Amax),
-        _ => x.scatter_reduce(indices, updates, axis, PlaceReduction::Amin),
+        "min" => x.scatter_reduce(indices, updates, axis, PlaceReduction::Amin),
+        _ => mean(&x, &updates, &|x, updates| x.scatter_add(&indices, updates, axis)),
     })
 }
 

@@ -36,7 +36,7 @@ fn dense(x: &Tensor, w: &Tensor, b: Option<Tensor>) -> Tensor {
 fn gemm(op: &Call) -> Result<Tensor> {
     let ([a, b], [alpha, beta]) = (op.first()?, [op.attribute_or("alpha", 1.0)?, op.attribute_or("beta", 1.0)?]);
     let times = |x: Tensor, factor: f64| if factor == 1.0 { x } else { on_floats(&x, &|x| factor * x) };
-    let a = if op.flag("transA", false)? { a.transpose([1, 0]) } else { a };
+    let a = if op.flag("transA", false)? { a.t() } else { a };
     let c = op.optional(2).filter(|_| beta != 0.0).map(|c| times(c, beta));
     Ok(match op.flag("transB", false)? {
         true if alpha == 1.0 => dense(&a, &b, c),

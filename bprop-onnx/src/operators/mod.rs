@@ -93,21 +93,21 @@ mod prelude {
 
     /// `x` with so many elements of `fill`, or zeros, before and after each axis. A negative number takes some away.
     pub fn padded(x: &Tensor, sides: &[[i64; 2]], fill: Option<&Tensor>) -> Result<Tensor> {
-        let mut x = x.clone();
-        for (axis, (&extent, sides)) in shape_of(&x)?.iter().zip(sides).enumerate() {
-            let [start, end] = sides.map(|side| side.min(0).unsigned_abs() as usize);
-            let left = extent.checked_sub(start).and_then(|left| left.checked_sub(end));
-            let left = left.ok_or_else(|| error!(Value, "cannot take {start} and {end} from an extent of {extent}"))?;
-            x = if left < extent { x.narrow(axis as i64, start, left) } else { x };
-        }
         let added = Vec::from_iter(sides.iter().map(|sides| sides.map(|side| side.max(0) as usize)));
-        Ok(match fill.filter(|fill| number(fill).is_none_or(|fill| fill.to_bits() != 0)) {
-            _ if added.as_flattened().iter().all(|&side| side == 0) => x,
+        let mut y = match fill.filter(|fill| number(fill).is_none_or(|fill| fill.to_bits() != 0)) {
+            _ if added.as_flattened().iter().all(|&side| side == 0) => x.clone(),
             None => x.pad(added),
             Some(fill) => {
                 let is_inside = Tensor::ones(DType::Bool, x.shape()).pad(added.clone());
                 is_inside.select(x.pad(added), fill.reshape(Shape::default()))
             }
-        })
+        };
+        for (axis, (&extent, sides)) in shape_of(&y)?.iter().zip(sides).enumerate() {
+            let [start, end] = sides.map(|side| side.min(0).unsigned_abs() as usize);
+            let left = extent.checked_sub(start).and_then(|left| left.checked_sub(end));
+            let left = left.ok_or_else(|| error!(Value, "cannot take {start} and {end} from an extent of {extent}"))?;
+            y = if left < extent { y.narrow(axis as i64, start, left) } else { y };
+        }
+        Ok(y)
     }
 }

@@ -54,22 +54,21 @@ fn grid_sample(op: &Call) -> Result<Tensor> {
         (op.attribute_or("padding_mode", GridPadding::Zeros)?, images(&x)?, shape_of(&grid)?);
     let fits = (1..=3).contains(&space.len()) && shape.len() == space.len() + 2 && shape.last() == Some(&space.len());
     ensure!(fits, Value, "a grid of shape {shape:?} does not sample {space:?}");
-    let sample = |grid: &Tensor, mode| sampled(&x, grid, mode, padding, corners);
+    let extents = integers(&space).reverse(0).cast(grid.dtype());
+    let (unit, centre) =
+        (if corners { (&extents - 1.0).maximum(1.0) } else { extents.clone() } / 2.0, (extents - 1.0) / 2.0);
+    let places = || grid.reshape([n, 1, product(&shape[1..=space.len()]), space.len()]) * &unit + &centre;
+    let read = |cells: &Tensor| sampled(&x, &((cells - &centre) / &unit), GridInterpolation::Nearest, padding, corners);
     let y = match op.choice("mode", &["linear", "bilinear", "nearest", "cubic", "bicubic"])? {
-        "linear" | "bilinear" => sample(&grid, GridInterpolation::Bilinear)?,
-        "nearest" => sample(&grid, GridInterpolation::Nearest)?,
+        "linear" | "bilinear" => sampled(&x, &grid, GridInterpolation::Bilinear, padding, corners)?,
+        // Here a half goes to the even cell, and in the primitive away from zero.
+        "nearest" => read(&places().round())?,
         _ => {
-            // Each of the four cells along each axis is a nearest sample, which is padded as the mode says.
-            let extents = integers(&space).reverse(0).cast(grid.dtype());
-            let (unit, centre) =
-                (if corners { (&extents - 1.0).maximum(1.0) } else { extents.clone() } / 2.0, (extents - 1.0) / 2.0);
-            let places = grid.reshape([n, 1, product(&shape[1..=space.len()]), space.len()]) * &unit + &centre;
-            let mut y = x.scalar_like(0.0);
+            let (places, mut y) = (places(), x.scalar_like(0.0));
             for tap in 0..1usize << (2 * space.len()) {
                 let steps = Vec::from_iter((0..space.len()).map(|axis| tap >> (2 * axis) & 3));
                 let cells = places.floor() + (integers(&steps).cast(grid.dtype()) - 1.0);
-                let weights = cubic(&(&cells - &places).abs(), -0.75).prod_over(-1);
-                y += weights * sample(&((cells - &centre) / &unit), GridInterpolation::Nearest)?;
+                y += cubic(&(&cells - &places).abs(), -0.75).prod_over(-1) * read(&cells)?;
             }
             y
         }
