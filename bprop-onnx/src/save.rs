@@ -63,3 +63,28 @@ fn write(path: &Path, contents: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> Re
     });
     written.map_err(Error::caused_by)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_above_the_limit_keeps_its_large_tensors_beside_it() -> Result<()> {
+        let field = |tag: u8, contents: &[u8]| [&[tag << 3 | 2, contents.len() as u8], contents].concat();
+        let initializer = |name: &str, length| {
+            let stub = proto::Tensor { name: name.into(), shape: vec![length], dtype: 1, ..Default::default() };
+            field(5, &stub.encode_to_vec())
+        };
+        let graph = [initializer("a", 300), initializer("b", 2), initializer("c", 400)].concat();
+        let skeleton = [field(7, &graph), field(8, &[2 << 3, 18])].concat().into();
+        let stored = [300u16, 2, 400].map(|length| Tensor::from(Vec::from_iter((0..length).rev().map(f32::from))));
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("large.onnx");
+        save(&path, &skeleton, &stored, 1000)?;
+        assert_eq!(path.with_added_extension("data").metadata().unwrap().len(), 4 * 700);
+        let model = crate::load(&path)?;
+        let elements = |tensor: &Tensor| tensor.to_vec::<f32>().unwrap();
+        assert!(model.params().values().map(elements).eq(stored.iter().map(elements)));
+        Ok(())
+    }
+}
