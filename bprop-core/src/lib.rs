@@ -118,6 +118,7 @@ pub mod __bindings {
 
     pub use crate::operand::call_declared;
     pub use crate::operand::context::{at_place, without_overrides};
+    pub use crate::operand::names::named_leaves;
     pub use crate::primitive::{Bucket, Contraction};
     pub use crate::rule::anomaly::is_on as detects_anomalies;
     pub use crate::rule::marks::exact;
@@ -182,6 +183,7 @@ pub mod __private {
 
     pub use crate::engine::batch::BatchFunction;
     pub use crate::kernel::{Summation, arrays::Array, arrays::Handover};
+    pub use crate::operand::names::joined;
     pub use crate::operand::{BucketKernel, Forward, from_argument};
     pub use crate::ops::sum::composed_sum;
     pub use crate::primitive::{

@@ -5,7 +5,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Attribute, Data, DeriveInput, Error, Fields, Generics, Ident, Member, Result, Type, parse_quote};
 
-use crate::syntax::{at, mentions, unknown};
+use crate::syntax::{at, mentions, name_of, unknown};
 
 pub const OPTIONS: [&str; 2] = ["frozen", "skip"];
 
@@ -25,13 +25,15 @@ struct Field<'a> {
 /// A struct, or one variant of an enum.
 struct Variant<'a> {
     path: TokenStream,
+    /// What the names of its tensors start with.
+    prefix: String,
     fields: Vec<Field<'a>>,
 }
 
 pub fn expand(input: &DeriveInput) -> TokenStream {
     match parse(input) {
         Ok(variants) => {
-            let methods: [fn(&Variant) -> TokenStream; 3] = [visit, rebuild, same_structure];
+            let methods: [fn(&Variant) -> TokenStream; 4] = [visit, rebuild, same_structure, names];
             let bodies = methods.map(|arm| {
                 let arms = variants.iter().map(arm);
                 quote!(match *self { #(#arms)* })
@@ -39,7 +41,7 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
             implement(input, &bounded(input, &variants), bodies)
         }
         Err(error) => {
-            let stub = implement(input, &input.generics, [(); 3].map(|()| quote!(::core::unreachable!())));
+            let stub = implement(input, &input.generics, [(); 4].map(|()| quote!(::core::unreachable!())));
             [error.into_compile_error(), stub].into_iter().collect()
         }
     }
@@ -48,11 +50,13 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
 fn parse(input: &DeriveInput) -> Result<Vec<Variant<'_>>> {
     refuse_options(&input.attrs)?;
     match &input.data {
-        Data::Struct(data) => Ok(vec![Variant { path: quote!(Self), fields: parse_fields(&data.fields)? }]),
+        Data::Struct(data) => {
+            Ok(vec![Variant { path: quote!(Self), prefix: String::new(), fields: parse_fields(&data.fields)? }])
+        }
         Data::Enum(data) => (data.variants.iter())
             .map(|syn::Variant { ident, fields, attrs, .. }| {
                 refuse_options(attrs)?;
-                Ok(Variant { path: quote!(Self::#ident), fields: parse_fields(fields)? })
+                Ok(Variant { path: quote!(Self::#ident), prefix: name_of(ident) + ".", fields: parse_fields(fields)? })
             })
             .collect(),
         Data::Union(data) => Err(Error::new_spanned(data.union_token, "a tree is a struct or an enum")),
@@ -99,7 +103,7 @@ fn bounded(input: &DeriveInput, variants: &[Variant]) -> Generics {
     generics
 }
 
-fn implement(input: &DeriveInput, generics: &Generics, [visit, rebuild, same]: [TokenStream; 3]) -> TokenStream {
+fn implement(input: &DeriveInput, generics: &Generics, [visit, rebuild, same, names]: [TokenStream; 4]) -> TokenStream {
     let (ident, (parameters, arguments, where_clause)) = (&input.ident, generics.split_for_impl());
     quote! {
         #[automatically_derived]
@@ -115,6 +119,10 @@ fn implement(input: &DeriveInput, generics: &Generics, [visit, rebuild, same]: [
 
             fn same_structure(&self, other: &Self) -> bool {
                 #same
+            }
+
+            fn __names(&self, __path: &::core::primitive::str, __names: &mut ::std::vec::Vec<::std::string::String>) {
+                #names
             }
         }
     }
@@ -143,6 +151,19 @@ fn visit(variant: &Variant) -> TokenStream {
         quote!(<#ty as ::bprop::Tree>::visit(#own, #frozen, each);)
     });
     quote!(#pattern => { #(#visits)* })
+}
+
+fn names(variant: &Variant) -> TokenStream {
+    let (pattern, variables) = variant.pattern("own");
+    let named = variant.fields.iter().zip(variables).filter(|(field, _)| field.role != Role::Skipped);
+    let calls = named.map(|(Field { member, ty, .. }, own)| {
+        let part = match member {
+            Member::Named(ident) => format!("{}{}", variant.prefix, name_of(ident)),
+            Member::Unnamed(position) => format!("{}{}", variant.prefix, position.index),
+        };
+        quote!(<#ty as ::bprop::Tree>::__names(#own, &::bprop::__private::joined(__path, &#part), __names);)
+    });
+    quote!(#pattern => { #(#calls)* })
 }
 
 fn rebuild(variant: &Variant) -> TokenStream {

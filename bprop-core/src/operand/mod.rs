@@ -9,6 +9,7 @@ mod dispatch;
 mod input;
 mod lookup;
 mod named;
+pub(crate) mod names;
 mod node;
 mod operators;
 pub mod ops;

@@ -6,6 +6,7 @@ use std::hash::{BuildHasher, Hash};
 
 use std::sync::LazyLock;
 
+use super::names::{joined, of_list, of_map};
 use super::{Node, Tensor};
 use crate::error;
 
@@ -34,6 +35,11 @@ pub trait Tree: Sized {
     /// Whether all but the tensors is equal.
     #[doc(hidden)]
     fn same_structure(&self, other: &Self) -> bool;
+    /// Adds the name of every tensor below `path`, in the order of `visit`.
+    #[doc(hidden)]
+    fn __names(&self, path: &str, names: &mut Vec<String>) {
+        names.extend((0..borrowed_leaves(self).len()).map(|position| joined(path, &position)));
+    }
 
     /// The tensors that are not frozen, in order. Those of a map are in the order of its keys.
     fn tensors(&self) -> Vec<&Tensor> {
@@ -142,7 +148,7 @@ fn sorted<K: Ord, T, S>(map: &HashMap<K, T, S>) -> BTreeMap<&K, &T> {
 
 macro_rules! tree {
     ($([$($generics:tt)*] $ty:ty, |$this:ident, $frozen:ident, $each:ident, $other:ident|
-        $visit:expr, $rebuild:expr, $same:expr;)*) => {$(
+        $visit:expr, $rebuild:expr, $same:expr $(, |$path:ident, $names:ident| $name:expr)?;)*) => {$(
         #[diagnostic::do_not_recommend]
         #[allow(unused_variables, clippy::unused_unit, reason = "a tree without tensors uses none of them")]
         impl<$($generics)*> Tree for $ty {
@@ -158,39 +164,51 @@ macro_rules! tree {
                 let $this = self;
                 $same
             }
+            $(fn __names(&self, $path: &str, $names: &mut Vec<String>) {
+                let $this = self;
+                $name
+            })?
         }
     )*};
 }
 
 tree! {
-    [] Tensor, |this, frozen, each, other| each(this, frozen), each(this, frozen), true;
+    [] Tensor, |this, frozen, each, other| each(this, frozen), each(this, frozen), true,
+        |path, names| names.push(path.into());
     [] Node, |this, frozen, each, other| each(&OF_A_NODE, frozen), Node::new(each(&this.value(), frozen)), true;
     [] (), |this, frozen, each, other| (), (), true;
     [T: Clone + PartialEq] Static<T>, |this, frozen, each, other| (), this.clone(), this.0 == other.0;
     [T: Tree] Frozen<T>, |this, frozen, each, other|
-        this.0.visit(true, each), Frozen(this.0.rebuild(true, each)), this.0.same_structure(&other.0);
+        this.0.visit(true, each), Frozen(this.0.rebuild(true, each)), this.0.same_structure(&other.0),
+        |path, names| this.0.__names(path, names);
     [T: Tree] Box<T>, |this, frozen, each, other|
-        T::visit(this, frozen, each), Box::new(T::rebuild(this, frozen, each)), T::same_structure(this, other);
+        T::visit(this, frozen, each), Box::new(T::rebuild(this, frozen, each)), T::same_structure(this, other),
+        |path, names| T::__names(this, path, names);
     [T: Tree] Option<T>, |this, frozen, each, other|
         this.iter().for_each(|item| item.visit(frozen, each)),
         this.as_ref().map(|item| item.rebuild(frozen, each)),
-        all_same(this.iter(), other.iter());
+        all_same(this.iter(), other.iter()),
+        |path, names| this.iter().for_each(|item| item.__names(path, names));
     [T: Tree] Vec<T>, |this, frozen, each, other|
         this.iter().for_each(|item| item.visit(frozen, each)),
         this.iter().map(|item| item.rebuild(frozen, each)).collect(),
-        all_same(this.iter(), other.iter());
+        all_same(this.iter(), other.iter()),
+        |path, names| of_list(this, path, names);
     [T: Tree, const N: usize] [T; N], |this, frozen, each, other|
         this.iter().for_each(|item| item.visit(frozen, each)),
         this.each_ref().map(|item| item.rebuild(frozen, each)),
-        all_same(this.iter(), other.iter());
+        all_same(this.iter(), other.iter()),
+        |path, names| of_list(this, path, names);
     [K: Ord + Clone, T: Tree] BTreeMap<K, T>, |this, frozen, each, other|
         this.values().for_each(|item| item.visit(frozen, each)),
         this.iter().map(|(key, item)| (key.clone(), item.rebuild(frozen, each))).collect(),
-        this.keys().eq(other.keys()) && all_same(this.values(), other.values());
+        this.keys().eq(other.keys()) && all_same(this.values(), other.values()),
+        |path, names| of_map(this, path, names);
     [K: Ord + Hash + Clone, T: Tree, S: BuildHasher + Default] HashMap<K, T, S>, |this, frozen, each, other|
         sorted(this).into_values().for_each(|item| item.visit(frozen, each)),
         sorted(this).into_iter().map(|(key, item)| (key.clone(), item.rebuild(frozen, each))).collect(),
-        this.len() == other.len() && this.iter().all(|(key, a)| other.get(key).is_some_and(|b| a.same_structure(b)));
+        this.len() == other.len() && this.iter().all(|(key, a)| other.get(key).is_some_and(|b| a.same_structure(b))),
+        |path, names| of_map(sorted(this), path, names);
 }
 
 macro_rules! tuples {
@@ -199,7 +217,11 @@ macro_rules! tuples {
         tree!([$($T: Tree,)* $Next: Tree] ($($T,)* $Next,), |this, frozen, each, other|
             { $(this.$at.visit(frozen, each);)* this.$next.visit(frozen, each) },
             ($(this.$at.rebuild(frozen, each),)* this.$next.rebuild(frozen, each),),
-            $(this.$at.same_structure(&other.$at) &&)* this.$next.same_structure(&other.$next););
+            $(this.$at.same_structure(&other.$at) &&)* this.$next.same_structure(&other.$next),
+            |path, names| {
+                $(this.$at.__names(&joined(path, &$at), names);)*
+                this.$next.__names(&joined(path, &$next), names)
+            };);
         tuples!([$($T $at)* $Next $next] $($rest)*);
     };
 }
