@@ -65,12 +65,18 @@ mod manual {
     struct Distributed;
     #[doc = include_str!("../docs/graphs.md")]
     struct Graphs;
+    #[cfg(feature = "onnx")]
+    #[doc = include_str!("../docs/onnx.md")]
+    struct Onnx;
     #[doc = include_str!("../docs/overrides.md")]
     struct Overrides;
     #[doc = include_str!("../docs/sparse.md")]
     struct Sparse;
     #[doc = include_str!("../docs/tensors.md")]
     struct Tensors;
+    #[cfg(feature = "safetensors")]
+    #[doc = include_str!("../docs/training.md")]
+    struct Training;
     #[doc = include_str!("../docs/writing-a-rule.md")]
     struct WritingARule;
 }

@@ -38,5 +38,8 @@ pub mod prelude {
     pub use bprop_core::prelude::*;
 
     #[doc(no_inline)]
-    pub use super::{ops::*, train::OptimizerExt};
+    pub use super::{
+        ops::*,
+        train::{OptimizerExt, TreeExt},
+    };
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::state::{initial_states, step_each, step_tree};
+use super::state::{initial_states, step_each, step_tree, trained_values};
 use super::storage::initial_masters;
 use crate::prelude::*;
 
@@ -43,6 +43,8 @@ static ADAM: Update<10, 3> = LazyLock::new(|| {
 ///
 /// An optimiser is a [`Tree`], so it can be passed through [`jit`] with the parameters, and its tensors can be saved.
 /// To resume, put them into an optimiser that [has room for them](OptimizerExt::with_state_for).
+///
+/// A row-sparse gradient gives the step of the dense one that it stands for. A CSR or COO parameter keeps its pattern.
 ///
 /// For an `f16` or `bf16` parameter it keeps its state and a master copy in `f32`, so that small steps add up.
 #[derive(Clone, Debug, Tree)]
@@ -175,7 +177,8 @@ pub trait OptimizerExt: Tree {
 
 impl OptimizerExt for Sgd {
     fn with_state_for(self, parameters: &impl Tree) -> Self {
-        let weights = parameters.tensors();
+        let values = trained_values(&parameters.tensors(), &parameters.tensors());
+        let weights = values.tensors();
         Self {
             velocities: initial_states(&weights),
             masters: initial_masters(&weights),
@@ -187,7 +190,8 @@ impl OptimizerExt for Sgd {
 
 impl OptimizerExt for Adam {
     fn with_state_for(self, parameters: &impl Tree) -> Self {
-        let weights = parameters.tensors();
+        let values = trained_values(&parameters.tensors(), &parameters.tensors());
+        let weights = values.tensors();
         Self {
             steps: Tensor::scalar(0.0),
             moments: initial_states(&weights),

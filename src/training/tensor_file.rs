@@ -6,17 +6,18 @@ use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
+use bprop_files::{read_tensor, replace_file};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::draft::replace_file;
-use crate::__bindings::{DTYPES, array_of, from_bytes, reserved, write_bytes};
+use super::{TreeExt, shards};
+use crate::__bindings::{DTYPES, array_of, reserved, write_bytes};
 use crate::message::{did_you_mean, within};
 use crate::v2::kernel::arrays::{Array, require_dense};
-use crate::{Abstract, DType, Error, Operand, Result, Tensor, ensure, error};
+use crate::{Abstract, DType, Error, Operand, Result, Tensor, Tree, ensure, error};
 
 /// The format's own limit on the length of a header.
-const LONGEST_HEADER: u64 = 100_000_000;
+pub(super) const LONGEST_HEADER: u64 = 100_000_000;
 
 /// The format's name for a dtype. It has none for `c128`.
 fn format_of(dtype: DType) -> Option<Dtype> {
@@ -35,10 +36,41 @@ fn format_of(dtype: DType) -> Option<Dtype> {
     })
 }
 
-/// Every tensor of a safetensors file, by name.
+/// Every tensor of a safetensors file by name, or of the shards that a `model.safetensors.index.json` lists.
 pub fn load(path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
-    let file = TensorFile::open(path.as_ref())?;
-    file.header.offset_keys().into_iter().map(|key| file.read(&key).map(|tensor| (key, tensor))).collect()
+    load_path(path.as_ref())
+}
+
+fn load_path(path: &Path) -> Result<BTreeMap<String, Tensor>> {
+    match TensorFile::open(path) {
+        Ok(file) => file.header.offset_keys().into_iter().map(|key| file.read(&key).map(|one| (key, one))).collect(),
+        Err(_) if path.is_file() && path.extension().is_some_and(|extension| extension == "json") => {
+            shards::load(path).map_err(|error| within(path.display(), error))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// [`save`]s every tensor of a tree under [its name](TreeExt), such as those of a model and its optimiser.
+///
+/// ```
+/// # use bprop::v2::{prelude::*, train::{self, Adam}};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("checkpoint.safetensors");
+/// let weights = vec![Tensor::scalar(2.0)];
+/// let fresh = (weights.clone(), Adam::new(0.1).with_state_for(&weights));
+/// train::save_tree(&path, &fresh)?;
+/// let (weights, adam) = train::load_tree(&path, &fresh)?;
+/// # Ok::<(), bprop::Error>(())
+/// ```
+pub fn save_tree(path: impl AsRef<Path>, tree: &impl Tree) -> Result<()> {
+    save(path, tree.named_tensors())
+}
+
+/// The tree `like` around the tensors that [`load`] finds. One that is missing, left over or of another dtype or shape
+/// is an error that names it.
+pub fn load_tree<T: Tree>(path: impl AsRef<Path>, like: &T) -> Result<T> {
+    like.with_named_tensors(&load_path(path.as_ref())?).map_err(|error| within(path.as_ref().display(), error))
 }
 
 /// Writes named tensors as a safetensors file, straight from their memory. If that fails, what was at `path` stays as
@@ -110,16 +142,14 @@ impl TensorFile {
         self.read(key)
     }
 
-    fn read(&self, key: &str) -> Result<Tensor> {
+    pub(super) fn read(&self, key: &str) -> Result<Tensor> {
         let (meta, start) = &self.meta(key)?;
         let shape = meta.shape();
         // Zeros take no memory, and are refused if they exceed the limit for a tensor.
         Tensor::zeros(meta.dtype(), shape).meta().map_err(|error| within(format!("{}: `{key}`", self.name), error))?;
         let mut file = &self.file;
-        let mut read = |bytes: &mut [u8]| {
-            file.seek(SeekFrom::Start(*start)).and_then(|_| file.read_exact(bytes)).map_err(Error::caused_by)
-        };
-        from_bytes(meta, &mut read).map(Tensor::from).map_err(|error| within(&self.name, error))
+        let read = file.seek(SeekFrom::Start(*start)).map_err(Error::caused_by);
+        read.and_then(|_| read_tensor(&mut file, meta)).map_err(|error| within(&self.name, error))
     }
 }
 

@@ -40,5 +40,6 @@ mod structured_flow;
 mod support;
 mod tape;
 mod training;
+mod training_state;
 mod transforms;
 mod transforms_in_rules;
