@@ -108,7 +108,9 @@ def compare(example: Callable[[], Example], folder: Path) -> float:
     found, wanted = step(*given)[1], {name: one.numpy() for name, one in zip(weights, theirs(), strict=True)}
     # The bias of a key has a gradient of 0, of which both sides have only rounding errors.
     floor = 1e-3 * statistics.median(float(np.linalg.norm(one)) for one in wanted.values())
-    error = max(np.linalg.norm(found[name].numpy() - one) / (np.linalg.norm(one) + floor) for name, one in wanted.items())
+    error = max(
+        np.linalg.norm(found[name].numpy() - one) / (np.linalg.norm(one) + floor) for name, one in wanted.items()
+    )
     if not error < TOLERANCE:
         sys.exit(f"{path.stem}: a gradient is off by {error:.1e} of its norm")
     del found, wanted

@@ -92,7 +92,7 @@ impl<'a> Call<'a> {
         let advice = "do not pass what it comes from as an argument of `jit`, `vmap` or a derivative";
         ensure!(!is_transformed(&tensor), Value, "`{name}` sets a shape or a mode, so it must be a constant; {advice}");
         ensure!(tensor.size() <= LONGEST_SETTING, Value, "`{name}` has more than {LONGEST_SETTING} elements");
-        let mut elements: Vec<_> = if tensor.dtype().is_float() {
+        let mut elements: Vec<_> = if tensor.dtype().is_differentiable() {
             tensor.cast(DType::F64).to_vec()?.into_iter().map(AttributeValue::Float).collect()
         } else {
             tensor.cast(DType::I64).to_vec()?.into_iter().map(AttributeValue::Int).collect()
@@ -184,9 +184,9 @@ pub fn has_data(tensor: &Tensor) -> bool {
 /// The dtype in which arithmetic on this one is done.
 fn widened(dtype: DType) -> DType {
     match dtype {
-        _ if dtype.size() >= 4 || dtype == DType::Bool => dtype,
-        _ if dtype.is_float() => DType::F32,
-        _ => DType::I32,
+        _ if dtype.is_half() => DType::F32,
+        _ if dtype.is_byte() => DType::I32,
+        _ => dtype,
     }
 }
 

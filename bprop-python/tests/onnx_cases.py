@@ -183,7 +183,9 @@ CASES = [
         for mode, outside in (("linear", "reflection"), ("nearest", "border"), ("cubic", "zeros"))
     ],
     case("y = AffineGrid(t, s)", t=(2, 2, 3), s=ints(2, 1, 3, 2)),
-    case("y = RoiAlign<output_height = 2, sampling_ratio = 2>(x, r, i)", x=IMAGE, r=floats([0.4, 1.1, 4, 3.3]), i=ints(1)),
+    case(
+        "y = RoiAlign<output_height = 2, sampling_ratio = 2>(x, r, i)", x=IMAGE, r=floats([0.4, 1.1, 4, 3.3]), i=ints(1)
+    ),
     case("y = Attention<is_causal = 1>(q, k, v)", **HEADS),
     case("y, a, b, s = Attention<softcap = 2.0>(q, k, v, m, p, r)", **HEADS, m=(3, 6), p=(2, 2, 1, 6), r=(2, 2, 1, 4)),
     case("y = Attention<q_num_heads = 2, kv_num_heads = 1>(q, k, k, m)", q=(1, 2, 4), k=(1, 3, 2), m=FLAGS),

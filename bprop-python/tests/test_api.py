@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import bprop
+import bprop.onnx
 
 SNAPSHOT = Path(__file__).parents[2] / "tests" / "api" / "python.txt"
 

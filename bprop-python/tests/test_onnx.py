@@ -136,8 +136,9 @@ def test_nodes_may_be_out_of_order():
 
 
 def test_unsupported_operators_are_listed_at_once_and_can_be_supplied(engine):
-    text = """m (float[2] x, bool c) => (float[2] y) { t = my.Scale<by = 3.0>(x) y = If<then_branch = a () => (float[2] u)
-        { u = Bernoulli(t) }, else_branch = b () => (float[2] v) { v = my.Other(t) }>(c) }"""
+    text = """m (float[2] x, bool c) => (float[2] y) { t = my.Scale<by = 3.0>(x)
+        y = If<then_branch = a () => (float[2] u) { u = Bernoulli(t) },
+            else_branch = b () => (float[2] v) { v = my.Other(t) }>(c) }"""
     with pytest.raises(ValueError, match=r"not supported: Bernoulli, my\.Other, my\.Scale$"):
         loaded(text)
     model = loaded(text, operators={"my.Scale": lambda x, by: by * x, "my.Other": lambda x: x * x, "Bernoulli": abs})
@@ -206,7 +207,10 @@ def test_external_data_stays_in_the_models_folder(tmp_path):
     with pytest.raises(ValueError, match="by its path"):
         bprop.onnx.load((folder / "m.onnx").read_bytes())
     for entries, message in [
-        *[({"location": name}, "outside the folder") for name in ("../outside", outside, "below/../../outside", "link")],
+        *[
+            ({"location": name}, "outside the folder")
+            for name in ("../outside", outside, "below/../../outside", "link")
+        ],
         ({"location": "pipe"}, "not a regular file"),
         ({"location": "absent"}, "`absent`"),
         (good | {"offset": 2**64 - 1}, "it has 8 bytes"),

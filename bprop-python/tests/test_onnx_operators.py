@@ -54,11 +54,15 @@ def test_an_operator_gives_what_another_runtime_does_under_every_transform(case)
 
     def loss(floats):
         outputs = run(floats)
-        return sum((outputs[n] * np.cos(np.arange(wanted[n].size, dtype="f").reshape(wanted[n].shape))).sum() for n in smooth)
+        return sum(
+            (outputs[n] * np.cos(np.arange(wanted[n].size, dtype="f").reshape(wanted[n].shape))).sum() for n in smooth
+        )
 
     draw = np.random.default_rng(1).standard_normal
     tangent = {name: np.asarray(draw(x.shape), np.float32) for name, x in floats.items()}
-    ends = [{name: np.asarray(x + np.float32(step) * tangent[name]) for name, x in floats.items()} for step in (1e-3, -1e-3)]
+    ends = [
+        {name: np.asarray(x + np.float32(step) * tangent[name]) for name, x in floats.items()} for step in (1e-3, -1e-3)
+    ]
     gradient = bprop.grad(loss)(floats)
     assert_close(bprop.jit(bprop.grad(loss))(floats), gradient)
     slope = sum((gradient[name].numpy() * tangent[name]).sum() for name in floats)

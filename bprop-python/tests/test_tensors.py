@@ -20,7 +20,9 @@ def assert_same(tensor, array):
     assert_allclose(tensor.numpy(), array, rtol=1e-6)
 
 
-@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "c16", "u1", "i1", "i4", "i8", "?", ">f4", ">f8", ">i4", ">c8"])
+@pytest.mark.parametrize(
+    "dtype", ["f2", "f4", "f8", "c8", "c16", "u1", "i1", "i4", "i8", "?", ">f4", ">f8", ">i4", ">c8"]
+)
 @pytest.mark.parametrize(
     "view",
     [

@@ -17,6 +17,7 @@ mod resize;
 mod sampling;
 mod sequence;
 mod shape;
+mod signal;
 mod windows;
 
 pub use attention::ATTEND;

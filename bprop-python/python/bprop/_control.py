@@ -81,7 +81,9 @@ def while_loop(goes_on: Callable[[Any], Any], step: Callable[[Any], Any], initia
             return state.tree(last)
 
 
-def scan(step: Callable[[Any, Any], tuple[Any, Any]], initial: Any, xs: Any, *, checkpoint: bool = False) -> tuple[Any, Any]:
+def scan(
+    step: Callable[[Any, Any], tuple[Any, Any]], initial: Any, xs: Any, *, checkpoint: bool = False
+) -> tuple[Any, Any]:
     """Carry a state through the slices of `xs` along their first axis, and return `(last state, stacked results)`.
 
     `step(state, x)` returns `(next state, result)`. Under `jit` it is traced once, whatever the length. With

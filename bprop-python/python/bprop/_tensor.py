@@ -351,7 +351,11 @@ def is_number(item: object) -> bool:
 def converted(number: Tensor, dtype: str | None) -> Value:
     """The value of a `Number` in `dtype`, if it fits that."""
     own = number._value.dtype
-    fits = dtype is not None and dtype != own and (dtype[0] == own[0] or dtype in (COMPLEX if own in COMPLEX else DIFFERENTIABLE))
+    fits = (
+        dtype is not None
+        and dtype != own
+        and (dtype[0] == own[0] or dtype in (COMPLEX if own in COMPLEX else DIFFERENTIABLE))
+    )
     return call("Cast", wrap(number._value), dtype)._value if fits else number._value
 
 
