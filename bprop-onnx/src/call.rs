@@ -7,6 +7,7 @@ use bprop_ops::CastExt;
 
 use crate::graph::{self, Graph, Step, Value, Values, value_of};
 use crate::registry::{Returned, Takes};
+use crate::stored::HIGHEST_RANK;
 use crate::within;
 
 /// The most elements of a tensor that is read as a setting.
@@ -45,8 +46,12 @@ impl<'a> Call<'a> {
                 }
             }
         }
-        let failure = results.iter().flat_map(Value::tensors).find_map(Tensor::error).cloned();
-        failure.map_or(Ok(results), Err)
+        for result in results.iter().flat_map(Value::tensors) {
+            result.error().cloned().map_or(Ok(()), Err)?;
+            let rank = result.meta().map_or(0, |meta| meta.rank());
+            ensure!(rank <= HIGHEST_RANK, Value, "a result has more than {HIGHEST_RANK} axes");
+        }
+        Ok(results)
     }
 
     /// The version of the operator's domain that the model imports.

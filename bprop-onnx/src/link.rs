@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use bprop::{AttributeValue, Result, ensure, error};
+use prost::Message;
 
 use crate::fusion::fused;
 use crate::graph::{Attribute, Attributes, Graph, Slot, Step, sorted};
@@ -192,7 +193,7 @@ impl<'a> Linker<'a> {
         ensure!(!self.calling.iter().any(|other| std::ptr::eq(*other, function)), Value, "`{name}` calls itself");
         let fits = call.inputs.len() <= inputs.len() && call.outputs.len() <= outputs.len();
         ensure!(fits, Value, "the function `{name}` has {} inputs and {} outputs", inputs.len(), outputs.len());
-        self.spend(inputs.len() + function.opsets.len() + context.opsets.len())?;
+        self.spend(inputs.len() + function.opsets.len() + context.opsets.len() + function.encoded_len() / 256)?;
         let mut arguments = self.attributes(&function.defaults, None, context)?;
         arguments.extend(call.attributes);
         let given = call.inputs.into_iter().chain(std::iter::repeat(None));

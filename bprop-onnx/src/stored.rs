@@ -9,8 +9,8 @@ use bprop_files::{neighbour, open_regular, read_tensor};
 
 use crate::{proto, within};
 
-/// The most axes of a stored tensor.
-const HIGHEST_RANK: usize = 64;
+/// The most axes of a tensor. Some work grows with their square.
+pub const HIGHEST_RANK: usize = 64;
 /// How many times over an external file may be read. Tied weights may share their data.
 const MOST_SHARERS: u64 = 4;
 

@@ -98,6 +98,14 @@ def test_shapes_fold_away_and_choose_branches_while_tracing():
     assert bprop.jit(model)(model.params, {"x": X[:, :1]})["y"].tolist() == [1.5, 6]
 
 
+def test_a_selection_by_a_mask_is_compiled(engine):
+    model = loaded(
+        """m (float[2, 2] x) => (float y) { zero = Constant<value_float = 0.0>() is_on = Greater(x, zero)
+        n = NonZero(is_on) i = Transpose<perm = [1, 0]>(n) p = GatherND(x, i) y = ReduceSumSquare<keepdims = 0>(p) }"""
+    )
+    assert engine(bprop.grad(lambda x: model({}, {"x": x})["y"]))(X).tolist() == [[1, 0], [4, 0.5]]
+
+
 @pytest.mark.parametrize("trips", [0, 3, 12])
 def test_a_loop_may_grow_its_state_and_slice_by_its_counter(engine, trips):
     model = loaded(

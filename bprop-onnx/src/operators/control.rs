@@ -86,9 +86,7 @@ impl<'a> Loop<'a> {
 
     fn trip(&self, (number, goes_on, carried): &State) -> Result<(State, Vec<Tensor>)> {
         let mut next = self.op.run(self.body, [&values(&[number.clone(), goes_on.clone()]), &carried[..]].concat())?;
-        let (ys, wanted) = (tensors(&next.split_off(1 + carried.len()))?, scalar(&next.remove(0).tensor()?));
-        // A loop without a condition ignores its body's.
-        let goes_on = if self.op.optional(1).is_some() { wanted } else { goes_on.clone() };
+        let (ys, goes_on) = (tensors(&next.split_off(1 + carried.len()))?, scalar(&next.remove(0).tensor()?));
         Ok(((number + 1i64, goes_on, next), ys))
     }
 

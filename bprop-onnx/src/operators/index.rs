@@ -53,6 +53,10 @@ fn coordinates(indices: &Tensor, within: &[usize]) -> Result<(Tensor, Shape, usi
 
 fn gather_nd(op: &Call) -> Result<Tensor> {
     let ([x, indices], batch_dims) = (op.first()?, op.attribute_or("batch_dims", 0usize)?);
+    if batch_dims == 0 && indices.meta().is_err() {
+        // So a selection by a mask, whose coordinates `NonZero` gives, can be compiled.
+        return Ok(x.gather_nd(indices));
+    }
     let shape = shape_of(&x)?;
     let shares_batch = batch_dims < indices.rank() && shape.starts_with(&indices.shape()[..batch_dims]);
     ensure!(shares_batch, Value, "its data and its indices do not share {batch_dims} axes");

@@ -1,6 +1,7 @@
 //! Operators that only move elements, or measure them.
 
 use super::prelude::*;
+use crate::stored::HIGHEST_RANK;
 
 operators! {
     "Shape" [any_dtype, measures(0)] => |op| {
@@ -64,6 +65,7 @@ fn unsqueeze(op: &Call) -> Result<Tensor> {
     if let [only] = axes[..] {
         return Ok(x.expand_dims(only));
     }
+    ensure!(axes.len() <= HIGHEST_RANK, Value, "it adds more than {HIGHEST_RANK} axes");
     let old = shape_of(&x)?;
     let mut new = Shape::from(vec![1; old.len() + axes.len()]);
     let added = new.axes(&axes)?;

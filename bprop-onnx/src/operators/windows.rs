@@ -1,6 +1,7 @@
 //! The windows that a convolution or a pooling slides over the spatial axes.
 
 use super::prelude::*;
+use crate::stored::HIGHEST_RANK;
 
 /// The largest kernel, stride, dilation or padding, so that their products fit an `i64`.
 const LARGEST: usize = 1 << 30;
@@ -36,7 +37,7 @@ impl Window {
     /// As the attributes list them.
     pub fn listed(op: &Call, kernel: &[usize]) -> Result<Vec<Self>> {
         let rank = kernel.len();
-        let is_sound = rank > 0 && kernel.iter().all(|taps| (1..=LARGEST).contains(taps));
+        let is_sound = (1..=HIGHEST_RANK).contains(&rank) && kernel.iter().all(|taps| (1..=LARGEST).contains(taps));
         ensure!(is_sound, Value, "a kernel cannot have shape {kernel:?}");
         let (strides, dilations) = (per_axis(op, "strides", rank, 1)?, per_axis(op, "dilations", rank, 1)?);
         let pads = per_axis(op, "pads", 2 * rank, 0)?;
