@@ -97,7 +97,7 @@ def compare(example: Callable[[], Example], folder: Path) -> float:
     weights = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
 
     def theirs() -> Any:
-        return torch.autograd.grad((module(*arguments) * dout).sum(), list(weights.values()))
+        return torch.autograd.grad((module(*arguments) * dout).sum(), list(weights.values()), allow_unused=True)
 
     def loss(params: Any, data: Any, dout: bprop.Tensor) -> bprop.Tensor:
         return (model(params, data)[model.outputs[0]] * dout).sum()
@@ -105,7 +105,8 @@ def compare(example: Callable[[], Example], folder: Path) -> float:
     step = bprop.jit(bprop.value_and_grad(loss))
     given = model.params, {name: bprop.Tensor(x.numpy()) for name, x in inputs.items()}, bprop.Tensor(dout.numpy())
     first = milliseconds(lambda: step(*given))
-    found, wanted = step(*given)[1], {name: one.numpy() for name, one in zip(weights, theirs(), strict=True)}
+    found = step(*given)[1]
+    wanted = {name: one.numpy() for name, one in zip(weights, theirs(), strict=True) if one is not None}
     # The bias of a key has a gradient of 0, of which both sides have only rounding errors.
     floor = 1e-3 * statistics.median(float(np.linalg.norm(one)) for one in wanted.values())
     error = max(
