@@ -31,6 +31,10 @@ mod case;
 #[cfg(feature = "cli")]
 pub mod cli;
 
+#[cfg(feature = "wheel")]
+#[doc(hidden)]
+#[path = "wheel.rs"]
+pub mod __wheel;
 #[cfg(feature = "safetensors")]
 mod message;
 mod training;
@@ -63,6 +67,9 @@ mod manual {
     struct Derivatives;
     #[doc = include_str!("../docs/distributed.md")]
     struct Distributed;
+    #[cfg(feature = "fft")]
+    #[doc = include_str!("../docs/dtypes.md")]
+    struct DTypes;
     #[doc = include_str!("../docs/graphs.md")]
     struct Graphs;
     #[cfg(feature = "onnx")]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-NUMPY_NAMES = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}
+NUMPY_NAMES: dict[str, str] = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}
 NUMPY_NAMES |= {"c64": "complex64", "c128": "complex128", "f16": "float16", "bf16": "bfloat16"}
 NUMPY_NAMES |= {"u8": "uint8", "i8": "int8"}
 FLOATS = frozenset(("f32", "f64", "f16", "bf16"))
