@@ -6,6 +6,7 @@ from pathlib import Path
 
 import bprop
 import bprop.numpy
+import bprop.onnx
 
 SNAPSHOT = Path(__file__).parents[2] / "tests" / "api" / "python.txt"
 

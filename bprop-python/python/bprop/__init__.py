@@ -37,11 +37,12 @@ from ._transforms import grad, hvp, jit, jvp, value_and_grad, vjp
 
 if _typing.TYPE_CHECKING:
     from . import numpy as numpy
+    from . import onnx as onnx
 else:
 
     def __getattr__(name):
         """The modules that import NumPy or a framework, only once they are used."""
-        if name in ("jax", "numpy", "torch"):
+        if name in ("jax", "numpy", "onnx", "torch"):
             return _importlib.import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
