@@ -2,13 +2,15 @@
 
 use bprop_python::__private::Training;
 
-use crate::training::{Adam, OptimizerExt, Sgd, load, save_with_metadata};
+use crate::training::{Adam, OptimizerExt, Schedule, Sgd, TreeExt, clip_by_norm, load, save_with_metadata};
 use crate::{Result, Tensor, Tree, ensure, error};
 
 /// The optimisers and the tensor files, on flat lists.
 pub const TRAINING: Training = Training {
     start,
     step,
+    clip: clip_by_norm,
+    rate: |[peak, last], [steps, warmup, step]| Schedule::cosine(peak, last, steps).with_warmup(warmup).rate(step),
     load: |path| Ok(load(path)?.into_iter().collect()),
     save: |path, named, metadata| {
         let metadata: Vec<_> = metadata.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
@@ -16,12 +18,12 @@ pub const TRAINING: Training = Training {
     },
 };
 
-fn start(name: &str, settings: &[f64], weights: &Vec<Tensor>) -> Result<Vec<Tensor>> {
+fn start(name: &str, settings: &[f64], weights: &Vec<Tensor>) -> Result<Vec<(String, Tensor)>> {
     Ok(match (name, settings) {
-        ("Sgd", &[rate, momentum]) => owned(&Sgd::new(rate).with_momentum(momentum).with_state_for(weights)),
+        ("Sgd", &[rate, momentum]) => named(&Sgd::new(rate).with_momentum(momentum).with_state_for(weights)),
         ("Adam", &[rate, beta1, beta2, epsilon, decay]) => {
             let adam = Adam::new(rate).with_betas(beta1, beta2).with_epsilon(epsilon).with_weight_decay(decay);
-            owned(&adam.with_state_for(weights))
+            named(&adam.with_state_for(weights))
         }
         _ => return Err(error!(Value, "no optimiser `{name}` has {} settings", settings.len())),
     })
@@ -36,6 +38,10 @@ fn step(name: &str, state: Vec<Tensor>, mut weights: Vec<Tensor>, gradients: &Ve
         adam.step(&mut weights, gradients).map(|()| owned(&adam))
     };
     Ok([weights, state?])
+}
+
+fn named(optimizer: &impl Tree) -> Vec<(String, Tensor)> {
+    optimizer.named_tensors().into_iter().map(|(name, tensor)| (name, tensor.clone())).collect()
 }
 
 fn owned(optimizer: &impl Tree) -> Vec<Tensor> {

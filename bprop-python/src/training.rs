@@ -11,24 +11,41 @@ use crate::value::{Value, tensors, values};
 type Tensors = Vec<Tensor>;
 type Named<T> = Vec<(String, T)>;
 
-/// An optimiser is given by its name and its tensors, of which the first is the rate.
+/// An optimiser is given by its name and its tensors.
 #[pyclass(frozen, module = "bprop._native")]
 #[derive(Debug)]
 pub struct Training {
     /// From the name, the settings and the weights, to the optimiser.
-    pub start: fn(&str, &[f64], &Tensors) -> Result<Tensors>,
+    pub start: fn(&str, &[f64], &Tensors) -> Result<Named<Tensor>>,
     /// From the name, the optimiser, the weights and the gradients, to the next weights and optimiser.
     pub step: fn(&str, Tensors, Tensors, &Tensors) -> Result<[Tensors; 2]>,
+    /// From the gradients and the largest norm, to the clipped ones and their norm.
+    pub clip: fn(&Tensors, f64) -> Result<(Tensors, Tensor)>,
+    /// From the peak and the last rate, and the steps, those of the warm-up and the present one, to the rate.
+    pub rate: fn([f64; 2], [usize; 3]) -> f64,
     /// Reads a file.
     pub load: fn(&Path) -> Result<Named<Tensor>>,
     /// Writes a file, with its metadata.
     pub save: fn(&Path, &Named<Tensor>, &Named<String>) -> Result<()>,
 }
 
+fn named_values(named: Named<Tensor>) -> Named<Value> {
+    named.into_iter().map(|(name, tensor)| (name, Value(tensor))).collect()
+}
+
 #[pymethods]
 impl Training {
-    fn start(&self, py: Python<'_>, name: &str, settings: Vec<f64>, weights: Vec<Value>) -> PyResult<Vec<Value>> {
-        Ok(values(&in_rust(py, || (self.start)(name, &settings, &tensors(weights)))?))
+    fn start(&self, py: Python<'_>, name: &str, settings: Vec<f64>, weights: Vec<Value>) -> PyResult<Named<Value>> {
+        in_rust(py, || (self.start)(name, &settings, &tensors(weights))).map(named_values)
+    }
+
+    fn clip(&self, py: Python<'_>, gradients: Vec<Value>, largest: f64) -> PyResult<(Vec<Value>, Value)> {
+        let (clipped, norm) = in_rust(py, || (self.clip)(&tensors(gradients), largest))?;
+        Ok((values(&clipped), Value(norm)))
+    }
+
+    fn rate(&self, rates: [f64; 2], steps: [usize; 3]) -> f64 {
+        (self.rate)(rates, steps)
     }
 
     fn step(
@@ -45,7 +62,7 @@ impl Training {
     }
 
     fn load(&self, py: Python<'_>, path: PathBuf) -> PyResult<Named<Value>> {
-        Ok(in_rust(py, || (self.load)(&path))?.into_iter().map(|(name, tensor)| (name, Value(tensor))).collect())
+        in_rust(py, || (self.load)(&path)).map(named_values)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf, named: Named<Value>, metadata: Named<String>) -> PyResult<()> {

@@ -137,3 +137,21 @@ def test_a_run_that_is_saved_and_resumed_equals_one_that_went_on(tmp_path):
         train.load(path, (Line(0.0, 0.0), halfway[1]))
     with pytest.raises(ValueError, match=r"run\.safetensors: `1\..*` is only in the file"):
         train.load(path, halfway[:1])
+
+
+def test_a_saved_state_follows_the_names_of_its_parameters_and_not_their_order(tmp_path):
+    def start(names):
+        weights = dict.fromkeys(names, np.array(0.0))
+        return weights, train.Sgd(weights, 1.0, momentum=1.0)
+
+    weights, sgd = start("ba")
+    train.save(tmp_path / "run", sgd.step(weights, {"a": 1.0, "b": 5.0}))
+    assert train.load(tmp_path / "run")["1.velocities.0.0"].item() == 1
+    weights, sgd = train.load(tmp_path / "run", start("ab"))
+    assert tree.map(float, sgd.step(weights, None)[0]) == {"a": -2, "b": -10}
+
+
+def test_clipping_and_the_schedule(engine):
+    clipped, norm = engine(lambda line: train.clip_by_norm(line, 2.5))(Line(np.array(3.0), np.float32(4)))
+    assert [clipped.slope.item(), clipped.offset.item(), norm.item()] == [1.5, 2, 5]
+    assert_allclose([train.cosine_rate(step, 1, 0, 12, warmup=4) for step in (0, 4, 8, 99)], [0.25, 1, 0.5, 0])

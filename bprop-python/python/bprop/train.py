@@ -2,49 +2,63 @@
 
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self, TypeVar, overload
 
 from . import _native, tree
-from ._native import Value
 from ._tensor import Tensor, unwrap, wrap
-from ._tree import Structure, flatten, gradients_like, leaves_like, with_leaves
+from ._tree import Branch, Constant, Structure, flatten, gradients_like, leaves_like, unflatten
 
-__all__ = ["Adam", "Optimizer", "Sgd", "load", "save"]
+__all__ = ["Adam", "Optimizer", "Sgd", "clip_by_norm", "cosine_rate", "load", "save"]
 
 Tree = TypeVar("Tree")
 Path = str | os.PathLike[str]
+
+
+def _places(structure: Structure) -> Iterator[tuple[int | str, ...]]:
+    """What sorts the leaves, so that a saved state fits them whatever the order of a dict's keys."""
+    if isinstance(structure, Branch):
+        for position, child in enumerate(structure.children):
+            step = str(structure.keys[position]) if structure.keys and issubclass(structure.kind, dict) else position
+            yield from ((step, *below) for below in _places(child))
+    elif not isinstance(structure, Constant):
+        yield ()
 
 
 class Optimizer:
     """The state of gradient descent. It is a tree that never changes, so it can pass through `jit` and be saved."""
 
     _name: str
+    _structure: Structure
+    _order: tuple[int, ...]
+    rate: Tensor
 
     def __init__(self, parameters: Any, *settings: float) -> None:
-        self._structure: Structure
         self._structure, weights = flatten(parameters)
-        self.state = list(map(wrap, _native.training.start(self._name, settings, weights)))
+        self._order = tuple(sorted(range(len(weights)), key=list(_places(self._structure)).__getitem__))
+        # The other attributes have the names that the Rust crate saves them under.
+        for name, value in _native.training.start(self._name, settings, [weights[at] for at in self._order]):
+            setattr(self, name, wrap(value))
 
     def __init_subclass__(cls) -> None:
-        tree.register(cls, static=["_structure"])
-
-    def _with(self, state: list[Value]) -> Self:
-        changed = copy.copy(self)
-        changed.state = list(map(wrap, state))
-        return changed
+        tree.register(cls, static=["_structure", "_order"])
 
     def step(self, parameters: Tree, gradients: Any) -> tuple[Tree, Self]:
         """The parameters after one step, and the optimiser for the next."""
         what = "the parameters and those of the optimiser"
         weights = list(map(unwrap, leaves_like(self._structure, parameters, what)))
         slopes = gradients_like(self._structure, weights, gradients, "the parameters and their gradients")
-        weights, state = _native.training.step(self._name, list(map(unwrap, self.state)), weights, slopes)
-        return with_leaves(self._structure, map(wrap, weights)), self._with(state)
+        structure, state = flatten(self)
+        ordered = ([values[at] for at in self._order] for values in (weights, slopes))
+        moved, state = _native.training.step(self._name, state, *ordered)
+        by_place = dict(zip(self._order, moved, strict=True))
+        return unflatten(self._structure, (by_place[at] for at in range(len(moved)))), unflatten(structure, state)
 
     def with_rate(self, rate: Any) -> Self:
         """The optimiser with another learning rate, which may be a tensor."""
-        return self._with([unwrap(Tensor(rate, "float64").reshape(())), *map(unwrap, self.state[1:])])
+        changed = copy.copy(self)
+        changed.rate = Tensor(rate, "float64").reshape(())
+        return changed
 
 
 class Sgd(Optimizer):
@@ -73,6 +87,18 @@ class Adam(Optimizer):
         super().__init__(parameters, rate, *betas, epsilon, weight_decay)
 
 
+def clip_by_norm(gradients: Tree, largest: float) -> tuple[Tree, Tensor]:
+    """The gradients, scaled down together if their Euclidean norm is above `largest`, and that norm."""
+    structure, values = flatten(gradients)
+    clipped, norm = _native.training.clip(values, largest)
+    return unflatten(structure, clipped), wrap(norm)
+
+
+def cosine_rate(step: int, peak: float, last: float, steps: int, *, warmup: int = 0) -> float:
+    """The rate of a step: up to `peak` in `warmup` steps, and then along half a cosine to `last` at step `steps`."""
+    return _native.training.rate((peak, last), (steps, warmup, step))
+
+
 def save(path: Path, tensors: Any, metadata: Mapping[str, str] | None = None) -> None:
     """Write a tree as a safetensors file, under the names of `tree.named`. If that fails, what was at `path` stays."""
     named = [(name, unwrap(leaf)) for name, leaf in tree.named(tensors).items()]
@@ -84,7 +110,7 @@ def load(path: Path) -> dict[str, Tensor]: ...
 @overload
 def load(path: Path, like: Tree) -> Tree: ...
 def load(path: Path, like: Any = None) -> Any:
-    """The tensors of a safetensors file by name, or in a tree `like` the saved one, whose leaves they must fit."""
+    """The tensors of a file, or of the shards of an index, by name or in a tree `like` the saved one."""
     stored = {name: wrap(value) for name, value in _native.training.load(os.fspath(path))}
     if like is None:
         return stored
