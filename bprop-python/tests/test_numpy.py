@@ -67,6 +67,12 @@ ROWS = """
     c[..., i, ::-2]; c[[], 1]; c[:, np.array([True, False, True]), 1:]; c[True]; v[np.array(False)]
     c[np.int64(1), :, u[1] % 4]; c[:, k]; x.max(1); x.std(ddof=1); x.clip(max=0); c.transpose(1, 0, 2); c.mT
     c.flatten("F"); divmod(v, 1.5)[1]; x.repeat(2)
+    np.block([[q, x], [1, 2, v]]); np.dstack([x, x]); np.insert(x, 1, v[:2], 1); np.delete(c, [0, 2], 2); np.rot90(c, 3)
+    np.resize(v, (2, 4)); np.diagflat(q, 1); np.hsplit(x, 3)[1]; np.compress([0, 1, 1], x, 1); np.choose(i, [v, p, 0])
+    np.nanstd(np.where(m, x, np.nan), 1, ddof=1); np.nanmedian(np.where(m, v, np.nan)); np.digitize(v, [0, 1])
+    np.partition(v, 1)[1]; np.unravel_index(c.argmax(), c.shape)[1]; np.modf(p * 7)[0]; np.ldexp(v, j); np.vander(v, 4)
+    np.logaddexp2(v, 1); np.matvec(c.mT, x); np.vecmat(x, c); np.polyfit(v, x.T, 1); np.geomspace(p, 2, 4)
+    np.apply_along_axis(lambda r: r[:2, None] * r, 1, c); np.meshgrid(v, i, p, sparse=True)[1]; x.flat[4]
 """
 # Their shapes depend on the data.
 EAGER_ROWS = """

@@ -22,7 +22,7 @@ NUMPY_NAMES |= {"c64": "complex64", "c128": "complex128", "f16": "float16", "bf1
 NUMPY_NAMES |= {"u8": "uint8", "i8": "int8"}
 FLOATS = frozenset(("f32", "f64", "f16", "bf16"))
 COMPLEX = frozenset(("c64", "c128"))
-DIFFERENTIABLE = FLOATS | COMPLEX
+DIFFERENTIABLE: frozenset[str] = FLOATS | COMPLEX
 _LONGEST_ATTRIBUTE = 1 << 20
 _OWN_NAMES = {numpy_name: own for own, numpy_name in NUMPY_NAMES.items()}
 

@@ -65,8 +65,8 @@ def _on_data(function: Callable[..., Any], arguments: Iterable[Any], keywords: M
 
 
 def _counterpart(module: str, name: str) -> Any:
-    if module in ("numpy", "numpy.linalg", "numpy.fft"):
-        ours = importlib.import_module(f"{__package__}.{module}")
+    if module in ("numpy", "numpy.linalg", "numpy.fft", "numpy.lib.stride_tricks"):
+        ours = importlib.import_module(f"{__package__}.{module.removesuffix('.lib.stride_tricks')}")
         if name in ours.__all__:
             return getattr(ours, name)
     raise TypeError(

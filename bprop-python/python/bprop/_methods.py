@@ -57,6 +57,11 @@ class Methods:
         return xp.imag(self)
 
     @property
+    def flat(self: Any) -> Tensor:
+        """The elements as a vector."""
+        return xp.ravel(self)
+
+    @property
     def device(self) -> str:
         """Always "cpu"."""
         return "cpu"

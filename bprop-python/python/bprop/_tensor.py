@@ -30,11 +30,11 @@ _NUMBERS = (*_INEXACT, "i32", "i64")
 OPERATORS: dict[str, Operator] = {}
 
 
-class _LosesGradient(TypeError):
+class GradientWouldBeLost(TypeError):
     """A tensor that is being differentiated was to become an array."""
 
 
-class _HasNoData(RuntimeError):
+class TracedHasNoData(RuntimeError):
     """A traced tensor was to become an array."""
 
 
@@ -127,7 +127,7 @@ class Tensor(Methods):
             return
         try:
             self._value = from_array(data, dtype)
-        except (_LosesGradient, _HasNoData):
+        except (GradientWouldBeLost, TracedHasNoData):
             if not isinstance(data, list | tuple):
                 raise
             self._value = module("numpy").stack([Tensor(item, dtype) for item in data])._value
@@ -190,11 +190,11 @@ class Tensor(Methods):
         extents = shape[0] if len(shape) == 1 else shape
         return call("Reshape", self, extents) if order == "C" else module("numpy").reshape(self, extents, order)
 
-    def sum(self, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: None = None) -> Tensor:
+    def sum(self, axis: Axes = None, dtype: Any = None, out: None = None, keepdims: bool = False) -> Tensor:
         """The sum over some axes, or all. `dtype` and `out` are what `np.sum` passes."""
         return self._reduced("sum", axis, keepdims, dtype, out)
 
-    def mean(self, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: None = None) -> Tensor:
+    def mean(self, axis: Axes = None, dtype: Any = None, out: None = None, keepdims: bool = False) -> Tensor:
         """The mean over some axes, or all. `dtype` and `out` are what `np.mean` passes."""
         return self._reduced("mean", axis, keepdims, dtype, out)
 
@@ -329,11 +329,11 @@ class Tensor(Methods):
         except RuntimeError:
             if not self._value.is_transformed:
                 raise
-            raise _HasNoData(
+            raise TracedHasNoData(
                 "a traced tensor has no data for an array or a number; compute with `bprop.numpy`"
             ) from None
         if self._value.is_transformed:
-            raise _LosesGradient(
+            raise GradientWouldBeLost(
                 "converting a tensor that is being differentiated would lose its gradient; compute with `bprop.numpy`,"
                 " or read the data on purpose with `.numpy()` or `.item()`"
             )

@@ -15,7 +15,6 @@ from ._dtypes import (
     DType,
     astype,
     call,
-    call_many,
     cast,
     dtype_of,
     inexact,
@@ -145,6 +144,12 @@ def logspace(
     return base ** linspace(start, stop, num, endpoint)
 
 
+def geomspace(start: ArrayLike, stop: ArrayLike, num: SupportsIndex = 50, endpoint: bool = True) -> Tensor:
+    """`num` numbers from `start` to `stop`, with one ratio between neighbours."""
+    first, last = inexact(start, stop)
+    return first * call("Exp", linspace(0, call("Log", last / first), num, endpoint))
+
+
 def eye(
     n_rows: SupportsIndex,
     n_cols: SupportsIndex | None = None,
@@ -188,13 +193,12 @@ def diag(v: ArrayLike, k: int = 0) -> Tensor:
     return call("Pad", call("Diag", v), [[0, k], [k, 0]] if k > 0 else [[-k, 0], [0, -k]])
 
 
-def meshgrid(*arrays: ArrayLike, indexing: Literal["xy", "ij"] = "xy") -> list[Tensor]:
-    """Each vector, repeated along the axes of all the others."""
+def meshgrid(*arrays: ArrayLike, indexing: Literal["xy", "ij"] = "xy", sparse: bool = False) -> list[Tensor]:
+    """Each vector along an axis of its own, and unless `sparse` repeated along those of all the others."""
     require_choice("indexing", indexing, "xy", "ij")
-    vectors = [tensor(one).reshape(-1) for one in arrays]
-
-    def grid(position: int, vector: Tensor) -> Tensor:
-        alike = [vector if other == position else zeros(one.shape, vector.dtype) for other, one in enumerate(vectors)]
-        return call_many("Meshgrid", alike, indexing)[position]
-
-    return [grid(position, vector) for position, vector in enumerate(vectors)]
+    axes = [1, 0, *range(2, len(arrays))] if indexing == "xy" and len(arrays) > 1 else list(range(len(arrays)))
+    lines = [
+        tensor(one).reshape([-1 if other == axis else 1 for other in range(len(axes))])
+        for one, axis in zip(arrays, axes, strict=True)
+    ]
+    return lines if sparse else [full(np.broadcast_shapes(*(line.shape for line in lines)), line) for line in lines]

@@ -287,6 +287,32 @@ def cbrt(x: ArrayLike, /) -> Tensor:
     return copysign(fabs(x) ** (1 / 3), x)
 
 
+def modf(x: ArrayLike, /) -> tuple[Tensor, Tensor]:
+    """The fraction and the whole part."""
+    return call("Frac", *inexact(x)), trunc(inexact(x)[0])
+
+
+def ldexp(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
+    """`x1 * 2**x2`"""
+    (x,) = inexact(x1)
+    return x * exp2(astype(x2, x.dtype))
+
+
+def logaddexp2(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
+    """`log2(2**x1 + 2**x2)`, without overflow."""
+    return logaddexp(*(x * math.log(2) for x in inexact(x1, x2))) / math.log(2)
+
+
+def iscomplexobj(x: ArrayLike, /) -> bool:
+    """Whether the dtype is complex."""
+    return is_complex(tensor(x))
+
+
+def isrealobj(x: ArrayLike, /) -> bool:
+    """Whether the dtype is not complex."""
+    return not iscomplexobj(x)
+
+
 def heaviside(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     """0 below 0, `x2` at 0, and 1 above."""
     x1, x2 = inexact(x1, x2)
@@ -343,4 +369,4 @@ def isclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, 
 absolute, power, mod, true_divide, around, conjugate = abs, pow, remainder, divide, round, conj
 arccos, arccosh, arcsin, arcsinh, arctan, arctanh, arctan2 = acos, acosh, asin, asinh, atan, atanh, atan2
 invert, bitwise_not, left_shift, right_shift = bitwise_invert, bitwise_invert, bitwise_left_shift, bitwise_right_shift
-radians, degrees = deg2rad, rad2deg
+radians, degrees, fix = deg2rad, rad2deg, trunc

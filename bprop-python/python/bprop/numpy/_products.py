@@ -77,6 +77,16 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Tensor:
     return sum(conj(a) * b, -1, dtype_of(a))
 
 
+def matvec(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
+    """Each matrix times its vector."""
+    return matmul(x1, tensor(x2)[..., None])[..., 0]
+
+
+def vecmat(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
+    """The conjugate of each vector times its matrix."""
+    return matmul(conj(x1)[..., None, :], x2)[..., 0, :]
+
+
 def outer(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     """Each element of `a` times each of `b`, as a matrix."""
     return multiply(ravel(a)[:, None], ravel(b))

@@ -172,6 +172,24 @@ def nanmean(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Tenso
     return nansum(a, axis, keepdims=keepdims) / cast(sum(~isnan(a), axis, keepdims=keepdims), dtype_of(a))
 
 
+def nanprod(a: ArrayLike, axis: Axes = None, dtype: DType = None, *, keepdims: bool = False) -> Tensor:
+    """The product of what is not NaN."""
+    return prod(_without_nan(a, 1), axis, dtype, keepdims=keepdims)
+
+
+def nanvar(a: ArrayLike, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
+    """The variance of what is not NaN."""
+    (a,) = inexact(a)
+    gaps = where(isnan(a), 0, _without_nan(a, 0) - nanmean(a, axis, keepdims=True))
+    count = sum(~isnan(a), axis, real(a).dtype, keepdims=keepdims) - ddof
+    return sum(real(gaps * conj(gaps)), axis, keepdims=keepdims) / where(count > 0, count, math.nan)
+
+
+def nanstd(a: ArrayLike, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
+    """The square root of `nanvar`."""
+    return sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
+
+
 def nanmax(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """The largest of what is not NaN, or NaN if there is nothing else."""
     return _nan_if_all(a, max(_without_nan(a, -math.inf), axis, keepdims=keepdims), axis, keepdims)
@@ -192,12 +210,21 @@ def quantile(
     a: ArrayLike, q: ArrayLike, axis: Axes = None, *, method: Method = "linear", keepdims: bool = False
 ) -> Tensor:
     """The quantiles `q`, from 0 to 1, whose axes come first in the result."""
+    return _quantile(a, q, axis, method, keepdims, ignores_nan=False)
+
+
+def nanmedian(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """The median of what is not NaN."""
+    return _quantile(a, 0.5, axis, "midpoint", keepdims, ignores_nan=True)
+
+
+def _quantile(a: ArrayLike, q: ArrayLike, axis: Axes, method: Method, keepdims: bool, ignores_nan: bool) -> Tensor:
     require_choice("method", method, "linear", "lower", "higher", "nearest", "midpoint")
     (x,), q = inexact(a), tensor(q)
     axes = axes_in(axis, x.ndim)
     kept = [extent for one, extent in enumerate(x.shape) if one not in axes]
     rows = reshape(moveaxis(x, axes, range(len(kept), x.ndim)), [*kept, size(x, axes)])
-    found = call("Quantile", rows, cast(ravel(q), dtype_of(x)), -1, False, method)
+    found = call("Quantile", rows, cast(ravel(q), dtype_of(x)), -1, False, method, ignores_nan)
     return reshape(found, [*q.shape, *(_with_ones(x, axes) if keepdims else kept)])
 
 

@@ -1,14 +1,17 @@
 """Functions that are given by samples or coefficients."""
 
+from collections.abc import Callable
 from typing import Any, SupportsIndex
 
+from .._batching import vmap
 from .._tensor import Tensor
-from ._arguments import Axes, along, axes_in
-from ._creation import zeros_like
+from ._arguments import Axes, along, axes_in, axis_in
+from ._creation import arange, zeros_like
 from ._dtypes import ArrayLike, call, inexact, promoted, tensor
 from ._elementwise import where
 from ._reductions import diff, sum
 from ._shapes import concat, moveaxis
+from .linalg import pinv, vector_norm
 
 
 def interp(
@@ -53,3 +56,29 @@ def polyval(p: ArrayLike, x: ArrayLike) -> Tensor:
     for coefficient in p:
         result = result * x + coefficient
     return result
+
+
+def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Tensor:
+    """The first `N` powers of each element as a row, by default the highest first."""
+    x = tensor(x)
+    exponents = arange(x.size if N is None else N, dtype=x.dtype)
+    return x[:, None] ** (exponents if increasing else exponents[::-1])
+
+
+def polyfit(x: ArrayLike, y: ArrayLike, deg: int) -> Tensor:
+    """The coefficients, the highest first, of the polynomial with the least squared error."""
+    x, y = inexact(x, y)
+    powers = vander(x, deg + 1)
+    lengths = call("StopGradient", vector_norm(powers, axis=0))
+    return (pinv(powers / lengths) / lengths[:, None]) @ y
+
+
+def apply_along_axis(
+    func1d: Callable[..., Any], axis: SupportsIndex, arr: ArrayLike, *args: Any, **kwargs: Any
+) -> Tensor:
+    """A function of a vector for each vector along an axis. It runs once, as under `vmap`."""
+    x = tensor(arr)
+    at, rows = axis_in(axis, x.ndim), moveaxis(x, axis, -1)
+    results = vmap(lambda row: tensor(func1d(row, *args, **kwargs)))(rows.reshape(-1, rows.shape[-1]))
+    results = results.reshape(rows.shape[:-1] + results.shape[1:])
+    return moveaxis(results, range(x.ndim - 1, results.ndim), range(at, at + results.ndim - x.ndim + 1))

@@ -1,10 +1,11 @@
 """Sorting, searching, picking, and distinct elements."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
 from .._tensor import Tensor
-from ._arguments import axis_in, require_choice
+from ._arguments import Integers, axis_in, integers, require_choice
 from ._creation import arange
 from ._dtypes import (
     INTEGER,
@@ -22,7 +23,7 @@ from ._dtypes import (
     widened,
 )
 from ._elementwise import imag, minimum, real, where
-from ._shapes import broadcast_shapes, broadcast_to, expand_dims, ravel, reshape, unstack
+from ._shapes import broadcast_arrays, broadcast_shapes, broadcast_to, expand_dims, ravel, reshape, stack, unstack
 
 Kind = Literal["quicksort", "mergesort", "heapsort", "stable"] | None
 
@@ -110,6 +111,39 @@ def searchsorted(
     if row.ndim != 1:
         raise ValueError(f"searchsorted looks in a vector, not in shape {row.shape}")
     return call("SearchSorted", row, values, "i64", side == "right")
+
+
+def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Tensor:
+    """The number of the bin of each element. The bins must ascend."""
+    bins = tensor(bins)
+    checked = call("Require", bins, bins[1:] >= bins[:-1], "the `bins` of digitize must ascend")
+    return searchsorted(checked, x, "left" if right else "right")
+
+
+def partition(a: ArrayLike, kth: Integers, axis: SupportsIndex | None = -1) -> Tensor:
+    """`sort`, which puts the elements at `kth` in their places, and all others too."""
+    return take_along_axis(a, argpartition(a, kth, axis), axis)
+
+
+def argpartition(a: ArrayLike, kth: Integers, axis: SupportsIndex | None = -1) -> Tensor:
+    """The positions that the elements of `partition` come from."""
+    order = argsort(a, axis)
+    if any(not -order.shape[axis or 0] <= place < order.shape[axis or 0] for place in integers(kth)):
+        raise ValueError(f"`kth` is {kth}, which is out of range for shape {order.shape}")
+    return order
+
+
+def unravel_index(indices: ArrayLike, shape: Integers) -> tuple[Tensor, ...]:
+    """The coordinates of row-major positions."""
+    extents, flat = integers(shape), cast(positions(indices), "i64")
+    flat = call("Require", flat, (flat >= 0) & (flat < math.prod(extents)), f"a position is outside shape {extents}")
+    return tuple(flat // math.prod(extents[axis + 1 :]) % extent for axis, extent in enumerate(extents))
+
+
+def choose(a: ArrayLike, choices: Sequence[ArrayLike]) -> Tensor:
+    """For each element of `a`, that of the choice which it names."""
+    which, *all_choices = broadcast_arrays(positions(a), *promoted(*choices))
+    return take_along_axis(stack(all_choices), which[None], 0)[0]
 
 
 def argwhere(a: ArrayLike) -> Tensor:

@@ -139,10 +139,11 @@ def eigvals(x: ArrayLike, /) -> Tensor:
     return call_many("Eig", *inexact(x), False)[0]
 
 
-def qr(x: ArrayLike, /, mode: Literal["reduced", "complete"] = "reduced") -> QR:
+def qr(x: ArrayLike, /, mode: Literal["reduced", "complete", "r"] = "reduced") -> Any:
     """`Q` with orthonormal columns and the upper triangular `R`, whose diagonal is not negative."""
-    require_choice("mode", mode, "reduced", "complete")
-    return QR(*call_many("Qr", *inexact(x), mode == "complete"))
+    require_choice("mode", mode, "reduced", "complete", "r")
+    factors = QR(*call_many("Qr", *inexact(x), mode == "complete"))
+    return factors.R if mode == "r" else factors
 
 
 def svd(x: ArrayLike, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
