@@ -113,7 +113,7 @@ def mutate(graph, rng):
         node.op_type = rng.choice(re.findall(r"= ([A-Z]\w+)", rng.choice(CASES)[0]))
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(all="ignore")
 def test_a_model_that_makes_no_sense_is_an_error_and_no_panic(capfd):
     # A longer hunt: ONNX_MUTANTS=100000 pytest -k no_panic
     for seed in range(int(os.environ.get("ONNX_MUTANTS", 1500))):

@@ -2,8 +2,6 @@
 
 use std::f64::consts::TAU;
 
-use bprop::{Argument, AttributeValue, DynPrimitive};
-
 use super::prelude::*;
 use crate::stored::dtype;
 
@@ -34,19 +32,22 @@ fn numbers(parts: &Tensor) -> Result<Tensor> {
     }
 }
 
-fn transform(x: &Tensor, n: Option<usize>, dim: i64, is_inverse: bool, is_one_sided: bool) -> Result<Tensor> {
-    let name = [["FFT", "RFFT"], ["IFFT", "IRFFT"]][usize::from(is_inverse)][usize::from(is_one_sided)];
-    let y: Many<Tensor> = DynPrimitive::new(name, &[("n", n.to_value()), ("dim", AttributeValue::Int(dim))])?
-        .call(&[Argument::One(x)])?;
-    let y = &y[0];
-    Ok(if is_inverse && is_one_sided { y.expand_dims(-1) } else { Tensor::stack([y.real(), y.imag()], -1) })
+fn transform(x: Tensor, length: Option<usize>, dim: i64, is_inverse: bool, is_one_sided: bool) -> Tensor {
+    let (n, norm) = (length.map(|length| length as i64), None);
+    let y: Tensor = match (is_inverse, is_one_sided) {
+        (false, false) => FFT { n, dim, norm }.call(x),
+        (false, true) => RFFT { n, dim, norm }.call(x),
+        (true, false) => IFFT { n, dim, norm }.call(x),
+        (true, true) => return IRFFT { n, dim, norm }.call::<Tensor>(x).expand_dims(-1),
+    };
+    Tensor::stack([y.real(), y.imag()], -1)
 }
 
 fn dft(op: &Call) -> Result<Tensor> {
     let parts = op.input(0)?;
     let axis = op.setting::<Option<i64>>(2, "axis")?.unwrap_or(if op.opset() < 20 { 1 } else { -2 });
     let (length, axis) = (op.setting(1, "dft_length")?, shape_of(&parts)?.axis(axis)? as i64);
-    transform(&numbers(&parts)?, length, axis, op.flag("inverse", false)?, op.flag("onesided", false)?)
+    Ok(transform(numbers(&parts)?, length, axis, op.flag("inverse", false)?, op.flag("onesided", false)?))
 }
 
 fn stft(op: &Call) -> Result<Tensor> {
@@ -59,5 +60,5 @@ fn stft(op: &Call) -> Result<Tensor> {
     let frames = window
         .iter()
         .fold(signal.gather(starts + counting(length), 1), |frames, window| frames * window.expand_dims(1));
-    transform(&numbers(&frames)?, None, 2, false, op.flag("onesided", true)?)
+    Ok(transform(numbers(&frames)?, None, 2, false, op.flag("onesided", true)?))
 }
