@@ -153,3 +153,16 @@ fn a_shape_mismatch_names_both_shapes_and_the_line() {
     assert_fails(|x: &Tensor| x * Tensor::scalar(1f32), &scalar(1.0), Type, &["Mul", "f32", "f64"]);
     assert_refused((Tensor::from([1i32]) * 0.5).to_vec::<i32>(), Type, &["Mul", "0.5"]);
 }
+
+#[test]
+fn a_rule_through_a_composition_runs_no_kernel_of_it_twice() {
+    use bprop::v2::{inspect::profile, ops::LSTM};
+
+    let [x, w_ih, w_hh] = [[3, 2, 4].as_slice(), &[8, 4], &[8, 2]].map(Sample::floats);
+    let none = || None::<Tensor>;
+    let loss = |w_hh: &Tensor| LSTM.call::<Tensor>((&x, &w_ih, w_hh, none(), none(), none(), none())).0.sum();
+    let (eager, profile) = profile(|| grad(loss)(&w_hh).unwrap());
+    let runs = profile.entries().iter().filter(|entry| entry.primitives() == ["Recurrence"]);
+    assert_eq!(runs.map(|entry| entry.calls()).sum::<u64>(), 1);
+    assert_gives(grad(loss), &w_hh, &eager.to_vec::<f64>().unwrap());
+}
