@@ -87,7 +87,9 @@ impl Operator {
 
 /// An operator that one model is loaded with, from another language.
 #[derive(Clone)]
-pub struct Foreign(pub Arc<dyn Fn(&Call<'_>) -> Result<Vec<Tensor>> + Send + Sync>);
+pub struct Foreign(pub Arc<Function>);
+
+type Function = dyn Fn(&Call<'_>) -> Result<Vec<Tensor>> + Send + Sync;
 
 impl Debug for Foreign {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
+use super::storage::Compiled;
 use crate::v2::SparseFormat;
 use crate::v2::prelude::*;
 
 /// Compiled for each shape, so that it is one pass over memory. In `f64`, no square of an `f32` overflows.
-static SQUARES: LazyLock<Box<dyn Fn(&Tensor) -> Result<Tensor> + Send + Sync>> = LazyLock::new(|| {
-    Box::new(jit(|x: &Tensor| if x.dtype().is_complex() { x.abs() } else { x.clone() }.cast(DType::F64).square().sum()))
-});
+static SQUARES: Compiled<Tensor> =
+    LazyLock::new(|| Box::new(jit(|x: &Tensor| x.abs().cast(DType::F64).square().sum())));
 
 /// The gradients, scaled down together if their Euclidean norm is above `largest`, and that norm as an `f64`.
 ///
@@ -25,11 +25,15 @@ pub fn clip_by_norm<P: Tree>(gradients: &P, largest: f64) -> Result<(P, Tensor)>
     ensure!(largest > 0.0, Value, "the largest norm must be positive, not {largest}");
     let norm = norm_of(gradients.tensors())?;
     let factor = norm.less_equal(largest).select(1.0, largest / norm.maximum(largest));
-    Ok((gradients.map_tensors(|gradient| scaled(gradient, &factor)), norm))
+    Ok((
+        gradients.map_tensors(|gradient| {
+            if gradient.meta().is_ok() { scaled(gradient, &factor) } else { Scaled.call((gradient, &factor)) }
+        }),
+        norm,
+    ))
 }
 
-/// While tracing, a gradient that may be row-sparse has no known format, and is made dense.
-fn format_of(gradient: &Tensor) -> Option<SparseFormat> {
+fn format_of(gradient: &impl Operand) -> Option<SparseFormat> {
     gradient.meta().ok()?.sparse_format()
 }
 
@@ -52,15 +56,26 @@ fn distinct_rows(gradient: &Tensor) -> Tensor {
     gradient.row_values().unsorted_segment_sum(rows.less(0.0).select(&rows, sorted.search_sorted(&rows)), rows.size())
 }
 
-fn scaled(gradient: &Tensor, factor: &Tensor) -> Tensor {
+fn scaled<V: Operand>(gradient: &V, factor: &V) -> V {
     // A small factor would lose its digits in 16 bits.
-    let times = |x: Tensor| match x.dtype() {
+    let times = |x: V| match x.dtype() {
         dtype if dtype.is_half() => (x.cast(DType::F32) * factor.cast(DType::F32)).cast(dtype),
         dtype => x * factor.cast(dtype),
     };
     match format_of(gradient) {
         Some(SparseFormat::Rows) => gradient.row_indices().row_tensor(times(gradient.row_values()), gradient.shape()),
         Some(_) => times(ValuesInPatternOf.call((gradient, gradient))).with_pattern_of(gradient),
-        None => times(gradient.to_dense()),
+        None => times(gradient.clone()),
+    }
+}
+
+/// [`scaled`] for a traced gradient that may be row-sparse, whose dtype and format are known only later.
+#[primitive(inputs(gradient, factor), sparse_inputs, methods())]
+struct Scaled;
+
+#[forward]
+impl Scaled {
+    fn compose(gradient: Node, factor: Node) -> Node {
+        scaled(&gradient, &factor)
     }
 }

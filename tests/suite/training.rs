@@ -83,7 +83,7 @@ fn a_damaged_tensor_file_is_named() {
     let whole = file("F32", "[2]", "[0, 8]", 8);
     (0..whole.len()).for_each(|length| refuses(&whole[..length], "not a whole safetensors file"));
     refuses(&file("F32", "[2]", "[0, 8]", 9), "9 follow");
-    refuses(&file("BF16", "[2]", "[0, 4]", 4), "`w` as bf16");
+    refuses(&file("U16", "[2]", "[0, 4]", 4), "`w` as u16");
     refuses(&file("F33", "[2]", "[0, 8]", 8), "F33");
     refuses(&file("F32", "[3]", "[0, 8]", 8), "its header");
     refuses(&file("F32", "[2]", "[8, 0]", 8), "its header");

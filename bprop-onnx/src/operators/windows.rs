@@ -24,8 +24,11 @@ pub fn per_axis(op: &Call, name: &str, count: usize, default: usize) -> Result<V
     Ok(values)
 }
 
+/// From the padding of an axis to that of its sides.
+type Sharing = fn(i64) -> [i64; 2];
+
 /// How an operator that pads by itself shares the padding between the sides, unless it does not.
-pub fn sharing(op: &Call) -> Result<Option<fn(i64) -> [i64; 2]>> {
+pub fn sharing(op: &Call) -> Result<Option<Sharing>> {
     Ok(match op.choice("auto_pad", &["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""])? {
         "SAME_UPPER" => Some(|total| [total >> 1, total - (total >> 1)]),
         "SAME_LOWER" => Some(|total| [total - (total >> 1), total >> 1]),
