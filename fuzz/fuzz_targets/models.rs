@@ -81,7 +81,9 @@ fn mutated(message: &[u8], other: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
         (1, _) => all.insert(at, random.choice(others)?),
         (2, _) => *field = like?.clone(),
         (_, 0) => (field.bytes.clear(), write_number(number as usize, &mut field.bytes).ok()?).1,
-        _ if let Some(inner) = mutated(&field.bytes, like.map_or(&[], |like| &like.bytes), random) => field.bytes = inner,
+        _ if let Some(inner) = mutated(&field.bytes, like.map_or(&[], |like| &like.bytes), random) => {
+            field.bytes = inner
+        }
         _ if field.bytes.len().is_multiple_of(8) && random.bool() => {
             *random.choice(field.bytes.as_chunks_mut().0)? = number.to_le_bytes();
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rustdoc_types::{Attribute, Crate, Id, Item, ItemEnum, ItemKind, Module};
 
-const CRATES: [&str; 5] = ["bprop", "bprop_core", "bprop_macros", "bprop_ops", "bprop_python"];
+const CRATES: [&str; 6] = ["bprop", "bprop_core", "bprop_macros", "bprop_onnx", "bprop_ops", "bprop_python"];
 
 /// The module that takes new names.
 pub const OPEN: &str = "bprop::v2";
