@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
-use super::storage::Compiled;
 use crate::v2::SparseFormat;
 use crate::v2::prelude::*;
 
+type Compiled = LazyLock<Box<dyn Fn(&Tensor) -> Result<Tensor> + Send + Sync>>;
+
 /// Compiled for each shape, so that it is one pass over memory. In `f64`, no square of an `f32` overflows.
-static SQUARES: Compiled<Tensor> =
-    LazyLock::new(|| Box::new(jit(|x: &Tensor| x.abs().cast(DType::F64).square().sum())));
+static SQUARES: Compiled = LazyLock::new(|| Box::new(jit(|x: &Tensor| x.abs().cast(DType::F64).square().sum())));
 
 /// The gradients, scaled down together if their Euclidean norm is above `largest`, and that norm as an `f64`.
 ///

@@ -7,9 +7,6 @@ use crate::v2::prelude::*;
 /// Takes a weight, its gradient and its state, and gives the next weight and state.
 type Update<'a, const N: usize> = &'a dyn Fn(&Tensor, &Tensor, &[Tensor; N]) -> Result<(Tensor, [Tensor; N])>;
 
-/// A function that is compiled for each shape.
-pub(super) type Compiled<X> = LazyLock<Box<dyn Fn(&X) -> Result<Tensor> + Send + Sync>>;
-
 /// The dtype of what an optimiser keeps for a parameter.
 pub(super) fn state_of(dtype: DType) -> DType {
     if dtype.is_half() { DType::F32 } else { dtype }
@@ -22,7 +19,7 @@ pub(super) fn initial_masters(weights: &[&Tensor]) -> Vec<Tensor> {
 }
 
 /// The master copy where a weight is still its rounding, and otherwise the weight: it is new, or the user changed it.
-static CURRENT: Compiled<[Tensor; 2]> = LazyLock::new(|| {
+static CURRENT: LazyLock<Box<dyn Fn(&[Tensor; 2]) -> Result<Tensor> + Send + Sync>> = LazyLock::new(|| {
     Box::new(jit(|[weight, master]: &[Tensor; 2]| {
         master.cast(weight.dtype()).equal(weight).select(master, weight.cast(DType::F32))
     }))
