@@ -89,7 +89,7 @@ def beside_pytorch(bprop: str, name: str, folder: Path) -> bool:
     files[0].write_text(json.dumps(case))
 
     def step() -> tuple[torch.Tensor, ...]:
-        return torch.autograd.grad(program.peer(*leaves), leaves, dout)
+        return tuple(torch.autograd.grad(program.peer(*leaves), leaves, dout))
 
     results = folder / "results.safetensors"
     subprocess.run([bprop, "grad", files[0], "--inputs", files[1], "--mode", "graph", "--out", results], check=True)
@@ -100,7 +100,7 @@ def beside_pytorch(bprop: str, name: str, folder: Path) -> bool:
     rounds = [(median_ms(step), *(measure(bprop, files, mode)[0] for mode in MODES)) for _ in range(ROUNDS)]
     peer, eager, graph = map(min, zip(*rounds, strict=True))
     print(f"{name}: PyTorch {peer:.3g} ms, eager {eager:.3g} ms, graph {graph:.3g} ms, {graph / peer:.2f}x")
-    return graph <= program.bar * peer
+    return bool(graph <= program.bar * peer)
 
 
 def narrowed(files: Files) -> Files:

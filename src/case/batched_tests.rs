@@ -13,9 +13,9 @@ const QUICK: bool = cfg!(debug_assertions);
 /// Other data that keeps a matrix symmetric and a label in range.
 fn variant(tensor: &Tensor, example: usize) -> Tensor {
     match tensor.dtype().is_differentiable() {
-        true => tensor * [1.0, 0.875, 0.625][example],
+        true if example > 0 => tensor * [0.875, 0.625][example - 1],
         false if example == 1 && tensor.rank() > 0 => tensor.reverse([0]),
-        false => tensor.clone(),
+        _ => tensor.clone(),
     }
 }
 

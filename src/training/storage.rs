@@ -18,8 +18,10 @@ pub(super) fn initial_masters(weights: &[&Tensor]) -> Vec<Tensor> {
     halves.map(|weight| Tensor::zeros(DType::F32, weight.shape())).collect()
 }
 
+type OfPair = dyn Fn(&[Tensor; 2]) -> Result<Tensor> + Send + Sync;
+
 /// The master copy where a weight is still its rounding, and otherwise the weight: it is new, or the user changed it.
-static CURRENT: LazyLock<Box<dyn Fn(&[Tensor; 2]) -> Result<Tensor> + Send + Sync>> = LazyLock::new(|| {
+static CURRENT: LazyLock<Box<OfPair>> = LazyLock::new(|| {
     Box::new(jit(|[weight, master]: &[Tensor; 2]| {
         master.cast(weight.dtype()).equal(weight).select(master, weight.cast(DType::F32))
     }))

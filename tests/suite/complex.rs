@@ -95,8 +95,13 @@ fn loops_branches_batches_and_checkpoints_have_the_right_derivatives() -> Result
     };
     let branched = vmap(|z: &Tensor| cond(&z.real().greater(0.0), || step(z, z), || z.exp()));
     let each = vmap(grad(|z: &Tensor| step(z, z).abs()));
-    let functions: [&dyn Fn(&Tensor) -> Result<Tensor>; 5] =
-        [&scanned, &looped, &branched, &each, &checkpoint(|z: &Tensor| step(z, z))];
+    let functions = [
+        &scanned as &dyn Fn(&Tensor) -> Result<Tensor>,
+        &looped,
+        &branched,
+        &each,
+        &checkpoint(|z: &Tensor| step(z, z)),
+    ];
     let z = Tensor::from_vec([3], [(0.4, -0.3), (-0.5, 0.2), (0.3, 0.6)].map(|(a, b)| Complex64::new(a, b)).into());
     functions.iter().try_for_each(|f| Checker::new().directions(1).given_shapes_only().function(f, &z).map(drop))
 }

@@ -7,7 +7,7 @@ use super::sample;
 use super::trial::{Origin, SIZES, Subject, Trial};
 use crate::error::contain_panic;
 use crate::operand::sample::SEED;
-use crate::operand::{dispatch, leaves, variables, with_leaves};
+use crate::operand::{dispatch_adapted, leaves, variables, with_leaves};
 use crate::primitive::{Erased, Op, input_names};
 use crate::rule::registry::{OnComplex, StandIn, dormant_python_bprop, resolve_declared};
 use crate::{
@@ -211,8 +211,7 @@ impl Checker {
 
 /// Hands `body` a primitive as a function of all its tensors.
 fn with_subject(op: &Op, stand_in: Option<StandIn>, body: &dyn Fn(&Subject<'_>) -> Result<()>) -> Result<()> {
-    let function =
-        |inputs: &[Tensor]| Ok(dispatch(op.as_ref(), &inputs.iter().collect::<Vec<_>>(), None, None)?.into_vec());
+    let function = |inputs: &[Tensor]| dispatch_adapted(op.as_ref(), inputs);
     let names = input_names(op.as_ref()).into_iter().map(|name| format!("`{name}`")).collect();
     let is_free = op.as_ref().owners().map(|owner| owner.differentiable).collect();
     body(&Subject { function: &function, stand_in, op: Some(op), names, is_free })

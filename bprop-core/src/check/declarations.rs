@@ -196,7 +196,7 @@ impl<'a> Claims<'a> {
             let (result, start) = (values_of(&clean[0])?, largest(&values_of(&clean[0])?));
             let mut sum = Array::unfilled(&self.call.outputs[0])?;
             with_element!(sum.meta().dtype, T => sum.as_exclusive_slice().into_iter().for_each(|all| all.fill(T::from_numbers(start, start))));
-            if self.call.add_to(&data, &mut sum)? {
+            if self.call.add_to(&data, &sum)? {
                 let expected = combination(&result, 1.0, &vec![start; result.len()], 1.0);
                 self.require(
                     &[sum.into()],

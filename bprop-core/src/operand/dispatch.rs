@@ -56,6 +56,14 @@ pub(crate) fn call(
     Ok(results)
 }
 
+/// [`dispatch`] of a call that has not come through [`call`], in any dtypes that that takes.
+pub(crate) fn dispatch_adapted(op: OpRef<'_>, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+    let inputs: Vec<_> = inputs.iter().collect();
+    let emit = |op: OpRef<'_>, inputs: &[&Tensor]| dispatch(op, inputs, None, None);
+    let adapted = op.declaration().shape_depends_on_data.then(|| in_other_dtypes(op, &inputs, &emit)).flatten();
+    adapted.unwrap_or_else(|| emit(op, &inputs)).map(Tensors::into_vec)
+}
+
 /// A call whose shapes depend on data, if it does not take its inputs as they are stored. No composition can stand
 /// for such a call, so the calls that it is made of are made here.
 #[cold]

@@ -25,7 +25,7 @@ use crate::Node;
 pub use argument::{Argument, from_argument};
 pub(crate) use cache::Cache;
 pub use data::{io_monad, memory_monad};
-pub(crate) use dispatch::{call, dispatch, shortcut, trace_call};
+pub(crate) use dispatch::{call, dispatch, dispatch_adapted, shortcut, trace_call};
 pub use input::{Input, InputList};
 pub(crate) use named::Arguments;
 pub use named::{DynPrimitive, call_declared, call_named};

@@ -258,7 +258,10 @@ impl Call {
         let mut table = [output.data(); MAX_OPERANDS];
         table.iter_mut().zip(inputs).for_each(|(tile, input)| *tile = input.data());
         // SAFETY: each input is one whole tile of the planned dtype, and the output is fresh.
-        let compute = || Ok(unsafe { tiles.run(&table, &std::array::from_fn(|slot| slot as u32), size) });
+        let compute = || unsafe {
+            tiles.run(&table, &std::array::from_fn(|slot| slot as u32), size);
+            Ok(())
+        };
         contain_panic(compute).map(|()| output).map_err(|error| error.within(self.declaration.name, None))
     }
 

@@ -30,9 +30,11 @@ enum Identity {
 #[derive(Default)]
 struct Computed {
     /// For each register, the first call filed under it.
-    first: Vec<Option<((u64, u64), Regs, Reg)>>,
-    others: FxHashMap<((u64, u64), Regs), Reg>,
+    first: Vec<Option<(CallKey, Regs, Reg)>>,
+    others: FxHashMap<(CallKey, Regs), Reg>,
 }
+
+type CallKey = (u64, u64);
 
 impl Computed {
     /// Where the results of a call are: at `fresh`, unless it was made before.

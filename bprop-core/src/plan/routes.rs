@@ -20,9 +20,12 @@ pub(super) struct Routes {
     pub(super) outputs: Vec<Arc<[Stretch]>>,
 }
 
-/// The routes of each call, by its id and the addresses of its constants.
+/// The routes of each call.
 #[derive(Default)]
-pub(super) struct Router(FxHashMap<(u64, Vec<Option<usize>>), Option<Arc<Routes>>>);
+pub(super) struct Router(FxHashMap<Probe, Option<Arc<Routes>>>);
+
+/// A call's id, and the addresses of its constants.
+type Probe = (u64, Vec<Option<usize>>);
 
 impl Router {
     /// Nothing if an output has more than `most_stretches`.

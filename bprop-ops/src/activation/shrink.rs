@@ -15,6 +15,10 @@ impl HShrink {
     fn element<T: Real>(&self, x: T) -> T {
         if x.abs() <= T::of(self.lambd) { T::ZERO } else { x }
     }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self::default(), beside_the_edges())]
+    }
 }
 
 #[bprop("HShrink")]
@@ -41,11 +45,19 @@ impl SoftShrink {
         let lambd = T::of(self.lambd);
         if x.abs() <= lambd { T::ZERO } else { x - lambd.copysign(x) }
     }
+
+    fn samples() -> Vec<Sample> {
+        vec![Sample::new(Self::default(), beside_the_edges())]
+    }
 }
 
 #[bprop("SoftShrink")]
 fn soft_shrink(x: Node, lambd: f64, dout: Node) -> Grads {
     Grads { x: x.abs().less_equal(lambd).select(0.0, dout) }
+}
+
+fn beside_the_edges() -> Tensor {
+    Tensor::from([-0.5003, -0.4997, 0.4997, 0.5003])
 }
 
 /// `value` where `x <= threshold`, and `x` elsewhere, so NaN stays. The gradient is 0 where `value` is taken.

@@ -69,8 +69,10 @@ fn planned<T: Precision, P>(length: usize, plan: impl FnOnce(&mut Planners<T>) -
     })
 }
 
+type Borrower<'a, C> = dyn FnMut(&mut [C], &mut [C]) + 'a;
+
 /// Lends `body` two buffers of stale values.
-fn with_buffers<T: Precision>(lengths: [usize; 2], body: &mut dyn FnMut(&mut [Complex<T>], &mut [Complex<T>])) {
+fn with_buffers<T: Precision>(lengths: [usize; 2], body: &mut Borrower<'_, Complex<T>>) {
     with_scratch(2 * (lengths[0] + lengths[1]), |parts: &mut [T]| {
         // SAFETY: a complex number is two parts, and as aligned as one.
         let (first, second) = unsafe { parts.align_to_mut().1 }.split_at_mut(lengths[0]);

@@ -1,6 +1,6 @@
 //! The Cholesky factor, and systems that are given by it.
 
-use super::algebra::{Matrices, conjugated, dominant_sample, identity_like};
+use super::algebra::{Matrices, dominant_sample, identity_like};
 use super::complex::{embedded, extracted, with_real_diagonal};
 use super::routines::{for_each_matrix, square_stack, triangular};
 use super::solve::{infer_solution, substitute};
@@ -82,7 +82,8 @@ fn try_cholesky(out: (Node, Node), dout: (Node, Node)) -> Grads {
 
 /// The inverse of `l · lᵀ`, where `l` is the lower triangle of each square matrix of floats.
 ///
-/// For complex numbers `lᵀ` is also conjugated. The other triangle is never read and gets a gradient of 0. A zero on the diagonal is refused.
+/// For complex numbers `lᵀ` is also conjugated. The other triangle is never read and gets a gradient of 0. A zero on the
+/// diagonal is refused.
 #[primitive(inputs(x))]
 pub struct CholeskyInverse {
     /// Whether `x` holds `lᵀ` in its upper triangle instead.
@@ -95,7 +96,7 @@ impl CholeskyInverse {
     fn compose(&self, x: Node) -> Result<Node> {
         square_stack(&x.meta()?)?;
         let x = provided(x, x.diagonal(0, -2, -1).not_equal(0.0), "a factor has a zero on its diagonal");
-        let inverse = undo(x, self.upper, self.upper, identity_like(x));
+        let inverse = substitute(x, !self.upper, self.upper, identity_like(x));
         Ok(inverse.h().dot(inverse))
     }
 
@@ -109,11 +110,6 @@ fn cholesky_inverse(x: Node, upper: bool, out: Node, dout: Node) -> Grads {
     Grads { x: through_product(x, upper, -out.dot(dout.plus_transpose()).dot(out)) }
 }
 
-/// Solves with a triangular factor, or with its conjugate transpose.
-fn undo(factor: Node, upper: bool, is_adjoint: bool, b: Node) -> Node {
-    substitute(if is_adjoint { conjugated(factor) } else { factor }, !upper, is_adjoint, b)
-}
-
 /// The gradient of a triangular factor, from the sum of that of `l · lᵀ` and its transpose.
 fn through_product(factor: Node, upper: bool, dmatrix: Node) -> Node {
     let read = factor.triangle(!upper, false);
@@ -122,7 +118,8 @@ fn through_product(factor: Node, upper: bool, dmatrix: Node) -> Node {
 
 /// Solves `l · lᵀ · y = b` for floats, where `l` is the lower triangle of `factor`.
 ///
-/// For complex numbers `lᵀ` is also conjugated. `b` has shape `[..., n, k]` and `factor` `[..., n, n]`. The other triangle is never read and gets a gradient of 0.
+/// For complex numbers `lᵀ` is also conjugated. `b` has shape `[..., n, k]` and `factor` `[..., n, n]`. The other triangle
+/// is never read and gets a gradient of 0.
 #[primitive(inputs(b, factor), linear(b))]
 pub struct CholeskySolve {
     /// Whether `factor` holds `lᵀ` in its upper triangle instead.
@@ -137,7 +134,7 @@ impl CholeskySolve {
     }
 
     fn compose(&self, b: Node, factor: Node) -> Node {
-        undo(factor, self.upper, !self.upper, undo(factor, self.upper, self.upper, b))
+        substitute(factor, !self.upper, !self.upper, substitute(factor, !self.upper, self.upper, b))
     }
 
     fn samples() -> Vec<Sample> {

@@ -35,7 +35,9 @@ impl LogSumExp {
     }
 
     fn samples() -> Vec<Sample> {
-        reduction_samples(|dim, keepdim| Self { dim, keepdim })
+        let mut samples = reduction_samples(|dim, keepdim| Self { dim, keepdim });
+        samples.push(Sample::new(Self::new([0]), Tensor::from([800.0, 801.5])));
+        samples
     }
 }
 

@@ -64,7 +64,7 @@ macro_rules! transforms {
     (
         $(#[$one_doc:meta])* $One:ident $one_name:tt $one:ident $one_along:ident;
         $(#[$many_doc:meta])* $Many:ident $many_name:tt $many:ident $many_over:ident;
-        $method:ident, $sample:expr
+        $method:ident, $($sample:expr),+
     ) => {
         $(#[$one_doc])*
         #[primitive(inputs(x), linear(x), methods($one(), $one_along(dim)))]
@@ -88,7 +88,7 @@ macro_rules! transforms {
             }
 
             fn samples() -> Vec<Sample> {
-                vec![Sample::new(Self { n: Some(5), dim: 0, norm: Some(FFTNorm::Ortho) }, $sample(&[2, 1]))]
+                vec![$(Sample::new(Self { n: Some(5), dim: 0, norm: Some(FFTNorm::Ortho) }, $sample(&[2, 1]))),+]
             }
         }
 
@@ -118,7 +118,7 @@ macro_rules! transforms {
             }
 
             fn samples() -> Vec<Sample> {
-                vec![Sample::new(Self { s: Some(vec![2, 4]), ..Self::default() }, $sample(&[3, 2]))]
+                vec![$(Sample::new(Self { s: Some(vec![2, 4]), ..Self::default() }, $sample(&[3, 2]))),+]
             }
         }
 
@@ -160,5 +160,5 @@ transforms! {
     IRFFT "IRFFT" irfft irfft_along;
     /// `IFFT` along every axis but the one that is listed last, and then `IRFFT` along that one.
     IRFFTN "IRFFTN" irfftn irfft_over;
-    inverse_to_real, complex_sample
+    inverse_to_real, Sample::floats, complex_sample
 }

@@ -80,15 +80,17 @@ struct ComplexQuotient;
 #[forward]
 impl ComplexQuotient {
     fn element<T: Real>(a: T, b: T, c: T, d: T) -> (T, T) {
+        // In `f32`, the smaller part would underflow on the way.
+        let (a, b, c, d): (f64, f64, f64, f64) = (a.cast(), b.cast(), c.cast(), d.cast());
         // A quarter turn of both numbers makes the divisor's real part the larger one.
         let (a, b, c, d) = if c.abs() < d.abs() { (b, -a, d, -c) } else { (a, b, c, d) };
-        let is_huge = (c.abs() > T::MAX * T::of(0.5)) | (a.abs() + b.abs()).is_infinite();
-        let scale = if is_huge { T::of(0.5) } else { T::ONE };
-        let (a, b, ratio) = (a * scale, b * scale, if d == T::ZERO { d } else { d / c });
+        let is_huge = (c.abs() > f64::MAX * 0.5) | (a.abs() + b.abs()).is_infinite();
+        let scale = if is_huge { 0.5 } else { 1.0 };
+        let (a, b, ratio) = (a * scale, b * scale, if d == 0.0 { d } else { d / c });
         let divisor = (d * scale).mul_add(ratio, c * scale);
         // A real divisor must not mix the parts, of which one may be infinite.
-        let (real, imag) = if ratio == T::ZERO { (a, b) } else { (b.mul_add(ratio, a), a.mul_add(-ratio, b)) };
-        (real / divisor, imag / divisor)
+        let (real, imag) = if ratio == 0.0 { (a, b) } else { (b.mul_add(ratio, a), a.mul_add(-ratio, b)) };
+        (T::of(real / divisor), T::of(imag / divisor))
     }
 }
 

@@ -13,6 +13,9 @@ use crate::plan::sum::sum_rows;
 use crate::primitive::{Action, MAX_OPERANDS, TileLoop, Word};
 use crate::{DType, Result};
 
+/// What a word's data points to.
+pub(super) type Kept = Box<dyn Any + Send + Sync>;
+
 /// The most words that call each other before one returns.
 const LONGEST_CHAIN: usize = 64;
 /// The most bytes that machine code goes through without a loop.
@@ -32,7 +35,7 @@ impl Base {
 #[derive(Default)]
 pub(super) struct Words {
     words: Vec<Word>,
-    data: Vec<Box<dyn Any + Send + Sync>>,
+    data: Vec<Kept>,
     chained: usize,
     native: Option<Native>,
 }
@@ -155,7 +158,7 @@ impl Words {
     }
 
     /// Nothing if the system refuses machine code.
-    pub(super) fn finish(mut self) -> Option<(Vec<Word>, Vec<Box<dyn Any + Send + Sync>>)> {
+    pub(super) fn finish(mut self) -> Option<(Vec<Word>, Vec<Kept>)> {
         self.add(stop, std::ptr::null(), &[], 0);
         if let Some(native) = self.native.filter(|native| !native.entries.is_empty()) {
             let code = Executable::new(&native.code)?;

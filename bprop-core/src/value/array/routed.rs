@@ -21,6 +21,9 @@ pub(crate) struct Routed {
     sources: SmallVec<[(Array, Walk); 2]>,
 }
 
+/// A position, a length, and the source with the place in it, unless the elements are zeros.
+type Part<'a> = (usize, usize, Option<(&'a (Array, Walk), usize)>);
+
 impl Array {
     /// # Safety
     /// The stretches cover `meta`, and lie within `sources`, which are dense and have its dtype.
@@ -41,12 +44,8 @@ impl Array {
 }
 
 impl Routed {
-    /// The parts of the `count` elements from `start`: the position and the length of each, and where it comes from.
-    fn parts(
-        &self,
-        start: usize,
-        count: usize,
-    ) -> impl Iterator<Item = (usize, usize, Option<(&(Array, Walk), usize)>)> {
+    /// The parts of the `count` elements from `start`.
+    fn parts(&self, start: usize, count: usize) -> impl Iterator<Item = Part<'_>> {
         let first = self.stretches.partition_point(|stretch| stretch.end <= start);
         let before = first.checked_sub(1).map_or(0, |before| self.stretches[before].end);
         self.stretches[first..].iter().scan(before, move |begins, stretch| {

@@ -25,7 +25,7 @@ impl Igamma {
     }
 
     fn samples() -> Vec<Sample> {
-        vec![Sample::new(Self, (Tensor::from([0.1, 1.5, 4.0]), Tensor::scalar(1.0)))]
+        vec![Sample::new(Self, (Tensor::from([0.1, 1.5, 4.0]), Tensor::scalar(1.3)))]
     }
 }
 
