@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
 
 use crate::place::{Caller, Place};
+use crate::util::sort_by_key;
 
 /// A result whose error is bprop's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -198,7 +199,7 @@ pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) ->
 pub(crate) fn nearest_names(name: &str, known: &mut dyn Iterator<Item = &str>, most: usize) -> String {
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
     let mut near: Vec<_> = known.map(|other| (likeness(other), other)).filter(|one| one.0 > 0.75).collect();
-    near.sort_by(|a, b| b.0.total_cmp(&a.0));
+    sort_by_key(&mut near, |(likeness, _)| std::cmp::Reverse(likeness.to_bits()));
     let names: Vec<String> = near.iter().take(most).map(|(_, other)| format!("`{other}`")).collect();
     match names.split_last() {
         None => String::new(),

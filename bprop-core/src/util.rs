@@ -1,5 +1,6 @@
-//! Hashes, ids, locks and clean-up, which every layer needs.
+//! Hashes, ids, locks, lists and clean-up, which every layer needs.
 
+use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
@@ -36,5 +37,54 @@ impl<F: FnMut()> Drop for OnExit<F> {
 
 /// The items at whose positions `mask` is true.
 pub(crate) fn chosen<T>(items: impl IntoIterator<Item = T>, mask: &[bool]) -> Vec<T> {
-    items.into_iter().zip(mask).filter(|(_, is_chosen)| **is_chosen).map(|(item, _)| item).collect()
+    items.into_iter().zip(mask).filter(|(_, is_chosen)| **is_chosen).map(|(item, _)| item).collect_cold()
+}
+
+/// `collect` for code that runs once for each signature. The library's compiles a dozen functions for every type of
+/// iterator, and this one does so for every type of item.
+pub(crate) trait CollectCold: Iterator + Sized {
+    #[inline(always)]
+    fn collect_cold<C: FromIterator<Self::Item>>(mut self) -> C {
+        collected(&mut || self.next())
+    }
+}
+
+impl<I: Iterator> CollectCold for I {}
+
+#[inline(never)]
+fn collected<T, C: FromIterator<T>>(next: &mut dyn FnMut() -> Option<T>) -> C {
+    std::iter::from_fn(next).collect()
+}
+
+/// The slice's stable `sort_by_key`, through one copy of the library's sort for all types.
+pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
+    for (at, other) in sorting_swaps(items.len(), &|a, b| key(&items[a]).cmp(&key(&items[b]))).into_iter().enumerate() {
+        items.swap(at, other);
+    }
+}
+
+/// For each position in turn, the one to exchange it with.
+#[inline(never)]
+fn sorting_swaps(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..count).collect();
+    order.sort_by(|&a, &b| compare(a, b));
+    for at in 0..count {
+        // An item that was before this position has been exchanged with a later one.
+        while order[at] < at {
+            order[at] = order[order[at]];
+        }
+    }
+    order
+}
+
+#[test]
+fn sorting_by_swaps_is_the_stable_sort() {
+    let mut random = fastrand::Rng::with_seed(0);
+    for count in 0..200 {
+        let mut items: Vec<(u8, usize)> = (0..count).map(|at| (random.u8(..20), at)).collect();
+        let mut expected = items.clone();
+        expected.sort_by_key(|item| item.0);
+        sort_by_key(&mut items, |item| item.0);
+        assert_eq!(items, expected);
+    }
 }

@@ -10,6 +10,7 @@ use crate::operand::sample::SEED;
 use crate::operand::{dispatch_adapted, leaves, variables, with_leaves};
 use crate::primitive::{Erased, Op, input_names};
 use crate::rule::registry::{OnComplex, StandIn, dormant_python_bprop, resolve_declared};
+use crate::util::CollectCold;
 use crate::{
     AttributeValue, DTypeExt, Declaration, Input, Operand, Outcome, Primitive, Result, Sample, Tensor, Tree, ensure,
     with_override,
@@ -145,7 +146,7 @@ impl Checker {
     }
 
     fn flat(&self, function: super::trial::Flat<'_>, inputs: Vec<Tensor>, is_free: Vec<bool>) -> Result<CheckReport> {
-        let names = (0..inputs.len()).map(|at| format!("argument {at}")).collect();
+        let names = (0..inputs.len()).map(|at| format!("argument {at}")).collect_cold();
         let subject = Subject { function, stand_in: None, op: None, names, is_free };
         let trial = Trial::new(self, true)?;
         contain_panic(|| trial.case(&subject, &inputs, Origin::Given, true)).map(|()| trial.into_report())
@@ -212,8 +213,8 @@ impl Checker {
 /// Hands `body` a primitive as a function of all its tensors.
 fn with_subject(op: &Op, stand_in: Option<StandIn>, body: &dyn Fn(&Subject<'_>) -> Result<()>) -> Result<()> {
     let function = |inputs: &[Tensor]| dispatch_adapted(op.as_ref(), inputs);
-    let names = input_names(op.as_ref()).into_iter().map(|name| format!("`{name}`")).collect();
-    let is_free = op.as_ref().owners().map(|owner| owner.differentiable).collect();
+    let names = input_names(op.as_ref()).into_iter().map(|name| format!("`{name}`")).collect_cold();
+    let is_free = op.as_ref().owners().map(|owner| owner.differentiable).collect_cold();
     body(&Subject { function: &function, stand_in, op: Some(op), names, is_free })
 }
 

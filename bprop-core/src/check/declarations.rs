@@ -12,17 +12,18 @@ use crate::primitive::{
 };
 use crate::rule::expander::compile_composition;
 use crate::rule::expander::meaning::{is_residual, require_outputs};
+use crate::util::CollectCold;
 use crate::value::{Array, Arrays, Layout, with_element};
 use crate::{Abstract, DTypeExt, Result, Storable, Tensor};
 
 pub(super) fn of_call(trial: &Trial<'_>, op: &Op, inputs: &[Tensor]) -> Verdict {
-    let data = inputs.iter().map(Tensor::concrete).collect::<Result<Vec<_>>>()?;
+    let data = inputs.iter().map(Tensor::concrete).collect_cold::<Result<Vec<_>>>()?;
     Claims::of(trial, &*Call::on(op.as_ref(), &data)?, &data)?.check()
 }
 
 /// Tests the calls in a routine that are not built in, such as a backward kernel, if it is straight code.
 pub(super) fn of_routine(trial: &Trial<'_>, routine: &Routine, arguments: &[Tensor]) -> Verdict {
-    let inputs = routine.reads().iter().map(|&leaf| arguments[leaf].concrete()).collect::<Result<Vec<_>>>()?;
+    let inputs = routine.reads().iter().map(|&leaf| arguments[leaf].concrete()).collect_cold::<Result<Vec<_>>>()?;
     routine.block().map_or(Ok(()), |block| of_block(trial, block, &inputs))
 }
 
@@ -31,10 +32,10 @@ fn of_block(trial: &Trial<'_>, block: &Block, inputs: &[&Array]) -> Verdict {
     if calls().all(|declaration| declaration.is_built_in()) || calls().any(|declaration| declaration.effects) {
         return Ok(());
     }
-    let mut values: Vec<Array> = inputs.iter().copied().chain(&block.constants).cloned().collect();
+    let mut values: Vec<Array> = inputs.iter().copied().chain(&block.constants).cloned().collect_cold();
     for statement in &block.statements {
         let (call, operands) =
-            (&statement.call, statement.inputs.iter().map(|&reg| &values[reg as usize]).collect::<Vec<_>>());
+            (&statement.call, statement.inputs.iter().map(|&reg| &values[reg as usize]).collect_cold::<Vec<_>>());
         let claims = Claims::of(trial, call, &operands)?;
         if !call.declaration.is_built_in() {
             trial.note_called(call.declaration);
@@ -43,7 +44,9 @@ fn of_block(trial: &Trial<'_>, block: &Block, inputs: &[&Array]) -> Verdict {
                 refused => refused,
             })?;
         }
-        values.extend(claims.results.into_iter().map(|result| result.concrete().cloned()).collect::<Result<Vec<_>>>()?);
+        values.extend(
+            claims.results.into_iter().map(|result| result.concrete().cloned()).collect_cold::<Result<Vec<_>>>()?,
+        );
     }
     Ok(())
 }
@@ -57,7 +60,7 @@ struct Claims<'a> {
 }
 
 fn tensors(arrays: Arrays) -> Vec<Tensor> {
-    arrays.into_iter().map(Tensor::from).collect()
+    arrays.into_iter().map(Tensor::from).collect_cold()
 }
 
 fn is_float(meta: &Abstract) -> bool {
@@ -66,7 +69,7 @@ fn is_float(meta: &Abstract) -> bool {
 
 /// `factor * a + other * b`, and the size of its terms.
 fn combination(a: &[f64], factor: f64, b: &[f64], other: f64) -> (Vec<f64>, f64) {
-    (a.iter().zip(b).map(|(a, b)| factor * a + other * b).collect(), largest(a).max(largest(b)))
+    (a.iter().zip(b).map(|(a, b)| factor * a + other * b).collect_cold(), largest(a).max(largest(b)))
 }
 
 impl<'a> Claims<'a> {
@@ -75,7 +78,7 @@ impl<'a> Claims<'a> {
         Ok(Self {
             trial,
             call,
-            inputs: tensors(data.iter().copied().cloned().collect()),
+            inputs: tensors(data.iter().copied().cloned().collect_cold()),
             results: tensors(call.run(data)?),
             precision,
         })
@@ -155,7 +158,7 @@ impl<'a> Claims<'a> {
             .cloned(),
             _ => Array::unfilled(meta),
         };
-        self.call.outputs.iter().map(filled).collect()
+        self.call.outputs.iter().map(filled).collect_cold()
     }
 
     /// A kernel's results do not depend on what its outputs held, and those of a row not on the other rows.
@@ -163,7 +166,7 @@ impl<'a> Claims<'a> {
         if matches!(self.call.bound, Bound::Composition) {
             return Ok(());
         }
-        let (op, data) = (self.op(), self.inputs.iter().map(Tensor::concrete).collect::<Result<Vec<_>>>()?);
+        let (op, data) = (self.op(), self.inputs.iter().map(Tensor::concrete).collect_cold::<Result<Vec<_>>>()?);
         let inputs = Grouped { items: self.call.tensors(), groups: op.groups };
         let binding = op.primitive.bound(Signature {
             inputs,
@@ -215,7 +218,7 @@ impl<'a> Claims<'a> {
         let (composition, outputs) = compile_composition(self.op(), self.call.tensors())?;
         require_outputs(&outputs, &self.call.outputs).map_err(Fault::Wrong)?;
         let mut composed =
-            tensors((composition.run)(&self.inputs.iter().map(Tensor::concrete).collect::<Result<Vec<_>>>()?)?);
+            tensors((composition.run)(&self.inputs.iter().map(Tensor::concrete).collect_cold::<Result<Vec<_>>>()?)?);
         for (at, _) in self.call.outputs.iter().enumerate().filter(|(_, meta)| is_residual(meta)) {
             composed.insert(at, self.results[at].clone());
         }
@@ -238,7 +241,7 @@ impl<'a> Claims<'a> {
     /// The inputs, with unrelated floats of the same size at some positions.
     fn shuffled(&self, positions: &[usize]) -> Result<Vec<Tensor>> {
         self.changed(positions, &|_, values| {
-            Ok(values.iter().rev().zip(self.trial.draws(values.len())).map(|(value, draw)| value * draw).collect())
+            Ok(values.iter().rev().zip(self.trial.draws(values.len())).map(|(value, draw)| value * draw).collect_cold())
         })
     }
 
@@ -252,7 +255,7 @@ impl<'a> Claims<'a> {
         for set in self.op().linear_sets().filter(|set| are_floats(set)) {
             let claim = format!(
                 "it is declared `linear({})`, but is not",
-                set.iter().map(|&at| &*names[at]).collect::<Vec<_>>().join(", ")
+                set.iter().map(|&at| &*names[at]).collect_cold::<Vec<_>>().join(", ")
             );
             let other = self.shuffled(&set)?;
             let mixed =
@@ -306,7 +309,7 @@ impl<'a> Claims<'a> {
                 .run(OpRef { primitive: &*join, groups: &[2] }, &[self.inputs[at].clone(), other[at].clone()])?
                 .swap_remove(0))
         };
-        let whole = (0..2).map(join).collect::<Result<Vec<_>>>().and_then(|joined| self.run(self.op(), &joined));
+        let whole = (0..2).map(join).collect_cold::<Result<Vec<_>>>().and_then(|joined| self.run(self.op(), &joined));
         let whole = whole.map_err(|error| Fault::wrong(format_args!("{claim}: {error}")))?;
         let (first, second) = (all_values(&self.results)?, all_values(&self.run(self.op(), &other)?)?);
         self.require(&whole, &|output| Ok(combination(&first[output], 1.0, &second[output], 1.0)), claim)
@@ -315,11 +318,15 @@ impl<'a> Claims<'a> {
 
 /// Runs a row kernel into a fresh `output`, on all the rows at once or on one at a time.
 fn run_rows(tiles: &dyn TileLoop, inputs: &[&Array], output: &Array, singly: bool) -> Result<()> {
-    let (meta, inputs) = (output.meta(), inputs.iter().map(|input| input.to_contiguous()).collect::<Result<Vec<_>>>()?);
+    let (meta, inputs) =
+        (output.meta(), inputs.iter().map(|input| input.to_contiguous()).collect_cold::<Result<Vec<_>>>()?);
     let count = if singly { meta.shape.last().copied().unwrap_or(1) } else { meta.size() };
     for start in (0..meta.size()).step_by(count.max(1)) {
-        let table: Vec<*mut u8> =
-            inputs.iter().chain([output]).map(|array| array.data().wrapping_add(start * meta.dtype.size())).collect();
+        let table: Vec<*mut u8> = inputs
+            .iter()
+            .chain([output])
+            .map(|array| array.data().wrapping_add(start * meta.dtype.size()))
+            .collect_cold();
         // SAFETY: the loop was bound to these abstracts, which are all alike, and nothing else holds the output.
         unsafe { tiles.run(&table, &std::array::from_fn::<_, MAX_OPERANDS, _>(|slot| slot as u32), count) };
     }

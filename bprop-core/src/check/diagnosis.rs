@@ -4,6 +4,7 @@ use super::differences::Differences;
 use super::numbers::{largest, like, values_of};
 use super::point::{FEW, Point, gradient_of};
 use crate::ops::ConjExt;
+use crate::util::CollectCold;
 use crate::{DTypeExt, Operand, Tensor};
 
 /// The gradient of `input` is wrong at `element`.
@@ -14,18 +15,18 @@ pub(super) fn diagnosis(
     element: usize,
 ) -> Option<String> {
     let slopes =
-        |input: usize| (0..point.values[input].len()).map(|at| differences.slope(input, at)).collect::<Vec<_>>();
+        |input: usize| (0..point.values[input].len()).map(|at| differences.slope(input, at)).collect_cold::<Vec<_>>();
     let (given, right, shape) = (&point.gradients[input], slopes(input), point.inputs[input].shape());
     let is_like = |given: &[f64], candidate: &[f64]| {
         let allowed = 10.0 * point.precision.tolerance * largest(given);
         given.len() == candidate.len() && given.iter().zip(candidate).all(|(a, b)| (a - b).abs() <= allowed)
     };
     let (is, is_complex) = (|candidate: &[f64]| is_like(given, candidate), point.inputs[input].dtype().is_complex());
-    let times = |factor: f64| right.iter().map(|slope| factor * slope).collect::<Vec<_>>();
+    let times = |factor: f64| right.iter().map(|slope| factor * slope).collect_cold::<Vec<_>>();
     let factor = given[element] / right[element];
     let transposed = |rows: usize, columns: usize| {
         let source = |at: usize| at - at % (rows * columns) + at % rows * columns + at % (rows * columns) / rows;
-        (0..right.len()).map(|at| right[source(at)]).collect::<Vec<_>>()
+        (0..right.len()).map(|at| right[source(at)]).collect_cold::<Vec<_>>()
     };
     let is_swapped_with =
         |&other: &usize| other != input && point.values[other].len() == right.len() && is(&slopes(other));
@@ -53,7 +54,7 @@ pub(super) fn diagnosis(
 
 /// The gradient that the rule gives if its douts and its result are conjugated, as `holomorphic` does.
 fn between_conjugates(point: &Point<'_>, input: usize) -> Option<Vec<f64>> {
-    let douts: Vec<Tensor> = point.douts.iter().map(ConjExt::conj).collect();
+    let douts: Vec<Tensor> = point.douts.iter().map(ConjExt::conj).collect_cold();
     values_of(&gradient_of(point.actual, &point.inputs, &douts).ok()?[input].conj()).ok()
 }
 
@@ -64,7 +65,7 @@ fn leaves_out_terms(point: &Point<'_>, input: usize, element: usize) -> Option<b
         point.outputs.iter().enumerate().flat_map(|(output, all)| (0..all.len()).map(move |at| (output, at))).take(FEW)
     {
         let mut douts: Vec<Tensor> = point.using(&|_| false, false);
-        let one: Vec<f64> = (0..point.outputs[output].len()).map(|other| f64::from(other == at)).collect();
+        let one: Vec<f64> = (0..point.outputs[output].len()).map(|other| f64::from(other == at)).collect_cold();
         douts[output] = like(&douts[output], &one).ok()?;
         let given = values_of(&gradient_of(point.actual, &point.inputs, &douts).ok()?[input]).ok()?[element];
         let right = Differences::new(point, &douts).ok()?.slope(input, element);

@@ -8,6 +8,7 @@ use super::point::{Point, gradient_of};
 use super::shapes::shaken;
 use super::trial::Origin;
 use crate::error::contain_panic;
+use crate::util::CollectCold;
 use crate::{Result, Tensor};
 
 /// How many times its estimated error a difference must be.
@@ -63,7 +64,7 @@ impl<'a> Differences<'a> {
             .iter()
             .zip(values)
             .map(|(draw, &value)| draw * unit(value, whole))
-            .collect()
+            .collect_cold()
     }
 
     /// The direction in which one element alone moves, and by how much.
@@ -78,7 +79,7 @@ impl<'a> Differences<'a> {
     fn rise(&self, input: usize, direction: &[f64], step: f64) -> (f64, f64) {
         let outputs = || {
             let moved: Vec<f64> =
-                self.point.values[input].iter().zip(direction).map(|(x, along)| x + step * along).collect();
+                self.point.values[input].iter().zip(direction).map(|(x, along)| x + step * along).collect_cold();
             let mut inputs = self.point.inputs.clone();
             inputs[input] = like(&inputs[input], &moved)?;
             all_values(&(self.point.reference)(&inputs)?)

@@ -1,5 +1,6 @@
 //! Tensors as lists of numbers, and when two such lists agree. A complex element is two numbers.
 
+use crate::util::CollectCold;
 use crate::value::{Array, Layout};
 use crate::{DType, DTypeExt, Operand, Result, Shape, Tensor};
 
@@ -24,7 +25,7 @@ pub(super) fn values_of(tensor: &Tensor) -> Result<Vec<f64>> {
 }
 
 pub(super) fn all_values(tensors: &[Tensor]) -> Result<Vec<Vec<f64>>> {
-    tensors.iter().map(values_of).collect()
+    tensors.iter().map(values_of).collect_cold()
 }
 
 /// The largest finite size.

@@ -11,6 +11,7 @@ use super::trial::{Fault, Flat, Origin, Trial, Verdict};
 use super::variants::check_subsets;
 use crate::engine::graph::Routine;
 use crate::transform::compile;
+use crate::util::CollectCold;
 use crate::{DTypeExt, Operand, Result, Tensor, error, jvp, vjp};
 
 /// The most elements of an input that are varied one by one.
@@ -44,9 +45,9 @@ pub(super) fn gradient_of(function: Flat<'_>, inputs: &[Tensor], douts: &[Tensor
 /// A function as `jit` compiles it, and its results.
 pub(super) fn compiled(function: Flat<'_>, inputs: &[Tensor]) -> Result<(Routine, Vec<Tensor>)> {
     let (_, routine) = compile(&|inputs: &Vec<Tensor>| function(inputs), &inputs.to_vec())?;
-    let results = routine.run(&routine.reads().iter().map(|&leaf| &inputs[leaf]).collect::<Vec<_>>())?;
+    let results = routine.run(&routine.reads().iter().map(|&leaf| &inputs[leaf]).collect_cold::<Vec<_>>())?;
     let results = results.into_iter().map(|result| result.ok_or_else(|| error!(Type, "a result is not a tensor")));
-    Ok((routine, results.collect::<Result<_>>()?))
+    Ok((routine, results.collect_cold::<Result<_>>()?))
 }
 
 impl<'a> Point<'a> {
@@ -137,7 +138,7 @@ impl<'a> Point<'a> {
             actual: &actual,
             reference: &reference,
             inputs: all,
-            names: names.collect(),
+            names: names.collect_cold(),
             order: self.order + 1,
             values,
             outputs,
@@ -146,7 +147,8 @@ impl<'a> Point<'a> {
             ..*self
         };
         // A gradient times its input has the size of the outputs, whatever the units.
-        next.evaluated(&self.values.iter().map(|values| scale(values)).collect::<Vec<_>>())?.check(last_order, is_plain)
+        next.evaluated(&self.values.iter().map(|values| scale(values)).collect_cold::<Vec<_>>())?
+            .check(last_order, is_plain)
     }
 
     /// Returns a direction of each input along which the function is smooth, if there is one.
@@ -255,8 +257,11 @@ impl<'a> Point<'a> {
         let mut forward = 0.0;
         for ((tangent, dout), output) in all_values(&tangents)?.iter().zip(all_values(&self.douts)?).zip(&self.outputs)
         {
-            let dout: Vec<f64> =
-                dout.iter().zip(output).map(|(&dout, output)| if output.is_finite() { dout } else { 0.0 }).collect();
+            let dout: Vec<f64> = dout
+                .iter()
+                .zip(output)
+                .map(|(&dout, output)| if output.is_finite() { dout } else { 0.0 })
+                .collect_cold();
             let (sum, terms) = dot(tangent, &dout);
             (forward, size) = (forward + sum, size.max(terms));
         }
@@ -277,7 +282,7 @@ impl<'a> Point<'a> {
             Some(meta) if !is_used(at) => Tensor::zeros(meta.dtype, &meta.shape),
             _ => dout.clone(),
         };
-        self.douts.iter().enumerate().map(dout).collect()
+        self.douts.iter().enumerate().map(dout).collect_cold()
     }
 
     pub(super) fn require_gradient(&self, input: usize, expected: &[f64], found: &[f64], how: &str) -> Verdict {

@@ -8,6 +8,7 @@ use crate::operand::context::RANDOM;
 use crate::operand::dispatch;
 use crate::operand::sample::{DEFAULT_DOMAIN, SEED};
 use crate::primitive::{Erased, Op};
+use crate::util::CollectCold;
 use crate::{DType, Declaration, Result, Sample, Tensor};
 
 /// A call, and who chose it.
@@ -24,7 +25,7 @@ pub(super) fn cases(
     seed: u64,
 ) -> Result<Vec<Case>> {
     let own = |sample: Sample| sample.into_call().map(|(op, inputs)| (op, inputs, Origin::Given));
-    let mut cases = all(declaration, instance.clone(), seed).into_iter().map(own).collect::<Result<Vec<_>>>()?;
+    let mut cases = all(declaration, instance.clone(), seed).into_iter().map(own).collect_cold::<Result<Vec<_>>>()?;
     let Some(primitive) = instance else { return Ok(cases) };
     if declaration.elementwise {
         let shapes: [[&[usize]; 2]; 3] = [[&[SPREAD]; 2], [&[3, 1], &[2, 1, 2]], [&[2, 1, 2], &[3, 1]]];
@@ -52,7 +53,7 @@ fn all(declaration: &Declaration, instance: Option<Arc<dyn Erased>>, seed: u64) 
 
 /// The primitive and the inputs of each sample that is well formed.
 pub(crate) fn sample_calls(declaration: &Declaration, instance: Option<Arc<dyn Erased>>) -> Vec<(Op, Vec<Tensor>)> {
-    all(declaration, instance, SEED).into_iter().filter_map(|sample| sample.into_call().ok()).collect()
+    all(declaration, instance, SEED).into_iter().filter_map(|sample| sample.into_call().ok()).collect_cold()
 }
 
 /// A sample from the stated domains, in the first dtypes that the primitive takes.
@@ -73,11 +74,13 @@ fn drawn_as(
             Sample::within(if position == 0 { first } else { rest }, input.domain.clone().unwrap_or(DEFAULT_DOMAIN));
         let dtype = if input.differentiable { float } else { other };
         let rounded = |value: f64| if dtype == DType::Bool { value.max(0.0) } else { value };
-        let elements: Vec<f64> = values.to_vec().ok()?.into_iter().map(rounded).collect();
+        let elements: Vec<f64> = values.to_vec().ok()?.into_iter().map(rounded).collect_cold();
         Some(tensor_of(dtype, values.known_meta()?.shape(), &elements))
     };
-    let inputs: Vec<Tensor> = primitive.declared().inputs.iter().enumerate().map(draw).collect::<Option<_>>()?;
-    let op = Op { primitive: primitive.clone(), groups: inputs.iter().map(|_| 1).collect() };
+    let inputs: Vec<Tensor> = primitive.declared().inputs.iter().enumerate().map(draw).collect_cold::<Option<_>>()?;
+    let op = Op { primitive: primitive.clone(), groups: inputs.iter().map(|_| 1).collect_cold() };
     dispatch(op.as_ref(), &inputs.iter().collect::<Vec<_>>(), None, None).ok()?;
-    Some(Sample(inputs.iter().map(|input| input.concrete().cloned()).collect::<Result<_>>().map(|arrays| (op, arrays))))
+    Some(Sample(
+        inputs.iter().map(|input| input.concrete().cloned()).collect_cold::<Result<_>>().map(|arrays| (op, arrays)),
+    ))
 }

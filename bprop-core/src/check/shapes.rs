@@ -2,6 +2,7 @@
 
 use super::numbers::{like, scale, tensor_of, unit, values_of};
 use super::trial::Trial;
+use crate::util::CollectCold;
 use crate::value::{Array, Layout, with_element};
 use crate::{DTypeExt, Operand, Result, Shape, Tensor, View, ensure, error};
 
@@ -17,21 +18,24 @@ pub(super) struct Extents(Vec<Shape>);
 
 impl Extents {
     pub(super) fn of(inputs: &[Tensor]) -> Self {
-        Self(inputs.iter().map(Tensor::shape).collect())
+        Self(inputs.iter().map(Tensor::shape).collect_cold())
     }
 
     /// The extents over 1. Axes of equal extent are taken to belong together.
     pub(super) fn classes(&self) -> Vec<usize> {
-        let all: std::collections::BTreeSet<usize> = self.0.iter().flat_map(|shape| shape.iter().copied()).collect();
-        all.into_iter().filter(|&extent| extent > 1).collect()
+        let mut all: Vec<usize> = self.0.iter().flat_map(|shape| shape.iter().copied()).collect_cold();
+        all.retain(|&extent| extent > 1);
+        all.sort_unstable();
+        all.dedup();
+        all
     }
 
     pub(super) fn replacing(&self, class: usize, extent: usize) -> Self {
         Self(
             self.0
                 .iter()
-                .map(|shape| shape.iter().map(|&own| if own == class { extent } else { own }).collect())
-                .collect(),
+                .map(|shape| shape.iter().map(|&own| if own == class { extent } else { own }).collect_cold())
+                .collect_cold(),
         )
     }
 
@@ -43,7 +47,7 @@ impl Extents {
     pub(super) fn alike(&self, widely: bool) -> Vec<Self> {
         let by_class =
             self.classes().into_iter().flat_map(|class| [0, 1, ODD_EXTENT].map(|extent| self.replacing(class, extent)));
-        let mut all: Vec<Self> = by_class.collect();
+        let mut all: Vec<Self> = by_class.collect_cold();
         let mut add = |other: Self| all.extend((!all.contains(&other)).then_some(other));
         for (input, shape) in self.0.iter().enumerate().filter(|_| widely) {
             let by_axis = (0..shape.len())
@@ -84,15 +88,15 @@ impl Extents {
 fn gathered(tensor: &Tensor, shape: Shape, positions: &[usize]) -> Result<Array> {
     with_element!(tensor.dtype(), T => {
         let elements = tensor.to_vec::<T>()?;
-        Array::from_vec(shape, positions.iter().map(|&at| elements[at]).collect())
+        Array::from_vec(shape, positions.iter().map(|&at| elements[at]).collect_cold())
     })
 }
 
 /// For each element of a shape, the sum over its axes of what `offset` gives for the axis and the index.
 fn positions(shape: &Shape, offset: impl Fn(usize, usize) -> usize) -> Vec<usize> {
     shape.iter().enumerate().fold(vec![0], |outer, (axis, &extent)| {
-        let offsets: Vec<usize> = (0..extent).map(|index| offset(axis, index)).collect();
-        outer.iter().flat_map(|start| offsets.iter().map(move |offset| start + offset)).collect()
+        let offsets: Vec<usize> = (0..extent).map(|index| offset(axis, index)).collect_cold();
+        outer.iter().flat_map(|start| offsets.iter().map(move |offset| start + offset)).collect_cold()
     })
 }
 
@@ -108,7 +112,7 @@ pub(super) fn resized(
         let own = input.shape();
         let own: Shape = (0..shape.len())
             .map(|axis| (axis + own.len()).checked_sub(shape.len()).map_or(1, |axis| own[axis]))
-            .collect();
+            .collect_cold();
         ensure!(input.size() > 0 || shape.size() == 0, Value, "an empty tensor cannot be repeated");
         let positions = positions(shape, |axis, index| index % own[axis].max(1) * own.around(axis).2);
         let repeated = Tensor::from_concrete(gathered(input, shape.clone(), &positions)?);
@@ -123,7 +127,7 @@ pub(super) fn resized(
         }
         like(&repeated, &values)
     };
-    inputs.iter().zip(&extents.0).enumerate().map(resize).collect()
+    inputs.iter().zip(&extents.0).enumerate().map(resize).collect_cold()
 }
 
 fn viewed(array: &Array, view: &View) -> Result<Tensor> {
@@ -139,12 +143,12 @@ pub(super) fn spaced(tensor: &Tensor) -> Result<Tensor> {
     if rank == 0 || shape.size() == 0 {
         return Ok(tensor.clone());
     }
-    let stored: Shape = shape.iter().rev().copied().chain([2]).collect();
+    let stored: Shape = shape.iter().rev().copied().chain([2]).collect_cold();
     let mut positions =
         positions(&stored, |axis, index| if axis < rank { index * shape.around(rank - 1 - axis).2 } else { 0 });
     // The gaps hold other elements.
     positions.iter_mut().skip(1).step_by(2).for_each(|at| *at = (*at + 1) % shape.size());
-    let view = View::contiguous(&stored).index(rank, 0)?.permute(&(0..rank).rev().collect::<Vec<_>>())?;
+    let view = View::contiguous(&stored).index(rank, 0)?.permute(&(0..rank).rev().collect_cold::<Vec<_>>())?;
     viewed(&gathered(tensor, stored, &positions)?, &view)
 }
 
@@ -171,10 +175,10 @@ pub(super) fn shaken(trial: &Trial<'_>, tensors: &[Tensor], share: f64) -> Resul
                 .iter()
                 .zip(draws)
                 .map(|(&value, draw)| value + share * draw * unit(value, whole))
-                .collect::<Vec<_>>(),
+                .collect_cold::<Vec<_>>(),
         )
     };
-    tensors.iter().map(shake).collect()
+    tensors.iter().map(shake).collect_cold()
 }
 
 /// The tensors, with each dense float turned off the real axis by a small angle, which keeps it clear of branch cuts.
@@ -186,7 +190,7 @@ pub(super) fn turned(trial: &Trial<'_>, tensors: &[Tensor]) -> Result<Vec<Tensor
         };
         let (values, draws) = (values_of(tensor)?, trial.draws(meta.size()));
         let parts = values.iter().zip(draws).flat_map(|(&real, draw)| [real, 0.25 * draw * real]);
-        Ok(tensor_of(dtype, &meta.shape, &parts.collect::<Vec<_>>()))
+        Ok(tensor_of(dtype, &meta.shape, &parts.collect_cold::<Vec<_>>()))
     };
-    tensors.iter().map(turn).collect()
+    tensors.iter().map(turn).collect_cold()
 }

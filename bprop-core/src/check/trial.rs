@@ -13,6 +13,7 @@ use crate::error::contain_panic;
 use crate::primitive::Op;
 use crate::rule::expander::NotWritten;
 use crate::rule::registry::StandIn;
+use crate::util::CollectCold;
 use crate::value::Layout;
 use crate::{Abstract, DTypeExt, Declaration, Error, ErrorKind, Operand, Result, Tensor, ensure, error};
 
@@ -77,7 +78,7 @@ pub(super) fn has_gradient(tensor: &Tensor) -> bool {
 
 impl Subject<'_> {
     pub(super) fn varied(&self, inputs: &[Tensor]) -> Vec<usize> {
-        (0..self.is_free.len()).filter(|&at| self.is_free[at] && has_gradient(&inputs[at])).collect()
+        (0..self.is_free.len()).filter(|&at| self.is_free[at] && has_gradient(&inputs[at])).collect_cold()
     }
 
     /// Whether it may be run on anything but its samples.
@@ -95,7 +96,7 @@ impl Subject<'_> {
         origin: Origin,
         body: &mut dyn FnMut(&Point<'_>) -> Verdict,
     ) -> Verdict {
-        let names: Vec<String> = self.varied(inputs).iter().map(|&at| self.names[at].clone()).collect();
+        let names: Vec<String> = self.varied(inputs).iter().map(|&at| self.names[at].clone()).collect_cold();
         self.with_function(inputs, |functions, varied, is_single| {
             body(&Point::first(trial, functions, varied, names, origin, is_single)?)
         })
@@ -115,14 +116,18 @@ impl Subject<'_> {
             all
         };
         let floats = |all: Vec<Tensor>| {
-            all.iter().zip(&outputs).filter(|(_, model)| has_gradient(model)).map(|(own, _)| comparable(own)).collect()
+            all.iter()
+                .zip(&outputs)
+                .filter(|(_, model)| has_gradient(model))
+                .map(|(own, _)| comparable(own))
+                .collect_cold()
         };
         let actual = |varied: &[Tensor]| (self.function)(&with(varied)).map(floats);
         let reference = |varied: &[Tensor]| {
             self.stand_in.map_or_else(|| actual(varied), |function| Ok(floats(function(&with(varied)))))
         };
 
-        let varied: Vec<Tensor> = positions.iter().map(|&at| variables(&inputs[at])).collect();
+        let varied: Vec<Tensor> = positions.iter().map(|&at| variables(&inputs[at])).collect_cold();
         let mut dtypes = varied.iter().chain(&outputs).filter_map(Tensor::known_dtype);
         if let Some(half) = dtypes.find(|dtype| dtype.is_half()) {
             return Err(
@@ -134,7 +139,7 @@ impl Subject<'_> {
     }
 
     fn describe(&self, inputs: &[Tensor]) -> String {
-        let metas: Vec<Abstract> = inputs.iter().flat_map(Tensor::meta).collect();
+        let metas: Vec<Abstract> = inputs.iter().flat_map(Tensor::meta).collect_cold();
         self.op.map_or(format!("the function on {metas:?}"), |op| format!("{} on {metas:?}", op.as_ref()))
     }
 
@@ -143,11 +148,11 @@ impl Subject<'_> {
             let array = input.concrete().ok().filter(|array| array.meta().size() <= LISTED)?;
             let numbers = array.to_numbers().ok()?;
             Some(match array.meta().dtype.is_complex() {
-                true => format!(", {name} = {:?}", numbers.chunks(2).collect::<Vec<_>>()),
+                true => format!(", {name} = {:?}", numbers.chunks(2).collect_cold::<Vec<_>>()),
                 false => format!(", {name} = {numbers:?}"),
             })
         };
-        self.names.iter().zip(inputs).filter_map(listed).collect()
+        self.names.iter().zip(inputs).filter_map(listed).collect_cold()
     }
 }
 
@@ -202,7 +207,7 @@ impl<'a> Trial<'a> {
     /// Random numbers of either sign, between 0.5 and 1.5 in size.
     pub(super) fn draws(&self, count: usize) -> Vec<f64> {
         let random = &mut *self.random.borrow_mut();
-        (0..count).map(|_| random.f64() * 2.0 - 1.0).map(|draw| draw + 0.5f64.copysign(draw)).collect()
+        (0..count).map(|_| random.f64() * 2.0 - 1.0).map(|draw| draw + 0.5f64.copysign(draw)).collect_cold()
     }
 
     /// Checks a subject on some inputs, and on other shapes like theirs. The first case of each kind also grows large.
@@ -261,7 +266,7 @@ impl<'a> Trial<'a> {
         let mut written = subject.clone();
         if subject.is_plain(inputs) && is_unwritten(subject) {
             for at in subject.varied(inputs) {
-                let is_free = (0..subject.is_free.len()).map(|other| other == at).collect();
+                let is_free = (0..subject.is_free.len()).map(|other| other == at).collect_cold();
                 if is_unwritten(&Subject { is_free, ..subject.clone() }) {
                     self.note(format_args!("the gradient of {} is not written", subject.names[at]));
                     written.is_free[at] = false;

@@ -6,6 +6,7 @@ use super::point::{FEW, Point, compiled, gradient_of};
 use super::shapes::{shaken, spaced, stretched};
 use super::trial::{Fault, Origin, Subject, Verdict};
 use crate::error::contain_panic;
+use crate::util::CollectCold;
 use crate::{DType, DTypeExt, Operand, Result, Tensor};
 
 /// The most inputs or outputs of which every subset is tried.
@@ -21,10 +22,12 @@ pub(super) fn check(subject: &Subject<'_>, inputs: &[Tensor], point: &Point<'_>)
 /// Every subset that is not empty; of many members, each one alone, all but each, and all.
 fn subsets(count: usize) -> Vec<Vec<usize>> {
     if count <= FEW_MEMBERS {
-        return (1..1usize << count).map(|bits| (0..count).filter(|at| bits >> at & 1 == 1).collect()).collect();
+        return (1..1usize << count)
+            .map(|bits| (0..count).filter(|at| bits >> at & 1 == 1).collect_cold())
+            .collect_cold();
     }
-    let others = (0..=count).map(|left| (0..count).filter(|&at| at != left).collect());
-    (0..count).map(|at| vec![at]).chain(others).collect()
+    let others = (0..=count).map(|left| (0..count).filter(|&at| at != left).collect_cold());
+    (0..count).map(|at| vec![at]).chain(others).collect_cold()
 }
 
 pub(super) fn check_subsets(point: &Point<'_>) -> Verdict {
@@ -44,9 +47,9 @@ pub(super) fn check_subsets(point: &Point<'_>) -> Verdict {
                     wanted.iter().zip(some).for_each(|(&at, input)| all[at] = input.clone());
                     (point.actual)(&all)
                 };
-                gradient_of(&function, &wanted.iter().map(|&at| inputs[at].clone()).collect::<Vec<_>>(), &douts)
+                gradient_of(&function, &wanted.iter().map(|&at| inputs[at].clone()).collect_cold::<Vec<_>>(), &douts)
             };
-            let names: Vec<&str> = wanted.iter().map(|&at| &*point.names[at]).collect();
+            let names: Vec<&str> = wanted.iter().map(|&at| &*point.names[at]).collect_cold();
             let outputs = if is_partial { format!(" and only outputs {used:?} are used") } else { String::new() };
             let how = format!("if only the gradients of {} are wanted{outputs}, it gives", names.join(", "));
             // A tape may stay with the rule for all the douts, where a graph expands it for those that it has.
@@ -74,7 +77,7 @@ fn results(
         let fitted = |(dout, output): (&Tensor, &Tensor)| {
             if dout.dtype() == output.dtype() { Ok(dout.clone()) } else { like(output, &values_of(dout)?) }
         };
-        let douts = douts.iter().zip(&outputs).map(fitted).collect::<Result<Vec<_>>>()?;
+        let douts = douts.iter().zip(&outputs).map(fitted).collect_cold::<Result<Vec<_>>>()?;
         if !outputs
             .iter()
             .map(|output| output.size() * output.dtype().part_count())
@@ -88,7 +91,7 @@ fn results(
 
 fn check_layouts(subject: &Subject<'_>, inputs: &[Tensor], point: &Point<'_>) -> Verdict {
     let each = |tensors: &[Tensor], change: &dyn Fn(&Tensor) -> Result<Tensor>| {
-        tensors.iter().map(change).collect::<Result<Vec<_>>>()
+        tensors.iter().map(change).collect_cold::<Result<Vec<_>>>()
     };
     let compare = |(outputs, gradients): (Vec<Vec<f64>>, Vec<Tensor>), expected: [&[Vec<f64>]; 2], how: &str| {
         for (output, (found, expected)) in outputs.iter().zip(expected[0]).enumerate() {
@@ -124,7 +127,7 @@ fn converted(tensors: &[Tensor], from: DType, to: DType) -> Result<Vec<Tensor>> 
         let to = to.complex().filter(|_| dtype.is_complex()).unwrap_or(to);
         Ok(if dtype.part() == from { tensor_of(to, &tensor.shape(), &values_of(tensor)?) } else { tensor.clone() })
     };
-    tensors.iter().map(convert).collect()
+    tensors.iter().map(convert).collect_cold()
 }
 
 fn check_precision(subject: &Subject<'_>, inputs: &[Tensor], point: &Point<'_>) -> Verdict {

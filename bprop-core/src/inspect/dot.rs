@@ -2,6 +2,7 @@
 
 use super::drawing::{Names, printable};
 use super::listing::{Id, Section};
+use crate::util::CollectCold;
 
 /// The characters of one line of a label. Graphviz refuses very long strings.
 const LONGEST_LINE: usize = 200;
@@ -22,13 +23,13 @@ fn label(lines: impl IntoIterator<Item = String>) -> String {
         }
         line.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;")
     };
-    format!("label=\"{}\"", lines.into_iter().map(escaped).collect::<Vec<_>>().join(r"\n"))
+    format!("label=\"{}\"", lines.into_iter().map(escaped).collect_cold::<Vec<_>>().join(r"\n"))
 }
 
 /// The statements of a subgraph that is drawn as a box.
 fn cluster(name: &str, attributes: &str, body: Vec<String>) -> Vec<String> {
     let inner = std::iter::once(attributes.to_owned()).chain(body).map(|line| format!("  {line}"));
-    std::iter::once(format!("subgraph cluster_{name} {{")).chain(inner).chain(["}".into()]).collect()
+    std::iter::once(format!("subgraph cluster_{name} {{")).chain(inner).chain(["}".into()]).collect_cold()
 }
 
 pub(super) fn of(functions: &[Section]) -> String {
@@ -37,7 +38,7 @@ pub(super) fn of(functions: &[Section]) -> String {
         let lines = statements(&name, function);
         if functions.len() == 1 { lines } else { cluster(&name, &label([title]), lines) }
     };
-    let lines: Vec<String> = functions.iter().enumerate().flat_map(body).collect();
+    let lines: Vec<String> = functions.iter().enumerate().flat_map(body).collect_cold();
     format!("{HEADING}\n  {}\n}}", lines.join("\n  "))
 }
 
@@ -49,7 +50,7 @@ fn statements(prefix: &str, function: &Section) -> Vec<String> {
     let (mut makers, mut count) = (vec![None; function.values.len()], 0);
     let (mut lines, mut arrows) = (Vec::new(), Vec::new());
     let mut draw = |text: String, inputs: &[Id], outputs: &[Id], style: &str| {
-        let mut sources: Vec<usize> = inputs.iter().filter_map(|&id| makers[id]).collect();
+        let mut sources: Vec<usize> = inputs.iter().filter_map(|&id| makers[id]).collect_cold();
         sources.sort_unstable();
         sources.dedup();
         count += 1;
@@ -60,7 +61,7 @@ fn statements(prefix: &str, function: &Section) -> Vec<String> {
     };
     lines.extend(function.parameters.chunks(1).map(|id| draw(names.list(id), &[], id, INPUT)));
     for (index, step) in function.steps.iter().enumerate() {
-        let boxes = step.iter().map(|node| draw(names.statement(node), &node.inputs, &node.outputs, "")).collect();
+        let boxes = step.iter().map(|node| draw(names.statement(node), &node.inputs, &node.outputs, "")).collect_cold();
         lines.extend(if step.len() > 1 { cluster(&format!("{prefix}_{index}"), FUSED, boxes) } else { boxes });
     }
     lines.extend(arrows);

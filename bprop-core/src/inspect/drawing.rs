@@ -8,6 +8,7 @@ use super::joined;
 use super::listing::{self, Content, Id, Line, Section, Verb};
 use crate::plan::Control;
 use crate::transform::compile;
+use crate::util::CollectCold;
 use crate::value::Array;
 use crate::{Outcome, Result, Tree};
 
@@ -82,7 +83,7 @@ pub(super) fn constant_text(array: &Array) -> String {
 
 /// A name on one line, with nothing in it that a terminal would obey.
 pub(super) fn printable(name: &str) -> String {
-    name.chars().map(|one| if one.is_control() { one.escape_debug().to_string() } else { one.into() }).collect()
+    name.chars().map(|one| if one.is_control() { one.escape_debug().to_string() } else { one.into() }).collect_cold()
 }
 
 /// How each value of a function is written.
@@ -99,7 +100,7 @@ impl<'a> Names<'a> {
             Content::Zero => "zero".into(),
             Content::Failed(error) => format!("error({})", printable(&error.to_string())),
         };
-        let mut texts: Vec<String> = function.values.iter().map(literal).collect();
+        let mut texts: Vec<String> = function.values.iter().map(literal).collect_cold();
         let (mut unnamed, mut uses) = (0.., FxHashMap::<&str, usize>::default());
         for &id in function.parameters.iter().chain(function.nodes().flat_map(|node| &node.outputs)) {
             texts[id] = match &function.values[id].name {
@@ -120,7 +121,7 @@ impl<'a> Names<'a> {
 
     /// The abstracts of these values, if all are known.
     pub(super) fn abstracts(&self, ids: &[Id]) -> Option<String> {
-        let metas: Option<Vec<_>> = ids.iter().map(|&id| self.function.values[id].meta.as_ref()).collect();
+        let metas: Option<Vec<_>> = ids.iter().map(|&id| self.function.values[id].meta.as_ref()).collect_cold();
         metas.filter(|metas| !metas.is_empty()).map(joined)
     }
 

@@ -10,6 +10,7 @@ use crate::plan::Call;
 use crate::primitive::Mask;
 use crate::primitive::Op;
 use crate::rule::expander;
+use crate::util::CollectCold;
 use crate::{Abstract, Argument, Arity, AttributeValue, Declaration, Result, Tensor, error};
 
 /// The rule of one call, compiled as the tape compiles it.
@@ -21,7 +22,7 @@ pub(super) struct Expanded {
 
 impl Expanded {
     pub(super) fn new(call: Arc<Call>, needs: Mask) -> Result<Self> {
-        let present: Mask = call.outputs.iter().map(|meta| meta.dtype.has_gradient()).collect();
+        let present: Mask = call.outputs.iter().map(|meta| meta.dtype.has_gradient()).collect_cold();
         let rule = expander::expand(&call, &call.declaration.resolve()?.into_handle()?, &needs, &present)?;
         rule.routine()?;
         Ok(Self { call, needs, rule })
@@ -43,7 +44,7 @@ impl Expanded {
             .zip(self.call.tensors().iter().cloned())
             .chain(outs())
             .chain(douts)
-            .collect()
+            .collect_cold()
     }
 
     /// Its functions. The first takes the parameters, and returns a gradient for each input.
@@ -100,7 +101,7 @@ impl Expansion {
             let constant = if let Content::Constant(array) = content { Some(array.into_ordinary()) } else { None };
             Variable { id, meta, constant: constant.map(Tensor::from_concrete) }
         };
-        let variables = |ids: &[Id]| ids.iter().map(variable).collect::<Vec<_>>();
+        let variables = |ids: &[Id]| ids.iter().map(variable).collect_cold::<Vec<_>>();
         let operation = |node: &listing::Line| match &node.work {
             Verb::Primitive(op) => {
                 Ok(Operation { op: op.clone(), inputs: variables(&node.inputs), outputs: variables(&node.outputs) })
@@ -114,10 +115,17 @@ impl Expansion {
         Ok(Self {
             inputs: variables(&given[..call.tensors().len()]),
             outs: variables(&given[call.tensors().len()..]),
-            douts: call.outputs.iter().map(|meta| meta.dtype.has_gradient().then(|| douts.next()).flatten()).collect(),
-            saved: (0..given.len()).filter(|leaf| reads.contains(leaf)).map(|leaf| variable(&given[leaf])).collect(),
-            operations: function.nodes().map(operation).collect::<Result<_>>()?,
-            gradients: function.results.iter().map(gradient).collect(),
+            douts: call
+                .outputs
+                .iter()
+                .map(|meta| meta.dtype.has_gradient().then(|| douts.next()).flatten())
+                .collect_cold(),
+            saved: (0..given.len())
+                .filter(|leaf| reads.contains(leaf))
+                .map(|leaf| variable(&given[leaf]))
+                .collect_cold(),
+            operations: function.nodes().map(operation).collect_cold::<Result<_>>()?,
+            gradients: function.results.iter().map(gradient).collect_cold(),
         })
     }
 
@@ -187,7 +195,7 @@ impl Operation {
             Arity::Tuple => Argument::Tuple(self.inputs[at].to_vec()),
             _ => self.inputs[at].first().cloned().into(),
         };
-        self.op.as_ref().inputs().map(argument).collect()
+        self.op.as_ref().inputs().map(argument).collect_cold()
     }
 
     /// What it defines.

@@ -10,6 +10,7 @@ use crate::Result;
 use crate::engine::batch::{Way, way_of};
 use crate::plan::Call;
 use crate::plan::bytes_of;
+use crate::util::CollectCold;
 use crate::value::Layout;
 
 pub(super) fn explain(query: &RuleQuery) -> Result<String> {
@@ -60,12 +61,13 @@ fn computed(expanded: &Expanded) -> Result<Vec<String>> {
     let functions = expanded.listing(false)?;
     let gradients = input_names(expanded.call.op.as_ref()).into_iter().zip(&functions[0].results).zip(&expanded.needs);
     let needed = gradients.filter(|(_, needed)| **needed).map(|((name, &id), _)| (format!("{name}.grad"), id));
-    let results: Vec<_> = needed.collect();
+    let results: Vec<_> = needed.collect_cold();
     if results.is_empty() {
         return Ok(vec!["nothing: no input of this call has a gradient".into()]);
     }
-    let as_program =
-        |functions| Drawing(functions).to_string().lines().filter(|line| !line.is_empty()).map(String::from).collect();
+    let as_program = |functions| {
+        Drawing(functions).to_string().lines().filter(|line| !line.is_empty()).map(String::from).collect_cold()
+    };
     Ok(formulas(&functions[0], &results).unwrap_or_else(|| as_program(functions)))
 }
 
@@ -90,6 +92,7 @@ fn steps(expanded: &Expanded) -> Result<Vec<String>> {
     }
     let functions = expanded.listing(true)?;
     let steps = functions.iter().flat_map(|function| &function.steps);
-    let lines: Vec<String> = steps.map(|step| group_name(&step.iter().map(name).collect::<Vec<_>>())).collect();
+    let lines: Vec<String> =
+        steps.map(|step| group_name(&step.iter().map(name).collect_cold::<Vec<_>>())).collect_cold();
     Ok(if lines.is_empty() { vec!["nothing".into()] } else { lines })
 }

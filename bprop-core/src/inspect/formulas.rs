@@ -5,6 +5,7 @@ use super::joined;
 use super::listing::{Content, Id, Line, Section, Verb};
 use crate::Arity;
 use crate::primitive::OpRef;
+use crate::util::CollectCold;
 
 /// The characters beyond which a part of a formula gets a line of its own.
 const LONGEST_PART: usize = 56;
@@ -88,14 +89,14 @@ pub(super) fn formulas(function: &Section, results: &[(String, Id)]) -> Option<V
         Content::Zero => Expression::atom("0"),
         _ => Expression::atom(value.name.clone().unwrap_or_default()),
     };
-    let mut expressions: Vec<Expression> = function.values.iter().map(given).collect();
+    let mut expressions: Vec<Expression> = function.values.iter().map(given).collect_cold();
     let mut uses = vec![0; expressions.len()];
     function.nodes().flat_map(|node| &node.inputs).for_each(|&id| uses[id] += 1);
     let result_name = |id: Id| results.iter().find(|(_, result)| *result == id).map(|(name, _)| name.clone());
     let (mut lines, mut temporaries) = (Vec::new(), (1..).map(|number| format!("t{number}")));
     for Line { work, inputs, outputs } in function.nodes() {
         let Verb::Primitive(op) = work else { return None };
-        let expression = applied(op.as_ref(), &inputs.iter().map(|&id| &expressions[id]).collect::<Vec<_>>());
+        let expression = applied(op.as_ref(), &inputs.iter().map(|&id| &expressions[id]).collect_cold::<Vec<_>>());
         match outputs[..] {
             [only] if uses[only] == 1 && result_name(only).is_none() && expression.0.len() <= LONGEST_PART => {
                 expressions[only] = expression;

@@ -10,6 +10,7 @@ use crate::plan::{Block, Control, Flow, Statement};
 use crate::primitive::Op;
 use crate::rule::expander::meaning::is_pullback_mark;
 use crate::rule::marks::Named;
+use crate::util::CollectCold;
 use crate::value::Array;
 use crate::{Abstract, Error};
 
@@ -90,13 +91,13 @@ impl Section {
         for step in steps {
             let node = |index: usize| {
                 let statement @ Statement { call, .. } = &block.statements[index];
-                let inputs: Vec<Id> = statement.inputs.iter().map(|&reg| ids[reg as usize]).collect();
+                let inputs: Vec<Id> = statement.inputs.iter().map(|&reg| ids[reg as usize]).collect_cold();
                 if self.takes_name(&call.op, &inputs) || is_pullback_mark(call.declaration) {
                     statement.outputs().zip(inputs).for_each(|(reg, id)| ids[reg as usize] = id);
                     return None;
                 }
                 let outputs: Vec<Id> =
-                    call.outputs.iter().map(|meta| self.add(Some(meta), Content::Computed)).collect();
+                    call.outputs.iter().map(|meta| self.add(Some(meta), Content::Computed)).collect_cold();
                 statement.outputs().zip(&outputs).for_each(|(reg, &id)| ids[reg as usize] = id);
                 let work = match (&call.flow, flow_of(&call.op)) {
                     (Some(flow), _) => Verb::Flow(flow.clone(), 0),
@@ -105,10 +106,10 @@ impl Section {
                 };
                 Some(Line { work, inputs, outputs })
             };
-            let nodes: Vec<Line> = step.into_iter().filter_map(node).collect();
+            let nodes: Vec<Line> = step.into_iter().filter_map(node).collect_cold();
             self.steps.extend((!nodes.is_empty()).then_some(nodes));
         }
-        block.outputs.iter().map(|&reg| ids[reg as usize]).collect()
+        block.outputs.iter().map(|&reg| ids[reg as usize]).collect_cold()
     }
 
     fn run_block(&mut self, block: &Block, inputs: &[Id], fused: bool) -> Vec<Id> {
@@ -120,7 +121,7 @@ impl Section {
         // A plan has no names in it, but its inputs and outputs keep theirs.
         self.steps.truncate(start);
         let (lowered, read, steps) = block.steps();
-        let inputs: Vec<Id> = read.iter().map(|&position| inputs[position as usize]).collect();
+        let inputs: Vec<Id> = read.iter().map(|&position| inputs[position as usize]).collect_cold();
         let outputs = self.list_block(&lowered, &inputs, steps.into_iter());
         for (&output, &model) in outputs.iter().zip(&written) {
             self.values[output].name = self.values[output].name.clone().or_else(|| self.values[model].name.clone());
@@ -144,11 +145,11 @@ impl Section {
             Action::Dynamic(kind) => Verb::Other(kind.to_string()),
             Action::Call { switch, targets } => {
                 let counts = instruction.operands.iter().map(|operand| operand.leaves.len());
-                Verb::Call(switch.clone(), targets.iter().copied().zip(counts).collect())
+                Verb::Call(switch.clone(), targets.iter().copied().zip(counts).collect_cold())
             }
         };
         let types = parts(&instruction.result.ty).into_iter().filter(|ty| is_leaf(ty));
-        let outputs: Vec<Id> = types.map(|ty| self.add(ty.meta(), Content::Computed)).collect();
+        let outputs: Vec<Id> = types.map(|ty| self.add(ty.meta(), Content::Computed)).collect_cold();
         self.steps.push(vec![Line { work, inputs, outputs: outputs.clone() }]);
         outputs
     }
@@ -169,7 +170,7 @@ impl Section {
 /// What is left when tuples and closures are opened.
 fn parts(ty: &Type) -> Vec<&Type> {
     match ty {
-        Type::Tuple(items) | Type::Closure(_, items) => items.iter().flat_map(parts).collect(),
+        Type::Tuple(items) | Type::Closure(_, items) => items.iter().flat_map(parts).collect_cold(),
         other => vec![other],
     }
 }
@@ -186,13 +187,14 @@ pub(super) fn of_program(program: &Program, fused: bool) -> Vec<Section> {
         }
         source.constants.iter().for_each(|(reg, array)| ids[*reg as usize] = function.constant(array));
         for instruction in &source.instructions {
-            let outputs = function.run(instruction, instruction.reads().map(|reg| ids[reg as usize]).collect(), fused);
+            let outputs =
+                function.run(instruction, instruction.reads().map(|reg| ids[reg as usize]).collect_cold(), fused);
             instruction.result.leaves.iter().zip(outputs).for_each(|(&reg, id)| ids[reg as usize] = id);
         }
         function.list_results(&source.result, &ids);
         function
     };
-    with_bodies(program.functions.iter().map(list).collect(), fused)
+    with_bodies(program.functions.iter().map(list).collect_cold(), fused)
 }
 
 /// A graph as it was traced, and then each graph that a closure is made of. Captures come before parameters.
@@ -202,10 +204,10 @@ pub(super) fn of_code(code: &Code) -> Vec<Section> {
         let mut function = Section { name: code.name().clone(), ..Section::default() };
         let Body::Graph(graph) = code.body() else { unreachable!("only graphs are listed") };
         function.values.resize(graph.vars as usize, Item::default());
-        let mut ids: Vec<Id> = (0..function.values.len()).collect();
-        function.parameters = graph.captures.iter().chain(&graph.params).map(|&var| var as Id).collect();
+        let mut ids: Vec<Id> = (0..function.values.len()).collect_cold();
+        function.parameters = graph.captures.iter().chain(&graph.params).map(|&var| var as Id).collect_cold();
         for stmt in &graph.body {
-            let inputs: Vec<Id> = stmt.inputs.iter().map(|&var| ids[var as usize]).collect();
+            let inputs: Vec<Id> = stmt.inputs.iter().map(|&var| ids[var as usize]).collect_cold();
             let work = match &stmt.kind {
                 Kind::Constant(array) => {
                     ids[stmt.outputs.start as usize] = function.constant(array);
@@ -225,7 +227,7 @@ pub(super) fn of_code(code: &Code) -> Vec<Section> {
                 }
                 other => Verb::Other(other.to_string()),
             };
-            let outputs = stmt.outputs.clone().map(|var| var as Id).collect();
+            let outputs = stmt.outputs.clone().map(|var| var as Id).collect_cold();
             function.steps.push(vec![Line { work, inputs, outputs }]);
         }
         function.results.push(ids[graph.output as usize]);
@@ -246,7 +248,7 @@ fn with_bodies(mut functions: Vec<Section>, fused: bool) -> Vec<Section> {
             for (body, &name) in flow.bodies.iter().zip(names) {
                 let mut function = Section { name: name.into(), ..Section::default() };
                 function.parameters =
-                    body.inputs.iter().map(|meta| function.add(Some(meta), Content::Computed)).collect();
+                    body.inputs.iter().map(|meta| function.add(Some(meta), Content::Computed)).collect_cold();
                 function.results = function.run_block(body, &function.parameters.clone(), fused);
                 bodies.push(function);
             }

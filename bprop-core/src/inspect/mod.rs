@@ -19,6 +19,7 @@ pub use query::query_of;
 use crate::primitive::{input_names, output_name};
 pub use crate::rule::anomaly::detect_anomalies;
 pub use crate::rule::marks::named;
+use crate::util::CollectCold;
 
 /// A number of bytes, in the unit that suits it.
 fn bytes_text(bytes: u64) -> String {
@@ -29,5 +30,5 @@ fn bytes_text(bytes: u64) -> String {
 }
 
 fn joined(items: impl IntoIterator<Item: ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items.into_iter().map(|item| item.to_string()).collect_cold::<Vec<_>>().join(", ")
 }

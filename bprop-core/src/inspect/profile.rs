@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::bytes_text;
 use crate::observer::{Tally, tallied};
+use crate::util::{CollectCold, sort_by_key};
 
 /// The distinct primitives that the name of a fused group lists.
 const MOST_NAMED: usize = 8;
@@ -43,8 +44,8 @@ pub fn profile<R>(step: impl FnOnce() -> R) -> (R, Profile) {
     let (result, tallies) = tallied(step);
     let elapsed = start.elapsed();
     let entry = |(primitives, Tally { time, calls, bytes })| ProfileEntry { primitives, time, calls, bytes };
-    let mut entries: Vec<_> = tallies.into_iter().map(entry).collect();
-    entries.sort_by_key(|entry| Reverse(entry.time));
+    let mut entries: Vec<_> = tallies.into_iter().map(entry).collect_cold();
+    sort_by_key(&mut entries, |entry| Reverse(entry.time));
     (result, Profile { entries, elapsed })
 }
 
@@ -98,7 +99,7 @@ pub(super) fn group_name(primitives: &[&str]) -> String {
         |&(name, count): &(&str, usize)| if count == 1 { format!(" {name}") } else { format!(" {name}*{count}") };
     let others: usize = counts.iter().skip(MOST_NAMED).map(|(_, count)| count).sum();
     let rest = if others == 0 { String::new() } else { format!(" and {others} more") };
-    format!("fused:{}{rest}", counts.iter().take(MOST_NAMED).map(text).collect::<String>())
+    format!("fused:{}{rest}", counts.iter().take(MOST_NAMED).map(text).collect_cold::<String>())
 }
 
 impl Display for Profile {

@@ -10,6 +10,7 @@ use crate::plan::Call;
 use crate::primitive::Mask;
 use crate::primitive::{Erased, Groups, Op};
 use crate::scope::Scope;
+use crate::util::CollectCold;
 use crate::{
     Abstract, Argument, Arity, AttributeValue, DType, DTypeExt, Declaration, Result, Shape, Tensor, declaration,
     ensure, error,
@@ -63,13 +64,13 @@ impl RuleQuery {
 
     /// Sets the abstracts of each declared input.
     pub fn inputs(self, inputs: impl IntoIterator<Item: Into<Argument<Abstract>>>) -> Self {
-        Self { inputs: Inputs::Abstracts(inputs.into_iter().map(Into::into).collect()), ..self }
+        Self { inputs: Inputs::Abstracts(inputs.into_iter().map(Into::into).collect_cold()), ..self }
     }
 
     /// Sets only the shape of each input tensor, in order; the dtypes are those of a sample. Shapes beyond one for each
     /// plain input go to the optional inputs, and then to the tuples.
     pub fn shapes(self, shapes: impl IntoIterator<Item: Into<Shape>>) -> Self {
-        Self { inputs: Inputs::Shapes(shapes.into_iter().map(Into::into).collect()), ..self }
+        Self { inputs: Inputs::Shapes(shapes.into_iter().map(Into::into).collect_cold()), ..self }
     }
 
     /// Sets the dtype of every float input. A complex input takes its precision.
@@ -84,7 +85,7 @@ impl RuleQuery {
 
     /// Asks only for the gradients of the inputs with these names, rather than for all.
     pub fn wrt(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { wrt: Some(names.into_iter().map(Into::into).collect()), ..self }
+        Self { wrt: Some(names.into_iter().map(Into::into).collect_cold()), ..self }
     }
 
     /// A page on the rule: which one resolves and why, its formulas, what the tape saves for it, and what fuses.
@@ -120,7 +121,7 @@ impl RuleQuery {
 
     /// The primitive with the given attributes, and those of `model` or the defaults for the others.
     fn primitive(&self, model: Option<&Op>) -> Result<Arc<dyn Erased>> {
-        let mut all: Vec<_> = self.attributes.iter().map(|(name, value)| (&**name, value.clone())).collect();
+        let mut all: Vec<_> = self.attributes.iter().map(|(name, value)| (&**name, value.clone())).collect_cold();
         let names = self.declaration.attributes.iter().map(|attribute| attribute.name);
         let inherited = names.zip(model.map(|op| op.primitive.values()).unwrap_or_default());
         all.extend(inherited.filter(|(name, _)| self.attributes.iter().all(|(given, _)| given != name)));
@@ -134,10 +135,11 @@ impl RuleQuery {
     fn sampled(&self) -> Result<Arc<Call>> {
         let call = |(model, inputs): (Op, Vec<Tensor>)| {
             let op = Op { primitive: self.primitive(Some(&model))?, groups: model.groups };
-            let data = inputs.iter().map(Tensor::concrete).collect::<Result<Vec<_>>>()?;
+            let data = inputs.iter().map(Tensor::concrete).collect_cold::<Result<Vec<_>>>()?;
             let outputs = op.as_ref().declaration().shape_depends_on_data.then(|| Call::on(op.as_ref(), &data));
-            let outputs = outputs.transpose()?.map(|call| call.outputs.iter().map(|meta| self.retyped(meta)).collect());
-            self.bind(&op, data.iter().map(|array| array.meta().clone()).collect(), outputs)
+            let outputs =
+                outputs.transpose()?.map(|call| call.outputs.iter().map(|meta| self.retyped(meta)).collect_cold());
+            self.bind(&op, data.iter().map(|array| array.meta().clone()).collect_cold(), outputs)
         };
         first_success(self.samples().into_iter().map(call)).unwrap_or_else(|| {
             self.primitive(None).and(Err(error!(Value, "there is no sample, so the inputs' shapes must be given")))
@@ -161,7 +163,11 @@ impl RuleQuery {
                 meta.sparse_format()
                     .map_or(Ok(meta.clone()), |format| Abstract::sparse(format, meta.dtype, shape, entries))
             };
-            self.bind(&op, op.as_ref().owners().zip(shapes).map(meta).collect::<Result<_>>()?, self.outputs.clone())
+            self.bind(
+                &op,
+                op.as_ref().owners().zip(shapes).map(meta).collect_cold::<Result<_>>()?,
+                self.outputs.clone(),
+            )
         };
         call(DType::F64).or_else(|error| call(DType::I64).or_else(|_| call(DType::Bool)).or(Err(error)))
     }
@@ -169,13 +175,13 @@ impl RuleQuery {
     fn given(&self, arguments: &[Argument<Abstract>]) -> Result<Arc<Call>> {
         let (declaration, count) = (self.declaration, arguments.len());
         ensure!(count <= declaration.inputs.len(), Type, "{count} inputs are too many for {declaration}");
-        let mut groups: Groups = arguments.iter().map(|argument| argument.as_slice().len() as u32).collect();
+        let mut groups: Groups = arguments.iter().map(|argument| argument.as_slice().len() as u32).collect_cold();
         groups.resize(declaration.inputs.len(), 0);
         for (input, &count) in declaration.inputs.iter().zip(&groups) {
             let fits = count == 1 || input.arity == Arity::Tuple || (count == 0 && input.arity == Arity::Optional);
             ensure!(fits, Type, "`{}` is one tensor, but has {count} abstracts", input.name);
         }
-        let inputs = arguments.iter().flat_map(Argument::as_slice).cloned().collect();
+        let inputs = arguments.iter().flat_map(Argument::as_slice).cloned().collect_cold();
         self.bind(&Op { primitive: self.primitive(None)?, groups }, inputs, self.outputs.clone())
     }
 
@@ -188,7 +194,7 @@ impl RuleQuery {
     }
 
     fn bind(&self, op: &Op, inputs: Vec<Abstract>, outputs: Option<Vec<Abstract>>) -> Result<Arc<Call>> {
-        let inputs: Vec<Abstract> = inputs.iter().map(|meta| self.retyped(meta)).collect();
+        let inputs: Vec<Abstract> = inputs.iter().map(|meta| self.retyped(meta)).collect_cold();
         let is_known = outputs.is_some() || !self.declaration.shape_depends_on_data;
         ensure!(is_known, Value, "the shapes of its outputs depend on data; give those too, or take its sample");
         let outputs = outputs.unwrap_or_default();
@@ -209,7 +215,7 @@ impl RuleQuery {
             ensure!(has_gradient, Value, "`{name}` has no gradient in this call");
         }
         let is_asked = |name: &str| self.wrt.as_ref().is_none_or(|names| names.iter().any(|asked| asked == name));
-        Ok(owners().map(|((input, meta), &carries)| is_asked(input.name) && flows(meta, carries)).collect())
+        Ok(owners().map(|((input, meta), &carries)| is_asked(input.name) && flows(meta, carries)).collect_cold())
     }
 }
 
@@ -233,7 +239,7 @@ fn groups_of(declaration: &Declaration, count: usize) -> Result<Groups> {
         }
         Arity::Tuple => each as u32,
     };
-    let groups: Groups = declaration.inputs.iter().map(share).collect();
+    let groups: Groups = declaration.inputs.iter().map(share).collect_cold();
     ensure!(groups.iter().sum::<u32>() as usize == count, Value, "{count} shapes do not fit {declaration}");
     Ok(groups)
 }

@@ -3,10 +3,11 @@
 use std::fmt::{self, Display};
 
 use super::{Kind, Stmt, Var};
+use crate::util::CollectCold;
 use crate::value::Array;
 
 fn names(vars: impl IntoIterator<Item = Var>) -> String {
-    vars.into_iter().map(|var| format!("%{var}")).collect::<Vec<_>>().join(", ")
+    vars.into_iter().map(|var| format!("%{var}")).collect_cold::<Vec<_>>().join(", ")
 }
 
 /// A scalar's value, and the abstract of anything else.

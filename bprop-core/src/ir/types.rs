@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::Code;
+use crate::util::CollectCold;
 use crate::{Abstract, Error, Result, error};
 
 /// An error that stands in for a gradient, and is raised only if that gradient is asked for.
@@ -50,14 +51,15 @@ impl Type {
     /// What is left when tuples are opened, in order.
     pub(crate) fn elements(&self) -> Vec<&Self> {
         match self {
-            Self::Tuple(items) => items.iter().flat_map(Self::elements).collect(),
+            Self::Tuple(items) => items.iter().flat_map(Self::elements).collect_cold(),
             other => vec![other],
         }
     }
 
     /// The type of a value that is of either. Tensors and tuples must agree; functions need not.
     pub(crate) fn join(&self, other: &Self) -> Result<Self> {
-        let pairwise = |a: &[Self], b: &[Self]| a.iter().zip(b).map(|(a, b)| a.join(b)).collect::<Result<Arc<_>>>();
+        let pairwise =
+            |a: &[Self], b: &[Self]| a.iter().zip(b).map(|(a, b)| a.join(b)).collect_cold::<Result<Arc<_>>>();
         Ok(match (self, other) {
             _ if self == other => self.clone(),
             (Self::Never, known) | (known, Self::Never) => known.clone(),
@@ -91,7 +93,9 @@ impl Display for Type {
             Self::Zeros(meta) => write!(f, "zeros {meta}"),
             Self::Zero => f.write_str("zero"),
             Self::Failed(_) => f.write_str("an error"),
-            Self::Tuple(items) => write!(f, "({})", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")),
+            Self::Tuple(items) => {
+                write!(f, "({})", items.iter().map(Self::to_string).collect_cold::<Vec<_>>().join(", "))
+            }
             Self::Closure(code, _) => write!(f, "function `{}`", super::source_name(code.name())),
             Self::Never => f.write_str("nothing"),
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Argument, Input, InputList, Many, Operand, Outputs, State, Tensor, call};
 use crate::primitive::Erased;
+use crate::util::CollectCold;
 use crate::{AttributeValue, DType, Declaration, Result, declaration, ensure, error};
 
 /// The most elements of a tensor that becomes an attribute. A view of any size is free, and a list is not.
@@ -117,10 +118,10 @@ pub fn call_declared<V: Operand>(
     let convert = || {
         ensure!(constants.len() <= declaration.attributes.len(), Type, "too many arguments for {declaration}");
         let named = declaration.attributes.iter().zip(constants);
-        named.map(|(attribute, argument)| Ok((attribute.name, constant(attribute.name, argument)?))).collect()
+        named.map(|(attribute, argument)| Ok((attribute.name, constant(attribute.name, argument)?))).collect_cold()
     };
     let converted: Vec<_> = convert().map_err(|error: crate::Error| error.within(declaration.name, None))?;
-    let inputs: Vec<Argument<V>> = inputs.iter().chain(monads).cloned().collect();
+    let inputs: Vec<Argument<V>> = inputs.iter().chain(monads).cloned().collect_cold();
     DynPrimitive::of(declaration, &[&converted, attributes].concat())?.call(&inputs)
 }
 
@@ -137,12 +138,12 @@ fn constant<V: Operand>(name: &str, argument: &Argument<V>) -> Result<AttributeV
         let size = array.meta().size();
         ensure!(size <= LONGEST_CONSTANT, Value, "`{name}` has {size} elements, over the limit of {LONGEST_CONSTANT}");
         let mut values: Vec<_> = match array.meta().dtype {
-            DType::Bool => array.to_vec()?.into_iter().map(AttributeValue::Bool).collect(),
+            DType::Bool => array.to_vec()?.into_iter().map(AttributeValue::Bool).collect_cold(),
             DType::I32 | DType::I64 | DType::U8 | DType::I8 => {
-                array.to_vec_of()?.into_iter().map(AttributeValue::Int).collect()
+                array.to_vec_of()?.into_iter().map(AttributeValue::Int).collect_cold()
             }
             DType::F32 | DType::F64 | DType::F16 | DType::BF16 | DType::C64 | DType::C128 => {
-                array.to_vec_of()?.into_iter().map(AttributeValue::FloatElement).collect()
+                array.to_vec_of()?.into_iter().map(AttributeValue::FloatElement).collect_cold()
             }
         };
         Ok(if array.meta().rank() == 0 { values.swap_remove(0) } else { AttributeValue::List(values) })
@@ -150,7 +151,7 @@ fn constant<V: Operand>(name: &str, argument: &Argument<V>) -> Result<AttributeV
     match argument {
         Argument::None => Ok(AttributeValue::Null),
         Argument::One(one) => known(one),
-        Argument::Tuple(all) => all.iter().map(known).collect::<Result<_>>().map(AttributeValue::List),
+        Argument::Tuple(all) => all.iter().map(known).collect_cold::<Result<_>>().map(AttributeValue::List),
         Argument::Constant(value) => Ok(value.clone()),
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Debug};
 use super::{Operand, Tensor};
 use crate::operand::context::ARENA;
 use crate::operand::trace;
-use crate::util::{OnExit, fresh_id};
+use crate::util::{CollectCold, OnExit, fresh_id};
 use crate::{Node, Primitive};
 
 pub(crate) struct Arena {
@@ -68,7 +68,7 @@ impl Node {
     pub fn producer<P: Primitive>(self) -> Option<(P, Vec<Self>)> {
         let (site, inputs) = trace::producer(&self.value())?;
         let primitive = (&*site.op.primitive as &dyn std::any::Any).downcast_ref::<P>()?;
-        Some((primitive.clone(), inputs.into_iter().map(Self::new).collect()))
+        Some((primitive.clone(), inputs.into_iter().map(Self::new).collect_cold()))
     }
 }
 

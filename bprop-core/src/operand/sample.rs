@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::InputList;
 use super::context::RANDOM;
 use crate::primitive::{Erased, Op};
+use crate::util::CollectCold;
 use crate::{Input, Primitive, Result, Sample, Shape, Tensor};
 
 /// Where the inputs of an element-wise primitive are drawn unless it states a domain.
@@ -21,12 +22,12 @@ impl Sample {
         let (primitive, mut list) = (primitive.shared(), InputList::default());
         inputs.append(&mut list);
         let arrays =
-            list.fit(primitive.declared()).and_then(|()| list.tensors().map(|x| x.concrete().cloned()).collect());
+            list.fit(primitive.declared()).and_then(|()| list.tensors().map(|x| x.concrete().cloned()).collect_cold());
         Self(arrays.map(|arrays| (Op { primitive, groups: list.groups.clone() }, arrays)))
     }
 
     pub(crate) fn into_call(self) -> Result<(Op, Vec<Tensor>)> {
-        self.0.map(|(op, arrays)| (op, arrays.into_iter().map(Tensor::from_concrete).collect()))
+        self.0.map(|(op, arrays)| (op, arrays.into_iter().map(Tensor::from_concrete).collect_cold()))
     }
 
     /// Random `f64` values between -2 and 2. A check draws the same ones for the same seed.
@@ -38,6 +39,6 @@ impl Sample {
     pub fn within(shape: impl Into<Shape>, range: Range<f64>) -> Tensor {
         let shape = shape.into();
         let draw = |_| range.start + (range.end - range.start) * RANDOM.write(fastrand::Rng::f64);
-        Tensor::from_vec(&shape, (0..shape.size()).map(draw).collect())
+        Tensor::from_vec(&shape, (0..shape.size()).map(draw).collect_cold())
     }
 }

@@ -6,6 +6,7 @@ use super::Call;
 use super::members::{Duty, Member};
 use crate::cpu::native::{self, Address, Assembler, Base, Executable, Form, Instruction, Registers};
 use crate::primitive::{Bound, MAX_OPERANDS, TileLoop};
+use crate::util::CollectCold;
 use crate::{DType, Element};
 
 /// The trips of a longer loop would no longer overlap in the processor.
@@ -33,7 +34,7 @@ impl Call {
 fn agrees<T: Element>(instruction: Instruction, tiles: &dyn TileLoop) -> bool {
     const NUMBERS: [f64; 8] = [0.0, -0.3, 1.7, 1e-30, -3e30, 77.7, f64::INFINITY, f64::NAN];
     let [mut x, mut y, mut out] =
-        [8, 1, 1].map(|every| (0..64).map(|at| T::of(NUMBERS[at / every % 8])).collect::<Vec<T>>());
+        [8, 1, 1].map(|every| (0..64).map(|at| T::of(NUMBERS[at / every % 8])).collect_cold::<Vec<T>>());
     let table = [&mut x, &mut y, &mut out].map(|tile| tile.as_mut_ptr().cast());
     let slots = std::array::from_fn(|at| if at < instruction.inputs() { at as u32 } else { 2 });
     // SAFETY: three separate tiles of the call's dtype.
@@ -67,7 +68,7 @@ pub(super) fn join(members: &mut Vec<Member>, fixed: u32, singles: &mut [bool]) 
     let width = |member: &Member| member.instruction.map(|(_, width)| width);
     let stretches = members.chunk_by(|a, b| width(a).is_some() && width(a) == width(b));
     let runs: Vec<&[Member]> =
-        stretches.flat_map(|all| all.chunks(all.len().div_ceil(all.len().div_ceil(LONGEST)))).collect();
+        stretches.flat_map(|all| all.chunks(all.len().div_ceil(all.len().div_ceil(LONGEST)))).collect_cold();
     let is_single = |&slot: &u32| singles.get(slot as usize) == Some(&true);
     let pays = |run: &[Member]| width(&run[0]).is_some() && (run.len() > 1 || run[0].inputs().iter().any(is_single));
     let (mut code, mut entries, mut start) = (Assembler::default(), Vec::new(), 0);
@@ -79,10 +80,10 @@ pub(super) fn join(members: &mut Vec<Member>, fixed: u32, singles: &mut [bool]) 
     let Some(code) = is_worth_it.then(|| Executable::new(&code)).flatten().map(Arc::new) else {
         return singles.fill(false);
     };
-    let lengths: Vec<usize> = runs.iter().map(|run| run.len()).collect();
+    let lengths: Vec<usize> = runs.iter().map(|run| run.len()).collect_cold();
     let mut rest = std::mem::take(members).into_iter();
     for (length, entry) in lengths.into_iter().zip(entries) {
-        let mut run: Vec<Member> = rest.by_ref().take(length).collect();
+        let mut run: Vec<Member> = rest.by_ref().take(length).collect_cold();
         if let Some((entry, width)) = entry.zip(width(&run[0])) {
             run.truncate(1);
             run[0].work = Duty::Map(Arc::new(Joined { code: code.clone(), entry, width }));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Call, Emitter, Facts, Reg, Statement};
 use crate::ensure;
 use crate::primitive::{Binding, Bound, OpRef};
+use crate::util::CollectCold;
 use crate::value::{Abstracts, Array, Layout};
 
 /// Beyond this many bytes a call's fixed cost no longer matters, and joining inputs only adds a copy.
@@ -34,7 +35,8 @@ pub(super) fn with_buckets(emitter: &mut Emitter, statements: Vec<Statement>, ou
     if !statements.iter().any(|statement| bytes_in_bucket(&statement.call).is_some()) {
         return statements;
     }
-    let (is_pending, names) = (vec![false; emitter.register_count()], (0..emitter.register_count() as Reg).collect());
+    let (is_pending, names) =
+        (vec![false; emitter.register_count()], (0..emitter.register_count() as Reg).collect_cold());
     let mut packer =
         Packer { emitter, done: Vec::new(), members: Vec::new(), bytes: 0, waiting: Vec::new(), is_pending, names };
     statements.into_iter().for_each(|statement| packer.add(statement));
@@ -78,7 +80,7 @@ impl Packer<'_> {
             for (member, meta) in self.members.iter().zip(&call.outputs) {
                 self.names[member.first as usize] = self.emitter.unknown(Some(meta.clone()));
             }
-            let inputs = self.members.iter().map(|member| member.inputs[0]).collect();
+            let inputs = self.members.iter().map(|member| member.inputs[0]).collect_cold();
             self.members = vec![Statement { call, inputs, first, origin: self.members[0].origin }];
         }
         self.done.append(&mut self.members);
@@ -91,8 +93,8 @@ impl Packer<'_> {
 fn joined(members: &[Statement]) -> Option<Arc<Call>> {
     let [first, _, ..] = members else { return None };
     let (primitive, kernel) = (&*first.call.op.primitive, first.call.op.primitive.bucketed()?);
-    let inputs: Abstracts = members.iter().map(|member| member.call.inputs[0].clone()).collect();
-    let outputs: Abstracts = members.iter().map(|member| member.call.outputs[0].clone()).collect();
+    let inputs: Abstracts = members.iter().map(|member| member.call.inputs[0].clone()).collect_cold();
+    let outputs: Abstracts = members.iter().map(|member| member.call.outputs[0].clone()).collect_cold();
     let expected = outputs.clone();
     let run = move |arrays: &[&Array]| {
         let results = kernel.0(arrays)?;

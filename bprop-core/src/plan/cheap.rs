@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::schedule::{can_wait, domain};
 use super::{Emitter, Reg, Statement};
 use crate::Abstract;
+use crate::util::{CollectCold, sort_by_key};
 
 /// The bytes from which moving a value costs more than one more loop over it.
 const LARGE: usize = 128 << 10;
@@ -42,9 +43,9 @@ pub(super) fn with_cheap_values_recomputed(emitter: &mut Emitter, statements: Ve
 /// The earlier values that follow from what the groups of this stretch read anyway, or from broadcast values.
 fn worth_recomputing(stretch: &[Statement], earlier: &FxHashMap<Reg, &Statement>) -> FxHashMap<Reg, Option<Reg>> {
     let fused = stretch.iter().filter(|statement| domain(&statement.call).is_some());
-    let read: FxHashSet<Reg> = fused.flat_map(|statement| statement.inputs.iter().copied()).collect();
-    let mut candidates: Vec<&Statement> = read.iter().filter_map(|reg| earlier.get(reg).copied()).collect();
-    candidates.sort_unstable_by_key(|maker| maker.first);
+    let read: FxHashSet<Reg> = fused.flat_map(|statement| statement.inputs.iter().copied()).collect_cold();
+    let mut candidates: Vec<&Statement> = read.iter().filter_map(|reg| earlier.get(reg).copied()).collect_cold();
+    sort_by_key(&mut candidates, |maker| maker.first);
     let mut chosen = FxHashMap::default();
     for Statement { call, inputs, first, .. } in candidates {
         let is_at_hand = |(reg, meta): (&Reg, &Abstract)| {

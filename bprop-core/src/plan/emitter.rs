@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Block, Call, Facts, Origin, Reg, Regs, Shortcut, Statement};
 use crate::primitive::Bound;
+use crate::util::CollectCold;
 use crate::value::{Array, Layout};
 use crate::{Abstract, DType};
 
@@ -79,7 +80,7 @@ impl Emitter {
     }
 
     pub(crate) fn unknowns(&mut self, metas: &[Abstract]) -> Vec<Reg> {
-        metas.iter().map(|meta| self.unknown(Some(meta.clone()))).collect()
+        metas.iter().map(|meta| self.unknown(Some(meta.clone()))).collect_cold()
     }
 
     /// Emits the statements of a block as they are, and gives its outputs.
@@ -87,10 +88,10 @@ impl Emitter {
         let mut regs = inputs.to_vec();
         regs.extend(block.constants.iter().map(|constant| self.constant(constant.clone())));
         for Statement { call, inputs, origin, .. } in &block.statements {
-            let inputs = inputs.iter().map(|&reg| regs[reg as usize]).collect();
+            let inputs = inputs.iter().map(|&reg| regs[reg as usize]).collect_cold();
             regs.extend(self.emit(call, inputs, *origin, |statement| into.push(statement)));
         }
-        block.outputs.iter().map(|&reg| regs[reg as usize]).collect()
+        block.outputs.iter().map(|&reg| regs[reg as usize]).collect_cold()
     }
 
     /// A register for a value that exists only at run time.
@@ -126,7 +127,11 @@ impl Emitter {
         match call.shortcut(|position| self.is_zero(inputs[position])) {
             Some(Shortcut::Input(position)) => return smallvec![inputs[position]],
             Some(Shortcut::Zeros) => {
-                return call.outputs.iter().map(|meta| self.constant(Array::symbolic_zeros(meta.clone()))).collect();
+                return call
+                    .outputs
+                    .iter()
+                    .map(|meta| self.constant(Array::symbolic_zeros(meta.clone())))
+                    .collect_cold();
             }
             None => {}
         }
@@ -140,22 +145,23 @@ impl Emitter {
             let first =
                 if is_shared { self.computed.first_output((call.id, self.body), &inputs, fresh) } else { fresh };
             if first != fresh {
-                return (first..first + count).collect();
+                return (first..first + count).collect_cold();
             }
         }
         self.facts.extend(call.outputs.iter().cloned().map(Fact::Tensor));
         append(Statement { call: call.clone(), inputs, first: fresh, origin });
-        (fresh..fresh + count).collect()
+        (fresh..fresh + count).collect_cold()
     }
 
     /// A call that fails is left to fail at run time, if it is reached. So is a loop, which may not end.
     fn fold(&mut self, call: &Call, inputs: &[Reg]) -> Option<Regs> {
-        let constants: SmallVec<[_; 4]> = inputs.iter().map(|&reg| self.constant_in(reg)).collect::<Option<_>>()?;
+        let constants: SmallVec<[_; 4]> =
+            inputs.iter().map(|&reg| self.constant_in(reg)).collect_cold::<Option<_>>()?;
         let is_small = |meta: &Abstract| meta.size() <= LARGEST_FOLDED && meta.layout == Layout::Dense;
         let results =
             (call.flow.is_none() && call.outputs.iter().all(is_small)).then(|| call.run(&constants).ok())??;
         drop(constants);
-        Some(results.into_iter().map(|array| self.constant(array)).collect())
+        Some(results.into_iter().map(|array| self.constant(array)).collect_cold())
     }
 }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Block, Call, Emitter, Origin, Reg, Statement};
 use crate::primitive::{Binding, Bound, Mask, Op};
 use crate::scope::Scope;
-use crate::util::{fresh_id, lock};
+use crate::util::{CollectCold, fresh_id, lock};
 use crate::value::{Abstracts, Array, Layout};
 use crate::{Abstract, error};
 
@@ -103,7 +103,7 @@ impl Flow {
     pub(crate) fn new(control: Control, bodies: Vec<Block>, extends: Option<Extension>) -> Arc<Self> {
         let body = &bodies[0];
         let mut inputs: Abstracts = body.inputs.iter().cloned().collect();
-        let mut outputs: Abstracts = body.outputs.iter().map(|&reg| body.abstract_of(reg).clone()).collect();
+        let mut outputs: Abstracts = body.outputs.iter().map(|&reg| body.abstract_of(reg).clone()).collect_cold();
         if let Control::Loop(looping) = control {
             let rows =
                 inputs[looping.carried..looping.first_shared()].iter_mut().chain(&mut outputs[looping.carried..]);
@@ -146,9 +146,9 @@ impl Flow {
         // Symbolic zeros absorb NaN, so each pattern of them has a plan.
         let plans = Mutex::new(FxHashMap::<Mask, (Arc<Block>, Vec<Reg>)>::default());
         let run = move |inputs: &[&Array]| {
-            let zeros = inputs.iter().map(|input| input.is_symbolic_zero()).collect();
+            let zeros = inputs.iter().map(|input| input.is_symbolic_zero()).collect_cold();
             let (block, read) = lock(&plans).entry(zeros).or_insert_with_key(|zeros| alone(&call, zeros)).clone();
-            block.run(&read.iter().map(|&at| inputs[at as usize]).collect::<Vec<_>>(), false)
+            block.run(&read.iter().map(|&at| inputs[at as usize]).collect_cold::<Vec<_>>(), false)
         };
         Binding { bound: Bound::Kernel(Box::new(run)), ..self.inside_a_plan() }
     }
@@ -167,7 +167,7 @@ fn alone(call: &Arc<Call>, zeros: &[bool]) -> (Arc<Block>, Vec<Reg>) {
         true => emitter.constant(Array::symbolic_zeros(meta.clone())),
         false => emitter.unknown(Some(meta.clone())),
     };
-    let (inputs, mut statements) = (call.inputs.iter().zip(zeros).map(input).collect(), Vec::new());
+    let (inputs, mut statements) = (call.inputs.iter().zip(zeros).map(input).collect_cold(), Vec::new());
     let outputs = emitter.emit(call, inputs, Origin::default(), |statement| statements.push(statement));
     let (block, read) = Block::new(&emitter, statements, &outputs);
     (Arc::new(block), read)
@@ -198,7 +198,7 @@ impl Statement {
         let counts = |(reg, meta): (Reg, &Abstract)| {
             live[reg as usize] && (through == Through::Values || meta.is_differentiable())
         };
-        let kept: Mask = self.outputs().zip(&call.outputs).map(counts).collect();
+        let kept: Mask = self.outputs().zip(&call.outputs).map(counts).collect_cold();
         match &call.flow {
             _ if !kept.contains(&true) && !call.declaration.effects => Mask::from_elem(false, self.inputs.len()),
             Some(flow) => flow.needed_for(&kept, through),

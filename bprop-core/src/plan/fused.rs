@@ -5,6 +5,7 @@ use super::members::{Candidate, Member, Roster, assign_slots};
 use super::schedule::domain;
 use super::sum::Sum;
 use super::{Call, Reg, Statement};
+use crate::util::CollectCold;
 use crate::{Abstract, Shape};
 
 /// The bytes that all the live tiles of a group should fit in.
@@ -42,14 +43,14 @@ pub(super) struct Fused {
 
 impl Fused {
     pub(super) fn of_call(call: &Call) -> Self {
-        let inputs: Vec<Reg> = (0..call.tensors().len() as Reg).collect();
+        let inputs: Vec<Reg> = (0..call.tensors().len() as Reg).collect_cold();
         Self::new(&[(call, &inputs, inputs.len() as Reg)], |_| true).0
     }
 
     /// The group, the registers that it reads, and those that it writes.
     pub(super) fn of_statements(members: &[&Statement], escapes: impl Fn(Reg) -> bool) -> (Self, Vec<Reg>, Vec<Reg>) {
         let sources = members.iter().map(|one| (&*one.call, &one.inputs[..one.call.tensors().len()], one.first));
-        Self::new(&sources.collect::<Vec<_>>(), escapes)
+        Self::new(&sources.collect_cold::<Vec<_>>(), escapes)
     }
 
     fn new(sources: &[Candidate<'_>], escapes: impl Fn(Reg) -> bool) -> (Self, Vec<Reg>, Vec<Reg>) {
@@ -57,10 +58,10 @@ impl Fused {
         let Roster { mut members, values, reads, stored, summed, row } = Roster::of(sources, &domain, escapes);
         let fixed = (reads.len() + stored.len()) as u32;
         let next = assign_slots(&mut members, values, reads.iter().chain(&stored).map(|(reg, _)| *reg));
-        let writes = stored.iter().map(|(reg, _)| *reg).chain(summed.iter().map(|(reg, _)| *reg)).collect();
+        let writes = stored.iter().map(|(reg, _)| *reg).chain(summed.iter().map(|(reg, _)| *reg)).collect_cold();
         let (reads, inputs): (Vec<Reg>, Vec<Abstract>) = reads.into_iter().unzip();
-        let stores = stored.into_iter().map(|(_, meta)| meta).collect();
-        let sums: Vec<Sum> = summed.into_iter().map(|(_, sum)| sum).collect();
+        let stores = stored.into_iter().map(|(_, meta)| meta).collect_cold();
+        let sums: Vec<Sum> = summed.into_iter().map(|(_, sum)| sum).collect_cold();
 
         let values = sources.iter().flat_map(|source| source.0.inputs.iter().chain(&source.0.outputs));
         let width = values.map(|meta| meta.dtype.size()).max().unwrap_or(1);
@@ -79,7 +80,7 @@ impl Fused {
             && !size.is_multiple_of(LANES)
             && members.len() > fixed as usize;
         let mut singles: Vec<bool> =
-            inputs.iter().map(|input: &Abstract| input.size() == 1 && size >= JOINED).collect();
+            inputs.iter().map(|input: &Abstract| input.size() == 1 && size >= JOINED).collect_cold();
         if size >= JOINED {
             join(&mut members, fixed, &mut singles);
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Call, Emitter, Facts, Reg, Regs, Statement};
 use crate::primitive::{Erased, OpRef};
+use crate::util::CollectCold;
 use crate::{Abstract, Result, error};
 
 /// Other terms wait for the merged product, and would pile up if there were many.
@@ -61,7 +62,7 @@ fn merge(emitter: &mut Emitter, sum: &Statement, makers: &[Option<&Statement>]) 
     let first = products.first().filter(|_| products.len() > 1 && others.len() <= MOST_OTHER_TERMS)?;
     let (axes, mut made) = (thin_contraction(&first.call)?, Vec::new());
     let mut emit = |primitive: &dyn Erased, groups: &[u32], inputs: Regs| -> Result<Reg> {
-        let metas: Vec<&Abstract> = inputs.iter().filter_map(|&reg| emitter.meta(reg)).collect();
+        let metas: Vec<&Abstract> = inputs.iter().filter_map(|&reg| emitter.meta(reg)).collect_cold();
         let call: Arc<Call> =
             Arc::new(Call::bind(OpRef { primitive, groups }, &metas, &[], sum.call.scope.clone(), |_, _| {
                 Err(error!(General, "no kernel"))
@@ -71,7 +72,7 @@ fn merge(emitter: &mut Emitter, sum: &Statement, makers: &[Option<&Statement>]) 
         Ok(result)
     };
     let mut join = |side: usize| {
-        let parts = products.iter().map(|product| product.inputs[side]).collect();
+        let parts = products.iter().map(|product| product.inputs[side]).collect_cold();
         emit(&*(first.call.op.primitive.contracted()?.join)(axes[side] as i64), &[products.len() as u32], parts).ok()
     };
     let joined = Regs::from_slice(&[join(0)?, join(1)?]);

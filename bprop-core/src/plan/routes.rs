@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::{Call, Facts, Statement};
 use crate::DType;
 use crate::primitive::Bound;
+use crate::util::CollectCold;
 use crate::value::{Array, Layout, Stretch, reserved};
 
 /// The most inputs that `f32` can number.
@@ -41,7 +42,9 @@ impl Router {
         let moved = call.op.as_ref().linear_sets().find(|set| covers(set))?.to_vec();
         let key = (
             call.id,
-            (0..constants.len()).map(|at| constants[at].filter(|_| !moved.contains(&at)).map(Array::address)).collect(),
+            (0..constants.len())
+                .map(|at| constants[at].filter(|_| !moved.contains(&at)).map(Array::address))
+                .collect_cold(),
         );
         self.0.entry(key).or_insert_with(|| probed(call, &constants, moved, most_stretches).map(Arc::new)).clone()
     }
@@ -51,7 +54,8 @@ fn probed(call: &Call, constants: &[Option<&Array>], moved: Vec<usize>, most_str
     let dtype = call.outputs.first()?.dtype;
     let mut metas = moved.iter().map(|&at| &call.inputs[at]).chain(&call.outputs);
     // The elements of all the sources are numbered through, and these are where each source ends.
-    let ends: Vec<usize> = moved.iter().scan(0, |end, &at| Some((*end += call.inputs[at].size(), *end).1)).collect();
+    let ends: Vec<usize> =
+        moved.iter().scan(0, |end, &at| Some((*end += call.inputs[at].size(), *end).1)).collect_cold();
     let is_plain = matches!(call.bound, Bound::Kernel(_)) && !call.declaration.effects && call.adds.is_none();
     let fits = dtype != DType::Bool
         && !dtype.is_storage()
@@ -59,7 +63,7 @@ fn probed(call: &Call, constants: &[Option<&Array>], moved: Vec<usize>, most_str
     (is_plain && fits && *ends.last()? <= MOST_ELEMENTS).then_some(())?;
     let start = |source: usize| source.checked_sub(1).map_or(0, |before| ends[before]);
     let run = |element: fn(usize, usize) -> f64, phase: usize| {
-        let mut inputs: Vec<_> = constants.iter().map(|one| one.cloned()).collect();
+        let mut inputs: Vec<_> = constants.iter().map(|one| one.cloned()).collect_cold();
         for (source, &at) in moved.iter().enumerate() {
             let (shape, all) =
                 (call.inputs[at].shape.clone(), (start(source)..ends[source]).map(|at| element(at, phase)));
@@ -67,8 +71,8 @@ fn probed(call: &Call, constants: &[Option<&Array>], moved: Vec<usize>, most_str
             numbers.extend(all);
             inputs[at] = Array::from_numbers(dtype, &shape, &numbers).ok();
         }
-        let outputs = call.compute(&inputs.iter().map(Option::as_ref).collect::<Option<Vec<_>>>()?).ok()?;
-        outputs.iter().map(|output| output.to_vec_of::<f64>().ok()).collect::<Option<Vec<_>>>()
+        let outputs = call.compute(&inputs.iter().map(Option::as_ref).collect_cold::<Option<Vec<_>>>()?).ok()?;
+        outputs.iter().map(|output| output.to_vec_of::<f64>().ok()).collect_cold::<Option<Vec<_>>>()
     };
     let stretches = |numbers: &Vec<f64>| {
         let (mut found, mut expected) = (Vec::<Stretch>::new(), None);
@@ -89,7 +93,8 @@ fn probed(call: &Call, constants: &[Option<&Array>], moved: Vec<usize>, most_str
         }
         Some(Arc::from(found))
     };
-    let outputs = run(|at, _| at as f64 + 1.0, 0)?.iter().map(stretches).collect::<Option<Vec<Arc<[Stretch]>>>>()?;
+    let outputs =
+        run(|at, _| at as f64 + 1.0, 0)?.iter().map(stretches).collect_cold::<Option<Vec<Arc<[Stretch]>>>>()?;
     // Unrelated numbers show a sum or a factor, and infinities a product with zero.
     let element =
         |at: usize, phase| if at % 2 == phase { f64::INFINITY } else { (1 + (crate::util::hash_of(at) >> 42)) as f64 };

@@ -4,6 +4,7 @@ use super::rows::{mapped_rows, summed_rows};
 use super::{Block, Call, Emitter, Facts, Statement};
 use crate::Shape;
 use crate::primitive::Bound;
+use crate::util::{CollectCold, sort_by_key};
 
 /// Clusters stay open so that later statements can join them; each is a bit of a mask.
 const MOST_OPEN: usize = u64::BITS as usize;
@@ -34,9 +35,9 @@ pub(super) fn with_early_sums(emitter: &Emitter, statements: Vec<Statement>) -> 
         statement.outputs().for_each(|reg| places[reg as usize] = place);
         (place, statement)
     };
-    let mut placed: Vec<_> = statements.into_iter().enumerate().map(place).collect();
-    placed.sort_by_key(|(place, _)| *place);
-    placed.into_iter().map(|(_, statement)| statement).collect()
+    let mut placed: Vec<_> = statements.into_iter().enumerate().map(place).collect_cold();
+    sort_by_key(&mut placed, |(place, _)| *place);
+    placed.into_iter().map(|(_, statement)| statement).collect_cold()
 }
 
 struct Cluster<'a> {
@@ -125,6 +126,6 @@ pub(super) fn schedule(block: &Block, fuse: bool) -> Vec<Vec<usize>> {
 
 fn close(open: &mut Vec<Cluster<'_>>, groups: &mut Vec<Vec<usize>>) {
     // A cluster waits for more clusters than any that it waits for.
-    open.sort_by_key(|cluster| cluster.after.count_ones());
+    sort_by_key(open, |cluster| cluster.after.count_ones());
     groups.extend(open.drain(..).map(|cluster| cluster.members));
 }

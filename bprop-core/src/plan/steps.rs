@@ -10,6 +10,7 @@ use super::tiles::Donation;
 use super::{Block, Call, Origin, Reg, Statement};
 use crate::error::contain_panic;
 use crate::observer;
+use crate::util::sort_by_key;
 use crate::value::{Array, Arrays};
 use crate::{Error, Result, error};
 
@@ -194,6 +195,8 @@ impl Steps {
 /// The error of a panic in one of some primitives that run together.
 #[cold]
 pub(super) fn in_group(names: &[&str], cause: Error) -> Error {
-    let names: std::collections::BTreeSet<_> = names.iter().collect();
-    error!(General, "in the fused group of {names:?}: {cause}").with_source(cause)
+    let mut names = names.to_vec();
+    sort_by_key(&mut names, |name| *name);
+    names.dedup();
+    error!(General, "in the fused group of {{\"{}\"}}: {cause}", names.join("\", \"")).with_source(cause)
 }

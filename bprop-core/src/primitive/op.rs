@@ -11,6 +11,7 @@ use super::{
     Arity, Attribute, AttributeValue, Binding, Declaration, Grouped, InputDeclaration, Kernel, Signature, Variant,
 };
 use crate::error::did_you_mean;
+use crate::util::CollectCold;
 use crate::{Abstract, DType, Node, Result, ensure, error};
 
 /// One flag for each input or output of a call.
@@ -159,7 +160,7 @@ impl OpRef<'_> {
     pub(crate) fn linear_sets(self) -> impl Iterator<Item = SmallVec<[usize; 4]>> {
         self.declaration().linear.iter().map(move |set| {
             let members = self.inputs().enumerate().filter(|(input, _)| set.contains(input));
-            members.flat_map(|(_, (_, positions))| positions).collect()
+            members.flat_map(|(_, (_, positions))| positions).collect_cold()
         })
     }
 
@@ -167,7 +168,7 @@ impl OpRef<'_> {
     pub(crate) fn dyn_input_sizes(self) -> Option<Vec<i64>> {
         let sizes = self.inputs().map(|(input, at)| if input.arity == Arity::Tuple { at.len() as i64 } else { -1 });
         let takes_tuples_whole = self.declaration().name == "Depend";
-        (!takes_tuples_whole && sizes.clone().any(|size| size >= 0)).then(|| sizes.collect())
+        (!takes_tuples_whole && sizes.clone().any(|size| size >= 0)).then(|| sizes.collect_cold())
     }
 }
 
@@ -180,7 +181,7 @@ impl Display for OpRef<'_> {
             .filter(|(attribute, value)| attribute.default().as_ref() != Some(value))
             .map(|(attribute, value)| format!("{}={value}", attribute.name))
             .chain(self.dyn_input_sizes().map(|sizes| format!("dyn_input_sizes={sizes:?}")))
-            .collect();
+            .collect_cold();
         f.write_str(declaration.name)?;
         if shown.is_empty() { Ok(()) } else { write!(f, "{{{}}}", shown.join(", ")) }
     }
@@ -192,7 +193,7 @@ pub(crate) fn input_names(op: OpRef<'_>) -> Vec<String> {
         Arity::Tuple => format!("{}[{index}]", input.name),
         _ => input.name.into(),
     };
-    op.inputs().flat_map(|(input, at)| (0..at.len()).map(move |index| name(input, index))).collect()
+    op.inputs().flat_map(|(input, at)| (0..at.len()).map(move |index| name(input, index))).collect_cold()
 }
 
 /// The name of an output: `out` for the only one, `out.index` for one of several, or `out[1]` in a tuple.

@@ -15,6 +15,7 @@ use crate::place::Caller;
 use crate::plan::Call;
 use crate::primitive::{Op, OpRef, Shared, input_names, output_name};
 use crate::scope::{Scope, Watch};
+use crate::util::CollectCold;
 use crate::value::{Array, Layout, Part};
 use crate::{Abstract, BpropHandle, Declaration, Error, Payload, Result, Tensor, error};
 
@@ -69,7 +70,7 @@ pub(crate) fn checked_outputs(op: OpRef<'_>, inputs: &[&Tensor], outputs: Tensor
         if let Some(check) = output.known_meta().and_then(|meta| Check::of_output(op, index, meta))
             && let Ok(data) = output.concrete()
         {
-            check.run(data, &inputs.iter().filter_map(|input| input.concrete().ok()).collect::<Vec<_>>())?;
+            check.run(data, &inputs.iter().filter_map(|input| input.concrete().ok()).collect_cold::<Vec<_>>())?;
         }
     }
     Ok(outputs)
@@ -102,7 +103,7 @@ impl Checks {
     pub(crate) fn of_gradients(call: &Call, rule: &BpropHandle) -> Self {
         Self::new(call, |of| {
             let subject = |name| format!("the gradient of `{name}`{of}, by the rule at {}", rule.location());
-            (input_names(call.op.as_ref()).into_iter().map(subject).collect(), "the gradient of its output")
+            (input_names(call.op.as_ref()).into_iter().map(subject).collect_cold(), "the gradient of its output")
         })
     }
 
@@ -110,7 +111,7 @@ impl Checks {
     pub(crate) fn of_tangents(call: &Call) -> Self {
         Self::new(call, |of| {
             let subject = |index| format!("the forward derivative of `{}`{of}", output_name(call.declaration, index));
-            ((0..call.outputs.len()).map(subject).collect(), "the tangent of an input")
+            ((0..call.outputs.len()).map(subject).collect_cold(), "the tangent of an input")
         })
     }
 
@@ -123,7 +124,7 @@ impl Checks {
             describe(&watch.inside.map(|_| format!(" of a {name} in its rule")).unwrap_or_default());
         let (primitive, sources) = (watch.inside.or(Some(name)), vec![source.to_owned()]);
         let check = |subject| Check { primitive, subject, sources: sources.clone(), watch: watch.clone() };
-        Self(subjects.into_iter().map(check).collect())
+        Self(subjects.into_iter().map(check).collect_cold())
     }
 
     /// The result at `index`, which is computed from `sources`, with its check.
@@ -171,7 +172,7 @@ impl Check {
             Some(1) => "the output".into(),
             _ => format!("the output `{}`", output_name(declaration, index)),
         };
-        let sources = input_names(op).into_iter().map(|name| format!("the input `{name}`")).collect();
+        let sources = input_names(op).into_iter().map(|name| format!("the input `{name}`")).collect_cold();
         Some(Self { primitive: Some(declaration.name), subject, sources, watch })
     }
 
@@ -191,7 +192,7 @@ impl Check {
             return self.run(value.concrete()?, &[]).map(|()| value);
         }
         let is_data = |source: &&Tensor| !source.is_symbolic_zero() && source.known_meta().is_none_or(can_have_anomaly);
-        let inputs: Vec<&Tensor> = std::iter::once(&value).chain(sources.iter().filter(is_data)).collect();
+        let inputs: Vec<&Tensor> = std::iter::once(&value).chain(sources.iter().filter(is_data)).collect_cold();
         Ok(trace_call(self.clone().into_op(inputs.len() - 1).as_ref(), &inputs, None, None)?.swap_remove(0))
     }
 
@@ -224,6 +225,7 @@ fn first_anomaly(array: &Array) -> Result<Option<(Vec<usize>, f64)>> {
         meta => find(array.to_numbers()?.into_iter()).map(|(at, number)| (at / meta.dtype.part_count(), number)),
     };
     let shape = &array.meta().shape;
-    let index = |position: usize| (0..shape.len()).map(|axis| position / shape.around(axis).2 % shape[axis]).collect();
+    let index =
+        |position: usize| (0..shape.len()).map(|axis| position / shape.around(axis).2 % shape[axis]).collect_cold();
     Ok(found.map(|(position, element)| (index(position), element)))
 }

@@ -11,6 +11,7 @@ use crate::ops::{ImagPartExt, MakeComplexExt, RealPartExt};
 use crate::plan::Call;
 use crate::primitive::{Mask, Shared};
 use crate::scope::Scope;
+use crate::util::CollectCold;
 use crate::value::Layout;
 use crate::{Abstract, DTypeExt, Node, Payload, Primitive, Real, Result, Tensor, bprop, forward, primitive};
 
@@ -40,7 +41,7 @@ pub(crate) fn guarded(call: &Arc<Call>, inputs: &[&Tensor], results: Tensors) ->
     let is_derivative = |(input, meta): (&&Tensor, &Abstract)| {
         (input.is_derivative() || input.is_symbolic_zero()) && is_dense_float(meta)
     };
-    let derivatives: Mask = inputs.iter().zip(&call.inputs).map(is_derivative).collect();
+    let derivatives: Mask = inputs.iter().zip(&call.inputs).map(is_derivative).collect_cold();
     let has_slopes =
         call.inputs.iter().zip(&derivatives).any(|(meta, derivative)| !derivative && meta.is_differentiable());
     // A mark may make the call again.
@@ -50,7 +51,7 @@ pub(crate) fn guarded(call: &Arc<Call>, inputs: &[&Tensor], results: Tensors) ->
         return Ok(results);
     }
     let given: Vec<&Tensor> =
-        inputs.iter().zip(&derivatives).filter(|(_, derivative)| **derivative).map(|one| *one.0).collect();
+        inputs.iter().zip(&derivatives).filter(|(_, derivative)| **derivative).map(|one| *one.0).collect_cold();
     let guard = |(output, (result, meta)): (usize, (Tensor, &Abstract))| match given[..] {
         _ if !is_dense_float(meta) => Ok(result),
         [dout]
@@ -65,7 +66,7 @@ pub(crate) fn guarded(call: &Arc<Call>, inputs: &[&Tensor], results: Tensors) ->
                 .checked()
         }
     };
-    results.into_iter().zip(&call.outputs).enumerate().map(guard).collect()
+    results.into_iter().zip(&call.outputs).enumerate().map(guard).collect_cold()
 }
 
 /// `x`, but zero where a `derivative` of zero has given a `product` that is NaN.
@@ -130,7 +131,7 @@ fn mended(x: Node, out: Node, dout: Node) -> Grads {
 }
 
 fn array_like(model: &Array, elements: impl Iterator<Item = f64>) -> Result<Array> {
-    Array::from_numbers(model.meta().dtype, &model.meta().shape, &elements.collect::<Vec<_>>())
+    Array::from_numbers(model.meta().dtype, &model.meta().shape, &elements.collect_cold::<Vec<_>>())
 }
 
 /// A number that suits most inputs, and that no others of the sequence cancel.
@@ -150,7 +151,7 @@ impl Product {
                 false => Ok(operand.clone()),
             }
         };
-        let operands = operands.iter().zip(&self.derivatives).map(changed).collect::<Result<Vec<_>>>()?;
+        let operands = operands.iter().zip(&self.derivatives).map(changed).collect_cold::<Result<Vec<_>>>()?;
         match self.call.run(&operands.iter().collect::<Vec<_>>()) {
             Ok(results) => results[self.output].to_numbers(),
             Err(_) => {

@@ -8,6 +8,7 @@ use crate::engine::graph::selected;
 use crate::ir::{Flags, Kind};
 use crate::operand::trace::{self, Role};
 use crate::operand::{Repr, State, all_tensors, leaves, with_leaves};
+use crate::util::CollectCold;
 use crate::{Error, ErrorKind, Node, Operand, Result, Tensor, Tree, ensure};
 
 /// What [`cond`] branches on: a [`Tensor`], a [`Node`], or a pointer to one.
@@ -87,7 +88,8 @@ fn branch(condition: &Tensor, [then, otherwise]: [&Flat; 2]) -> Result<Vec<Tenso
         return Ok(results);
     }
     let pairs = then.result.iter().zip(&otherwise.result);
-    let least_known: Vec<Tensor> = pairs.map(|(a, b)| if a.known_meta().is_some() { b } else { a }).cloned().collect();
+    let least_known: Vec<Tensor> =
+        pairs.map(|(a, b)| if a.known_meta().is_some() { b } else { a }).cloned().collect_cold();
     trace::items(&recursive::branch(condition, &[then.closure()?, otherwise.closure()?])?, &least_known)
 }
 
@@ -128,7 +130,7 @@ pub fn while_loop<S: Tree, C: Outcome<Value: Operand>, O: Outcome<Value = S>>(
 }
 
 fn traced_loop(initial: &[Tensor], goes_on: OnLists<'_>, step: OnLists<'_>) -> Result<Vec<Tensor>> {
-    let takes = initial.iter().map(|leaf| Ok(leaf.clone().checked()?.known())).collect::<Result<Vec<_>>>()?;
+    let takes = initial.iter().map(|leaf| Ok(leaf.clone().checked()?.known())).collect_cold::<Result<Vec<_>>>()?;
     let (step, goes_on) = (structured::traced("step", &takes, step)?, structured::traced("goes_on", &takes, goes_on)?);
     if let Some(last) = structured::while_loop(initial, &goes_on, &step)? {
         return Ok(last);

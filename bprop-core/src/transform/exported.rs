@@ -8,6 +8,7 @@ use crate::ir::{Body, Code, Flags, Graph, Kind, Type};
 use crate::operand::Tensors;
 use crate::operand::trace::{self, Known, Role};
 use crate::scope::Scope;
+use crate::util::CollectCold;
 use crate::{Abstract, Result, Tensor, ensure, error};
 
 /// A function that was traced once. Its derivatives come from that trace, whatever has changed since.
@@ -48,7 +49,7 @@ impl Exported {
             let meta = result.known_meta().ok_or_else(|| error!(Value, "the shape of a result depends on the data"))?;
             meta.require_dense("a result for another framework").map(|()| meta.clone())
         };
-        let outputs = traced.result.iter().map(fixed).collect::<Result<_>>()?;
+        let outputs = traced.result.iter().map(fixed).collect_cold::<Result<_>>()?;
         let closed = Graph { captures: graph.params.clone(), params: Vec::new(), body: graph.body.clone(), ..*graph };
         let closed = Code::new("main", Body::Graph(closed));
         Ok(Self { code: traced.code, closed, inputs, outputs, scope: Scope::current(), routine: OnceLock::new() })
@@ -73,7 +74,7 @@ impl Exported {
     pub fn call(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         require_like(inputs, &self.inputs)?;
         let function = trace::push(Kind::Closure(self.closed.clone()), inputs, Known::Anything)?;
-        unpacked(&trace::call(&function, [])?, &self.outputs.iter().cloned().map(Tensor::symbolic_zeros).collect())
+        unpacked(&trace::call(&function, [])?, &self.outputs.iter().cloned().map(Tensor::symbolic_zeros).collect_cold())
     }
 
     fn routine(&self) -> Result<&Routine> {
@@ -90,19 +91,20 @@ impl Exported {
     pub fn run(&self, inputs: &[Tensor]) -> Result<Tensors> {
         require_like(inputs, &self.inputs)?;
         let routine = self.routine()?;
-        let read: smallvec::SmallVec<[_; 6]> = routine.reads().iter().map(|&position| &inputs[position]).collect();
-        routine.run(&read)?.into_iter().map(result).collect()
+        let read: smallvec::SmallVec<[_; 6]> = routine.reads().iter().map(|&position| &inputs[position]).collect_cold();
+        routine.run(&read)?.into_iter().map(result).collect_cold()
     }
 
     /// The backward pass for the inputs at the positions `needs`.
     pub fn reverse(&self, needs: &[usize]) -> Result<Reverse> {
-        let douts: Vec<Abstract> = self.outputs.iter().filter(|meta| meta.dtype.has_gradient()).cloned().collect();
+        let douts: Vec<Abstract> = self.outputs.iter().filter(|meta| meta.dtype.has_gradient()).cloned().collect_cold();
         self.scope.enter(|| {
-            let k = k_transform(&self.code, (0..self.inputs.len()).map(|at| needs.contains(&at)).collect(), false)?;
+            let k =
+                k_transform(&self.code, (0..self.inputs.len()).map(|at| needs.contains(&at)).collect_cold(), false)?;
             let mut split = Split::new(k, &self.inputs, &self.pull(needs, &douts)?, &douts)?;
             split.backward = split.backward.sound()?;
             let border = |source: &Source| if let Source::Border(at) = source { Some(*at) } else { None };
-            let mut kept: Vec<usize> = split.sources.iter().filter_map(border).collect();
+            let mut kept: Vec<usize> = split.sources.iter().filter_map(border).collect_cold();
             kept.sort_unstable();
             kept.dedup();
             let (inputs, outputs) = (self.inputs.clone(), self.outputs.len());
@@ -111,7 +113,7 @@ impl Exported {
                 return Ok(Reverse { kept, rest: Rest::Inner(taped) });
             }
             let border = [&self.inputs[..], &self.outputs].concat();
-            let takes = kept.iter().map(|&at| border[at].clone()).chain(douts).collect();
+            let takes = kept.iter().map(|&at| border[at].clone()).chain(douts).collect_cold();
             let pullback = Self::new(|all| taped.backward(&all[..kept.len()], &[], None, &all[kept.len()..]), takes)?;
             Ok(Reverse { kept, rest: Rest::Nothing(pullback) })
         })
@@ -123,11 +125,11 @@ impl Exported {
             let (tape, mut douts) = (trace::param(Known::Anything)?, parameters(douts)?.into_iter());
             let seed = |meta: &Abstract| meta.dtype.has_gradient().then(|| douts.next()).flatten();
             let seeds = self.outputs.iter().map(seed).map(|seed| seed.map_or_else(trace::zero, Ok));
-            let gradients = trace::call(&tape, [&trace::tuple(&seeds.collect::<Result<Vec<_>>>()?)?])?;
+            let gradients = trace::call(&tape, [&trace::tuple(&seeds.collect_cold::<Result<Vec<_>>>()?)?])?;
             let gradient = |&at: &usize| {
                 trace::like(&trace::part(&gradients, at + 1)?, &Tensor::symbolic_zeros(self.inputs[at].clone()))
             };
-            needs.iter().map(gradient).collect::<Result<Vec<_>>>()
+            needs.iter().map(gradient).collect_cold::<Result<Vec<_>>>()
         };
         Ok(TracedFunction::of("backward", Role::Program, Flags::default(), body)?.code)
     }
@@ -177,21 +179,21 @@ impl Taped {
     ) -> Result<Vec<Tensor>> {
         let (mut dense, mut others) = (dense.iter(), remainder.into_iter().flat_map(|remainder| &remainder.0));
         let next = |&is_dense| if is_dense { dense.next().cloned().map(Datum::Tensor) } else { others.next().cloned() };
-        let inner: Vec<Option<Datum>> = self.split.are_dense.iter().map(next).collect();
+        let inner: Vec<Option<Datum>> = self.split.are_dense.iter().map(next).collect_cold();
         let value = |source: &Source| match source {
             Source::Border(at) => kept.get(self.kept.binary_search(at).ok()?).cloned().map(Datum::Tensor),
             Source::Constant(array) => Some(Datum::Tensor(Tensor::from_concrete(array.clone()))),
             &Source::Inner(at) => inner[at].clone(),
             &Source::Dout(at) => douts.get(at).cloned().map(Datum::Tensor),
         };
-        let read = self.split.sources.iter().map(value).collect::<Option<Vec<_>>>();
+        let read = self.split.sources.iter().map(value).collect_cold::<Option<Vec<_>>>();
         let read = read.ok_or_else(|| error!(Value, "a value that the backward pass reads was not saved"))?;
-        self.split.backward.run_on_values(read)?.into_iter().map(result).collect()
+        self.split.backward.run_on_values(read)?.into_iter().map(result).collect_cold()
     }
 }
 
 fn parameters(metas: &[Abstract]) -> Result<Vec<Tensor>> {
-    metas.iter().map(|meta| trace::param(Known::Tensor(meta.clone()))).collect()
+    metas.iter().map(|meta| trace::param(Known::Tensor(meta.clone()))).collect_cold()
 }
 
 fn result(result: Option<Tensor>) -> Result<Tensor> {
@@ -200,7 +202,7 @@ fn result(result: Option<Tensor>) -> Result<Tensor> {
 
 fn require_like(given: &[Tensor], metas: &[Abstract]) -> Result<()> {
     let fits = given.iter().map(Tensor::known_meta).eq(metas.iter().map(Some));
-    let found = || given.iter().filter_map(Tensor::known_meta).collect::<Vec<_>>();
+    let found = || given.iter().filter_map(Tensor::known_meta).collect_cold::<Vec<_>>();
     ensure!(fits, Type, "the function was traced for {metas:?}, not for {:?}", found());
     Ok(())
 }

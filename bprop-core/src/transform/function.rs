@@ -2,6 +2,7 @@
 
 use crate::ir::{Code, Flags, Kind};
 use crate::operand::trace::{self, Known};
+use crate::util::CollectCold;
 use crate::{Result, Tensor};
 
 /// A tensor, a tuple or a function in the graph that [`jit`](crate::jit) is tracing.
@@ -44,7 +45,7 @@ impl Value {
     ) -> Result<Self> {
         let trace_body = || {
             let parameters =
-                (0..parameters).map(|_| trace::param(Known::Anything).map(Self)).collect::<Result<Vec<_>>>()?;
+                (0..parameters).map(|_| trace::param(Known::Anything).map(Self)).collect_cold::<Result<Vec<_>>>()?;
             trace::tuple(tensors(&body(&push(Kind::This, [])?, &parameters)?))
         };
         trace::closure(name, Flags::default(), trace_body).map(Self)
@@ -53,7 +54,7 @@ impl Value {
     /// Calls this function, which must have `results` results.
     pub fn call(&self, arguments: &[Self], results: usize) -> Result<Vec<Self>> {
         let all = trace::call(&self.0, tensors(arguments))?;
-        (0..results).map(|index| push(Kind::TupleGetItem { index, of: Some(results) }, [&all])).collect()
+        (0..results).map(|index| push(Kind::TupleGetItem { index, of: Some(results) }, [&all])).collect_cold()
     }
 
     /// This function with its first arguments given.

@@ -16,6 +16,7 @@ use crate::operand::trace::{self, Known};
 use crate::operand::{Report, all_tensors, variables, with_variables};
 use crate::rule::expander::values;
 
+use crate::util::CollectCold;
 use crate::{
     Abstract, Builder, DType, DTypeExt, Error, Frozen, Node, Operand, Payload, Primitive, Result, Tensor, Tree, bprop,
     ensure, forward, primitive,
@@ -132,7 +133,7 @@ impl Solver {
         let is_coarse = self.tolerance.is_none() && start.iter().any(|x| x.dtype().is_half());
         ensure!(!is_coarse, Type, "`{name}` cannot reach its default tolerance in 16 bits; cast the unknowns to f32");
 
-        let parameters = || start.iter().map(|x| trace::derivative_param(x.known(), false)).collect::<Result<_>>();
+        let parameters = || start.iter().map(|x| trace::derivative_param(x.known(), false)).collect_cold::<Result<_>>();
         let TracedFunction { code, captured, .. } = TracedFunction::apart(name, Flags::default(), || f(parameters()?))?;
         if let Body::Graph(graph) = code.body() {
             refuse_effects(graph, &format!("`{name}`"))?;
@@ -147,7 +148,7 @@ impl Solver {
             Method::Linear => (SolveLinear { equation: equation.clone() }.call::<Tensor>((start, &captured)), start),
             _ => (Solve { equation: equation.clone() }.call::<Tensor>((start, &captured)), &[][..]),
         };
-        Implicit { equation }.call::<Tensor>((solution, &captured, b)).into_iter().map(Tensor::checked).collect()
+        Implicit { equation }.call::<Tensor>((solution, &captured, b)).into_iter().map(Tensor::checked).collect_cold()
     }
 }
 
@@ -200,7 +201,7 @@ impl Equation {
         direction: Option<&[f64]>,
     ) -> Result<Vec<f64>> {
         let datum = |array: Array| Datum::Tensor(Tensor::from_concrete(array));
-        let mut captures: Vec<Datum> = captured.iter().copied().cloned().map(datum).collect();
+        let mut captures: Vec<Datum> = captured.iter().copied().cloned().map(datum).collect_cold();
         let mut arguments = arrays_like(unknowns, x)?;
         let mut code = self.code.clone();
         if let Some(direction) = direction {
@@ -209,7 +210,7 @@ impl Equation {
             code = tangent_transform(&code)?;
         }
         let inputs: Vec<Datum> =
-            std::iter::once(Datum::closure(code, captures)).chain(arguments.into_iter().map(datum)).collect();
+            std::iter::once(Datum::closure(code, captures)).chain(arguments.into_iter().map(datum)).collect_cold();
         let results = self.late.call(&inputs)?;
         let results = if direction.is_some() { results.item(&Kind::Part(1))? } else { results };
         let mut elements = Vec::new();
@@ -229,7 +230,7 @@ impl Equation {
         let tolerance = self.solver.tolerance.unwrap_or(if is_single { 1e-5 } else { 1e-12 });
         let evaluate = |x: &[f64], direction: Option<&[f64]>| self.evaluate(captured, start, x, direction);
         let iteration = Iteration::new(&evaluate, tolerance, self.solver.max_steps);
-        let elements = start.iter().map(|x| x.to_numbers()).collect::<Result<Vec<_>>>()?.concat();
+        let elements = start.iter().map(|x| x.to_numbers()).collect_cold::<Result<Vec<_>>>()?.concat();
         let solution = match self.method {
             Method::FixedPoint => iteration.fixed_point(elements),
             Method::Root => iteration.root(elements),
@@ -245,20 +246,20 @@ fn arrays_like(models: &[&Array], mut elements: &[f64]) -> Result<Vec<Array>> {
         let Abstract { dtype, shape, .. } = model.meta();
         Array::from_numbers(*dtype, shape, elements.split_off(..shape.size() * dtype.part_count()).unwrap_or_default())
     };
-    models.iter().map(array).collect()
+    models.iter().map(array).collect_cold()
 }
 
 /// `a + b` or `a - b`, by the sign of `sign`.
 fn combined(a: &[Tensor], b: &[Tensor], sign: f64) -> Vec<Tensor> {
-    without_overrides(|| a.iter().zip(b).map(|(a, b)| if sign > 0.0 { a + b } else { a - b }).collect())
+    without_overrides(|| a.iter().zip(b).map(|(a, b)| if sign > 0.0 { a + b } else { a - b }).collect_cold())
 }
 
 fn negated(all: &[Tensor]) -> Vec<Tensor> {
-    without_overrides(|| all.iter().map(|x| -x).collect())
+    without_overrides(|| all.iter().map(|x| -x).collect_cold())
 }
 
 fn nodes(tensors: Vec<Tensor>) -> Vec<Node> {
-    tensors.into_iter().map(Node::new).collect()
+    tensors.into_iter().map(Node::new).collect_cold()
 }
 
 /// Declares a primitive that gives the solution of an equation as a constant.
@@ -299,7 +300,7 @@ fn marked(all: &[Node], moves: impl Iterator<Item = bool>) -> Captures {
     all.iter()
         .zip(moves)
         .map(|(node, moves)| (moves.then(|| node.value()), (!moves).then(|| Frozen(node.value()))))
-        .collect()
+        .collect_cold()
 }
 
 #[forward]

@@ -5,6 +5,7 @@ use crate::operand::{Outputs, Report, Tensors};
 use crate::rule::expander::meaning::is_residual;
 use crate::rule::expander::{Gradients, values};
 use crate::rule::storage;
+use crate::util::CollectCold;
 use crate::{Argument, Builder, Node, Operand, Result, Tensor, error};
 
 impl Builder {
@@ -31,7 +32,7 @@ impl Builder {
 
     fn composed_gradients(&self) -> Result<Vec<Argument<Node>>> {
         let needed: Vec<Tensor> =
-            self.inputs.iter().filter(|&&node| self.needs_grad(node)).map(|node| node.value()).collect();
+            self.inputs.iter().filter(|&&node| self.needs_grad(node)).map(|node| node.value()).collect_cold();
         let compose = |needed: &Vec<Tensor>| {
             let items = self.replacing_needed(needed, |constant| constant);
             let composed = storage::written(self.op.as_ref(), &items);
@@ -47,11 +48,11 @@ impl Builder {
             .zip(&self.outs)
             .filter(|(_, out)| !has_residual(out))
             .map(|(dout, _)| self.conjugated(dout.value()));
-        let gradients = vjp(compose, &needed)?.1.reporting(Report::AsInRules).apply(&douts.collect())?;
-        let gradients: Vec<Tensor> = gradients.into_iter().map(|gradient| self.conjugated(gradient)).collect();
+        let gradients = vjp(compose, &needed)?.1.reporting(Report::AsInRules).apply(&douts.collect_cold())?;
+        let gradients: Vec<Tensor> = gradients.into_iter().map(|gradient| self.conjugated(gradient)).collect_cold();
         let gradients = self.replacing_needed(&gradients, Node::out_zeros);
         self.composed.get_or_init(|| gradients.clone());
-        Ok((0..self.op.groups.len()).map(|input| self.argument(&gradients, input)).collect())
+        Ok((0..self.op.groups.len()).map(|input| self.argument(&gradients, input)).collect_cold())
     }
 
     fn replacing_needed(&self, replacements: &[Tensor], other: impl Fn(Node) -> Node) -> Vec<Node> {
@@ -59,6 +60,6 @@ impl Builder {
         let pick = |(&input, &needed): (&Node, &bool)| {
             needed.then(|| replacements.next()).flatten().unwrap_or_else(|| other(input))
         };
-        self.inputs.iter().zip(&self.needs).map(pick).collect()
+        self.inputs.iter().zip(&self.needs).map(pick).collect_cold()
     }
 }

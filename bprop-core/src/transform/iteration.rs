@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use crate::util::CollectCold;
 use crate::value::reserved;
 use crate::{Result, ensure, error};
 
@@ -38,7 +39,7 @@ fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
 }
 
 fn moved(x: &[f64], factor: f64, step: &[f64]) -> Vec<f64> {
-    x.iter().zip(step).map(|(x, step)| x + factor * step).collect()
+    x.iter().zip(step).map(|(x, step)| x + factor * step).collect_cold()
 }
 
 fn finite(size: f64) -> Result<f64> {
@@ -159,7 +160,7 @@ fn minimize(
             add_scaled(&mut next, -share, earlier);
             share
         };
-        let mut column: Vec<f64> = basis.chunks(count).map(project).collect();
+        let mut column: Vec<f64> = basis.chunks(count).map(project).collect_cold();
         for (at, (cos, sin)) in rotations.iter().enumerate() {
             (column[at], column[at + 1]) =
                 (cos * column[at] + sin * column[at + 1], cos * column[at + 1] - sin * column[at]);

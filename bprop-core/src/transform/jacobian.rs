@@ -6,6 +6,7 @@ use super::{Outcome, grad, jit, jvp, scan, vjp};
 use crate::engine::batch::{MoveAxis, reshaped};
 use crate::observer::effects_so_far;
 use crate::operand::{trace, variables, with_variables};
+use crate::util::CollectCold;
 use crate::value::Array;
 use crate::{
     Abstract, DType, Node, Operand, Primitive, Real, Result, Shape, Tensor, Tree, bprop, ensure, forward, primitive,
@@ -74,7 +75,7 @@ fn in_trees<P: Tree, O: Outcome>(f: &impl Fn(&P) -> O, primals: &P) -> Result<Ve
             (!frozen).then(|| blocks.next()).flatten().unwrap_or_else(zeros)
         })
     };
-    Ok(jacobian_blocks(&flat, &variables(primals))?.into_iter().map(in_tree).collect())
+    Ok(jacobian_blocks(&flat, &variables(primals))?.into_iter().map(in_tree).collect_cold())
 }
 
 pub(super) type Function<'a> = &'a dyn Fn(&Vec<Tensor>) -> Result<Vec<Tensor>>;
@@ -111,7 +112,7 @@ pub(super) struct Matrix<'a> {
 impl<'a> Matrix<'a> {
     pub(super) fn new(primals: &'a [Tensor], results: &[Tensor]) -> Result<Self> {
         let [inputs, outputs] =
-            [primals, results].map(|side| side.iter().map(Tensor::meta).collect::<Result<Vec<_>>>());
+            [primals, results].map(|side| side.iter().map(Tensor::meta).collect_cold::<Result<Vec<_>>>());
         let (inputs, outputs) = (inputs?, outputs?);
         for meta in outputs.iter().chain(&inputs) {
             ensure!(meta.dtype.is_float(), Type, "a Jacobian needs a float result, not {meta}");
@@ -130,13 +131,14 @@ fn blocks(
     let for_each_unit = |meta: &Abstract, f: OfOne<'_>| {
         if meta.size() == 1 && trace::is_active() {
             let results = f(&Tensor::ones(meta.dtype, &meta.shape))?;
-            return Ok(results.iter().map(|result| reshaped(result, &result.shape().inserting(0, 1))).collect());
+            return Ok(results.iter().map(|result| reshaped(result, &result.shape().inserting(0, 1))).collect_cold());
         }
         let positions = counting(meta.size());
         let places = reshaped(&positions, &meta.shape);
         map(&|position| f(&Unit { dtype: meta.dtype }.call((&places, position))), &positions)
     };
-    let mut rows: Vec<(Abstract, Vec<Tensor>)> = outputs.iter().map(|output| (output.clone(), Vec::new())).collect();
+    let mut rows: Vec<(Abstract, Vec<Tensor>)> =
+        outputs.iter().map(|output| (output.clone(), Vec::new())).collect_cold();
     let size = |side: &[Abstract]| side.iter().map(Abstract::size).sum::<usize>();
     if let Some(f) = f.filter(|_| size(inputs) < size(outputs)) {
         for (position, input) in inputs.iter().enumerate() {
@@ -149,12 +151,12 @@ fn blocks(
         }
         return Ok(rows);
     }
-    let zeros: Vec<Tensor> = outputs.iter().cloned().map(Tensor::symbolic_zeros).collect();
+    let zeros: Vec<Tensor> = outputs.iter().cloned().map(Tensor::symbolic_zeros).collect_cold();
     for (position, (output, row)) in rows.iter_mut().enumerate() {
         let stacks = for_each_unit(output, &|unit| pull(&replacing(zeros.clone(), position, unit)))?;
         let block =
             |(stack, input): (&Tensor, &Abstract)| reshaped(stack, &joined(&output.shape, &input.shape)).checked();
-        *row = stacks.iter().zip(inputs).map(block).collect::<Result<_>>()?;
+        *row = stacks.iter().zip(inputs).map(block).collect_cold::<Result<_>>()?;
     }
     Ok(rows)
 }
@@ -170,7 +172,7 @@ fn joined(first: &[usize], second: &[usize]) -> Shape {
 
 /// The integers below `count`.
 pub(super) fn counting(count: usize) -> Tensor {
-    Tensor::from((0..count as i64).collect::<Vec<_>>())
+    Tensor::from((0..count as i64).collect_cold::<Vec<_>>())
 }
 
 /// One where `place` is `position`, and zero elsewhere.

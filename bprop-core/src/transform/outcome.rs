@@ -5,6 +5,7 @@ use crate::engine::graph::flattened;
 use crate::ir::{Body, Code, Flags, Kind};
 use crate::operand::trace::{self, Role};
 use crate::operand::{Leaves, State, all_tensors, leaves, variables, with_leaves};
+use crate::util::CollectCold;
 use crate::value::blaming_failed_shapes;
 use crate::{Operand, Result, Tensor, Tree, ensure};
 
@@ -171,7 +172,7 @@ fn flatten_if_deep(code: &mut Code, captured: &[Tensor], primals: Vec<Tensor>) {
     if matches!(code.body(), Body::Graph(graph) if graph.flags.order >= 2)
         && matches!(trace::root(), Some(Role::Program | Role::Sequel(_)))
         && let Some(metas) =
-            captured.iter().chain(&primals).map(|x| x.known_meta().cloned()).collect::<Option<Vec<_>>>()
+            captured.iter().chain(&primals).map(|x| x.known_meta().cloned()).collect_cold::<Option<Vec<_>>>()
         && let Some(flat) = flattened(code, &metas)
     {
         *code = flat;

@@ -12,6 +12,7 @@ use crate::engine::flow::recursive::{self, Step, in_runs, on_one_row};
 use crate::ir::Flags;
 use crate::operand::trace::{self, Known, Role};
 use crate::operand::{all_tensors, leaves, with_leaves};
+use crate::util::CollectCold;
 use crate::{Abstract, Operand, Result, Tensor, Tree, ensure, error};
 
 /// Carries a state through the slices of `xs` along their first axis, and stacks what each step gives besides.
@@ -88,13 +89,14 @@ fn scan_in_runs(initial: &[Tensor], xs: &[Tensor], length: usize, step: Step<'_>
     }
     let one_run =
         checkpoint(|all: &Vec<Tensor>| scan_lists(&all[..carried], &all[carried..], all[carried].shape()[0], step));
-    let lengths: Vec<usize> = [length - length % run, length % run].into_iter().filter(|&length| length > 0).collect();
+    let lengths: Vec<usize> =
+        [length - length % run, length % run].into_iter().filter(|&length| length > 0).collect_cold();
     in_runs(initial, xs, &lengths, false, &mut |length, state, xs| {
         if length < run {
             return one_run(&[state, xs].concat());
         }
         let runs: Vec<Tensor> =
-            xs.iter().map(|x| reshaped(x, &x.shape().with(0, run).inserting(0, length / run))).collect();
+            xs.iter().map(|x| reshaped(x, &x.shape().with(0, run).inserting(0, length / run))).collect_cold();
         let mut results = scan_lists(state, &runs, length / run, &|state, xs| one_run(&[state, xs].concat()))?;
         results[carried..].iter_mut().for_each(|y| *y = reshaped(y, &y.shape().without(0).with(0, length)));
         Ok(results)
@@ -120,7 +122,7 @@ fn scan_lists(initial: &[Tensor], xs: &[Tensor], length: usize, step: Step<'_>) 
     }
     let rows = xs.iter().map(|x| Ok(Known::Tensor(Abstract::new(x.dtype(), &x.shape()[1..]))));
     let takes =
-        initial.iter().map(|leaf| Ok(leaf.clone().checked()?.known())).chain(rows).collect::<Result<Vec<_>>>()?;
+        initial.iter().map(|leaf| Ok(leaf.clone().checked()?.known())).chain(rows).collect_cold::<Result<Vec<_>>>()?;
     let step = structured::traced("step", &takes, &mut |all| step(&all[..initial.len()], &all[initial.len()..]))?;
     match structured::scan(initial, xs, length, &step)? {
         Some(results) => Ok(results),
@@ -148,5 +150,5 @@ fn common_length(xs: &impl Tree) -> Result<usize> {
 
 /// Zeros like these tensors, with another first extent.
 fn resized(tensors: &[Tensor], length: usize) -> Vec<Tensor> {
-    tensors.iter().map(|x| Tensor::zeros(x.dtype(), x.shape().with(0, length))).collect()
+    tensors.iter().map(|x| Tensor::zeros(x.dtype(), x.shape().with(0, length))).collect_cold()
 }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::outcome::{TracedFunction, parameters_like, unpacked};
 use crate::ir::{Body, Code, Flags, Graph, Kind, Stmt, Var};
 use crate::operand::trace::{self, Known, Role};
+use crate::util::CollectCold;
 use crate::{Abstract, Declaration, Node, Result, Tensor, ensure};
 
 /// The graph of a function, which no later change to what the function captured can reach.
@@ -25,7 +26,7 @@ impl Snapshot {
             frame = trace::frame()?;
             f(&parameters_like(&models.to_vec()))
         })?;
-        let takes = models.iter().map(|model| model.known_meta().cloned()).collect();
+        let takes = models.iter().map(|model| model.known_meta().cloned()).collect_cold();
         Ok(Self { code: traced.code, takes, results: traced.result, frame })
     }
 
@@ -41,8 +42,8 @@ impl Snapshot {
         let given = self.results.iter().map(trace::variable).zip(graph.add_params(self.results.len()));
         // A result that is an argument stays that argument.
         let made = given.filter_map(|(var, param)| Some((var.filter(|var| !earlier.params.contains(var))?, param)));
-        let captured: Vec<Var> = traced.captured.iter().filter_map(trace::variable).collect();
-        let captured = repeat(earlier, &captured, &made.collect(), &mut graph);
+        let captured: Vec<Var> = traced.captured.iter().filter_map(trace::variable).collect_cold();
+        let captured = repeat(earlier, &captured, &made.collect_cold(), &mut graph);
         let function = graph.push(Kind::Closure(traced.code), captured);
         let douts = graph.add_params(self.results.len());
         graph.output = graph.push(Kind::Call, std::iter::once(function).chain(douts));
@@ -52,14 +53,14 @@ impl Snapshot {
     /// Calls the function in the rule or composition that is being expanded.
     pub fn emit(&self, arguments: &[Node]) -> Result<Vec<Node>> {
         let function = trace::push(Kind::Closure(self.code.clone()), [], Known::Anything)?;
-        let arguments: Vec<Tensor> = arguments.iter().map(|node| node.value()).collect();
+        let arguments: Vec<Tensor> = arguments.iter().map(|node| node.value()).collect_cold();
         for (given, traced) in arguments.iter().zip(&self.takes) {
             if let (Some(given), Some(traced)) = (given.known_meta(), traced) {
                 let fits = given.dtype == traced.dtype && given.shape == traced.shape;
                 ensure!(fits, Type, "the function was traced for {traced}, not for {given}");
             }
         }
-        Ok(unpacked(&trace::call(&function, &arguments)?, &self.results)?.into_iter().map(Node::new).collect())
+        Ok(unpacked(&trace::call(&function, &arguments)?, &self.results)?.into_iter().map(Node::new).collect_cold())
     }
 }
 
@@ -71,7 +72,7 @@ fn repeat(from: &Graph, wanted: &[Var], given: &FxHashMap<Var, Var>, into: &mut 
     wanted.iter().for_each(|var| live[renamed(var) as usize] = true);
     for stmt in from.body.iter().rev() {
         if stmt.outputs.clone().any(|var| live[var as usize]) {
-            let mut copy = Stmt { inputs: stmt.inputs.iter().map(renamed).collect(), ..stmt.clone() };
+            let mut copy = Stmt { inputs: stmt.inputs.iter().map(renamed).collect_cold(), ..stmt.clone() };
             let reports = |declaration: &Declaration| declaration.effects && declaration.only_watches;
             if matches!(&stmt.kind, Kind::Primitive(site) if reports(site.op.as_ref().declaration())) {
                 (copy.kind, copy.inputs) = (Kind::Anew, copy.inputs[..1].into());
@@ -81,5 +82,5 @@ fn repeat(from: &Graph, wanted: &[Var], given: &FxHashMap<Var, Var>, into: &mut 
         }
     }
     into.body.reverse();
-    wanted.iter().map(renamed).collect()
+    wanted.iter().map(renamed).collect_cold()
 }

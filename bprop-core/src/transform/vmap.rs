@@ -8,6 +8,7 @@ use crate::operand::context::without_overrides;
 use crate::operand::trace::{self, Known};
 use crate::operand::{all_tensors, with_leaves};
 use crate::ops::{Concat, SplitV};
+use crate::util::CollectCold;
 use crate::{Abstract, Operand, Primitive, Result, Tensor, Tree, ensure, error};
 
 /// The bytes of the largest value of a batch that is run in chunks.
@@ -64,7 +65,7 @@ type OfOne<'a> = Box<dyn FnOnce(Vec<Tensor>) -> Result<WithAxes> + 'a>;
 fn with_axes(tensors: Vec<Tensor>, axes: &[Option<i64>], side: &str) -> Result<WithAxes> {
     let (found, given) = (tensors.len(), axes.len());
     ensure!(given == 1 || given == found, Value, "`vmap` got {given} axes for the {found} tensors of its {side}");
-    Ok(tensors.into_iter().zip(axes.iter().copied().cycle()).collect())
+    Ok(tensors.into_iter().zip(axes.iter().copied().cycle()).collect_cold())
 }
 
 /// [`vmap_axes`] over plain lists.
@@ -76,12 +77,12 @@ pub fn vmap_flat(f: OfOne<'_>, arguments: WithAxes) -> Result<Vec<Tensor>> {
             moved(&stack, 0, axis).map_err(|cause| error!(Value, "a result of `vmap`: {cause}"))
         })
     };
-    as_one_call(|| stacks.into_iter().zip(&function.axes).map(placed).collect::<Result<Vec<_>>>())
+    as_one_call(|| stacks.into_iter().zip(&function.axes).map(placed).collect_cold::<Result<Vec<_>>>())
 }
 
 /// The stacked results of `f` for each slice of `xs`, in as many batches as keep the memory bounded.
 pub(super) fn in_chunks(f: &dyn Fn(&Tensor) -> Result<Vec<Tensor>>, xs: &Tensor) -> Result<Vec<Tensor>> {
-    let of_one = |x: Vec<Tensor>| Ok(f(&x[0])?.into_iter().map(|y| (y, Some(0))).collect());
+    let of_one = |x: Vec<Tensor>| Ok(f(&x[0])?.into_iter().map(|y| (y, Some(0))).collect_cold());
     let function = Example::trace(Box::new(of_one), &[(xs.clone(), Some(0))])?;
     let (count, chunk) = (function.stacks[0].count, (CHUNK_BYTES / function.largest_value()?.max(1)).max(1));
     if count <= chunk {
@@ -95,10 +96,10 @@ pub(super) fn in_chunks(f: &dyn Fn(&Tensor) -> Result<Vec<Tensor>>, xs: &Tensor)
     let ((), results) = scan(&(), &reshaped(&whole, &xs.shape().with(0, chunk).inserting(0, chunks)), step)?;
     let results = results.iter().map(|y| reshaped(y, &y.shape().without(0).with(0, count - rest)));
     if rest == 0 {
-        return results.map(Tensor::checked).collect();
+        return results.map(Tensor::checked).collect_cold();
     }
     let joined = |(y, last)| without_overrides(|| Concat { axis: 0 }.call::<Tensor>([y, last])).checked();
-    results.zip(function.apply(&[Batched::each(last, rest)])?).map(joined).collect()
+    results.zip(function.apply(&[Batched::each(last, rest)])?).map(joined).collect_cold()
 }
 
 fn moved(x: &Tensor, from: i64, to: i64) -> Result<Tensor> {
@@ -144,7 +145,7 @@ impl Example {
             };
             let results;
             (results, axes) =
-                f(arguments.iter().map(given).collect::<Result<_>>()?)?.into_iter().unzip::<_, _, Vec<_>, _>();
+                f(arguments.iter().map(given).collect_cold::<Result<_>>()?)?.into_iter().unzip::<_, _, Vec<_>, _>();
             Ok(results)
         };
         let function = TracedFunction::apart("vmap", Flags { batched: true, ..Flags::default() }, body)?;
@@ -158,19 +159,19 @@ impl Example {
 
     fn mapping(&self, stacks: &[Batched]) -> (std::sync::Arc<Mapping>, Vec<Tensor>) {
         let captured = self.function.captured.iter().map(|value| Batched::common(value.clone(), stacks[0].count));
-        let inputs: Vec<Batched> = captured.chain(stacks.iter().cloned()).collect();
+        let inputs: Vec<Batched> = captured.chain(stacks.iter().cloned()).collect_cold();
         let mapping =
-            Mapping::new(self.function.code.clone(), &inputs, self.axes.iter().map(Option::is_none).collect());
-        (mapping, inputs.into_iter().map(|input| input.tensor).collect())
+            Mapping::new(self.function.code.clone(), &inputs, self.axes.iter().map(Option::is_none).collect_cold());
+        (mapping, inputs.into_iter().map(|input| input.tensor).collect_cold())
     }
 
     /// The results, stacked along the first axis.
     fn apply(&self, stacks: &[Batched]) -> Result<Vec<Tensor>> {
         let metas: Option<Vec<Abstract>> =
-            self.function.result.iter().map(|result| result.known_meta().cloned()).collect();
+            self.function.result.iter().map(|result| result.known_meta().cloned()).collect_cold();
         let is_all_stacked = !self.axes.contains(&None);
         if let Some(metas) = metas.as_ref().filter(|_| stacks[0].count == 0 && is_all_stacked) {
-            return Ok(metas.iter().map(|meta| Tensor::zeros(meta.dtype, meta.shape.inserting(0, 0))).collect());
+            return Ok(metas.iter().map(|meta| Tensor::zeros(meta.dtype, meta.shape.inserting(0, 0))).collect_cold());
         }
         let (mapping, inputs) = self.mapping(stacks);
         let results = mapping.apply(&inputs, metas.as_deref()).or_else(|error| {
@@ -178,9 +179,9 @@ impl Example {
                 return Err(error);
             }
             let step = |_: &(), example: &Vec<Tensor>| Ok(((), self.function.call(example)?));
-            Ok(scan(&(), &stacks.iter().map(|stack| stack.tensor.clone()).collect(), step)?.1)
+            Ok(scan(&(), &stacks.iter().map(|stack| stack.tensor.clone()).collect_cold(), step)?.1)
         });
-        results?.iter().map(|result| result.for_user().checked()).collect()
+        results?.iter().map(|result| result.for_user().checked()).collect_cold()
     }
 
     /// The bytes of the largest value that one example computes.

@@ -14,6 +14,7 @@ use crate::plan::{Call, Shortcut};
 use crate::primitive::{Bound, OpRef};
 use crate::rule::expander::trace_composition;
 use crate::rule::registry::has_own_rule;
+use crate::util::CollectCold;
 use crate::value::{Array, Layout};
 use crate::{Abstract, Declaration, Primitive, Result, SparseFormat, Tensor};
 
@@ -81,15 +82,15 @@ pub(super) fn batched_call(call: &Arc<Call>, inputs: &[Batched], rules: Rules, c
     refuse_effects(call)?;
     match call.shortcut(|position| inputs[position].tensor.is_symbolic_zero()) {
         Some(Shortcut::Zeros) => {
-            return Ok(call.outputs.iter().cloned().map(Tensor::symbolic_zeros).map(common).collect());
+            return Ok(call.outputs.iter().cloned().map(Tensor::symbolic_zeros).map(common).collect_cold());
         }
         Some(Shortcut::Input(position)) => return Ok(vec![inputs[position].clone()]),
         None => {}
     }
     call.scope.resume(|| {
         if inputs.iter().all(|input| input.is_shared) {
-            let inputs: Vec<Tensor> = inputs.iter().map(|input| input.tensor.clone()).collect();
-            return Ok(dispatched(call.op.as_ref(), &inputs, caller)?.into_iter().map(common).collect());
+            let inputs: Vec<Tensor> = inputs.iter().map(|input| input.tensor.clone()).collect_cold();
+            return Ok(dispatched(call.op.as_ref(), &inputs, caller)?.into_iter().map(common).collect_cold());
         }
         let inputs = &inputs[..call.tensors().len()];
         if inputs.iter().zip(&call.inputs).any(|(input, meta)| meta.is_row_sparse() && !input.is_shared) {
@@ -106,7 +107,7 @@ pub(super) fn batched_call(call: &Arc<Call>, inputs: &[Batched], rules: Rules, c
             return larger_call(call, inputs, Rules::Dropped);
         }
         let carried = |(input, &carries): (&Batched, &bool)| if carries { input.clone() } else { input.settled() };
-        let inputs: Vec<Batched> = inputs.iter().zip(&call.carries).map(carried).collect();
+        let inputs: Vec<Batched> = inputs.iter().zip(&call.carries).map(carried).collect_cold();
         match call.carries.contains(&true) && call.outputs.iter().any(Abstract::is_differentiable) {
             false => larger_call(call, &inputs, Rules::Dropped),
             true if is_any_rule_right(call) => larger_call(call, &inputs, Rules::Kept),
@@ -133,8 +134,8 @@ fn on_dense_rows(call: &Call, inputs: &[Batched], rules: Rules, caller: Caller) 
     }
     let is_sum = call.declaration.is::<RowTensorAdd>();
     let dense = |input: &Batched| Ok(Batched { tensor: input.tensor.clone().without_rows()?, ..*input });
-    let inputs = inputs.iter().map(dense).collect::<Result<Vec<_>>>()?;
-    let metas = inputs.iter().map(Batched::example).collect::<Result<Vec<_>>>()?;
+    let inputs = inputs.iter().map(dense).collect_cold::<Result<Vec<_>>>()?;
+    let metas = inputs.iter().map(Batched::example).collect_cold::<Result<Vec<_>>>()?;
     let op = if is_sum { OpRef { primitive: &Add, groups: &[1, 1] } } else { call.op.as_ref() };
     let call = Call::of(op, &metas.iter().collect::<Vec<_>>()).map_err(|error| error.with_source(Unbatchable))?;
     batched_call(&call, &inputs, rules, caller)
@@ -145,23 +146,23 @@ pub(super) fn larger_call(call: &Arc<Call>, inputs: &[Batched], rules: Rules) ->
     let (x, count) = (&inputs[0], inputs[0].count);
     let each = |tensor: Tensor| Ok(Batched::each(tensor.checked()?, count));
     if let Some(outputs) = declared::larger_call(call, inputs) {
-        return outputs.into_iter().map(each).collect();
+        return outputs.into_iter().map(each).collect_cold();
     }
     let stack_of = |meta: &Abstract| meta.shape.inserting(0, count);
-    let all_stacked = || inputs.iter().map(|input| each(input.stacked())).collect::<Result<Vec<_>>>();
+    let all_stacked = || inputs.iter().map(|input| each(input.stacked())).collect_cold::<Result<Vec<_>>>();
     let only = match &call.bound {
         Bound::Alias => x.clone(),
         Bound::Fence => {
-            let after: Vec<&Tensor> = inputs[1..].iter().map(|input| &input.tensor).collect();
+            let after: Vec<&Tensor> = inputs[1..].iter().map(|input| &input.tensor).collect_cold();
             Batched { tensor: Depend.call::<Tensor>((&x.tensor, after)).checked()?, ..*x }
         }
         Bound::Map(_) => {
-            let aligned: Vec<Tensor> = inputs.iter().map(|input| input.aligned(call.outputs[0].rank())).collect();
+            let aligned: Vec<Tensor> = inputs.iter().map(|input| input.aligned(call.outputs[0].rank())).collect_cold();
             // Its `validate` may refuse another rank.
             let Ok(outputs) = dispatched(call.op.as_ref(), &aligned, None) else {
                 return for_each(call, inputs, false);
             };
-            return outputs.into_iter().map(each).collect();
+            return outputs.into_iter().map(each).collect_cold();
         }
         Bound::Sum(kept, divisor) => {
             let (kept, shape) = (kept.inserting(0, count).to_vec(), stack_of(&call.outputs[0]).to_vec());
@@ -188,13 +189,13 @@ fn composed(call: &Call, inputs: &[Batched]) -> Result<Vec<Batched>> {
     else {
         let code = trace_composition(call.op.as_ref(), call.tensors())?.0.code;
         let stacks = Mapping::of_rule(code, inputs, call.outputs.to_vec())?;
-        return stacks.into_iter().map(|stack| Ok(Batched::each(stack.checked()?, count))).collect();
+        return stacks.into_iter().map(|stack| Ok(Batched::each(stack.checked()?, count))).collect_cold();
     };
-    let read: Vec<Batched> = composition.reads.iter().map(|&position| inputs[position].clone()).collect();
+    let read: Vec<Batched> = composition.reads.iter().map(|&position| inputs[position].clone()).collect_cold();
     let mut computed = replay(block, &read, count, Rules::Dropped)?.into_iter();
     let output = |zeros: &Option<Array>| match zeros {
         Some(zeros) => Some(Batched::common(Tensor::from(zeros.clone()), count)),
         None => computed.next(),
     };
-    Ok(composition.zeros.iter().filter_map(output).collect())
+    Ok(composition.zeros.iter().filter_map(output).collect_cold())
 }

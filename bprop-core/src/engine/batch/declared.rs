@@ -6,6 +6,7 @@ use super::{Batched, reshaped};
 use crate::operand::dispatch;
 use crate::plan::Call;
 use crate::primitive::{BatchAxes, OpRef};
+use crate::util::CollectCold;
 use crate::{AttributeValue, Primitive, Tensor};
 
 /// What `batch(with = function)` leaves in a declaration.
@@ -40,7 +41,7 @@ fn in_shape(call: &Call, count: usize, outputs: Vec<Tensor>) -> Option<Vec<Tenso
         let fits = *found == example.with_shape(&found.shape) && found.size() == shape.size();
         fits.then(|| reshaped(output, &shape))
     };
-    (outputs.len() == call.outputs.len()).then(|| outputs.iter().zip(&call.outputs).map(shaped).collect())?
+    (outputs.len() == call.outputs.len()).then(|| outputs.iter().zip(&call.outputs).map(shaped).collect_cold())?
 }
 
 fn by_axes(call: &Call, declared: &BatchAxes, inputs: &[Batched]) -> Option<Vec<Tensor>> {
@@ -67,19 +68,19 @@ fn by_axes(call: &Call, declared: &BatchAxes, inputs: &[Batched]) -> Option<Vec<
         Some((attribute.name, value))
     };
     let attributes = call.declaration.attributes.iter().zip(op.primitive.values()).enumerate().map(changed);
-    let primitive = call.declaration.instantiate(&attributes.collect::<Option<Vec<_>>>()?).ok()?;
+    let primitive = call.declaration.instantiate(&attributes.collect_cold::<Option<Vec<_>>>()?).ok()?;
     let op = OpRef { primitive: &*primitive, ..op };
     Some(dispatch(op, &larger.iter().collect::<Vec<_>>(), None, None).ok()?.into_vec())
 }
 
 /// The same axes behind a new first one. An empty list, or none, stands for all `rank` of them.
 fn shifted(axes: AttributeValue, rank: usize) -> Option<AttributeValue> {
-    let all = || (rank > 0).then(|| AttributeValue::List((1..=rank as i64).map(AttributeValue::Int).collect()));
+    let all = || (rank > 0).then(|| AttributeValue::List((1..=rank as i64).map(AttributeValue::Int).collect_cold()));
     match axes {
         // What a tensor of rank 0 takes for an axis would now be that of the examples.
         AttributeValue::Int(axis) => (rank > 0).then_some(AttributeValue::Int(axis + i64::from(axis >= 0))),
         AttributeValue::List(axes) if !axes.is_empty() => {
-            axes.into_iter().map(|axis| shifted(axis, rank)).collect::<Option<_>>().map(AttributeValue::List)
+            axes.into_iter().map(|axis| shifted(axis, rank)).collect_cold::<Option<_>>().map(AttributeValue::List)
         }
         AttributeValue::List(_) | AttributeValue::Null => all(),
         _ => None,

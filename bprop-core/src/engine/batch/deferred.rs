@@ -5,6 +5,7 @@ use crate::engine::eager::{Recording, Sweep};
 use crate::operand::{Forward, Link, Report, trace, trace_call};
 use crate::primitive::{Binding, Erased, Grouped, OpRef, Signature};
 use crate::rule::expander::values;
+use crate::util::CollectCold;
 use crate::value::Array;
 use crate::{Abstract, Builder, Node, Operand, Payload, Result, Tensor, bprop, primitive};
 
@@ -63,11 +64,11 @@ declare!(VmapOfAnyShape "VmapOfAnyShape" vmap_of_any_shape, true);
 
 impl Deferred {
     fn run(&self, inputs: &[&Array]) -> Result<Vec<Array>> {
-        let inputs: Vec<Tensor> = inputs.iter().map(|&input| Tensor::from_concrete(input.clone())).collect();
+        let inputs: Vec<Tensor> = inputs.iter().map(|&input| Tensor::from_concrete(input.clone())).collect_cold();
         // A kernel also runs while a graph is traced, to fold constants.
         let results = trace::untraced(|| (self.function)(&inputs));
         let data = |result: &Tensor| Ok(result.concrete()?.clone().into_ordinary());
-        results.and_then(|results| results.iter().map(data).collect()).map_err(crate::Error::settled)
+        results.and_then(|results| results.iter().map(data).collect_cold()).map_err(crate::Error::settled)
     }
 }
 
@@ -78,36 +79,36 @@ fn bind(work: &Payload<Deferred>, signature: &Signature<'_>) -> Result<Binding> 
     }
     // A call with a payload is never cached, so this one sees no other data.
     let results = work.run(signature.data)?;
-    let metas = results.iter().map(|result| result.meta().clone()).collect();
+    let metas = results.iter().map(|result| result.meta().clone()).collect_cold();
     Ok(Binding::arrays(signature, metas, false, Box::new(move |_| Ok(results.clone()))))
 }
 
 fn nonzero(nodes: &[Node]) -> Vec<usize> {
-    (0..nodes.len()).filter(|&at| !nodes[at].is_zero()).collect()
+    (0..nodes.len()).filter(|&at| !nodes[at].is_zero()).collect_cold()
 }
 
 /// All of `inputs`, and then some of `others`.
 fn followed_by(inputs: &[Node], others: &[Node], positions: &[usize]) -> Vec<Tensor> {
-    values(inputs).into_iter().chain(positions.iter().map(|&at| others[at].value())).collect()
+    values(inputs).into_iter().chain(positions.iter().map(|&at| others[at].value())).collect_cold()
 }
 
 fn pulled_back(work: &Payload<Deferred>, ib: &Builder) -> Result<Vec<Node>> {
     let (count, present) = (ib.inputs.len(), nonzero(&ib.douts));
-    let wanted: Vec<usize> = (0..count).filter(|&at| ib.needs[at]).collect();
-    let metas = wanted.iter().map(|&at| Ok(ib.inputs[at].meta()?.gradient())).collect::<Result<_>>()?;
+    let wanted: Vec<usize> = (0..count).filter(|&at| ib.needs[at]).collect_cold();
+    let metas = wanted.iter().map(|&at| Ok(ib.inputs[at].meta()?.gradient())).collect_cold::<Result<_>>()?;
     let (arguments, work, targets) = (followed_by(&ib.inputs, &ib.douts, &present), work.clone(), wanted.clone());
     let function = move |all: &[Tensor]| {
         let (recording, mut inputs) = (Recording::start(), all[..count].to_vec());
         targets.iter().for_each(|&at| inputs[at] = recording.leaf(&inputs[at]));
         let (outputs, level) = ((work.function)(&inputs)?, recording.clone());
         drop(recording);
-        let seeds: Vec<_> = present.iter().map(|&at| &outputs[at]).zip(all[count..].iter().cloned()).collect();
-        let leaves: Vec<&Tensor> = targets.iter().map(|&at| &inputs[at]).collect();
+        let seeds: Vec<_> = present.iter().map(|&at| &outputs[at]).zip(all[count..].iter().cloned()).collect_cold();
+        let leaves: Vec<&Tensor> = targets.iter().map(|&at| &inputs[at]).collect_cold();
         let gradients =
             Sweep { level: &level, retain: false, prune: false, report: Report::Dense }.gradients(&seeds, &leaves)?;
-        gradients.iter().zip(leaves).map(|(gradient, leaf)| gradient.entering(leaf)).collect()
+        gradients.iter().zip(leaves).map(|(gradient, leaf)| gradient.entering(leaf)).collect_cold()
     };
-    let mut gradients: Vec<Node> = ib.inputs.iter().map(|input| input.out_zeros()).collect();
+    let mut gradients: Vec<Node> = ib.inputs.iter().map(|input| input.out_zeros()).collect_cold();
     let found = deferred(Box::new(function), &arguments, wanted.len(), Some(metas))?;
     wanted.into_iter().zip(found).for_each(|(at, gradient)| gradients[at] = Node::new(gradient));
     Ok(gradients)
@@ -125,7 +126,10 @@ fn pushed_forward(work: &Payload<Deferred>, inputs: &[Node], tangents: &[Node]) 
             Some(Link::Tangent(tangent)) => tangent.clone(),
             _ => output.zero_derivative(),
         };
-        Ok((primal.function)(&inputs)?.iter().map(tangent).collect())
+        Ok((primal.function)(&inputs)?.iter().map(tangent).collect_cold())
     };
-    Ok(deferred(Box::new(function), &arguments, work.outputs, work.metas.clone())?.into_iter().map(Node::new).collect())
+    Ok(deferred(Box::new(function), &arguments, work.outputs, work.metas.clone())?
+        .into_iter()
+        .map(Node::new)
+        .collect_cold())
 }

@@ -13,6 +13,7 @@ use crate::engine::graph::{Datum, selected};
 use crate::ir::Kind;
 use crate::operand::context::without_overrides;
 use crate::ops::Concat;
+use crate::util::CollectCold;
 use crate::value::{Array, Layout};
 use crate::{Abstract, DType, Primitive, Result, Tensor, error};
 
@@ -43,7 +44,7 @@ impl Spread {
 
     pub(crate) fn take_parts(&mut self) -> Vec<Datum> {
         let Self::Mixed(mixed) = self else { return Vec::new() };
-        mixed.sources.drain(..).map(|source| source.0).collect()
+        mixed.sources.drain(..).map(|source| source.0).collect_cold()
     }
 }
 
@@ -95,7 +96,7 @@ impl Datum {
         let both = [self.clone(), other.clone()];
         if let Some(partition) = Partition::of(&both, !is_dense(self) && !is_dense(other)) {
             let sum = |part| partition.restricted(part, &both).and_then(|both| Ok(vec![both[0].accumulate(&both[1])?]));
-            return Ok(partition.merged((0..partition.len()).map(sum).collect::<Result<_>>()?)?.swap_remove(0));
+            return Ok(partition.merged((0..partition.len()).map(sum).collect_cold::<Result<_>>()?)?.swap_remove(0));
         }
         if let Some(sum) = both.iter().position(Self::is_zero).map(|zero| both[1 - zero].clone()) {
             return Ok(sum);
@@ -112,17 +113,17 @@ impl Datum {
             return Ok(self.clone());
         }
         if let Some(stack) = self.stack() {
-            let rows: Vec<i64> = rows.iter().map(|&row| row.into()).collect();
+            let rows: Vec<i64> = rows.iter().map(|&row| row.into()).collect_cold();
             let length = rows.len();
             return Self::of_batch(Batched::each(picked(&stack.tensor, count, rows).checked()?, length));
         }
         if let Some(mixed) = self.mixed() {
-            let picks: Vec<(u32, u32)> = rows.iter().map(|&row| mixed.picks[row as usize]).collect();
+            let picks: Vec<(u32, u32)> = rows.iter().map(|&row| mixed.picks[row as usize]).collect_cold();
             return Mixed::of(|source| &mixed.sources[source as usize], &picks, mixed.meta.clone()).simplified();
         }
         self.map_items(|item| match item {
             Self::Structure(_) => {
-                let picks = rows.iter().map(|&row| (0, row)).collect();
+                let picks = rows.iter().map(|&row| (0, row)).collect_cold();
                 Ok(Mixed { sources: vec![(item.clone(), count)], picks, meta: None }.into_datum())
             }
             leaf => leaf.picked(count, rows),
@@ -137,7 +138,7 @@ impl Mixed {
         let renamed = |&(old, row): &(u32, u32)| {
             (*names.entry(old).or_insert_with(|| (sources.len() as u32, sources.push(source(old).clone())).0), row)
         };
-        let picks = picks.iter().map(renamed).collect();
+        let picks = picks.iter().map(renamed).collect_cold();
         Self { sources, picks, meta }
     }
 
@@ -147,7 +148,7 @@ impl Mixed {
 
     fn simplified(self) -> Result<Datum> {
         let [(only, count)] = &self.sources[..] else { return Ok(self.into_datum()) };
-        only.picked(*count, &self.picks.iter().map(|pick| pick.1).collect::<Vec<_>>())
+        only.picked(*count, &self.picks.iter().map(|pick| pick.1).collect_cold::<Vec<_>>())
     }
 
     /// The tensors of all the sources in one, its length, and the row of each example. That of a zero is -1.
@@ -165,7 +166,7 @@ impl Mixed {
             Err(stacks) => without_overrides(|| Concat { axis: 0 }.call(stacks)),
         };
         let row = |&(source, row): &(u32, u32)| starts[source as usize].map_or(-1, |start| start + i64::from(row));
-        Ok((whole.checked()?, length, self.picks.iter().map(row).collect()))
+        Ok((whole.checked()?, length, self.picks.iter().map(row).collect_cold()))
     }
 
     fn stacked(&self) -> Result<Batched> {
@@ -188,7 +189,7 @@ impl Mixed {
             return Ok(first.clone());
         }
         let metas: Option<Vec<Abstract>> =
-            values().filter(|value| !value.is_zero()).map(|value| Some(value.example()?.without_rows())).collect();
+            values().filter(|value| !value.is_zero()).map(|value| Some(value.example()?.without_rows())).collect_cold();
         let Some(metas) = metas else { return Ok(self.into_datum()) };
         if let Some(other) = metas.iter().find(|meta| **meta != metas[0]) {
             return Err(Unbatchable::because(format_args!("`vmap` cannot stack {} and {other}", metas[0])));
@@ -205,7 +206,7 @@ impl Mixed {
         let (whole, length, rows) = self.joined()?;
         let zeros = Datum::Tensor(Tensor::symbolic_zeros(metas[0].clone()));
         self.sources = vec![(zeros, 1), (Datum::of_batch(Batched::each(whole, length))?, length)];
-        self.picks = rows.into_iter().map(|row| u32::try_from(row).map_or((0, 0), |row| (1, row))).collect();
+        self.picks = rows.into_iter().map(|row| u32::try_from(row).map_or((0, 0), |row| (1, row))).collect_cold();
         Ok(self.into_datum())
     }
 }
@@ -252,7 +253,10 @@ impl Partition {
         let (partition, values) = Self::by(data.to_vec_of::<i64>()?.into_iter());
         let scalar =
             |value: i64| if meta.dtype == DType::Bool { Array::scalar(value != 0) } else { Array::scalar(value) };
-        Ok((partition, values.into_iter().map(|value| selected(kind, &scalar(value), options)).collect::<Result<_>>()?))
+        Ok((
+            partition,
+            values.into_iter().map(|value| selected(kind, &scalar(value), options)).collect_cold::<Result<_>>()?,
+        ))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -273,7 +277,7 @@ impl Partition {
 
     /// The values for the examples of one part.
     pub(crate) fn restricted(&self, part: usize, values: &[Datum]) -> Result<Vec<Datum>> {
-        values.iter().map(|value| value.picked(self.count, &self.parts[part])).collect()
+        values.iter().map(|value| value.picked(self.count, &self.parts[part])).collect_cold()
     }
 
     /// The values for the whole batch, given those of each part.
@@ -296,8 +300,8 @@ impl Partition {
                     results[part as usize][leaf].mixed().map_or((0, row), |mixed| mixed.picks[row as usize]);
                 (starts[part as usize] + source, row)
             };
-            Mixed { sources, picks: by_part.iter().map(pick).collect(), meta: None }.merged()
+            Mixed { sources, picks: by_part.iter().map(pick).collect_cold(), meta: None }.merged()
         };
-        (0..results[0].len()).map(merge).collect()
+        (0..results[0].len()).map(merge).collect_cold()
     }
 }

@@ -17,6 +17,7 @@ use crate::primitive::{Binding, Bound, Grouped, Mask, Signature};
 use crate::rule::expander::meaning::is_residual;
 use crate::rule::expander::{apply_rule, expand, expand_tangent, trace_function, values};
 use crate::rule::registry::{has_own_rule, resolve_declared};
+use crate::util::CollectCold;
 use crate::{
     Abstract, Attribute, AttributeValue, Builder, Node, Payload, Primitive, Result, Tensor, bprop, error, primitive,
 };
@@ -38,20 +39,22 @@ pub(crate) struct ForEach {
 }
 
 pub(super) fn for_each(call: &Arc<Call>, inputs: &[Batched], is_composed: bool) -> Result<Vec<Batched>> {
-    let (batched, count) = (inputs.iter().map(|input| !input.is_shared).collect(), inputs[0].count);
+    let (batched, count) = (inputs.iter().map(|input| !input.is_shared).collect_cold(), inputs[0].count);
     let each = ForEach { calls: Calls { call: call.clone(), batched, count, is_composed } };
-    let outputs = each.call::<Tensor>(inputs.iter().map(|input| &input.tensor).collect::<Vec<_>>());
-    outputs.into_iter().map(|output| Ok(Batched::each(output.checked()?, count))).collect()
+    let outputs = each.call::<Tensor>(inputs.iter().map(|input| &input.tensor).collect_cold::<Vec<_>>());
+    outputs.into_iter().map(|output| Ok(Batched::each(output.checked()?, count))).collect_cold()
 }
 
 impl Forward for ForEach {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         let Calls { call, batched, count, is_composed } = self.calls.clone();
-        let (name, outputs) = (call.label, call.outputs.iter().map(|meta| of_batch(meta, count)).collect::<Vec<_>>());
+        let (name, outputs) =
+            (call.label, call.outputs.iter().map(|meta| of_batch(meta, count)).collect_cold::<Vec<_>>());
         Ok(match &call.bound {
             _ if is_composed => Binding::composition(),
             Bound::View(_, views) if !views.is_empty() => {
-                let stacked = views.iter().map(|view| view.repeated(count, call.inputs[0].size())).collect::<Vec<_>>();
+                let stacked =
+                    views.iter().map(|view| view.repeated(count, call.inputs[0].size())).collect_cold::<Vec<_>>();
                 Binding::view(&signature, &|_| Ok(stacked.clone()))?.labelled(name)
             }
             Bound::Rows(tiles, rows) => {
@@ -68,7 +71,7 @@ impl Forward for ForEach {
 
     fn composition(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
         let outputs = larger_call(&self.calls.call, &self.calls.inputs(inputs.items), Rules::Dropped);
-        Some(outputs.map(|outputs| outputs.iter().map(|output| Node::new(output.stacked())).collect()))
+        Some(outputs.map(|outputs| outputs.iter().map(|output| Node::new(output.stacked())).collect_cold()))
     }
 
     fn tangent_rule(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
@@ -88,7 +91,7 @@ impl Calls {
             count: self.count,
             is_shared: !is_batched,
         };
-        nodes.iter().zip(&self.batched).map(input).collect()
+        nodes.iter().zip(&self.batched).map(input).collect_cold()
     }
 
     /// Whether the higher derivatives are those of a composition, which owe nothing to the kernel's residuals.
@@ -105,7 +108,7 @@ impl Calls {
             let output = Batched::each(tensor, self.count);
             if is_residual(meta) && self.is_meant() { output.settled() } else { output }
         };
-        values(nodes).into_iter().zip(&self.call.outputs).map(output).collect()
+        values(nodes).into_iter().zip(&self.call.outputs).map(output).collect_cold()
     }
 
     /// Maps a function of one example, whose results are like `results`.
@@ -115,18 +118,19 @@ impl Calls {
         results: Vec<Abstract>,
         function: &mut dyn FnMut(&[Tensor]) -> Result<Vec<Tensor>>,
     ) -> Result<Vec<Tensor>> {
-        let metas = arguments.iter().map(Batched::example).collect::<Result<Vec<_>>>()?;
+        let metas = arguments.iter().map(Batched::example).collect_cold::<Result<Vec<_>>>()?;
         let code = trace_function(self.call.declaration.name, &metas, function)?.code;
         Mapping::of_rule(code, arguments, results)
     }
 
     fn gradients(&self, ib: &Builder) -> Result<Vec<Node>> {
         let call = &self.call;
-        let needs: Mask = ib.needs.iter().zip(&call.carries).map(|(&needed, &carries)| needed && carries).collect();
+        let needs: Mask =
+            ib.needs.iter().zip(&call.carries).map(|(&needed, &carries)| needed && carries).collect_cold();
         let is_present = |(dout, meta): (&Node, &Abstract)| !dout.is_zero() && meta.dtype.has_gradient();
-        let present: Mask = ib.douts.iter().zip(&call.outputs).map(is_present).collect();
-        let mut gradients: Vec<Node> = ib.inputs.iter().map(|input| input.out_zeros()).collect();
-        let wanted: Vec<usize> = (0..needs.len()).filter(|&position| needs[position]).collect();
+        let present: Mask = ib.douts.iter().zip(&call.outputs).map(is_present).collect_cold();
+        let mut gradients: Vec<Node> = ib.inputs.iter().map(|input| input.out_zeros()).collect_cold();
+        let wanted: Vec<usize> = (0..needs.len()).filter(|&position| needs[position]).collect_cold();
         if wanted.is_empty() {
             return Ok(gradients);
         }
@@ -134,7 +138,7 @@ impl Calls {
             expand(call, &resolve_declared(call.declaration)?.into_handle()?, &needs, &present).map_err(|e| e.settled())
         })?;
         let arguments = [self.inputs(&ib.inputs), self.outputs(&ib.outs), self.outputs(&ib.douts)].concat();
-        let results = wanted.iter().map(|&position| call.inputs[position].gradient()).collect();
+        let results = wanted.iter().map(|&position| call.inputs[position].gradient()).collect_cold();
         let stacks = self.map(&arguments, results, &mut |all| {
             let (inputs, rest) = all.split_at(needs.len());
             let (outs, douts) = rest.split_at(present.len());
@@ -150,17 +154,20 @@ impl Calls {
     fn tangents(&self, inputs: &[Node], outs: &[Node], tangents: &[Node]) -> Result<Vec<Node>> {
         let call = &self.call;
         let moving: Mask =
-            tangents.iter().zip(&call.carries).map(|(tangent, &carries)| carries && !tangent.is_zero()).collect();
+            tangents.iter().zip(&call.carries).map(|(tangent, &carries)| carries && !tangent.is_zero()).collect_cold();
         if !moving.contains(&true) {
-            return Ok(outs.iter().map(|out| out.out_zeros()).collect());
+            return Ok(outs.iter().map(|out| out.out_zeros()).collect_cold());
         }
         let rule = call.scope.resume(|| expand_tangent(call, &moving).map_err(|error| error.settled()))?;
-        let floats: Vec<usize> = (0..outs.len()).filter(|&at| call.outputs[at].dtype.has_gradient()).collect();
+        let floats: Vec<usize> = (0..outs.len()).filter(|&at| call.outputs[at].dtype.has_gradient()).collect_cold();
         let arguments = [self.inputs(inputs), self.outputs(outs), self.inputs(tangents)].concat();
         let stacks =
-            self.map(&arguments, floats.iter().map(|&at| call.outputs[at].gradient()).collect(), &mut |all| {
+            self.map(&arguments, floats.iter().map(|&at| call.outputs[at].gradient()).collect_cold(), &mut |all| {
                 let results = trace::call(&trace::push(Kind::Closure(rule.code.clone()), [], Known::Anything)?, all)?;
-                floats.iter().map(|&at| trace::like(&trace::part(&results, at)?, &all[inputs.len() + at])).collect()
+                floats
+                    .iter()
+                    .map(|&at| trace::like(&trace::part(&results, at)?, &all[inputs.len() + at]))
+                    .collect_cold()
             })?;
         let mut results = outs.to_vec();
         floats.into_iter().zip(stacks).for_each(|(at, stack)| results[at] = Node::new(stack));

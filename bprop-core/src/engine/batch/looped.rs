@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use crate::cpu::parallel;
 use crate::plan::Call;
-use crate::util::lock;
+use crate::util::{CollectCold, lock};
 use crate::value::{Array, Layout, View};
 use crate::{Abstract, Result, error};
 
@@ -58,13 +58,13 @@ pub(super) fn run(call: &Call, batched: &[bool], count: usize, inputs: &[&Array]
         true => Ok(input.clone()),
         false => input.to_contiguous(),
     };
-    let inputs = inputs.iter().zip(batched).map(prepared).collect::<Result<Vec<_>>>()?;
+    let inputs = inputs.iter().zip(batched).map(prepared).collect_cold::<Result<Vec<_>>>()?;
     let mut outputs =
-        call.outputs.iter().map(|meta| Array::unfilled(&of_batch(meta, count))).collect::<Result<Vec<_>>>()?;
+        call.outputs.iter().map(|meta| Array::unfilled(&of_batch(meta, count))).collect_cold::<Result<Vec<_>>>()?;
     let one = |index: usize, residuals: &mut Vec<Array>| {
         let own =
             |(input, &is_batched): (&Array, &bool)| if is_batched { example(input, index) } else { Ok(input.clone()) };
-        let operands = inputs.iter().zip(batched).map(own).collect::<Result<Vec<_>>>()?;
+        let operands = inputs.iter().zip(batched).map(own).collect_cold::<Result<Vec<_>>>()?;
         for (mut result, whole) in call.compute(&operands.iter().collect::<Vec<_>>())?.into_iter().zip(&outputs) {
             if result.meta().layout == Layout::Residual {
                 residuals.push(result);
@@ -90,7 +90,7 @@ pub(super) fn run(call: &Call, batched: &[bool], count: usize, inputs: &[&Array]
     let residuals = pieces.into_iter().collect::<Result<Vec<_>>>()?.concat();
     let each = residuals.len().checked_div(count).unwrap_or(1).max(1);
     for (at, list) in outputs.iter_mut().filter(|output| output.meta().layout == Layout::Residual).enumerate() {
-        *list = list_of(residuals.iter().skip(at).step_by(each).cloned().collect())?;
+        *list = list_of(residuals.iter().skip(at).step_by(each).cloned().collect_cold())?;
     }
     Ok(outputs)
 }

@@ -10,6 +10,7 @@ use super::{Batched, Unbatchable, examples_of, stacked};
 use crate::engine::graph::{Action, Datum, Late, Program};
 use crate::ir::{Body, Code, Kind};
 use crate::operand::trace;
+use crate::util::CollectCold;
 use crate::{Abstract, Error, Result, Tensor, ensure};
 
 pub(crate) struct Mapping {
@@ -27,7 +28,7 @@ pub(crate) struct Mapping {
 impl Mapping {
     /// `inputs` are the captures of `code` and then its arguments.
     pub(crate) fn new(code: Code, inputs: &[Batched], stays_shared: Vec<bool>) -> Arc<Self> {
-        Self::with(code, inputs[0].count, inputs.iter().map(|input| input.is_shared).collect(), stays_shared)
+        Self::with(code, inputs[0].count, inputs.iter().map(|input| input.is_shared).collect_cold(), stays_shared)
     }
 
     fn with(code: Code, count: usize, is_shared: Vec<bool>, stays_shared: Vec<bool>) -> Arc<Self> {
@@ -47,7 +48,7 @@ impl Mapping {
     /// The stacked results of a rule or a composition, which are like `results` for one example.
     pub(super) fn of_rule(code: Code, inputs: &[Batched], results: Vec<Abstract>) -> Result<Vec<Tensor>> {
         let mapping = Self::new(code, inputs, vec![false; results.len()]);
-        let inputs: Vec<Tensor> = inputs.iter().map(|input| input.tensor.clone()).collect();
+        let inputs: Vec<Tensor> = inputs.iter().map(|input| input.tensor.clone()).collect_cold();
         mapping.apply(&inputs, Some(&results)).or_else(|error| {
             match Unbatchable::caused(&error) && trace::is_active() {
                 true => mapping.defer(&inputs, Some(&results)),
@@ -81,13 +82,14 @@ impl Mapping {
     /// Leaves all of it to run time, when it is known which way each example goes.
     fn defer(self: &Arc<Self>, inputs: &[Tensor], results: Option<&[Abstract]>) -> Result<Vec<Tensor>> {
         let whole = |(meta, &stays): (&Abstract, &bool)| if stays { meta.clone() } else { of_batch(meta, self.count) };
-        let (this, metas) = (self.clone(), results.map(|all| all.iter().zip(&self.stays_shared).map(whole).collect()));
+        let (this, metas) =
+            (self.clone(), results.map(|all| all.iter().zip(&self.stays_shared).map(whole).collect_cold()));
         let is_divisible =
             results.is_some() && !self.stays_shared.contains(&true) && first_effect(&self.code).is_none();
         let parts = self.program(inputs)?.filter(|_| is_divisible).and_then(|program| Parts::of(self, &program));
         let run = move |inputs: &[Tensor]| match &parts {
             Some(parts) if inputs.iter().all(Tensor::is_only_data) => {
-                parts.run(&this.batched(inputs).collect::<Vec<_>>())
+                parts.run(&this.batched(inputs).collect_cold::<Vec<_>>())
             }
             _ => this.run(inputs),
         };
@@ -107,13 +109,13 @@ impl Mapping {
     }
 
     fn data(&self, inputs: &[Tensor]) -> Result<Vec<Datum>> {
-        self.batched(inputs).map(Datum::of_batch).collect()
+        self.batched(inputs).map(Datum::of_batch).collect_cold()
     }
 
     /// The function value and its arguments.
     fn call_on(&self, mut inputs: Vec<Datum>) -> Vec<Datum> {
         let captures = if let Body::Graph(graph) = self.code.body() { graph.captures.len() } else { 0 };
-        let function = Datum::closure(self.code.clone(), inputs.drain(..captures).collect());
+        let function = Datum::closure(self.code.clone(), inputs.drain(..captures).collect_cold());
         inputs.insert(0, function);
         inputs
     }
@@ -129,7 +131,7 @@ impl Mapping {
             );
             Ok(if stays { result.tensor } else { result.stacked() })
         };
-        self.stays_shared.iter().enumerate().map(result).collect()
+        self.stays_shared.iter().enumerate().map(result).collect_cold()
     }
 
     fn run_in_turn(&self, inputs: &[Tensor], cause: &Error) -> Result<Vec<Tensor>> {
@@ -137,18 +139,19 @@ impl Mapping {
         if self.count == 0 || self.stays_shared.contains(&true) {
             return Err(cause());
         }
-        let examples = self.batched(inputs).map(|input| examples_of(&input)).collect::<Result<Vec<_>>>()?;
+        let examples = self.batched(inputs).map(|input| examples_of(&input)).collect_cold::<Result<Vec<_>>>()?;
         let one = |index: usize| {
-            self.in_turn.call(&self.call_on(examples.iter().map(|input| Datum::Tensor(input[index].clone())).collect()))
+            self.in_turn
+                .call(&self.call_on(examples.iter().map(|input| Datum::Tensor(input[index].clone())).collect_cold()))
         };
-        let results = (0..self.count).map(one).collect::<Result<Vec<_>>>()?;
+        let results = (0..self.count).map(one).collect_cold::<Result<Vec<_>>>()?;
         let stack = |index: usize| {
             let own = |result: &Datum| result.item(&Kind::Part(index))?.tensor().cloned();
-            let all = results.iter().map(own).collect::<Result<Vec<_>>>()?;
+            let all = results.iter().map(own).collect_cold::<Result<Vec<_>>>()?;
             let failed = all.iter().find(|tensor| tensor.error().is_some()).cloned();
             failed.map_or_else(|| stacked(&all).map_err(|_| cause()), Ok)
         };
-        (0..self.stays_shared.len()).map(stack).collect()
+        (0..self.stays_shared.len()).map(stack).collect_cold()
     }
 }
 

@@ -5,6 +5,7 @@ use crate::cpu::parallel;
 use crate::kernel::Summation;
 use crate::kernel::arrays::Array;
 use crate::ops::{BroadcastToExt, ReshapeExt};
+use crate::util::CollectCold;
 use crate::value::{Layout, with_element};
 use crate::{
     Abstract, Node, Operand, Primitive, Result, Shape, Storable, Tensor, View, bprop, error, forward, primitive,
@@ -36,7 +37,7 @@ impl PickRows {
         if meta.layout == Layout::Residual {
             let all = listed(x)?;
             let pick = |&row: &i64| all.get(row as usize).cloned().ok_or_else(|| error!(General, "no such residual"));
-            return list_of(rows.iter().map(pick).collect::<Result<_>>()?);
+            return list_of(rows.iter().map(pick).collect_cold::<Result<_>>()?);
         }
         let (x, mut y) = (x.to_contiguous()?, Array::unfilled(&meta)?);
         with_element!(meta.dtype, T => {
@@ -81,7 +82,7 @@ pub(crate) struct MoveAxis {
 impl MoveAxis {
     fn view(&self, x: View) -> Result<View> {
         let (from, to) = (x.shape().axis(self.from)?, x.shape().axis(self.to)?);
-        let mut order: Vec<usize> = (0..x.shape().len()).filter(|&axis| axis != from).collect();
+        let mut order: Vec<usize> = (0..x.shape().len()).filter(|&axis| axis != from).collect_cold();
         order.insert(to, from);
         x.permute(&order)
     }
@@ -103,7 +104,7 @@ pub(super) struct SumOfEach {
 #[forward]
 impl SumOfEach {
     fn summation(&self, x: &Abstract) -> Summation {
-        let axes: Vec<usize> = (0..x.rank()).filter(|&axis| x.shape[axis] != self.kept[axis]).collect();
+        let axes: Vec<usize> = (0..x.rank()).filter(|&axis| x.shape[axis] != self.kept[axis]).collect_cold();
         Summation::new(axes, &self.shape).divided_by(self.divisor)
     }
 }

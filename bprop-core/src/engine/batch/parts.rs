@@ -10,6 +10,7 @@ use crate::operand::context::without_overrides;
 use crate::ops::{Concat, SplitV};
 use crate::plan::Call;
 use crate::scope::Scope;
+use crate::util::CollectCold;
 use crate::value::Layout;
 use crate::{Primitive, Result, Tensor};
 
@@ -32,28 +33,30 @@ impl Parts {
             return None;
         }
         let [short, long] = [0, 1].map(|more| whole.for_count(whole.count() / parts + more));
-        Some(Self((0..parts).map(|part| if part < whole.count() % parts { &long } else { &short }.clone()).collect()))
+        Some(Self(
+            (0..parts).map(|part| if part < whole.count() % parts { &long } else { &short }.clone()).collect_cold(),
+        ))
     }
 
     /// The stacked results. Nothing may be differentiating the inputs, as that is one thread's business.
     pub(super) fn run(&self, inputs: &[Batched]) -> Result<Vec<Tensor>> {
-        let size_splits = self.0.iter().map(|part| part.count() as i64).collect();
+        let size_splits = self.0.iter().map(|part| part.count() as i64).collect_cold();
         let split = SplitV { size_splits, split_dim: 0, num_split: self.0.len() };
         let pieces = |input: &Batched| match input.shared() {
             Some(shared) => vec![shared.clone(); self.0.len()],
             None => without_overrides(|| split.call(&input.tensor)).to_vec(),
         };
-        let (pieces, scope): (Vec<Vec<Tensor>>, _) = (inputs.iter().map(pieces).collect(), Scope::current());
+        let (pieces, scope): (Vec<Vec<Tensor>>, _) = (inputs.iter().map(pieces).collect_cold(), Scope::current());
         let mut results = vec![Ok(Vec::new()); self.0.len()];
         parallel(self.0.iter().zip(&mut results).enumerate(), |(index, (part, result))| {
-            *result = scope.enter(|| part.run(&pieces.iter().map(|all| all[index].clone()).collect::<Vec<_>>()));
+            *result = scope.enter(|| part.run(&pieces.iter().map(|all| all[index].clone()).collect_cold::<Vec<_>>()));
         });
         let results = results.into_iter().collect::<Result<Vec<_>>>()?;
         let joined = |at: usize| {
-            let all: Vec<&Tensor> = results.iter().map(|part| &part[at]).collect();
+            let all: Vec<&Tensor> = results.iter().map(|part| &part[at]).collect_cold();
             without_overrides(|| Concat { axis: 0 }.call::<Tensor>(all)).checked()
         };
-        (0..results[0].len()).map(joined).collect()
+        (0..results[0].len()).map(joined).collect_cold()
     }
 }
 

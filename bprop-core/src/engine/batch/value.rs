@@ -6,6 +6,7 @@ use crate::operand::State;
 use crate::operand::context::without_overrides;
 use crate::ops::{BroadcastToExt, Concat, ReshapeExt, SplitV};
 use crate::rule::expander::meaning::Settled;
+use crate::util::CollectCold;
 use crate::value::Layout;
 use crate::{Abstract, Error, Operand, Primitive, Result, Shape, Tensor, ensure, error};
 
@@ -81,7 +82,7 @@ impl Batched {
     pub fn aligned(&self, rank: usize) -> Tensor {
         let shape = self.shape();
         let ones = std::iter::repeat_n(1, rank.saturating_sub(shape.len()));
-        let whole: Shape = std::iter::once(self.count).chain(ones).chain(shape.iter().copied()).collect();
+        let whole: Shape = std::iter::once(self.count).chain(ones).chain(shape.iter().copied()).collect_cold();
         if self.is_shared { self.tensor.clone() } else { reshaped(&self.tensor, &whole) }
     }
 }
@@ -100,10 +101,10 @@ pub(crate) fn examples_of(x: &Batched) -> Result<Vec<Tensor>> {
         return Ok(vec![x.tensor.clone(); x.count]);
     }
     if x.example()?.layout == Layout::Residual {
-        return Ok(super::looped::listed(x.tensor.concrete()?)?.iter().cloned().map(Tensor::from).collect());
+        return Ok(super::looped::listed(x.tensor.concrete()?)?.iter().cloned().map(Tensor::from).collect_cold());
     }
     let (split, shape) = (SplitV { size_splits: vec![1; x.count], split_dim: 0, num_split: x.count }, x.shape());
-    without_overrides(|| split.call(&x.tensor)).iter().map(|row| reshaped(row, &shape).checked()).collect()
+    without_overrides(|| split.call(&x.tensor)).iter().map(|row| reshaped(row, &shape).checked()).collect_cold()
 }
 
 /// The opposite of [`examples_of`].
@@ -115,7 +116,7 @@ pub(crate) fn stacked(examples: &[Tensor]) -> Result<Tensor> {
         ensure!(meta == first.without_rows(), Value, "`vmap` cannot stack {first} and {meta}");
         Ok(reshaped(&example.clone().without_rows()?, &meta.shape.inserting(0, 1)))
     };
-    let rows = examples.iter().map(row).collect::<Result<Vec<_>>>()?;
+    let rows = examples.iter().map(row).collect_cold::<Result<Vec<_>>>()?;
     without_overrides(|| Concat { axis: 0 }.call::<Tensor>(rows)).checked()
 }
 

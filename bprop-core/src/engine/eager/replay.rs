@@ -11,7 +11,7 @@ use super::FunctionContext;
 use super::record::TapeNode;
 use crate::operand::context::LOG;
 use crate::plan::{Call, Origin, Reg, Regs, Statement};
-use crate::util::lock;
+use crate::util::{CollectCold, lock};
 use crate::value::{Array, Arrays, Witness};
 use crate::{Result, Tensor};
 
@@ -66,7 +66,7 @@ impl Log {
             Some(&(known, _)) => known,
             None => self.register(input, Some(input)),
         };
-        let inputs: Regs = inputs.iter().map(read).collect();
+        let inputs: Regs = inputs.iter().map(read).collect_cold();
         let first = self.given.len() as Reg;
         outputs.iter().for_each(|output| _ = self.register(output, None));
         self.statements.push(Statement { call: call.clone(), inputs, first, origin: Origin::default() });
@@ -118,7 +118,7 @@ impl Replay {
         claims.keys().for_each(|&reg| live[reg as usize] = true);
         let mut statements = Vec::new();
         for statement in all.into_iter().rev() {
-            let ending = statement.inputs.iter().copied().filter(|&reg| !live[reg as usize]).collect();
+            let ending = statement.inputs.iter().copied().filter(|&reg| !live[reg as usize]).collect_cold();
             if statement.keep_if_needed(&mut live) {
                 statements.push((statement, ending));
             }
@@ -132,13 +132,13 @@ impl Replay {
         let mut values = self.given.clone();
         for (statement, ending) in &self.statements {
             let inputs: Vec<&Array> =
-                statement.inputs.iter().filter_map(|&reg| values[reg as usize].as_ref()).collect();
+                statement.inputs.iter().filter_map(|&reg| values[reg as usize].as_ref()).collect_cold();
             let results = statement.call.run(&inputs)?;
             statement.outputs().zip(results).for_each(|(reg, result)| values[reg as usize] = Some(result));
             ending.iter().for_each(|&reg| values[reg as usize] = None);
         }
         let claimed = |(&reg, &count): (&Reg, &usize)| Some((reg, (values[reg as usize].take()?, count)));
-        Ok(self.claims.iter().filter_map(claimed).collect())
+        Ok(self.claims.iter().filter_map(claimed).collect_cold())
     }
 
     fn claim(&self, reg: Reg) -> Result<Array> {
@@ -170,7 +170,7 @@ impl FunctionContext {
     #[inline]
     pub(super) fn restore(&mut self) -> Result<()> {
         let Some(discarded) = self.discarded.take() else { return Ok(()) };
-        let mut saved: Vec<&mut Tensor> = self.saved_values().collect();
+        let mut saved: Vec<&mut Tensor> = self.saved_values().collect_cold();
         for &(place, reg) in &discarded.places {
             *saved[place] = saved[place].around(discarded.replay.claim(reg)?);
         }

@@ -12,7 +12,7 @@ use crate::engine::graph::check_gradient;
 use crate::error::contain_panic;
 use crate::operand::Report;
 use crate::rule::anomaly::guard_sum;
-use crate::util::lock;
+use crate::util::{lock, sort_by_key};
 use crate::value::Array;
 use crate::{Operand, Result, Tensor, error};
 
@@ -78,7 +78,7 @@ impl Reach {
             }
         }
         let mut nodes: Vec<&TapeNode> = found.into_values().collect();
-        nodes.sort_unstable_by_key(|node| node.order);
+        sort_by_key(&mut nodes, |node| node.order);
         for node in nodes {
             if node.is_opaque || node.edges.iter().any(|edge| reach.wants(edge)) {
                 reach.nodes.insert(node.order);

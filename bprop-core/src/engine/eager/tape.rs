@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{BackwardFunc, FunctionContext, Level, Recording, Sweep};
 use crate::engine::graph::Results;
 use crate::operand::{Report, State, borrowed_leaves, with_leaves};
+use crate::util::{CollectCold, sort_by_key};
 use crate::{Operand, Result, Tensor, Tree, ensure, error};
 
 /// Records the operations on the tensors that it watches, until it is dropped.
@@ -120,8 +121,8 @@ impl<'a, R: Tree> Backward<'a, R> {
         let layers =
             outputs.iter().flat_map(|output| output.layers()).filter(|layer| layer.level.id() >= self.level.id());
         let mut blind: Vec<_> =
-            layers.map(|layer| (&layer.level, matches!(layer.link, crate::operand::Link::Taped(_)))).collect();
-        blind.sort_by_key(|(level, _)| level.id());
+            layers.map(|layer| (&layer.level, matches!(layer.link, crate::operand::Link::Taped(_)))).collect_cold();
+        sort_by_key(&mut blind, |(level, _)| level.id());
         blind.dedup_by_key(|(level, _)| level.id());
         Ok(with_leaves(targets, gradients.into_iter().map(|gradient| blind.iter().fold(gradient, unrecorded))))
     }

@@ -7,6 +7,7 @@ use super::primitive::call_flow;
 use crate::engine::batch::{Batched, MoveAxis, Unbatchable, of_batch, replay_keeping_rules};
 use crate::plan::{Control, Flow, Loop, Through, Trips};
 use crate::primitive::Mask;
+use crate::util::CollectCold;
 use crate::value::Layout;
 use crate::{Abstract, Primitive, Result, Tensor};
 
@@ -16,8 +17,9 @@ pub(crate) fn batched_flow(flow: &Arc<Flow>, inputs: &[Batched]) -> Result<Optio
     let differs =
         |kept: Mask| positions(&flow.needed_for(&kept, Through::Values)).iter().any(|&at| !inputs[at].is_shared);
     let outputs = 0..flow.outputs.len();
-    let gives: Mask = outputs.clone().map(|output| differs(outputs.clone().map(|at| at == output).collect())).collect();
-    let diverges = differs(outputs.clone().map(|_| false).collect());
+    let gives: Mask =
+        outputs.clone().map(|output| differs(outputs.clone().map(|at| at == output).collect_cold())).collect_cold();
+    let diverges = differs(outputs.clone().map(|_| false).collect_cold());
     let is_stack = |meta: &Abstract| meta.layout == Layout::Stack;
     if flow.outputs.iter().zip(&gives).any(|(meta, &is_batched)| is_stack(meta) && is_batched) {
         return Err(Unbatchable::because("`vmap` cannot stack what a `while_loop` saves for each example"));
@@ -30,7 +32,7 @@ pub(crate) fn batched_flow(flow: &Arc<Flow>, inputs: &[Batched]) -> Result<Optio
         Control::Loop(looping) => (looping.carried, looping.first_shared()),
     };
     let takes: Mask =
-        (0..inputs.len()).map(|at| if at < carried { gives[at] } else { !inputs[at].is_shared }).collect();
+        (0..inputs.len()).map(|at| if at < carried { gives[at] } else { !inputs[at].is_shared }).collect_cold();
     let mut bodies = Vec::new();
     for body in &flow.bodies {
         let meta =
@@ -41,10 +43,12 @@ pub(crate) fn batched_flow(flow: &Arc<Flow>, inputs: &[Batched]) -> Result<Optio
                 count,
                 is_shared: !is_batched,
             };
-            let results = replay_keeping_rules(body, &all.iter().zip(&takes).map(input).collect::<Vec<_>>(), count)?;
-            results.iter().zip(&gives).map(|(result, &is_batched)| in_form(result, is_batched)).collect()
+            let results =
+                replay_keeping_rules(body, &all.iter().zip(&takes).map(input).collect_cold::<Vec<_>>(), count)?;
+            results.iter().zip(&gives).map(|(result, &is_batched)| in_form(result, is_batched)).collect_cold()
         };
-        let Some(body) = traced(&body.inputs.iter().zip(&takes).map(meta).collect::<Vec<_>>(), &mut batched)? else {
+        let Some(body) = traced(&body.inputs.iter().zip(&takes).map(meta).collect_cold::<Vec<_>>(), &mut batched)?
+        else {
             return Ok(None);
         };
         bodies.push(body);
@@ -55,12 +59,14 @@ pub(crate) fn batched_flow(flow: &Arc<Flow>, inputs: &[Batched]) -> Result<Optio
         |x: Tensor, swaps: bool| if swaps && has_rows { MoveAxis { from: 0, to: 1 }.call(x) } else { x }.checked();
     let input =
         |at: usize| swapped(in_form(&inputs[at], takes[at])?, takes[at] && (carried..first_shared).contains(&at));
-    let results =
-        call_flow(Flow::new(flow.control, bodies, None), &(0..inputs.len()).map(input).collect::<Result<Vec<_>>>()?)?;
+    let results = call_flow(
+        Flow::new(flow.control, bodies, None),
+        &(0..inputs.len()).map(input).collect_cold::<Result<Vec<_>>>()?,
+    )?;
     let output = |(at, result): (usize, Tensor)| {
         Ok(Batched { tensor: swapped(result, gives[at] && at >= carried)?, count, is_shared: !gives[at] })
     };
-    results.into_iter().enumerate().map(output).collect::<Result<_>>().map(Some)
+    results.into_iter().enumerate().map(output).collect_cold::<Result<_>>().map(Some)
 }
 
 fn in_form(value: &Batched, is_batched: bool) -> Result<Tensor> {

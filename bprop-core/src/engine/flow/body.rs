@@ -9,6 +9,7 @@ use crate::operand::trace_call;
 use crate::plan::{Block, Call, Emitter, Reg, Statement};
 use crate::rule::expander::trace_function;
 use crate::scope::Scope;
+use crate::util::CollectCold;
 use crate::value::{Array, Layout};
 use crate::{Abstract, Result, Tensor};
 
@@ -40,8 +41,8 @@ fn is_plain(call: &Call) -> bool {
 pub(crate) fn straight(code: &Code, metas: &[Abstract]) -> Option<Block> {
     let Body::Graph(graph) = code.body() else { return None };
     let mut types = metas.iter().cloned().map(Type::Tensor);
-    let function = Type::Closure(code.clone(), types.by_ref().take(graph.captures.len()).collect());
-    let program = specialize_to_differentiate(std::iter::once(function).chain(types).collect()).ok()?;
+    let function = Type::Closure(code.clone(), types.by_ref().take(graph.captures.len()).collect_cold());
+    let program = specialize_to_differentiate(std::iter::once(function).chain(types).collect_cold()).ok()?;
     let [function] = &program.functions[..] else { return None };
     let [only] = &function.instructions[..] else { return None };
     let Action::Run(block) = &only.action else { return None };
@@ -52,14 +53,14 @@ pub(crate) fn straight(code: &Code, metas: &[Abstract]) -> Option<Block> {
     let (mut emitter, mut statements) = (Emitter::apart(), Vec::new());
     let (given, mut names) = (emitter.unknowns(metas), vec![0; function.registers]);
     function.params.iter().zip(&given).for_each(|(reg, &name)| reg.iter().for_each(|&reg| names[reg as usize] = name));
-    let read: Vec<Reg> = only.reads().map(|reg| names[reg as usize]).collect();
+    let read: Vec<Reg> = only.reads().map(|reg| names[reg as usize]).collect_cold();
     let mut computed = emitter.inline(block, &read, &mut statements).into_iter();
     let result = |ty: &Type| match ty {
         Type::Tensor(_) => computed.next(),
         Type::Zeros(meta) => Some(emitter.constant(Array::symbolic_zeros(meta.clone()))),
         _ => None,
     };
-    let results: Vec<Reg> = function.result.ty.elements().into_iter().map(result).collect::<Option<_>>()?;
+    let results: Vec<Reg> = function.result.ty.elements().into_iter().map(result).collect_cold::<Option<_>>()?;
     Some(Block::taking(&emitter, &given, statements, &results).0)
 }
 
@@ -82,11 +83,11 @@ pub(super) fn replay(body: &Block, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
     for Statement { call, inputs, origin, .. } in &body.statements {
         values.extend(again(
             call,
-            &inputs.iter().map(|&reg| &values[reg as usize]).collect::<Vec<_>>(),
+            &inputs.iter().map(|&reg| &values[reg as usize]).collect_cold::<Vec<_>>(),
             origin.caller,
         )?);
     }
-    Ok(body.outputs.iter().map(|&reg| values[reg as usize].clone()).collect())
+    Ok(body.outputs.iter().map(|&reg| values[reg as usize].clone()).collect_cold())
 }
 
 pub(super) fn again(
@@ -98,7 +99,7 @@ pub(super) fn again(
 }
 
 pub(super) fn outputs_of(body: &Block) -> Vec<Abstract> {
-    body.outputs.iter().map(|&reg| body.abstract_of(reg).clone()).collect()
+    body.outputs.iter().map(|&reg| body.abstract_of(reg).clone()).collect_cold()
 }
 
 /// The positions at which `mask` is true.
@@ -107,5 +108,5 @@ pub(super) fn positions(mask: &[bool]) -> Vec<usize> {
 }
 
 pub(super) fn picked<T: Clone>(items: &[T], positions: &[usize]) -> Vec<T> {
-    positions.iter().map(|&at| items[at].clone()).collect()
+    positions.iter().map(|&at| items[at].clone()).collect_cold()
 }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::plan::{Emitter, Facts, Reg, Regs, Statement};
+use crate::util::CollectCold;
 
 /// Takes out each flow that a later one extends, and moves that one up if its inputs are there by then.
 ///
@@ -11,7 +12,7 @@ pub(crate) fn merge_extensions(emitter: &Emitter, statements: &mut [Option<State
     let is_extension =
         |one: &Option<Statement>| one.iter().flat_map(|one| &one.call.flow).any(|flow| flow.extends.is_some());
     statements.iter().any(is_extension).then_some(())?;
-    let mut names: Vec<Reg> = (0..emitter.register_count() as Reg).collect();
+    let mut names: Vec<Reg> = (0..emitter.register_count() as Reg).collect_cold();
     // Where each flow stands with these inputs, and the first register that is not defined there.
     let mut places = FxHashMap::<(u64, Regs), (usize, Reg)>::default();
     for at in 0..statements.len() {
@@ -23,7 +24,7 @@ pub(crate) fn merge_extensions(emitter: &Emitter, statements: &mut [Option<State
         statement.inputs.iter_mut().for_each(|reg| *reg = renamed(&names, *reg));
         let mut place = (at, statement.first);
         if let Some(extension) = &flow.extends
-            && let key = (extension.of, extension.inputs.iter().map(|&input| statement.inputs[input]).collect())
+            && let key = (extension.of, extension.inputs.iter().map(|&input| statement.inputs[input]).collect_cold())
             && let Some(&(earlier, end)) = places.get(&key)
             && statements[at]
                 .iter()
@@ -40,7 +41,7 @@ pub(crate) fn merge_extensions(emitter: &Emitter, statements: &mut [Option<State
         }
         places.insert((flow.id, statement.inputs), place);
     }
-    Some((0..names.len() as Reg).map(|reg| renamed(&names, reg)).collect())
+    Some((0..names.len() as Reg).map(|reg| renamed(&names, reg)).collect_cold())
 }
 
 fn renamed(names: &[Reg], mut reg: Reg) -> Reg {

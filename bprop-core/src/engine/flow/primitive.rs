@@ -17,6 +17,7 @@ use crate::primitive::{Binding, Grouped, Mask, Op, OpRef, Signature};
 use crate::rule::expander::meaning::pushed_forward;
 use crate::rule::expander::values;
 use crate::scope::Scope;
+use crate::util::CollectCold;
 use crate::value::Layout;
 use crate::{Builder, Node, Payload, Result, Tensor, bprop, ensure, error, primitive};
 
@@ -50,14 +51,14 @@ impl Forward for ControlFlow {
             None if let Some(code) = as_recursion(flow)? => pushed_forward(&code, &inputs, &tangents, &flow.outputs),
             None => tangent::pushed_forward(&*with_eager_bodies(flow)?, &inputs, &tangents)?.ok_or_else(not_straight),
         };
-        Some(results().map(|results| results.into_iter().map(Node::new).collect()))
+        Some(results().map(|results| results.into_iter().map(Node::new).collect_cold()))
     }
 }
 
 #[bprop("ControlFlow")]
 fn control_flow(ib: &Builder, flow: Payload<Arc<Flow>>) -> Result<Grads> {
     let inputs = values(&ib.inputs);
-    let douts = ib.douts.iter().map(|dout| dout.value().without_rows()).collect::<Result<Vec<_>>>()?;
+    let douts = ib.douts.iter().map(|dout| dout.value().without_rows()).collect_cold::<Result<Vec<_>>>()?;
     let gradients = match reverse::pulled_back(&flow, &ib.needs, &inputs, &douts)? {
         Some(gradients) => gradients,
         None if let Some(code) = as_recursion(&flow)? => through_recursion(&code, &ib.needs, &inputs, &douts)?,
@@ -65,17 +66,17 @@ fn control_flow(ib: &Builder, flow: Payload<Arc<Flow>>) -> Result<Grads> {
             reverse::pulled_back(&*with_eager_bodies(&flow)?, &ib.needs, &inputs, &douts)?.ok_or_else(not_straight)?
         }
     };
-    Ok(Grads { xs: gradients.into_iter().map(Node::new).collect() })
+    Ok(Grads { xs: gradients.into_iter().map(Node::new).collect_cold() })
 }
 
 /// Which outputs have a derivative by the inputs that `move`.
 pub(super) fn active_outputs(flow: &Flow, moves: &[bool]) -> Mask {
     let is_active = |output: usize| {
-        let only: Mask = (0..flow.outputs.len()).map(|at| at == output).collect();
+        let only: Mask = (0..flow.outputs.len()).map(|at| at == output).collect_cold();
         flow.outputs[output].dtype.has_gradient()
             && positions(&flow.needed_for(&only, Through::Gradients)).iter().any(|&at| moves[at])
     };
-    (0..flow.outputs.len()).map(is_active).collect()
+    (0..flow.outputs.len()).map(is_active).collect_cold()
 }
 
 /// The flow as a recursion, which has every derivative that its bodies have. That cannot take or give a stack.
@@ -90,7 +91,11 @@ fn as_recursion(flow: &Flow) -> Result<Option<Code>> {
 fn through_recursion(code: &Code, needs: &[bool], inputs: &[Tensor], douts: &[Tensor]) -> Result<Vec<Tensor>> {
     let k = trace::push(Kind::Closure(k_transform(code, needs.to_vec(), false)?), [], Known::Anything)?;
     let gradients = trace::call(&trace::item(&trace::call(&k, inputs)?, 1, Known::Anything)?, [&trace::tuple(douts)?])?;
-    inputs.iter().enumerate().map(|(at, input)| trace::like_or_rows(&trace::part(&gradients, at + 1)?, input)).collect()
+    inputs
+        .iter()
+        .enumerate()
+        .map(|(at, input)| trace::like_or_rows(&trace::part(&gradients, at + 1)?, input))
+        .collect_cold()
 }
 
 /// The flow with each body as one call that the eager engine runs and differentiates.
@@ -101,13 +106,13 @@ fn with_eager_bodies(flow: &Arc<Flow>) -> Result<Arc<Flow>> {
             let flow = flow.clone();
             let run = move |inputs: &[Tensor]| {
                 let outputs = run_block(&flow.bodies[index], &inputs.iter().collect::<Vec<_>>(), false)?;
-                Ok(outputs.into_iter().flatten().collect())
+                Ok(outputs.into_iter().flatten().collect_cold())
             };
             deferred(Box::new(run), inputs, results.len(), Some(results.clone()))
         };
         traced(&body.inputs, &mut call)?.ok_or_else(not_straight)
     };
-    Ok(Flow::new(flow.control, (0..flow.bodies.len()).map(eager).collect::<Result<_>>()?, None))
+    Ok(Flow::new(flow.control, (0..flow.bodies.len()).map(eager).collect_cold::<Result<_>>()?, None))
 }
 
 fn not_straight() -> crate::Error {

@@ -14,6 +14,7 @@ use crate::operand::context::without_overrides;
 use crate::operand::trace::{self, Known};
 use crate::plan::{Block, Control, Extension, Flow, Loop, Reg, Through, Trips};
 use crate::primitive::Mask;
+use crate::util::CollectCold;
 use crate::value::Array;
 use crate::{Abstract, Operand, Result, Tensor};
 
@@ -37,20 +38,20 @@ pub(super) fn pulled_back(
 ) -> Result<Option<Vec<Tensor>>> {
     let active = active_outputs(flow, needs);
     let mut is_seeded: Mask =
-        douts.iter().zip(&active).map(|(dout, &is_active)| is_active && !dout.is_symbolic_zero()).collect();
+        douts.iter().zip(&active).map(|(dout, &is_active)| is_active && !dout.is_symbolic_zero()).collect_cold();
     let reached = flow.needed_for(&is_seeded, Through::Gradients);
     let mut is_wanted: Mask =
-        reached.iter().zip(needs).map(|(&is_reached, &is_needed)| is_reached && is_needed).collect();
+        reached.iter().zip(needs).map(|(&is_reached, &is_needed)| is_reached && is_needed).collect_cold();
     if let Control::Loop(looping) = flow.control {
         (0..looping.carried).for_each(|at| [is_wanted[at], is_seeded[at]] = [reached[at] && active[at]; 2]);
     }
     let seeded = positions(&is_seeded);
     let pullback = Pullback { flow, inputs, wanted: positions(&is_wanted), douts: picked(douts, &seeded), seeded };
-    let mut gradients: Vec<Tensor> = flow.inputs.iter().cloned().map(Tensor::symbolic_zeros).collect();
+    let mut gradients: Vec<Tensor> = flow.inputs.iter().cloned().map(Tensor::symbolic_zeros).collect_cold();
     if pullback.wanted.is_empty() {
         return Ok(Some(gradients));
     }
-    let passes = flow.bodies.iter().map(|body| pullback.both_passes(body)).collect::<Result<Option<Vec<_>>>>()?;
+    let passes = flow.bodies.iter().map(|body| pullback.both_passes(body)).collect_cold::<Result<Option<Vec<_>>>>()?;
     let Some(passes) = passes else { return Ok(None) };
     let found = without_overrides(|| match flow.control {
         Control::Branch => pullback.of_branch(&passes),
@@ -61,7 +62,7 @@ pub(super) fn pulled_back(
 }
 
 fn registers(range: std::ops::Range<usize>) -> Vec<Reg> {
-    range.map(|at| at as Reg).collect()
+    range.map(|at| at as Reg).collect_cold()
 }
 
 /// A block of calls that are known to be plain.
@@ -75,10 +76,10 @@ impl Pullback<'_> {
     fn both_passes(&self, body: &Block) -> Result<Option<Block>> {
         let (count, results) = (body.inputs.len(), outputs_of(body));
         let code = code_of(&body.inputs, &mut |inputs| replay(body, inputs))?;
-        let k = k_transform(&code, (0..count).map(|at| self.wanted.contains(&at)).collect(), false)?;
+        let k = k_transform(&code, (0..count).map(|at| self.wanted.contains(&at)).collect_cold(), false)?;
         traced(&[&body.inputs[..], &picked(&results, &self.seeded)].concat(), &mut |all| {
             let pair = trace::call(&trace::push(Kind::Closure(k.clone()), [], Known::Anything)?, &all[..count])?;
-            let mut douts: Vec<Tensor> = results.iter().cloned().map(Tensor::symbolic_zeros).collect();
+            let mut douts: Vec<Tensor> = results.iter().cloned().map(Tensor::symbolic_zeros).collect_cold();
             let mut outputs = trace::items(&trace::item(&pair, 0, Known::Anything)?, &douts)?;
             self.seeded.iter().zip(&all[count..]).for_each(|(&at, dout)| douts[at] = dout.clone());
             let gradients = trace::call(&trace::item(&pair, 1, Known::Anything)?, [&trace::tuple(&douts)?])?;
@@ -91,7 +92,7 @@ impl Pullback<'_> {
 
     /// The outputs of the flow with these bodies, which give more than its own.
     fn forward(&self, bodies: Vec<Block>) -> Result<Vec<Tensor>> {
-        let [inputs, outputs] = [&self.flow.inputs, &self.flow.outputs].map(|all| (0..all.len()).collect());
+        let [inputs, outputs] = [&self.flow.inputs, &self.flow.outputs].map(|all| (0..all.len()).collect_cold());
         call_flow(
             Flow::new(self.flow.control, bodies, Some(Extension { of: self.flow.id, inputs, outputs })),
             self.inputs,
@@ -100,8 +101,9 @@ impl Pullback<'_> {
 
     fn of_branch(&self, arms: &[Block]) -> Result<Vec<Tensor>> {
         let (count, results) = (self.inputs.len(), self.flow.outputs.len());
-        let access = || repeat_n(Access::AtHand, count).chain(repeat_n(Access::Backward, self.seeded.len())).collect();
-        let kept: Vec<Vec<Reg>> = arms.iter().map(|arm| saved(arm, access(), &arm.outputs[results..])).collect();
+        let access =
+            || repeat_n(Access::AtHand, count).chain(repeat_n(Access::Backward, self.seeded.len())).collect_cold();
+        let kept: Vec<Vec<Reg>> = arms.iter().map(|arm| saved(arm, access(), &arm.outputs[results..])).collect_cold();
         let metas = |arm: usize| kept[arm].iter().map(move |&reg| arms[arm].abstract_of(reg).clone());
         let (mut forward, mut backward) = (Vec::new(), Vec::new());
         for (index, arm) in arms.iter().enumerate() {
@@ -118,7 +120,7 @@ impl Pullback<'_> {
             })?);
             let given = arm.inputs.len();
             let reading = arm.part(&[registers(0..given), kept[index].clone()].concat(), &arm.outputs[results..]).0;
-            let takes: Vec<Abstract> = arm.inputs.iter().cloned().chain(metas(0)).chain(metas(1)).collect();
+            let takes: Vec<Abstract> = arm.inputs.iter().cloned().chain(metas(0)).chain(metas(1)).collect_cold();
             backward.push(rewired(&takes, &mut |all| {
                 replay(&reading, &[&all[..given], &all[given..][own.clone()]].concat())
             })?);
@@ -135,12 +137,12 @@ impl Pullback<'_> {
         let shared = terms(both, &gradients[rowed..], matches!(looping.trips, Trips::Fixed(_)));
         let added = shared.iter().flat_map(|terms| &terms.added);
         let factors = shared.iter().flat_map(|terms| &terms.products).flat_map(|product| &product.inputs);
-        let computed: Vec<Reg> = gradients[..rowed].iter().chain(factors).chain(added).copied().collect();
+        let computed: Vec<Reg> = gradients[..rowed].iter().chain(factors).chain(added).copied().collect_cold();
         let access = repeat_n(Access::Forward, looping.carried)
             .chain(repeat_n(Access::AtHand, looping.sliced))
             .chain(repeat_n(Access::Invariant, count - first_shared))
             .chain(repeat_n(Access::Backward, self.seeded.len()));
-        let kept = saved(both, access.collect(), &computed);
+        let kept = saved(both, access.collect_cold(), &computed);
         let saving = both.part(&registers(0..count), &[&both.outputs[..results], &kept].concat()).0;
         let forward = self.forward(vec![saving])?;
 
@@ -154,10 +156,10 @@ impl Pullback<'_> {
         let given = [registers(count..both.inputs.len()), kept, registers(looping.carried..count)].concat();
         let reading = both.part(&given, &computed).0;
         let mut sums: Vec<Tensor> =
-            self.wanted[rowed..].iter().map(|&at| Tensor::symbolic_zeros(self.flow.inputs[at].clone())).collect();
+            self.wanted[rowed..].iter().map(|&at| Tensor::symbolic_zeros(self.flow.inputs[at].clone())).collect_cold();
         let state = carried + sums.len();
         let inputs = [&self.douts[..carried], &sums, &stacks, counter, &self.inputs[first_shared..]].concat();
-        let mut takes = inputs.iter().map(Tensor::meta).collect::<Result<Vec<_>>>()?;
+        let mut takes = inputs.iter().map(Tensor::meta).collect_cold::<Result<Vec<_>>>()?;
         takes[state..][..stacks.len()].clone_from_slice(&reading.inputs[carried..][..stacks.len()]);
         let step = rewired(&takes, &mut |all| {
             let (rows, rest) = all[state..].split_at(stacks.len());
@@ -168,7 +170,7 @@ impl Pullback<'_> {
             let sum = |(sum, terms): (&Tensor, &super::sums::Terms<'_>)| {
                 added.by_ref().take(terms.added.len()).try_fold(sum.clone(), crate::engine::eager::add_gradients)
             };
-            let sums = all[carried..state].iter().zip(&shared).map(sum).collect::<Result<Vec<_>>>()?;
+            let sums = all[carried..state].iter().zip(&shared).map(sum).collect_cold::<Result<Vec<_>>>()?;
             outputs.splice(carried..carried, sums);
             Ok(outputs)
         })?;

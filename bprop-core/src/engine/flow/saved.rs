@@ -2,6 +2,7 @@
 
 use crate::plan::{Block, Call, Facts, Reg, Statement};
 use crate::primitive::Bound;
+use crate::util::CollectCold;
 use crate::value::Layout;
 
 /// What it takes for the backward pass to have a value, in rising order.
@@ -65,7 +66,7 @@ pub(super) fn saved(both: &Block, mut access: Vec<Access>, wanted: &[Reg]) -> Ve
             inputs.iter().for_each(|&reg| live[reg as usize] = true);
         }
         let is_saved = |&reg: &Reg| live[reg as usize] && access[reg as usize] == Access::Forward;
-        let saved: Vec<Reg> = (0..live.len() as Reg).filter(is_saved).collect();
+        let saved: Vec<Reg> = (0..live.len() as Reg).filter(is_saved).collect_cold();
         (saved.iter().fold(cost, |cost, &reg| cost + OVERHEAD + SAVING * both.abstract_of(reg).bytes()), saved)
     };
     let (plain, lean) = (choice(false), choice(true));

@@ -2,6 +2,7 @@
 
 use crate::engine::batch::{MoveAxis, reshaped};
 use crate::plan::{Block, Reg, Statement, thin_contraction};
+use crate::util::CollectCold;
 use crate::{Primitive, Result, Tensor};
 
 /// The terms of one trip.
@@ -28,7 +29,7 @@ pub(super) fn terms<'a>(both: &'a Block, gradients: &[Reg], can_stack: bool) -> 
         }
         terms
     };
-    gradients.iter().map(of_one).collect()
+    gradients.iter().map(of_one).collect_cold()
 }
 
 /// The sum of a product over all trips, from the stacks of its two factors.

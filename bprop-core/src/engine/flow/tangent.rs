@@ -5,6 +5,7 @@ use super::primitive::{active_outputs, call_flow};
 use crate::plan::{Control, Extension, Flow, Loop};
 use crate::primitive::Mask;
 use crate::rule::expander::meaning;
+use crate::util::CollectCold;
 use crate::{Result, Tensor};
 
 /// The items of each group, followed by those of `others` that are `chosen` in it. The groups end at `ends`.
@@ -22,12 +23,12 @@ fn interleaved<T: Clone>(items: &[T], others: &[T], chosen: &[usize], ends: &[us
 fn places(chosen: &[usize], ends: &[usize]) -> [Vec<usize>; 2] {
     let count = ends.last().copied().unwrap_or(0);
     let order = interleaved(&vec![false; count], &vec![true; count], chosen, ends);
-    [positions(&order.iter().map(|is_other| !is_other).collect::<Vec<_>>()), positions(&order)]
+    [positions(&order.iter().map(|is_other| !is_other).collect_cold::<Vec<_>>()), positions(&order)]
 }
 
 /// The tangent of each output, unless that of a body is more than straight code.
 pub(super) fn pushed_forward(flow: &Flow, inputs: &[Tensor], tangents: &[Tensor]) -> Result<Option<Vec<Tensor>>> {
-    let mut moves: Mask = tangents.iter().map(|tangent| !tangent.is_symbolic_zero()).collect();
+    let mut moves: Mask = tangents.iter().map(|tangent| !tangent.is_symbolic_zero()).collect_cold();
     let active = active_outputs(flow, &moves);
     let (carried, first_shared) = match flow.control {
         Control::Branch => (0, 0),
@@ -43,7 +44,7 @@ pub(super) fn pushed_forward(flow: &Flow, inputs: &[Tensor], tangents: &[Tensor]
     for body in &flow.bodies {
         let (code, results) = (code_of(&body.inputs, &mut |inputs| replay(body, inputs))?, outputs_of(body));
         let mut both = |all: &[Tensor]| {
-            let mut tangents: Vec<Tensor> = body.inputs.iter().cloned().map(Tensor::symbolic_zeros).collect();
+            let mut tangents: Vec<Tensor> = body.inputs.iter().cloned().map(Tensor::symbolic_zeros).collect_cold();
             moving.iter().zip(&tangent_places).for_each(|(&at, &place)| tangents[at] = all[place].clone());
             let [outputs, tangents] = meaning::with_tangents(&code, &picked(all, &input_places), &tangents, &results)?;
             Ok(interleaved(&outputs, &tangents, &active, &output_ends))
@@ -65,7 +66,7 @@ pub(super) fn pushed_forward(flow: &Flow, inputs: &[Tensor], tangents: &[Tensor]
     let extension = Extension { of: flow.id, inputs: input_places, outputs: output_places };
     let all =
         call_flow(Flow::new(control, bodies, Some(extension)), &interleaved(inputs, tangents, &moving, &input_ends))?;
-    let mut results: Vec<Tensor> = flow.outputs.iter().cloned().map(Tensor::symbolic_zeros).collect();
+    let mut results: Vec<Tensor> = flow.outputs.iter().cloned().map(Tensor::symbolic_zeros).collect_cold();
     active.iter().zip(result_places).for_each(|(&at, place)| results[at] = all[place].clone());
     Ok(Some(results))
 }

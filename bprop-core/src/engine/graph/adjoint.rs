@@ -5,6 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::ir::{Graph, Kind, Stmt, Var};
+use crate::util::CollectCold;
 use crate::{Result, ensure};
 
 /// The two graphs that the transform of one graph builds.
@@ -80,7 +81,7 @@ impl Adjoint {
     pub(super) fn new(primal: Var, k: Option<Var>, draft: &mut Draft) -> Self {
         let k = k.unwrap_or_else(|| draft.graph.fresh(1).start);
         let dout_hole = draft.push(Side::Tape, Kind::Zero, &[k]);
-        let k_users = std::iter::once(draft.last_user(0)).collect();
+        let k_users = std::iter::once(draft.last_user(0)).collect_cold();
         Self { primal, k, k_users, dout_hole, dout: None, dout_users: SmallVec::new() }
     }
 

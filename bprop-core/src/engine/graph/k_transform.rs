@@ -15,6 +15,7 @@ use crate::ir::{Body, Code, Graph, Kind, Site, Stmt, Transform, Var, Vars};
 use crate::operand::context::stamp;
 use crate::primitive::Arity;
 use crate::primitive::Mask;
+use crate::util::CollectCold;
 
 /// `active` says which captures and then which parameters need gradients; those past its end do.
 pub(crate) fn k_transform(code: &Code, active: Vec<bool>, own_rules: bool) -> Result<Code> {
@@ -53,7 +54,7 @@ impl<'a> Mapper<'a> {
             primal,
             own_rules,
             draft: Draft::default(),
-            adjoints: std::iter::repeat_with(|| None).take(primal.vars as usize).collect(),
+            adjoints: std::iter::repeat_with(|| None).take(primal.vars as usize).collect_cold(),
             active: vec![false; primal.vars as usize],
             tapes: FxHashMap::default(),
             parts: FxHashMap::default(),
@@ -82,7 +83,8 @@ impl<'a> Mapper<'a> {
 
     /// Pushes a statement whose inputs are the counterparts of `primals` followed by `others`.
     fn push_on_ks(&mut self, side: Side, stmt: (Kind, usize, bool), primals: &[Var], others: &[Var]) -> Range<Var> {
-        let inputs: Vars = primals.iter().map(|&var| self.adjoint(var).0.k()).chain(others.iter().copied()).collect();
+        let inputs: Vars =
+            primals.iter().map(|&var| self.adjoint(var).0.k()).chain(others.iter().copied()).collect_cold();
         let outputs = self.draft.push_many(side, stmt.0, &inputs, stmt.1, stmt.2);
         for (position, &var) in primals.iter().enumerate() {
             let (adjoint, draft) = self.adjoint(var);
@@ -132,7 +134,7 @@ impl<'a> Mapper<'a> {
     fn gather_parts(&mut self, var: Var) {
         if let Some(parts) = self.parts.remove(&var) {
             let zero = self.tape(Kind::Zero, &[]);
-            let parts: Vec<Var> = parts.into_iter().map(|part| part.unwrap_or(zero)).collect();
+            let parts: Vec<Var> = parts.into_iter().map(|part| part.unwrap_or(zero)).collect_cold();
             self.accumulate(var, |this| this.tape(Kind::MakeTuple, &parts));
         }
     }
@@ -148,7 +150,7 @@ impl<'a> Mapper<'a> {
                 return Ok(());
             }
             Kind::Closure(code) => {
-                let captures = stmt.inputs.iter().map(|&var| self.active[var as usize]).collect();
+                let captures = stmt.inputs.iter().map(|&var| self.active[var as usize]).collect_cold();
                 kind = Kind::Closure(k_transform(code, captures, self.own_rules)?);
             }
             Kind::LikeOrRows if active => kind = Kind::Like,
@@ -202,7 +204,8 @@ impl<'a> Mapper<'a> {
             Kind::Switch | Kind::SwitchLayer => {
                 let zero = self.tape(Kind::Zero, &[]);
                 for (position, var) in stmt.carriers() {
-                    let options: Vars = (1..inputs.len()).map(|at| if at == position { dout } else { zero }).collect();
+                    let options: Vars =
+                        (1..inputs.len()).map(|at| if at == position { dout } else { zero }).collect_cold();
                     self.accumulate(var, |this| this.tape_on_ks(stmt.kind.clone(), &inputs[..1], &options));
                 }
             }
@@ -215,16 +218,19 @@ impl<'a> Mapper<'a> {
     fn map_primitive(&mut self, stmt: &Stmt, site: &Arc<Site>) {
         let op = site.op.as_ref();
         let inputs = &stmt.inputs[..op.input_count()];
-        let needs: Mask =
-            inputs.iter().zip(&site.carries).map(|(&var, &carries)| carries && self.active[var as usize]).collect();
+        let needs: Mask = inputs
+            .iter()
+            .zip(&site.carries)
+            .map(|(&var, &carries)| carries && self.active[var as usize])
+            .collect_cold();
         let key = (Arc::as_ptr(&site.op.primitive).addr(), needs.clone(), site.scope.stamp());
         let wrapper =
             self.wrappers.entry(key).or_insert_with(|| bprop_wrapper(site, needs.clone(), self.own_rules)).clone();
         self.backward_has_effects |= op.declaration().side_effect_backprop;
 
-        let outs: Vars = stmt.outputs.clone().collect();
+        let outs: Vars = stmt.outputs.clone().collect_cold();
         let like = if op.declaration().row_sparse_dout { Kind::LikeOrRows } else { Kind::Like };
-        let douts: Vars = outs.iter().map(|&out| self.dout_like_out(like.clone(), out)).collect();
+        let douts: Vars = outs.iter().map(|&out| self.dout_like_out(like.clone(), out)).collect_cold();
         let mut arguments = Vars::from_elem(self.tape(Kind::Closure(wrapper), &[]), 1);
         for (input, positions) in op.inputs() {
             arguments.push(match (input.arity, &inputs[positions]) {
@@ -261,10 +267,10 @@ impl<'a> Mapper<'a> {
         let seed = self.draft.graph.fresh(1).start;
         self.accumulate(primal.output, |_| seed);
         let recursive_envs: Vec<Var> =
-            primal.body.iter().rev().filter_map(|stmt| self.map_backward(stmt, code)).collect();
+            primal.body.iter().rev().filter_map(|stmt| self.map_backward(stmt, code)).collect_cold();
 
         let mut douts_of =
-            |vars: &[Var]| vars.iter().map(|&var| (self.gather_parts(var), self.dout(var)).1).collect::<Vec<_>>();
+            |vars: &[Var]| vars.iter().map(|&var| (self.gather_parts(var), self.dout(var)).1).collect_cold::<Vec<_>>();
         let (captures, mut gradients) = (douts_of(&primal.captures), douts_of(&primal.params));
         let env = self.tape(Kind::MakeTuple, &captures);
         gradients
@@ -315,7 +321,7 @@ fn close_tape(draft: &Draft, seed: Var, output: Var) -> (Graph, Vec<Var>) {
             .map(|&var| {
                 *renamed[var as usize].get_or_insert_with(|| (forward_values.push(var), tape.add_captures(1).start).1)
             })
-            .collect();
+            .collect_cold();
         renamed[stmt.outputs.start as usize] = Some(tape.push(stmt.kind.clone(), inputs));
     }
     tape.output = renamed[output as usize].unwrap_or_default();

@@ -8,6 +8,7 @@ use super::program::{Action, Instruction, Packed, Procedure};
 use crate::engine::flow::merge_extensions;
 use crate::ir::{Kind, Type};
 use crate::plan::{Block, Emitter, Facts, Reg, Statement};
+use crate::util::{CollectCold, sort_by_key};
 
 pub(super) enum Emitted {
     Statement(Statement),
@@ -41,7 +42,7 @@ pub(super) fn lay_out(
         // The block then gives the results themselves, and can run without the machine.
         Ok([Piece::Straight(statements)]) if result.leaves.iter().all(|&reg| emitter.meta(reg).is_some()) => {
             let mut run = run_block(emitter, statements, result.leaves.clone());
-            result.leaves = (emitter.register_count() as Reg..).take(result.leaves.len()).collect();
+            result.leaves = (emitter.register_count() as Reg..).take(result.leaves.len()).collect_cold();
             run.result.leaves = result.leaves.clone();
             vec![run]
         }
@@ -68,9 +69,9 @@ pub(super) fn lay_out(
         }
     }
     let mut constants: Vec<_> =
-        names.iter().filter_map(|(&old, &new)| Some((new, emitter.constant_in(old)?.clone()))).collect();
-    constants.sort_by_key(|constant| constant.0);
-    let params = params.iter().map(|reg| names.get(reg).copied()).collect();
+        names.iter().filter_map(|(&old, &new)| Some((new, emitter.constant_in(old)?.clone()))).collect_cold();
+    sort_by_key(&mut constants, |constant| constant.0);
+    let params = params.iter().map(|reg| names.get(reg).copied()).collect_cold();
     Procedure { name, registers: names.len(), params, constants, instructions, result, is_checkpoint: false }
 }
 
@@ -110,7 +111,7 @@ fn without_dead_code(emitter: &Emitter, emitted: Vec<Emitted>, result: &Packed) 
             needed
         }
     };
-    emitted.into_iter().rev().filter(is_needed).collect::<Vec<_>>().into_iter().rev()
+    emitted.into_iter().rev().filter(is_needed).collect_cold::<Vec<_>>().into_iter().rev()
 }
 
 /// An instruction without effects that does not need the open run moves ahead of it, and so does not cut it.
@@ -147,15 +148,18 @@ fn instructions_of(emitter: &Emitter, pieces: Vec<Piece>, result: &Packed) -> Ve
         let instruction = match piece {
             Piece::Other(instruction) => instruction,
             Piece::Straight(statements) => {
-                let outputs =
-                    statements.iter().flat_map(Statement::outputs).filter(|&reg| read_later[reg as usize]).collect();
+                let outputs = statements
+                    .iter()
+                    .flat_map(Statement::outputs)
+                    .filter(|&reg| read_later[reg as usize])
+                    .collect_cold();
                 run_block(emitter, statements, outputs)
             }
         };
         instruction.reads().for_each(|reg| read_later[reg as usize] = true);
         instruction
     };
-    let mut instructions: Vec<_> = pieces.into_iter().rev().map(lower).collect();
+    let mut instructions: Vec<_> = pieces.into_iter().rev().map(lower).collect_cold();
     instructions.reverse();
     instructions
 }

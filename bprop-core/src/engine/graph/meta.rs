@@ -10,6 +10,7 @@ use crate::rule::anomaly;
 use crate::rule::expander::{expand_for, expand_tangent};
 use crate::rule::registry::{own_rule, resolve_declared};
 use crate::scope::Scope;
+use crate::util::CollectCold;
 use crate::{Abstract, BpropHandle, Result, Source, error};
 
 /// The transform of a meta graph, which is that of whatever it generates. It takes `factor` times the arguments.
@@ -34,7 +35,7 @@ pub(super) fn lazily(
 }
 
 fn abstracts(types: &[Type]) -> Vec<&Abstract> {
-    types.iter().flat_map(Type::elements).filter_map(Type::meta).collect()
+    types.iter().flat_map(Type::elements).filter_map(Type::meta).collect_cold()
 }
 
 fn is_present(gradient: &Type) -> bool {
@@ -55,11 +56,11 @@ impl MetaGraph for BpropMeta {
         self.scope.resume(|| {
             let call = Call::with_outputs(self.op.as_ref(), &abstracts(inputs), &abstracts(std::slice::from_ref(out)))?;
             let needs: Mask =
-                self.needs.iter().zip(&call.carries).map(|(&needed, &carries)| needed && carries).collect();
+                self.needs.iter().zip(&call.carries).map(|(&needed, &carries)| needed && carries).collect_cold();
             let douts = dout.elements().into_iter().zip(&call.outputs);
             let present: Mask = douts
                 .map(|(dout, meta)| (is_present(dout) || self.has_collectives()) && meta.dtype.has_gradient())
-                .collect();
+                .collect_cold();
             if !needs.contains(&true) || !present.contains(&true) {
                 return Ok(nothing_flows(arguments.len()));
             }
@@ -127,7 +128,7 @@ impl MetaGraph for TangentMeta {
             // A tangent that is zero on this rank may not be on another.
             let moves = |tangent| is_present(tangent) || self.has_collectives();
             let moving: Mask =
-                tangents.iter().zip(&call.carries).map(|(tangent, &carries)| carries && moves(tangent)).collect();
+                tangents.iter().zip(&call.carries).map(|(tangent, &carries)| carries && moves(tangent)).collect_cold();
             if !moving.contains(&true) || !call.outputs.iter().any(Abstract::is_differentiable) {
                 return Ok(nothing_flows(arguments.len()));
             }

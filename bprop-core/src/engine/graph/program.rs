@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::ir::{Kind, Type};
 use crate::plan::{Block, Call, Reg, Statement};
+use crate::util::CollectCold;
 use crate::value::Array;
 
 /// A value as its type and the registers of that type's leaves.
@@ -61,17 +62,17 @@ impl Program {
     pub(crate) fn calls_after(&self, count: usize) -> Vec<&Call> {
         let entry = &self.functions[0];
         let [only @ Instruction { action: Action::Run(block), .. }] = &entry.instructions[..] else {
-            return self.calls().collect();
+            return self.calls().collect_cold();
         };
         let mut depends: Vec<bool> =
-            only.reads().map(|reg| !entry.params.iter().take(count).any(|&param| param == Some(reg))).collect();
+            only.reads().map(|reg| !entry.params.iter().take(count).any(|&param| param == Some(reg))).collect_cold();
         depends.resize(block.register_count(), false);
         let is_after = |statement: &&Statement| {
             let is_after = statement.inputs.iter().any(|&reg| depends[reg as usize]);
             statement.outputs().for_each(|reg| depends[reg as usize] = is_after);
             is_after
         };
-        block.statements.iter().filter(is_after).map(|statement| &*statement.call).collect()
+        block.statements.iter().filter(is_after).map(|statement| &*statement.call).collect_cold()
     }
 
     /// The calls of primitives whose operands are known beforehand.

@@ -1,6 +1,7 @@
 //! The k-transform of a checkpointed graph, whose tape holds only the graph's inputs and runs it again.
 
 use crate::ir::{Body, Code, Flags, Graph, Kind, Var};
+use crate::util::CollectCold;
 use crate::{Result, error};
 
 /// K of `primal`, given the `ordinary` one whose tape saves everything.
@@ -17,11 +18,12 @@ pub(super) fn recomputing(primal: &Graph, ordinary: &Code) -> Result<Graph> {
     };
 
     let mut forward = checkpointed();
-    let inputs: Vec<Var> = forward.add_captures(captures + params).collect();
+    let inputs: Vec<Var> = forward.add_captures(captures + params).collect_cold();
     forward.output = run(&mut forward, &inputs, 0);
 
     let mut tape = checkpointed();
-    let inputs: Vec<Var> = tape.add_captures(captures + params).map(|input| tape.push(Kind::Anew, [input])).collect();
+    let inputs: Vec<Var> =
+        tape.add_captures(captures + params).map(|input| tape.push(Kind::Anew, [input])).collect_cold();
     let (dout, ordinary_tape) = (tape.add_params(1).start, run(&mut tape, &inputs, 1));
     tape.output = tape.push(Kind::Call, [ordinary_tape, dout]);
 

@@ -11,6 +11,7 @@ use crate::engine::eager;
 use crate::ir::{Code, Kind, Type};
 use crate::operand::Tensors;
 use crate::plan::{Block, Composition};
+use crate::util::sort_by_key;
 use crate::value::{Array, Arrays};
 use crate::{Error, Result, Tensor, ensure, error};
 
@@ -65,7 +66,7 @@ impl Routine {
         let results = entry.result.ty.elements().into_iter().map(slot).collect();
         // The registers of a lone block's inputs are numbered in their order.
         let mut reads: Vec<usize> = (0..entry.params.len()).filter(|&leaf| entry.params[leaf].is_some()).collect();
-        reads.sort_by_key(|&leaf| entry.params[leaf]);
+        sort_by_key(&mut reads, |&leaf| entry.params[leaf]);
         let is_straight = matches!(&entry.instructions[..], [only]
             if only.result.leaves == entry.result.leaves && only.operands[0].leaves.len() == reads.len());
         Ok(Self { program: Arc::new(program), late: Arc::default(), reads, results, is_straight })

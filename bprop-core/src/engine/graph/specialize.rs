@@ -15,6 +15,7 @@ use crate::ir::{Body, Code, Graph, Kind, Poison, Type, source_name};
 use crate::operand::context::without_overrides;
 use crate::plan::{Emitter, Facts, Reg};
 use crate::scope::Scope;
+use crate::util::CollectCold;
 use crate::value::Array;
 use crate::{Error, Result, error};
 
@@ -89,7 +90,7 @@ pub(super) fn specialize_selecting(signature: Types, select: Select<'_>) -> Resu
     let entry = Specialization { signature: signature.clone(), result: Type::Never, function: None, recursive: false };
     let mut table = Specializer { entries: vec![entry], ..Specializer::default() };
     table.entries[0].function = Some(without_overrides(|| Evaluator::new(&mut table).function(&signature, select))?);
-    Ok(Program { functions: table.entries.into_iter().filter_map(|entry| entry.function).collect() })
+    Ok(Program { functions: table.entries.into_iter().filter_map(|entry| entry.function).collect_cold() })
 }
 
 /// [`specialize`], for a program that has the derivatives of the graph: every call is kept apart, what is stopped is
@@ -102,7 +103,7 @@ impl Specializer {
     fn program(mut self, signature: Types) -> Result<Program> {
         // Each call in a graph brings its own overrides.
         without_overrides(|| self.function(signature))?;
-        let mut functions: Vec<_> = self.entries.into_iter().filter_map(|entry| entry.function).collect();
+        let mut functions: Vec<_> = self.entries.into_iter().filter_map(|entry| entry.function).collect_cold();
         super::unused::drop_unused_results(&mut functions);
         Ok(Program { functions })
     }
@@ -141,7 +142,7 @@ impl Specializer {
         if self.entries.iter().filter(|entry| entry.function.is_none()).filter(is_same).count() < MOST_SIGNATURES {
             return Ok(());
         }
-        let shapes = Type::Tuple(signature.iter().flat_map(tensors_within).collect());
+        let shapes = Type::Tuple(signature.iter().flat_map(tensors_within).collect_cold());
         let advice = "a loop must keep its dtypes and shapes";
         Err(error!(
             Value,
@@ -154,7 +155,7 @@ impl Specializer {
 
 fn tensors_within(ty: &Type) -> Vec<Type> {
     match ty {
-        Type::Tuple(items) | Type::Closure(_, items) => items.iter().flat_map(tensors_within).collect(),
+        Type::Tuple(items) | Type::Closure(_, items) => items.iter().flat_map(tensors_within).collect_cold(),
         other => other.meta().map(|_| other.clone()).into_iter().collect(),
     }
 }
@@ -190,7 +191,7 @@ impl<'a> Evaluator<'a> {
 
     fn function(mut self, signature: &[Type], select: Select<'_>) -> Result<Procedure> {
         let mut params = Vec::new();
-        let values: Vec<Staged> = signature.iter().map(|ty| self.unpack(ty, &mut params)).collect();
+        let values: Vec<Staged> = signature.iter().map(|ty| self.unpack(ty, &mut params)).collect_cold();
         let Staged::Closure(code, captures) = &values[0] else { return Err(not_a_function(&signature[0])) };
         let result = match self.inline(code, captures, &values[1..]).and_then(|value| self.pack(&value)) {
             Ok(result) => result,
@@ -235,7 +236,7 @@ impl<'a> Evaluator<'a> {
             Body::Graph(graph) => return self.evaluate_graph(code, graph, &this, captures, arguments),
             Body::Meta(meta) => meta,
         };
-        let types: Vec<Type> = arguments.iter().map(|argument| self.outline(argument)).collect();
+        let types: Vec<Type> = arguments.iter().map(|argument| self.outline(argument)).collect_cold();
         if meta.needs_abstracts() {
             let elements = || types.iter().flat_map(Type::elements);
             if let Some(Type::Failed(Poison(error))) = elements().find(|ty| matches!(ty, Type::Failed(_))) {
@@ -297,21 +298,22 @@ impl<'a> Evaluator<'a> {
         closures: &[Staged],
         arguments: &[Staged],
     ) -> Flow<Staged> {
-        let arguments = arguments.iter().map(|argument| self.pack(argument)).collect::<Flow<Vec<_>>>()?;
+        let arguments = arguments.iter().map(|argument| self.pack(argument)).collect_cold::<Flow<Vec<_>>>()?;
         let (mut targets, mut operands, mut result) = (Vec::new(), Vec::new(), Type::Never);
         for closure in closures {
             let parts = [&[self.pack(closure)?], &arguments[..]].concat();
-            let target = self.table.function(parts.iter().map(|part| part.ty.clone()).collect())?;
+            let target = self.table.function(parts.iter().map(|part| part.ty.clone()).collect_cold())?;
             result = result.join(&self.table.entries[target].result)?;
             targets.push(target);
-            operands.push(Packed { ty: Type::Any, leaves: parts.into_iter().flat_map(|part| part.leaves).collect() });
+            operands
+                .push(Packed { ty: Type::Any, leaves: parts.into_iter().flat_map(|part| part.leaves).collect_cold() });
         }
         operands.extend(switch.map(|(_, selector)| self.pack(selector)).transpose()?);
         self.instruction(Action::Call { switch: switch.map(|(kind, _)| kind.clone()), targets }, operands, result)
     }
 
     pub(super) fn dynamic(&mut self, kind: Kind, inputs: &[Staged], result: Type) -> Flow<Staged> {
-        let operands = inputs.iter().map(|input| self.pack(input)).collect::<Flow<_>>()?;
+        let operands = inputs.iter().map(|input| self.pack(input)).collect_cold::<Flow<_>>()?;
         self.instruction(Action::Dynamic(kind), operands, result)
     }
 
@@ -334,9 +336,9 @@ impl<'a> Evaluator<'a> {
             Type::Zeros(meta) => Staged::Tensor(self.emitter.constant(Array::symbolic_zeros(meta.clone()))),
             Type::Zero | Type::Never => Staged::Zero,
             Type::Failed(poison) => Staged::Failed(poison.0.clone()),
-            Type::Tuple(items) => Staged::Tuple(items.iter().map(|item| self.unpack(item, leaves)).collect()),
+            Type::Tuple(items) => Staged::Tuple(items.iter().map(|item| self.unpack(item, leaves)).collect_cold()),
             Type::Closure(code, items) => {
-                Staged::Closure(code.clone(), items.iter().map(|item| self.unpack(item, leaves)).collect())
+                Staged::Closure(code.clone(), items.iter().map(|item| self.unpack(item, leaves)).collect_cold())
             }
         }
     }
@@ -350,7 +352,7 @@ impl<'a> Evaluator<'a> {
             },
             Staged::Zero => Type::Zero,
             Staged::Failed(error) => Type::Failed(Poison(error.clone())),
-            Staged::Tuple(items) => Type::Tuple(items.iter().map(|item| self.outline(item)).collect()),
+            Staged::Tuple(items) => Type::Tuple(items.iter().map(|item| self.outline(item)).collect_cold()),
             Staged::Closure(code, _) => Type::Closure(code.clone(), [].into()),
             Staged::Any(_) | Staged::Choice(..) => Type::Any,
         }
@@ -377,7 +379,7 @@ impl<'a> Evaluator<'a> {
                 return Ok(ty);
             }
         };
-        let types = items.iter().map(|item| self.describe(item, depth - 1, leaves)).collect::<Flow<_>>()?;
+        let types = items.iter().map(|item| self.describe(item, depth - 1, leaves)).collect_cold::<Flow<_>>()?;
         Ok(if let Some(code) = code { Type::Closure(code.clone(), types) } else { Type::Tuple(types) })
     }
 

@@ -7,6 +7,7 @@ use super::specialize::specialize_selecting;
 use super::{Datum, Routine, machine};
 use crate::ir::{Code, Kind, Type};
 use crate::plan::{Emitter, Facts, Reg};
+use crate::util::CollectCold;
 use crate::value::{Array, Layout};
 use crate::{Abstract, Result, Tensor, error};
 
@@ -44,9 +45,9 @@ impl Split {
                 Type::Zeros(_) => Ok(None),
                 _ => Err(not_static()),
             });
-            let outputs = outputs.collect::<Result<Vec<_>>>()?;
-            let on_tape: Vec<Reg> = leaves.collect();
-            let border: Vec<_> = params.iter().copied().map(Some).chain(outputs.iter().copied()).collect();
+            let outputs = outputs.collect_cold::<Result<Vec<_>>>()?;
+            let on_tape: Vec<Reg> = leaves.collect_cold();
+            let border: Vec<_> = params.iter().copied().map(Some).chain(outputs.iter().copied()).collect_cold();
 
             let backward = Routine::compile(pull, std::iter::once(tape.clone()).chain(tensors(douts)))?;
             let mut inner = Vec::new();
@@ -56,15 +57,15 @@ impl Split {
                 Some(&reg) if let Some(at) = border.iter().position(|&one| one == Some(reg)) => Source::Border(at),
                 Some(&reg) => Source::Inner(position_or_push(&mut inner, reg)),
             };
-            let sources = backward.reads().iter().map(source).collect();
+            let sources = backward.reads().iter().map(source).collect_cold();
             let metas = || inner.iter().map(|&reg| emitter.meta(reg));
-            let are_dense = metas().map(|meta| meta.is_some_and(|meta| meta.layout == Layout::Dense)).collect();
+            let are_dense = metas().map(|meta| meta.is_some_and(|meta| meta.layout == Layout::Dense)).collect_cold();
             let types = metas().map(|meta| meta.cloned().map_or(Type::Any, Type::Tensor));
-            let ty = Type::Tuple(out.iter().cloned().chain(types).collect());
+            let ty = Type::Tuple(out.iter().cloned().chain(types).collect_cold());
             made = Some((backward, sources, are_dense));
-            Ok(Packed { ty, leaves: outputs.into_iter().flatten().chain(inner).collect() })
+            Ok(Packed { ty, leaves: outputs.into_iter().flatten().chain(inner).collect_cold() })
         };
-        let signature = std::iter::once(Type::Closure(k, [].into())).chain(tensors(inputs)).collect();
+        let signature = std::iter::once(Type::Closure(k, [].into())).chain(tensors(inputs)).collect_cold();
         let forward = Arc::new(specialize_selecting(signature, &mut select)?);
         let (backward, sources, are_dense) = made.expect("a program is made only once its results are selected");
         Ok(Self { forward, backward, sources, are_dense })
@@ -73,8 +74,8 @@ impl Split {
     /// The first `outputs` results are the function's, and the others are the inner values.
     pub(crate) fn run_forward(&self, inputs: &[Tensor], outputs: usize) -> Result<Vec<Datum>> {
         let all =
-            machine::run(&self.forward, inputs.iter().cloned().map(Datum::Tensor).collect(), &self.backward.late)?;
-        (0..outputs + self.are_dense.len()).map(|index| all.item(&Kind::Part(index))).collect()
+            machine::run(&self.forward, inputs.iter().cloned().map(Datum::Tensor).collect_cold(), &self.backward.late)?;
+        (0..outputs + self.are_dense.len()).map(|index| all.item(&Kind::Part(index))).collect_cold()
     }
 }
 

@@ -13,6 +13,7 @@ use crate::plan::{Call, Facts, Origin, Reg, Regs};
 use crate::primitive::{Erased, OpRef};
 use crate::rule::anomaly::{self, Check};
 use crate::rule::expander::meaning::Settled;
+use crate::util::CollectCold;
 use crate::value::{Array, Layout};
 use crate::{Abstract, Result, ensure, error};
 
@@ -51,7 +52,7 @@ impl Evaluator<'_> {
     }
 
     fn emit(&mut self, op: OpRef<'_>, inputs: Regs, origin: Origin) -> Result<Regs> {
-        let call = Call::of(op, &inputs.iter().map(|&reg| self.meta(reg)).collect::<Vec<_>>())?;
+        let call = Call::of(op, &inputs.iter().map(|&reg| self.meta(reg)).collect_cold::<Vec<_>>())?;
         Ok(self.emitter.emit(&call, inputs, origin, |statement| self.emitted.push(Emitted::Statement(statement))))
     }
 
@@ -62,7 +63,7 @@ impl Evaluator<'_> {
         let sources = &inputs[..op.input_count()];
         for (index, output) in outputs.iter_mut().enumerate() {
             if let Some(check) = Check::of_output(op, index, self.meta(*output)) {
-                let operands = std::iter::once(*output).chain(sources.iter().copied()).collect();
+                let operands = std::iter::once(*output).chain(sources.iter().copied()).collect_cold();
                 *output = self.emit(check.into_op(sources.len()).as_ref(), operands, Origin::default())?[0];
             }
         }
@@ -146,7 +147,7 @@ impl Evaluator<'_> {
         if options.iter().all(|option| matches!(option, Staged::Closure(..))) {
             return Ok(Staged::Choice(kind.clone(), inputs.into()));
         }
-        let operands = inputs.iter().map(|input| self.pack(input)).collect::<Flow<Vec<_>>>()?;
+        let operands = inputs.iter().map(|input| self.pack(input)).collect_cold::<Flow<Vec<_>>>()?;
         // The zero env of a function that was not chosen must take no shapes: it is added to that of another function.
         let any = |is_it: fn(&Staged) -> bool| options.iter().any(is_it);
         let result =
@@ -224,7 +225,7 @@ impl Evaluator<'_> {
             (Staged::Tuple(a), Staged::Tuple(b)) => {
                 let part = |items: &[Staged], index: usize| items.get(index).cloned().unwrap_or(Staged::Zero);
                 let sums = (0..a.len().max(b.len())).map(|index| self.accumulate(&part(a, index), &part(b, index)));
-                Staged::Tuple(sums.collect::<Flow<_>>()?)
+                Staged::Tuple(sums.collect_cold::<Flow<_>>()?)
             }
             _ => self.dynamic(Kind::Accumulate, &[a.clone(), b.clone()], Type::Any)?,
         })

@@ -6,6 +6,7 @@ use super::meta::{lazily, tangent_meta};
 use crate::Result;
 use crate::ir::{Body, Code, Graph, Kind, Transform, Var, Vars};
 use crate::operand::context::stamp;
+use crate::util::CollectCold;
 
 pub(crate) fn tangent_transform(code: &Code) -> Result<Code> {
     code.transformed(&Transform::Tangent, stamp(), || {
@@ -47,7 +48,7 @@ fn map_graph(primal: &Graph) -> Result<Graph> {
                 continue;
             }
             Kind::Call => {
-                let inputs = stmt.inputs.iter().chain(&moving[1..]).copied().collect();
+                let inputs = stmt.inputs.iter().chain(&moving[1..]).copied().collect_cold();
                 let pair = graph.push_many(Kind::Call, inputs, 1, stmt.stopped).start;
                 (mapped.kind, mapped.inputs) = (Kind::TupleGetItem { index: 0, of: Some(2) }, Vars::from_elem(pair, 1));
                 graph.body.push(mapped);

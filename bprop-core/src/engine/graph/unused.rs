@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use super::program::{Action, Procedure};
 use crate::plan::Reg;
+use crate::util::CollectCold;
 
 /// The registers of such results are never written.
 pub(super) fn drop_unused_results(functions: &mut [Procedure]) {
     if functions.len() == 1 {
         return;
     }
-    let mut used: Vec<Vec<bool>> = functions.iter().map(|one| vec![false; one.result.leaves.len()]).collect();
+    let mut used: Vec<Vec<bool>> = functions.iter().map(|one| vec![false; one.result.leaves.len()]).collect_cold();
     used[0].fill(true);
     let live = loop {
         let before = used.clone();
-        let live: Vec<_> = (0..functions.len()).map(|index| live_registers(functions, index, &mut used)).collect();
+        let live: Vec<_> = (0..functions.len()).map(|index| live_registers(functions, index, &mut used)).collect_cold();
         if used == before {
             break live;
         }
@@ -32,7 +33,7 @@ pub(super) fn drop_unused_results(functions: &mut [Procedure]) {
 }
 
 fn among(live: &[bool], registers: &[Reg]) -> Vec<bool> {
-    registers.iter().map(|&reg| live[reg as usize]).collect()
+    registers.iter().map(|&reg| live[reg as usize]).collect_cold()
 }
 
 /// Also marks what the function uses of the results of those that it calls.

@@ -5,6 +5,7 @@
 
 use crate::SparseFormat::{self, Coo, Csr};
 use crate::kernel::arrays::{Array, Handover, Part, sparse_of};
+use crate::util::CollectCold;
 use crate::{Abstract, Node, Result, Sample, Tensor, bprop, ensure, forward, primitive};
 
 /// The CSR or COO tensor with the pattern and dtype of `pattern` and these values. With any other `pattern`, it is
@@ -21,16 +22,16 @@ impl WithPatternOf {
     fn infer(values: &Abstract, pattern: &Abstract) -> Result<Abstract> {
         let fits = values.dtype() == pattern.dtype();
         ensure!(fits, Type, "`values` is {values} but `pattern` is {pattern}; their dtypes must be the same");
-        let indices: Vec<Abstract> = index_parts(pattern).iter().map(|&part| pattern.part(part)).collect();
+        let indices: Vec<Abstract> = index_parts(pattern).iter().map(|&part| pattern.part(part)).collect_cold();
         let format = pattern.sparse_format().unwrap_or(Coo);
-        sparse_of(format, pattern.shape(), &[values].into_iter().chain(&indices).collect::<Vec<_>>())
+        sparse_of(format, pattern.shape(), &[values].into_iter().chain(&indices).collect_cold::<Vec<_>>())
     }
 
     fn array_kernel(values: &Array, pattern: &Array) -> Result<Array> {
         let meta = pattern.meta();
-        let indices = index_parts(meta).iter().map(|&part| pattern.part(part)).collect::<Result<Vec<_>>>()?;
+        let indices = index_parts(meta).iter().map(|&part| pattern.part(part)).collect_cold::<Result<Vec<_>>>()?;
         let format = meta.sparse_format().unwrap_or(Coo);
-        Array::from_parts(format, meta.shape(), &[values].into_iter().chain(&indices).collect::<Vec<_>>())
+        Array::from_parts(format, meta.shape(), &[values].into_iter().chain(&indices).collect_cold::<Vec<_>>())
     }
 
     fn samples() -> Vec<Sample> {
@@ -85,6 +86,6 @@ fn values_in_pattern_of(dout: Node) -> Grads {
 
 fn sample(format: SparseFormat, indices: &[Tensor]) -> Tensor {
     let values = Sample::floats([3]);
-    let parts = [&values].into_iter().chain(indices).map(Tensor::concrete).collect::<Result<Vec<_>>>();
+    let parts = [&values].into_iter().chain(indices).map(Tensor::concrete).collect_cold::<Result<Vec<_>>>();
     Tensor::or_failed(parts.and_then(|parts| Array::from_parts(format, &[3, 2], &parts)).map(Tensor::from))
 }

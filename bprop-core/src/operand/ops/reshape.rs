@@ -1,5 +1,6 @@
 //! The same elements under another shape.
 
+use crate::util::CollectCold;
 use crate::{Node, Operand, Result, Sample, Shape, View, bprop, ensure, error, forward, primitive};
 
 /// The elements of `x`, in row-major order, under a new shape.
@@ -13,7 +14,7 @@ pub struct Reshape {
 impl Reshape {
     fn view(&self, x: View) -> Result<View> {
         let (wanted, size) = (&self.shape, x.shape().size());
-        let given: Shape = wanted.iter().filter_map(|&extent| usize::try_from(extent).ok()).collect();
+        let given: Shape = wanted.iter().filter_map(|&extent| usize::try_from(extent).ok()).collect_cold();
         let open = wanted.iter().position(|&extent| extent == -1);
         let is_valid = given.len() + usize::from(open.is_some()) == wanted.len();
         let divides = open.is_none() || (given.size() > 0 && size.is_multiple_of(given.size()));
@@ -45,7 +46,7 @@ impl BroadcastTo {
             -1 => (axis + x.shape().len()).checked_sub(self.shape.len()).map(|own| x.shape()[own]),
             _ => usize::try_from(wanted).ok(),
         };
-        let shape: Option<Shape> = self.shape.iter().enumerate().map(extent).collect();
+        let shape: Option<Shape> = self.shape.iter().enumerate().map(extent).collect_cold();
         x.broadcast(shape.ok_or_else(|| error!(Value, "cannot broadcast {:?} to {:?}", x.shape(), self.shape))?)
     }
 

@@ -2,6 +2,7 @@
 
 use super::{BroadcastToExt, ReshapeExt, SplitV};
 use crate::kernel::Summation;
+use crate::util::CollectCold;
 use crate::{Abstract, DType, Node, Operand, Primitive, Real, Result, Sample, Shape, bprop, forward, primitive};
 
 /// The sum of floats or integers over some axes, in the dtype of `x`. The sum of no elements is 0.
@@ -23,12 +24,12 @@ impl ReduceSum {
     fn summation(&self, x: &Abstract) -> Result<Summation> {
         let shape = x.shape();
         let axes = if self.axis.is_empty() && !self.skip_mode {
-            (0..shape.len()).collect()
+            (0..shape.len()).collect_cold()
         } else {
             shape.axes(&self.axis)?
         };
         let extent = |axis| if axes.contains(&axis) { self.keep_dims.then_some(1) } else { Some(shape[axis]) };
-        let result: Shape = (0..shape.len()).filter_map(extent).collect();
+        let result: Shape = (0..shape.len()).filter_map(extent).collect_cold();
         Ok(Summation::new(axes, result))
     }
 
@@ -51,7 +52,7 @@ pub fn composed_sum(x: Node, declared: &dyn Fn(&Abstract) -> Result<Vec<Summatio
     let sum @ Summation { axes, shape, divisor } = &declared(&x.meta()?)?[0];
     let divided = |sum: Node| if *divisor == 1.0 { sum } else { sum / *divisor };
     let Some(axis) = sum.short_axis(&x.shape()) else {
-        let axis = axes.iter().map(|&axis| axis as i64).collect();
+        let axis = axes.iter().map(|&axis| axis as i64).collect_cold();
         return Ok(vec![divided(ReduceSum { axis, keep_dims: true, skip_mode: true }.call::<Node>(x).reshape(shape))]);
     };
     let count = x.shape()[axis];

@@ -12,6 +12,7 @@ use crate::plan::routes::Router;
 use crate::plan::steps::Holder;
 use crate::plan::{Block, Control, Reg, Statement, Through};
 use crate::primitive::TileLoop;
+use crate::util::CollectCold;
 use crate::value::Array;
 use crate::{Abstract, Shape};
 
@@ -57,16 +58,16 @@ pub(super) struct Compiler {
 /// Nothing if it `is_native`, and the system refuses machine code.
 pub(super) fn compile(block: &Block, positions: &[Reg], is_native: bool) -> Option<Code> {
     let mut compiler = Compiler { words: Words::new(is_native), ..Compiler::default() };
-    let inputs = positions.iter().map(|&position| Value::held(Holder::Input(position))).collect();
+    let inputs = positions.iter().map(|&position| Value::held(Holder::Input(position))).collect_cold();
     let mut results = compiler.block(block, inputs, &vec![true; block.outputs.len()]);
     let output = |(value, &reg): (&mut Value, &Reg)| match (value.holder, block.abstract_of(reg)) {
         (Some(holder), _) => Output::Held(holder),
         (None, meta) => Output::InFrame(compiler.in_a_row(value, meta), meta.clone()),
     };
-    let outputs = results.iter_mut().zip(&block.outputs).map(output).collect();
+    let outputs = results.iter_mut().zip(&block.outputs).map(output).collect_cold();
     let Compiler { words, frame, constants, slots, names, .. } = compiler;
     let ((words, _data), (image, frame_bytes)) = (words.finish()?, frame.finish());
-    let inputs = positions.iter().map(|&position| position as usize).zip(block.inputs.iter().cloned()).collect();
+    let inputs = positions.iter().map(|&position| position as usize).zip(block.inputs.iter().cloned()).collect_cold();
     let slots = slots as usize;
     Some(Code { words, _data, image, frame_bytes, slots, constants, inputs, outputs, names })
 }
@@ -113,15 +114,15 @@ impl Compiler {
             let touched = unit.statements().iter().flat_map(|one| one.inputs.iter().copied().chain(one.outputs()));
             let ended = touched.filter(|&reg| ends(reg)).map(|reg| (std::mem::take(&mut values[reg as usize]), reg));
             let large = ended.filter(|(value, reg)| value.is_owned && !is_small(block.abstract_of(*reg)));
-            self.release(large.filter_map(|(value, _)| value.holder).collect());
+            self.release(large.filter_map(|(value, _)| value.holder).collect_cold());
         }
-        block.outputs.iter().map(|&reg| values[reg as usize].clone()).collect()
+        block.outputs.iter().map(|&reg| values[reg as usize].clone()).collect_cold()
     }
 
     fn flow(&mut self, statement: &Statement, live: &[bool], ends: &dyn Fn(Reg) -> bool, values: &mut [Value]) {
         let (flow, regs) = (statement.call.flow.as_deref().expect("the unit is a flow"), &statement.inputs);
         self.names.push(statement.call.label);
-        let kept: Vec<bool> = statement.outputs().map(|reg| live[reg as usize]).collect();
+        let kept: Vec<bool> = statement.outputs().map(|reg| live[reg as usize]).collect_cold();
         let needed = flow.needed_for(&kept, Through::Values);
         let input = |(at, &reg): (usize, &Reg)| {
             let value = &mut values[reg as usize];
@@ -131,7 +132,7 @@ impl Compiler {
             let is_last_use = ends(reg) && regs.iter().filter(|&&other| other == reg).count() == 1;
             if is_last_use { value.clone() } else { value.lent() }
         };
-        let inputs = regs.iter().enumerate().map(input).collect();
+        let inputs = regs.iter().enumerate().map(input).collect_cold();
         let results = match flow.control {
             Control::Branch => self.branch(flow, inputs, &kept),
             Control::Loop(looping) => self.repeat(flow, looping, inputs, (&needed, &kept)),

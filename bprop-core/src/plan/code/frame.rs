@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{ALIGNMENT, FEW};
 use crate::plan::fused::LANES;
+use crate::util::CollectCold;
 
 #[derive(Default)]
 struct Space {
@@ -66,7 +67,7 @@ fn alignment(bytes: usize) -> usize {
 
 fn cells(region: Region, count: usize, width: usize) -> Cells {
     let region = Rc::new(region);
-    (region.start..).step_by(width).take(count).map(|at| Cell { region: region.clone(), at }).collect()
+    (region.start..).step_by(width).take(count).map(|at| Cell { region: region.clone(), at }).collect_cold()
 }
 
 impl Frame {
@@ -96,7 +97,7 @@ impl Frame {
     /// The bytes of the elements, if they are all constants.
     pub(super) fn known(&self, cells: &[Cell], width: usize) -> Option<Vec<u8>> {
         let bytes = |cell: &Cell| self.reversed_image[..-cell.at as usize].iter().rev().take(width).copied();
-        cells.iter().all(|cell| cell.at < 0).then(|| cells.iter().flat_map(bytes).collect())
+        cells.iter().all(|cell| cell.at < 0).then(|| cells.iter().flat_map(bytes).collect_cold())
     }
 
     /// The constants, and the bytes that follow them.

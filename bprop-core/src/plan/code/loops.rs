@@ -17,6 +17,7 @@ use crate::Abstract;
 use crate::plan::steps::Holder;
 use crate::plan::{Block, Flow, Loop, Trips};
 use crate::primitive::Bound;
+use crate::util::CollectCold;
 use crate::value::Array;
 
 impl Compiler {
@@ -48,7 +49,7 @@ impl Compiler {
         pairs.into_iter().for_each(|(width, pairs)| self.words.copy(width, pairs));
         if !arrays.is_empty() {
             self.words.push(move |_, state| {
-                let values: SmallVec<[Array; 8]> = arrays.iter().map(|one| state.operand(one.0)).collect();
+                let values: SmallVec<[Array; 8]> = arrays.iter().map(|one| state.operand(one.0)).collect_cold();
                 arrays.iter().zip(values).for_each(|(one, value)| state.slots[one.1 as usize] = Some(value));
                 Ok(())
             });
@@ -58,7 +59,7 @@ impl Compiler {
     pub(super) fn branch(&mut self, flow: &Flow, mut inputs: Vec<Value>, kept: &[bool]) -> Vec<Value> {
         let variable =
             |(meta, &is_kept): (&Abstract, &bool)| if is_kept { self.variable(meta) } else { Value::default() };
-        let results: Vec<Value> = flow.outputs.iter().zip(kept).map(variable).collect();
+        let results: Vec<Value> = flow.outputs.iter().zip(kept).map(variable).collect_cold();
         let condition = self.in_a_row(&mut inputs[0], &flow.inputs[0]);
         let arm = |this: &mut Self, body: &Block| {
             let mut values = this.block(body, inputs.clone(), kept);
@@ -84,7 +85,7 @@ impl Compiler {
         let (step, carried, first_shared) = (&flow.bodies[0], looping.carried, looping.first_shared());
         let variable =
             |(meta, &is_needed): (&Abstract, &bool)| if is_needed { self.variable(meta) } else { Value::default() };
-        let mut results: Vec<Value> = flow.inputs[..carried].iter().zip(needed).map(variable).collect();
+        let mut results: Vec<Value> = flow.inputs[..carried].iter().zip(needed).map(variable).collect_cold();
         self.assign(&results, &mut inputs, &flow.inputs, needed);
         self.prepare_shared(step, first_shared, &mut inputs, needed);
         let decider = match looping.trips {
@@ -115,7 +116,7 @@ impl Compiler {
             results.push(if is_kept { self.room(meta) } else { Value::default() });
         }
         let stacks: Vec<(usize, i32)> =
-            (carried..kept.len()).filter(|&at| kept[at]).map(|at| (at, cursor(self))).collect();
+            (carried..kept.len()).filter(|&at| kept[at]).map(|at| (at, cursor(self))).collect_cold();
         for &(at, cursor) in &stacks {
             let (row, whole) = (step.abstract_of(step.outputs[at]).clone(), place(&results[at]));
             course.stacked.push(Rows { row, whole, cursor, own: whole });
@@ -125,7 +126,7 @@ impl Compiler {
         let own = course.clone();
         let skip = self.words.jump(move |frame, state| own.begin(frame, state).map(|goes_on| !goes_on));
         let start = self.words.here();
-        self.load(course.sliced.iter().map(|one| one.0.clone()).collect(), looping.is_reversed);
+        self.load(course.sliced.iter().map(|one| one.0.clone()).collect_cold(), looping.is_reversed);
         let mut next = self.block(step, parameters, &[&needed[..carried], &kept[carried..]].concat());
         let mut stored = course.stacked.clone();
         for (rows, &(at, _)) in stored.iter_mut().zip(&stacks) {
@@ -137,7 +138,7 @@ impl Compiler {
         self.store(stored, looping.is_reversed);
         let is_carried = |value: &Value| next[..carried].iter().any(|other| other.holder == value.holder);
         let ended = next[carried..].iter().filter(|value| value.is_owned && !is_carried(value));
-        self.release(ended.filter_map(|value| value.holder).collect());
+        self.release(ended.filter_map(|value| value.holder).collect_cold());
         self.assign(&results[..carried], &mut next, &flow.inputs, needed);
         let own = course.clone();
         let again = self.words.jump(move |frame, state| own.advance(frame, state));

@@ -9,6 +9,7 @@ use crate::cpu::native::Instruction;
 use crate::plan::routes::Routes;
 use crate::plan::{Call, Statement};
 use crate::primitive::{Bound, TileLoop, tile_loop};
+use crate::util::{CollectCold, sort_by_key};
 use crate::value::Stretch;
 use crate::{Abstract, DType, Shape, View};
 
@@ -16,7 +17,7 @@ use crate::{Abstract, DType, Shape, View};
 const MOST_ADDITIONS: usize = 6;
 
 fn viewed(cells: &[Cell], view: &View) -> Cells {
-    view.positions().into_iter().map(|position| cells[position].clone()).collect()
+    view.positions().into_iter().map(|position| cells[position].clone()).collect_cold()
 }
 
 fn broadcast(cells: Cells, from: &Shape, to: &Shape) -> Cells {
@@ -78,17 +79,18 @@ impl Compiler {
             (Bound::Map(_) | Bound::Broadcast(_), value) => broadcast(self.cells(value, meta), &meta.shape, domain),
             (_, value) => self.cells(value, meta),
         };
-        let inputs: Vec<Cells> = statement.inputs.iter().zip(&call.inputs).take(count).map(read).collect();
+        let inputs: Vec<Cells> = statement.inputs.iter().zip(&call.inputs).take(count).map(read).collect_cold();
         let outputs = match (&call.bound, routes) {
             (Bound::Map(_), _) if let Some(same) = self.times_one(call, &inputs) => vec![same],
             (Bound::Map(tiles), _) => self.map(call, tiles, &inputs, true),
             (Bound::Rows(tiles, _), _) => {
                 let width = call.inputs[0].dtype.size();
-                let rows: Vec<Cells> = inputs.into_iter().map(|cells| self.gathered(cells, width, false)).collect();
+                let rows: Vec<Cells> =
+                    inputs.into_iter().map(|cells| self.gathered(cells, width, false)).collect_cold();
                 self.map(call, tiles, &rows, false)
             }
             (Bound::Sum(kept, divisor), _) => vec![self.sum(call, &inputs[0], kept, *divisor)],
-            (Bound::View(_, views), _) => views.iter().map(|view| viewed(&inputs[0], view)).collect(),
+            (Bound::View(_, views), _) => views.iter().map(|view| viewed(&inputs[0], view)).collect_cold(),
             (_, Some(routes)) => self.routed(routes, &inputs, call.outputs[0].dtype.size()),
             _ => inputs,
         };
@@ -112,14 +114,14 @@ impl Compiler {
         let (outputs, size) = (&call.outputs, call.outputs[0].size());
         let known = call.instruction().map(|instruction| (instruction, outputs[0].dtype.size()));
         let results: Vec<Cells> =
-            outputs.iter().map(|meta| self.frame.fresh(size, meta.dtype.size(), by_elements)).collect();
+            outputs.iter().map(|meta| self.frame.fresh(size, meta.dtype.size(), by_elements)).collect_cold();
         let (words, count) = match by_elements {
             true if size <= FEW => (size, 1),
             true => (1, padded(size)),
             false => (size.min(1), size),
         };
         for element in 0..words {
-            let places: Vec<i32> = inputs.iter().chain(&results).map(|cells| cells[element].at).collect();
+            let places: Vec<i32> = inputs.iter().chain(&results).map(|cells| cells[element].at).collect_cold();
             self.words.compute(tiles, known, &places, count);
         }
         results
@@ -131,8 +133,8 @@ impl Compiler {
         if cells.is_empty() {
             return self.constant(vec![0; rows * width], width);
         }
-        let mut order: Vec<usize> = (0..shape.len()).collect();
-        order.sort_by_key(|&axis| shape[axis] != kept[axis]);
+        let mut order: Vec<usize> = (0..shape.len()).collect_cold();
+        sort_by_key(&mut order, |&axis| shape[axis] != kept[axis]);
         let cells = viewed(cells, &View::contiguous(shape).permute(&order).expect("the order is a permutation"));
         let length = cells.len() / rows;
         if (*dtype, divisor) == (DType::F64, 1.0) && cells.len() - rows <= MOST_ADDITIONS {
@@ -142,7 +144,7 @@ impl Compiler {
                 self.words.compute(&adder, Some((Instruction::Add, width)), &[sum.at, term.at, next.at], 1);
                 next
             };
-            return cells.chunks(length).filter_map(|row| row.iter().cloned().reduce(&mut add)).collect();
+            return cells.chunks(length).filter_map(|row| row.iter().cloned().reduce(&mut add)).collect_cold();
         }
         let (terms, sums) = (self.gathered(cells, width, false), self.frame.fresh(rows, width, false));
         self.words.sum(*dtype, [terms[0].at, sums[0].at], [rows, length], divisor);
@@ -163,6 +165,6 @@ impl Compiler {
             }
             cells.into()
         };
-        routes.outputs.iter().map(|stretches| output(stretches)).collect()
+        routes.outputs.iter().map(|stretches| output(stretches)).collect_cold()
     }
 }

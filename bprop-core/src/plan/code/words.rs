@@ -11,6 +11,7 @@ use super::native::Native;
 use crate::cpu::native::{Executable, Form, Instruction};
 use crate::plan::sum::sum_rows;
 use crate::primitive::{Action, MAX_OPERANDS, TileLoop, Word};
+use crate::util::CollectCold;
 use crate::{DType, Result};
 
 /// What a word's data points to.
@@ -185,7 +186,7 @@ impl Words {
         };
         let form = Form { width, is_packed: count > 1 };
         for done in (0..(count * width) as i32).step_by(form.bytes()) {
-            native.compute(instruction, form, &places.iter().map(|at| at + done).collect::<Vec<_>>());
+            native.compute(instruction, form, &places.iter().map(|at| at + done).collect_cold::<Vec<_>>());
         }
     }
 
@@ -287,7 +288,7 @@ impl Words {
 
     fn copy_runs<T: Copy>(&mut self, all: Vec<Run>) {
         let (short, long): (Vec<_>, Vec<_>) = all.into_iter().partition(|run| run.count <= 4);
-        let singles: Box<[(i32, i32)]> = short.into_iter().flat_map(|run| run.elements(size_of::<T>())).collect();
+        let singles: Box<[(i32, i32)]> = short.into_iter().flat_map(|run| run.elements(size_of::<T>())).collect_cold();
         self.push(move |frame, _| {
             // SAFETY: the places are trusted.
             unsafe {

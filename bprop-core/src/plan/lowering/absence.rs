@@ -11,6 +11,7 @@ use smallvec::smallvec;
 use super::Lowering;
 use crate::plan::{Call, Facts, Origin, Reg, Regs};
 use crate::primitive::{Binding, Bound, TileLoop, tile_loop};
+use crate::util::CollectCold;
 use crate::value::{Array, Layout};
 use crate::{Abstract, DType, Storable};
 
@@ -136,7 +137,7 @@ impl Lowering {
         let can_vanish = |set: &[usize]| !set.is_empty() && set.iter().all(|&at| self.may_be_absent(inputs[at]));
         let set = call.op.as_ref().linear_sets().find(|set| can_vanish(set) && !call.declaration.effects);
         let set = set.unwrap_or_default();
-        let mut flags: Vec<Reg> = set.iter().filter_map(|&at| Some(self.presence(inputs[at])?.flag)).collect();
+        let mut flags: Vec<Reg> = set.iter().filter_map(|&at| Some(self.presence(inputs[at])?.flag)).collect_cold();
         flags.sort_unstable();
         flags.dedup();
         // Other layouts cannot be cleaned afterwards.

@@ -9,7 +9,7 @@ use super::Lowering;
 use super::absence::{Presence, flag_meta};
 use crate::plan::{Block, Call, Control, Facts, Flow, Loop, Origin, Reg, Regs, Statement, Trips};
 use crate::primitive::Bound;
-use crate::util::{chosen, fresh_id};
+use crate::util::{CollectCold, chosen, fresh_id};
 use crate::value::Array;
 
 /// Statements, and the registers of their results.
@@ -26,7 +26,7 @@ impl Lowering {
     /// Lowers a body apart from what is around it, with all its results clean.
     fn body(&mut self, block: &Block, inputs: &[Reg]) -> Body {
         let around = (take(&mut self.statements), replace(&mut self.emitter.body, fresh_id()));
-        let outputs = self.block(block, inputs, None).into_iter().map(|reg| self.cleaned(reg)).collect();
+        let outputs = self.block(block, inputs, None).into_iter().map(|reg| self.cleaned(reg)).collect_cold();
         self.emitter.body = around.1;
         (replace(&mut self.statements, around.0), outputs)
     }
@@ -34,7 +34,7 @@ impl Lowering {
     /// The values, followed by the flags of those that are `flagged`.
     fn with_flags(&mut self, values: &[Reg], flagged: &[bool]) -> Vec<Reg> {
         let flags = chosen(values, flagged).into_iter().map(|&reg| self.flag(reg));
-        values.iter().copied().chain(flags).collect()
+        values.iter().copied().chain(flags).collect_cold()
     }
 
     /// The opposite of [`with_flags`](Self::with_flags).
@@ -54,7 +54,7 @@ impl Lowering {
         }
         let [mut then, mut otherwise] = [0, 1].map(|arm| self.body(&arms[arm], inputs));
         let is_flagged = |(&a, &b): (&Reg, &Reg)| self.may_be_absent(a) || self.may_be_absent(b);
-        let flagged: Vec<bool> = then.1.iter().zip(&otherwise.1).map(is_flagged).collect();
+        let flagged: Vec<bool> = then.1.iter().zip(&otherwise.1).map(is_flagged).collect_cold();
         (then.1, otherwise.1) = (self.with_flags(&then.1, &flagged), self.with_flags(&otherwise.1, &flagged));
         let read = Block::taking(&self.emitter, &inputs[..1], then.0.clone(), &then.1).1;
         let (otherwise, read) = Block::taking(&self.emitter, &read, otherwise.0, &otherwise.1);
@@ -66,7 +66,7 @@ impl Lowering {
 
     fn repeat(&mut self, call: &Call, looping: Loop, step: &Block, inputs: &[Reg], origin: Origin) -> Vec<Reg> {
         let (Loop { trips, carried, .. }, first_shared) = (looping, looping.first_shared());
-        let initial: Vec<Reg> = inputs[..carried].iter().map(|&reg| self.cleaned(reg)).collect();
+        let initial: Vec<Reg> = inputs[..carried].iter().map(|&reg| self.cleaned(reg)).collect_cold();
         let (mut rows, mut sliced) = (Vec::new(), Vec::new());
         for (&whole, row) in inputs[carried..first_shared].iter().zip(&step.inputs[carried..]) {
             if self.emitter.is_zero(whole) {
@@ -82,20 +82,20 @@ impl Lowering {
             rows.push(row);
             sliced.push((whole, row));
         }
-        let mut flagged: Vec<bool> = initial.iter().map(|&reg| self.may_be_absent(reg)).collect();
+        let mut flagged: Vec<bool> = initial.iter().map(|&reg| self.may_be_absent(reg)).collect_cold();
         let (state, (statements, results)) = loop {
             let flags = flagged.iter().filter(|&&is_flagged| is_flagged).map(|_| flag_meta());
             let metas = step.inputs[..carried].iter().cloned().chain(flags);
-            let state: Vec<Reg> = metas.map(|meta| self.emitter.unknown(Some(meta))).collect();
+            let state: Vec<Reg> = metas.map(|meta| self.emitter.unknown(Some(meta))).collect_cold();
             self.take_flags(&state, &flagged);
             let body = self.body(step, &[&state[..carried], &rows, &inputs[first_shared..]].concat());
-            let found: Vec<bool> = (0..carried).map(|at| flagged[at] || self.may_be_absent(body.1[at])).collect();
+            let found: Vec<bool> = (0..carried).map(|at| flagged[at] || self.may_be_absent(body.1[at])).collect_cold();
             if replace(&mut flagged, found) == flagged {
                 break (state, body);
             }
         };
         let count = &inputs[first_shared..][..usize::from(trips == Trips::Given)];
-        let given = [&state[..], &sliced.iter().map(|one| one.1).collect::<Vec<_>>()].concat();
+        let given = [&state[..], &sliced.iter().map(|one| one.1).collect_cold::<Vec<_>>()].concat();
         let statements = self.hoisted(statements, &given, matches!(trips, Trips::Fixed(_)));
         let next = [&self.with_flags(&results[..carried], &flagged), &results[carried..]].concat();
         let (step, mut read) = Block::taking(&self.emitter, &[&given, count].concat(), statements, &next);
@@ -115,7 +115,7 @@ impl Lowering {
         let stack = |row: &Reg| {
             outputs[state.len() + results[carried..].iter().position(|first| first == row).unwrap_or_default()]
         };
-        outputs[..carried].iter().copied().chain(results[carried..].iter().map(stack)).collect()
+        outputs[..carried].iter().copied().chain(results[carried..].iter().map(stack)).collect_cold()
     }
 
     /// Moves the statements that do not depend on `changing` ahead of the loop, and returns the others. A kernel, which

@@ -7,6 +7,7 @@ use smallvec::smallvec;
 use crate::plan::code::is_small;
 use crate::plan::{Call, Emitter, Facts, Reg, Statement};
 use crate::primitive::{Binding, Bound};
+use crate::util::CollectCold;
 use crate::value::Array;
 use crate::{Result, ensure};
 
@@ -39,7 +40,7 @@ pub(super) fn with_sums_in_place(emitter: &Emitter, mut statements: Vec<Statemen
         }
         let term = |side: usize| Some((statement.inputs[1 - side], adders[statement.inputs[side] as usize].take()?));
         if let Some((sum, adder)) = statement.call.is_plain_sum().then(|| [1, 0].into_iter().find_map(term)).flatten() {
-            let inputs = std::iter::once(sum).chain(adder.inputs).collect();
+            let inputs = std::iter::once(sum).chain(adder.inputs).collect_cold();
             *statement = Statement { call: adding(&adder.call), inputs, first: statement.first, origin: adder.origin };
         }
     }
@@ -47,7 +48,7 @@ pub(super) fn with_sums_in_place(emitter: &Emitter, mut statements: Vec<Statemen
 }
 
 fn adding(adder: &Arc<Call>) -> Arc<Call> {
-    let (inputs, own) = (adder.outputs.iter().chain(&adder.inputs).cloned().collect(), adder.clone());
+    let (inputs, own) = (adder.outputs.iter().chain(&adder.inputs).cloned().collect_cold(), adder.clone());
     let run = move |inputs: &[&Array]| Ok(smallvec![own.add_to_first(inputs, false)?]);
     let binding = Binding::new(adder.outputs[0].clone(), Bound::Kernel(Box::new(run))).labelled(adder.label);
     Arc::new(Call { adds: Some(adder.clone()), ..adder.auxiliary(inputs, binding) })

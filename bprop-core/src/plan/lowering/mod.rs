@@ -17,6 +17,7 @@ use super::products::merge_products;
 use super::schedule::with_early_sums;
 use super::{Block, Call, Emitter, Facts, Origin, Reg, Regs, Statement};
 use crate::primitive::Bound;
+use crate::util::CollectCold;
 use absence::Absence;
 use in_place::with_sums_in_place;
 use routed::read_through_routes;
@@ -42,7 +43,7 @@ impl Block {
         };
         let inputs = lowering.emitter.unknowns(&self.inputs);
         let outputs = lowering.block(self, &inputs, None);
-        let mut outputs: Vec<Reg> = outputs.into_iter().map(|reg| lowering.revealed(reg)).collect();
+        let mut outputs: Vec<Reg> = outputs.into_iter().map(|reg| lowering.revealed(reg)).collect_cold();
         let Lowering { mut emitter, mut statements, .. } = lowering;
         statements = without_dead_code(&emitter, statements, &outputs);
         // Register code makes blocks of what lies between its loops and branches, and those come here again.
@@ -64,13 +65,13 @@ impl Lowering {
         let mut regs = inputs.to_vec();
         regs.extend(block.constants.iter().map(|constant| self.emitter.constant(constant.clone())));
         for Statement { call, inputs, origin, .. } in &block.statements {
-            let inputs: Regs = inputs.iter().map(|&reg| regs[reg as usize]).collect();
+            let inputs: Regs = inputs.iter().map(|&reg| regs[reg as usize]).collect_cold();
             let origin = outer.unwrap_or(*origin);
             if let Some((composition, block)) =
                 call.composition.as_ref().and_then(|whole| Some((whole, whole.block.as_ref()?)))
             {
                 let origin = Origin { composite: origin.composite.or(Some(call.declaration.name)), ..origin };
-                let read: Regs = composition.reads.iter().map(|&position| inputs[position]).collect();
+                let read: Regs = composition.reads.iter().map(|&position| inputs[position]).collect_cold();
                 let mut leaves = self.block(block, &read, Some(origin)).into_iter();
                 regs.extend(composition.zeros.iter().filter_map(|zeros| match zeros {
                     Some(zeros) => Some(self.emitter.constant(zeros.clone())),
@@ -86,7 +87,7 @@ impl Lowering {
                 regs.extend(self.emit_unless_unpacked(call, inputs, origin));
             }
         }
-        block.outputs.iter().map(|&reg| regs[reg as usize]).collect()
+        block.outputs.iter().map(|&reg| regs[reg as usize]).collect_cold()
     }
 
     fn emit(&mut self, call: &Arc<Call>, inputs: Regs, origin: Origin) -> Regs {
@@ -98,7 +99,7 @@ fn without_dead_code(emitter: &Emitter, statements: Vec<Statement>, outputs: &[R
     let mut live = vec![false; emitter.register_count()];
     outputs.iter().for_each(|&reg| live[reg as usize] = true);
     let mut kept: Vec<_> =
-        statements.into_iter().rev().filter(|statement| statement.keep_if_needed(&mut live)).collect();
+        statements.into_iter().rev().filter(|statement| statement.keep_if_needed(&mut live)).collect_cold();
     kept.reverse();
     kept
 }

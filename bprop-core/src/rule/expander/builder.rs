@@ -8,6 +8,7 @@ use crate::ops::ConjExt;
 use crate::primitive::Mask;
 use crate::primitive::Op;
 use crate::scope::Scope;
+use crate::util::CollectCold;
 use crate::{Argument, Arity, AttributeValue, DType, DTypeExt, Node, Primitive, Result, Target, Tensor, error};
 
 /// The call that a rule differentiates. A `#[bprop]` rule gets it by naming a parameter of type `&Builder`.
@@ -38,7 +39,7 @@ pub struct Builder {
 }
 
 pub(crate) fn values(nodes: &[Node]) -> Tensors {
-    nodes.iter().map(|node| node.value()).collect()
+    nodes.iter().map(|node| node.value()).collect_cold()
 }
 
 impl Builder {
@@ -65,7 +66,7 @@ impl Builder {
 
     pub(super) fn conjugate(&mut self) {
         self.is_conjugated = true;
-        self.douts = self.douts.iter().map(|dout| Node::new(self.conjugated(dout.value()))).collect();
+        self.douts = self.douts.iter().map(|dout| Node::new(self.conjugated(dout.value()))).collect_cold();
     }
 
     /// A dout or a gradient, from the engines' convention to this rule's, or back.

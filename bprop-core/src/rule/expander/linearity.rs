@@ -6,6 +6,7 @@ use crate::ops::{OnesLike, ScalarLike, ZerosLike};
 use crate::plan::Block;
 use crate::primitive::OpRef;
 use crate::rule::marks::is_mark;
+use crate::util::CollectCold;
 use crate::value::Array;
 use crate::{Result, error};
 
@@ -29,7 +30,7 @@ pub(super) fn require_linear(program: &Program, first_dout: usize) -> Result<()>
     let entry = &program.functions[0];
     let leaves = (0..entry.params.len()).map(|leaf| if leaf < first_dout { Constant } else { Linear });
     let advice = "give the primitive a `tangent` function, or a `compose` function beside its `kernel`";
-    match worst(Proof { program, calls: Vec::new() }.of_target(0, leaves.collect(), 0).into_iter()) {
+    match worst(Proof { program, calls: Vec::new() }.of_target(0, leaves.collect_cold(), 0).into_iter()) {
         Zero | Linear => Ok(()),
         Constant => Err(error!(General, "the rule is not linear in `dout`, since a gradient ignores it; {advice}")),
         Other(name) => Err(error!(
@@ -70,7 +71,7 @@ fn converted(from: &Type, mut degrees: &[Degree], to: &Type) -> Vec<Degree> {
     match (from, to) {
         (Type::Tuple(a), Type::Tuple(b)) | (Type::Closure(_, a), Type::Closure(_, b)) if a.len() == b.len() => {
             let part = |(a, b)| converted(a, degrees.split_off(..leaf_count(a)).unwrap_or_default(), b);
-            a.iter().zip(b.iter()).flat_map(part).collect()
+            a.iter().zip(b.iter()).flat_map(part).collect_cold()
         }
         _ => vec![degrees.iter().copied().fold(Zero, join); leaf_count(to)],
     }
@@ -93,7 +94,7 @@ impl Proof<'_> {
         loop {
             let found = self.of_function(function, &leaves, depth);
             let found: Vec<Degree> =
-                self.calls[at].2.iter().zip(found).map(|(&before, now)| join(before, now)).collect();
+                self.calls[at].2.iter().zip(found).map(|(&before, now)| join(before, now)).collect_cold();
             if found == self.calls[at].2 || self.program.functions.len() == 1 {
                 return found;
             }
@@ -108,12 +109,12 @@ impl Proof<'_> {
         let constants = function.constants.iter().map(|(reg, array)| (*reg, of_constant(array)));
         given.chain(constants).for_each(|(reg, degree)| degrees[reg as usize] = degree);
         for instruction in &function.instructions {
-            let of_operand = |packed: &Packed| packed.leaves.iter().map(|&reg| degrees[reg as usize]).collect();
+            let of_operand = |packed: &Packed| packed.leaves.iter().map(|&reg| degrees[reg as usize]).collect_cold();
             let results =
-                self.of_instruction(instruction, instruction.operands.iter().map(of_operand).collect(), depth);
+                self.of_instruction(instruction, instruction.operands.iter().map(of_operand).collect_cold(), depth);
             instruction.result.leaves.iter().zip(results).for_each(|(&reg, degree)| degrees[reg as usize] = degree);
         }
-        function.result.leaves.iter().map(|&reg| degrees[reg as usize]).collect()
+        function.result.leaves.iter().map(|&reg| degrees[reg as usize]).collect_cold()
     }
 
     fn of_instruction(&mut self, instruction: &Instruction, operands: Vec<Vec<Degree>>, depth: usize) -> Vec<Degree> {
@@ -123,7 +124,7 @@ impl Proof<'_> {
         let degree = match &instruction.action {
             Action::Run(block) => return of_block(block, &operands[0]),
             Action::Dynamic(Kind::Primitive(site)) => {
-                of_call(site.op.as_ref(), &operands.iter().map(whole).collect::<Vec<_>>())
+                of_call(site.op.as_ref(), &operands.iter().map(whole).collect_cold::<Vec<_>>())
             }
             Action::Call { targets, .. } if depth < DEEPEST && !operands[targets.len()..].iter().any(depends) => {
                 let mut degrees = vec![Zero; leaves.len()];
@@ -150,16 +151,16 @@ impl Proof<'_> {
 }
 
 fn of_block(block: &Block, inputs: &[Degree]) -> Vec<Degree> {
-    let mut degrees: Vec<Degree> = inputs.iter().copied().chain(block.constants.iter().map(of_constant)).collect();
+    let mut degrees: Vec<Degree> = inputs.iter().copied().chain(block.constants.iter().map(of_constant)).collect_cold();
     for statement in &block.statements {
-        let inputs: Vec<Degree> = statement.inputs.iter().map(|&reg| degrees[reg as usize]).collect();
+        let inputs: Vec<Degree> = statement.inputs.iter().map(|&reg| degrees[reg as usize]).collect_cold();
         let degree = match statement.call.constant_block().filter(|_| !statement.call.declaration.is_differentiable()) {
             Some(constants) => worst(of_block(constants, &[]).into_iter()),
             None => of_call(statement.call.op.as_ref(), &inputs),
         };
         degrees.extend(statement.outputs().map(|_| degree));
     }
-    block.outputs.iter().map(|&reg| degrees[reg as usize]).collect()
+    block.outputs.iter().map(|&reg| degrees[reg as usize]).collect_cold()
 }
 
 fn of_call(op: OpRef<'_>, inputs: &[Degree]) -> Degree {

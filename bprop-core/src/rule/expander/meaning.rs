@@ -11,6 +11,7 @@ use crate::kernel::arrays::Handover;
 use crate::operand::trace::{self, Known};
 use crate::plan::Call;
 use crate::primitive::{Mask, Op, Shared};
+use crate::util::CollectCold;
 use crate::value::Layout;
 use crate::{
     Abstract, Builder, Declaration, Node, Operand, Payload, Primitive, Result, Tensor, bprop, ensure, forward,
@@ -33,7 +34,7 @@ pub(super) struct Meaning {
 
 impl Meaning {
     pub(super) fn of(call: &Call, needs: Mask) -> Self {
-        let outputs = call.outputs.iter().filter(|meta| !is_residual(meta)).cloned().collect();
+        let outputs = call.outputs.iter().filter(|meta| !is_residual(meta)).cloned().collect_cold();
         Self { op: call.op.clone(), inputs: call.tensors().to_vec(), outputs, needs }
     }
 
@@ -50,11 +51,11 @@ impl Meaning {
     /// A graph from the inputs and the douts to the gradients.
     fn pullback(&self) -> Result<Code> {
         let arguments: Vec<Abstract> =
-            self.inputs.iter().cloned().chain(self.outputs.iter().map(Abstract::gradient)).collect();
+            self.inputs.iter().cloned().chain(self.outputs.iter().map(Abstract::gradient)).collect_cold();
         let graph = trace_function(self.op.as_ref().declaration().name, &arguments, &mut |arguments| {
             let (inputs, douts) = arguments.split_at(self.inputs.len());
             let gradients = pulled_back(&self.composition()?, &self.needs, inputs, douts)?;
-            Ok(gradients.into_iter().zip(&self.needs).filter(|(_, needed)| **needed).map(|one| one.0).collect())
+            Ok(gradients.into_iter().zip(&self.needs).filter(|(_, needed)| **needed).map(|one| one.0).collect_cold())
         });
         Ok(graph?.code)
     }
@@ -62,7 +63,7 @@ impl Meaning {
 
 /// A composition gives every output of its kernel but the residuals.
 pub(crate) fn require_outputs(composed: &[Abstract], outputs: &[Abstract]) -> Result<()> {
-    let expected: Vec<&Abstract> = outputs.iter().filter(|meta| !is_residual(meta)).collect();
+    let expected: Vec<&Abstract> = outputs.iter().filter(|meta| !is_residual(meta)).collect_cold();
     ensure!(
         composed.iter().eq(expected.iter().copied()),
         Value,
@@ -78,7 +79,7 @@ pub(super) fn mark_gradients(
     douts: &[Node],
     gradients: &mut [Option<Tensor>],
 ) -> Result<()> {
-    let meaning = Meaning::of(call, gradients.iter().map(Option::is_some).collect());
+    let meaning = Meaning::of(call, gradients.iter().map(Option::is_some).collect_cold());
     if !meaning.needs.contains(&true) {
         return Ok(());
     }
@@ -86,10 +87,10 @@ pub(super) fn mark_gradients(
         true => Tensor::symbolic_zeros(meta.clone()),
         false => input.value(),
     };
-    let inputs: Vec<Tensor> = inputs.iter().zip(call.tensors()).map(without_residual).collect();
+    let inputs: Vec<Tensor> = inputs.iter().zip(call.tensors()).map(without_residual).collect_cold();
     let douts = douts.iter().zip(&call.outputs).filter(|(_, meta)| !is_residual(meta));
-    let douts = douts.map(|(dout, _)| dout.value().without_rows()).collect::<Result<Vec<_>>>()?;
-    let given: Vec<Tensor> = gradients.iter().flatten().map(|gradient| Settled.call(gradient)).collect();
+    let douts = douts.map(|(dout, _)| dout.value().without_rows()).collect_cold::<Result<Vec<_>>>()?;
+    let given: Vec<Tensor> = gradients.iter().flatten().map(|gradient| Settled.call(gradient)).collect_cold();
     let mark =
         ComposedPullback { meaning: Shared { value: Payload::new(meaning), holds_payload: call.holds_payload() } };
     let marked = mark.call::<Tensor>((&given, &inputs, &douts));
@@ -138,19 +139,19 @@ impl ComposedPullback {
         ddouts: &[Node],
     ) -> Result<Vec<Node>> {
         let [arguments, tangents] = [[inputs, douts], [dinputs, ddouts]].map(|both| values(&both.concat()));
-        let metas = gradients.iter().map(Node::meta).collect::<Result<Vec<_>>>()?;
+        let metas = gradients.iter().map(Node::meta).collect_cold::<Result<Vec<_>>>()?;
         let tangents = pushed_forward(&self.meaning.value.pullback()?, &arguments, &tangents, &metas)?;
-        Ok(tangents.into_iter().map(Node::new).collect())
+        Ok(tangents.into_iter().map(Node::new).collect_cold())
     }
 }
 
 #[bprop("ComposedPullback")]
 fn composed_pullback(ib: &Builder, primitive: ComposedPullback, inputs: Vec<Node>, douts: Vec<Node>) -> Result<Grads> {
     let arguments = [&inputs[..], &douts].concat();
-    let needs: Mask = arguments.iter().map(|&argument| ib.needs_grad(argument)).collect();
+    let needs: Mask = arguments.iter().map(|&argument| ib.needs_grad(argument)).collect_cold();
     let gradients =
         pulled_back(&primitive.meaning.value.pullback()?, &needs, &values(&arguments), &values(ib.douts()))?;
-    let mut gradients: Vec<Node> = gradients.into_iter().map(Node::new).collect();
+    let mut gradients: Vec<Node> = gradients.into_iter().map(Node::new).collect_cold();
     Ok(Grads { douts: gradients.split_off(inputs.len()), inputs: gradients })
 }
 
@@ -163,7 +164,7 @@ fn pulled_back(code: &Code, needs: &[bool], arguments: &[Tensor], douts: &[Tenso
         .iter()
         .enumerate()
         .map(|(at, argument)| trace::like(&trace::part(&gradients, at + 1)?, argument))
-        .collect()
+        .collect_cold()
 }
 
 /// The tangent of each result of a graph that returns a tuple.
@@ -185,8 +186,8 @@ pub(crate) fn with_tangents(
 ) -> Result<[Vec<Tensor>; 2]> {
     let forward = trace::push(Kind::Closure(tangent_transform(code)?), [], Known::Anything)?;
     let pair = trace::call(&forward, arguments.iter().chain(tangents))?;
-    let models: Vec<Tensor> = results.iter().cloned().map(Tensor::symbolic_zeros).collect();
+    let models: Vec<Tensor> = results.iter().cloned().map(Tensor::symbolic_zeros).collect_cold();
     let all = trace::item(&pair, 1, Known::Anything)?;
     let tangents = models.iter().enumerate().map(|(at, model)| trace::like(&trace::part(&all, at)?, model));
-    Ok([trace::items(&trace::item(&pair, 0, Known::Anything)?, &models)?, tangents.collect::<Result<_>>()?])
+    Ok([trace::items(&trace::item(&pair, 0, Known::Anything)?, &models)?, tangents.collect_cold::<Result<_>>()?])
 }

@@ -7,6 +7,7 @@ use crate::operand::Tensors;
 use crate::operand::trace::{self, Role};
 use crate::primitive::{OpRef, choose};
 use crate::scope::Scope;
+use crate::util::{CollectCold, sort_by_key};
 use crate::{AttributeValue, Error, Node, Primitive, Result, Target, Tensor};
 
 impl FromStr for Target {
@@ -65,16 +66,17 @@ pub(crate) fn apply_passes(op: OpRef<'_>, inputs: &[&Tensor]) -> Result<Option<T
         return Ok(None);
     }
     let target = Scope::current().target();
-    let mut passes: Vec<&Pass> = inventory::iter::<Pass>.into_iter().filter(|pass| pass.target == target).collect();
+    let mut passes: Vec<&Pass> =
+        inventory::iter::<Pass>.into_iter().filter(|pass| pass.target == target).collect_cold();
     if passes.is_empty() {
         return Ok(None);
     }
-    passes.sort_by_key(|pass| pass.name);
-    let nodes: Vec<Node> = inputs.iter().map(|&input| Node::new(input.clone())).collect();
+    sort_by_key(&mut passes, |pass| pass.name);
+    let nodes: Vec<Node> = inputs.iter().map(|&input| Node::new(input.clone())).collect_cold();
     let Some(outputs) = passes.iter().find_map(|pass| (pass.rewrite)(op.primitive, &nodes)) else { return Ok(None) };
     let declaration = op.declaration();
     let count =
         crate::engine::graph::require_output_count(outputs.len(), declaration.output_count().unwrap_or(outputs.len()));
     count.map_err(|error| error.within(declaration.name, Some("a pass")))?;
-    Ok(Some(outputs.into_iter().map(Node::value).collect()))
+    Ok(Some(outputs.into_iter().map(Node::value).collect_cold()))
 }

@@ -14,6 +14,7 @@ use crate::rule::anomaly::Checks;
 use crate::rule::registry::{COMPOSE_ADVICE, OnComplex};
 use crate::rule::storage::{WideCall, is_complex_call, require_complex_rule};
 use crate::scope::Scope;
+use crate::util::CollectCold;
 use crate::value::Layout;
 use crate::{Abstract, Argument, Arity, BpropHandle, Error, ErrorKind, Node, Operand, Result, Tensor, ensure, error};
 
@@ -32,7 +33,7 @@ pub(crate) fn expand_for<'a>(
 ) -> Result<Arc<RuleGraph>> {
     let of_rows =
         |(at, meta): (usize, Option<&Abstract>)| Some((at, meta.filter(|meta| meta.is_row_sparse())?.clone()));
-    expand_as(call, handle, needs, present, douts.enumerate().filter_map(of_rows).collect(), false)
+    expand_as(call, handle, needs, present, douts.enumerate().filter_map(of_rows).collect_cold(), false)
 }
 
 /// If it `is_transposed`, its douts only stand for themselves, and their zeros are never strong.
@@ -45,7 +46,7 @@ pub(super) fn expand_as(
     is_transposed: bool,
 ) -> Result<Arc<RuleGraph>> {
     let (needs, is_strong) = (&needs[..call.tensors().len()], !is_transposed && Scope::current().has_strong_zeros());
-    let flags = needs.iter().chain(present).copied().chain([is_strong]).collect();
+    let flags = needs.iter().chain(present).copied().chain([is_strong]).collect_cold();
     cached(call, Some(handle.id()), flags, rows.clone(), || {
         let (arguments, checks) = (signature(call, present, &rows), Checks::of_gradients(call, handle));
         // A rule may hold narrow constants, which only narrow inputs fit.
@@ -128,7 +129,7 @@ pub(super) fn refuse_residuals(call: &Call, needs: &[bool]) -> Result<()> {
 }
 
 fn signature(call: &Call, present: &[bool], rows: &RowDouts) -> Vec<Type> {
-    let tensors = |metas: &[Abstract]| metas.iter().cloned().map(Type::Tensor).collect::<Vec<_>>();
+    let tensors = |metas: &[Abstract]| metas.iter().cloned().map(Type::Tensor).collect_cold::<Vec<_>>();
     let one_or_tuple = |mut types: Vec<Type>, is_tuple: bool| {
         if is_tuple { Type::Tuple(types.into()) } else { types.pop().unwrap_or(Type::Zero) }
     };
@@ -141,8 +142,8 @@ fn signature(call: &Call, present: &[bool], rows: &RowDouts) -> Vec<Type> {
         let meta = rows.iter().find(|dout| dout.0 == at).map_or_else(|| out.gradient(), |dout| dout.1.clone());
         if present { Type::Tensor(meta) } else { Type::Zeros(meta) }
     };
-    let outputs = [tensors(&call.outputs), call.outputs.iter().zip(present).enumerate().map(dout).collect()];
-    inputs.chain(outputs.map(|types| one_or_tuple(types, call.declaration.output_count() != Some(1)))).collect()
+    let outputs = [tensors(&call.outputs), call.outputs.iter().zip(present).enumerate().map(dout).collect_cold()];
+    inputs.chain(outputs.map(|types| one_or_tuple(types, call.declaration.output_count() != Some(1)))).collect_cold()
 }
 
 /// One traced value for each declared input of a call, given one for each of its tensors.
@@ -151,7 +152,7 @@ pub(super) fn by_input(call: &Call, values: &[Tensor]) -> Result<Vec<Tensor>> {
         (Arity::Tuple, members) => trace::tuple(members),
         (_, members) => members.first().cloned().map_or_else(trace::zero, Ok),
     };
-    call.op.as_ref().inputs().map(group).collect()
+    call.op.as_ref().inputs().map(group).collect_cold()
 }
 
 /// What the graph of a rule is called on.
@@ -170,17 +171,17 @@ fn parameter(ty: &Type, is_derivative: bool) -> Result<Vec<Node>> {
         (Type::Tuple(_), _) => trace::item(&whole, index, known(element)).map(Node::new),
         _ => Ok(Node::new(whole.clone())),
     };
-    ty.elements().into_iter().filter(|element| element.meta().is_some()).enumerate().map(node).collect()
+    ty.elements().into_iter().filter(|element| element.meta().is_some()).enumerate().map(node).collect_cold()
 }
 
 fn builder(call: &Call, handle: &BpropHandle, needs: &[bool], arguments: &[Type], is_strong: bool) -> Result<Builder> {
     refuse_residuals(call, needs)?;
     let parameters = arguments.iter().enumerate().map(|(at, ty)| parameter(ty, is_strong && at + 1 == arguments.len()));
-    let mut parameters = parameters.collect::<Result<Vec<_>>>()?;
+    let mut parameters = parameters.collect_cold::<Result<Vec<_>>>()?;
     let (douts, outs) = (parameters.pop().unwrap_or_default(), parameters.pop().unwrap_or_default());
     // An untyped rule, such as a Python bprop, is written for dense tensors.
     let seen = |dout: Node| if handle.is_typed() { Ok(dout) } else { dout.value().without_rows().map(Node::new) };
-    let douts = douts.into_iter().map(seen).collect::<Result<_>>()?;
+    let douts = douts.into_iter().map(seen).collect_cold::<Result<_>>()?;
     let (op, needs, composed) = (call.op.clone(), Mask::from(needs), Default::default());
     Ok(Builder { op, inputs: parameters.concat(), outs, douts, needs, composed, is_conjugated: false })
 }
@@ -227,10 +228,10 @@ fn results(
 /// The tuple that a rule's graph returns, given the gradient at each position.
 fn gradients_by_input(call: &Call, result: &mut dyn FnMut(usize) -> Result<Tensor>) -> Result<Tensor> {
     let of_input = |(input, at): (&InputDeclaration, std::ops::Range<usize>)| {
-        let mut each = at.map(&mut *result).collect::<Result<Vec<_>>>()?;
+        let mut each = at.map(&mut *result).collect_cold::<Result<Vec<_>>>()?;
         if input.arity == Arity::Tuple || each.is_empty() { trace::tuple(&each) } else { Ok(each.swap_remove(0)) }
     };
-    trace::tuple(&call.op.as_ref().inputs().map(of_input).collect::<Result<Vec<_>>>()?)
+    trace::tuple(&call.op.as_ref().inputs().map(of_input).collect_cold::<Result<Vec<_>>>()?)
 }
 
 /// Sums a broadcast gradient back to its input's shape, and checks that it is like the input. A zero is `None`.

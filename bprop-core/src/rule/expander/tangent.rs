@@ -19,6 +19,7 @@ use crate::rule::anomaly::{self, Checks};
 use crate::rule::registry::resolve_declared;
 use crate::rule::storage::{WideCall, is_complex_call, require_complex_rule};
 use crate::scope::Scope;
+use crate::util::CollectCold;
 use crate::value::{Array, Layout};
 use crate::{Abstract, Node, Operand, Result, Tensor, ensure};
 
@@ -31,7 +32,7 @@ pub(crate) fn expand_tangent(call: &Call, moving: &[bool]) -> Result<Arc<RuleGra
             if moves { Type::Tensor(meta.gradient()) } else { Type::Zeros(meta.gradient()) }
         };
         let given = call.tensors().iter().chain(&call.outputs).cloned().map(Type::Tensor);
-        let arguments: Vec<Type> = given.chain(call.tensors().iter().zip(moving).map(tangent)).collect();
+        let arguments: Vec<Type> = given.chain(call.tensors().iter().zip(moving).map(tangent)).collect_cold();
         let (name, checks) = (call.declaration.name, Checks::of_tangents(call));
         let expansion =
             RuleGraph::trace(name, Role::Composition, arguments.clone(), || run(call, moving, &arguments, &checks));
@@ -49,12 +50,12 @@ fn run(call: &Call, moving: &[bool], arguments: &[Type], checks: &Checks) -> Res
         let value = trace::derivative_param(known, is_strong && at >= first_tangent)?;
         Ok(if let Type::Zeros(meta) = ty { Tensor::symbolic_zeros(meta.clone()) } else { value })
     };
-    let parameters = arguments.iter().enumerate().map(parameter).collect::<Result<Vec<_>>>()?;
+    let parameters = arguments.iter().enumerate().map(parameter).collect_cold::<Result<Vec<_>>>()?;
     let (inputs, rest) = parameters.split_at(moving.len());
     let (outs, tangents) = rest.split_at(call.outputs.len());
 
     let [input_nodes, tangent_nodes] =
-        [inputs, tangents].map(|values| values.iter().cloned().map(Node::new).collect::<Vec<_>>());
+        [inputs, tangents].map(|values| values.iter().cloned().map(Node::new).collect_cold::<Vec<_>>());
     let grouped = |items| Grouped { items, groups: &call.op.groups };
     let results = if let Some(wide) = WideCall::of(call)
         && let Ok(rule) = expand_tangent(&wide.0, moving)
@@ -74,7 +75,7 @@ fn run(call: &Call, moving: &[bool], arguments: &[Type], checks: &Checks) -> Res
         _ if meta.dtype.has_gradient() => checks.guard(index, trace::like(result, &outs[index])?, tangents),
         _ => trace::zero(),
     };
-    trace::tuple(&results.iter().zip(&call.outputs).enumerate().map(typed).collect::<Result<Vec<_>>>()?)
+    trace::tuple(&results.iter().zip(&call.outputs).enumerate().map(typed).collect_cold::<Result<Vec<_>>>()?)
 }
 
 /// The tangents of a narrow call, given the forward derivative of its wide one.
@@ -92,7 +93,7 @@ fn through_wide_rule(
         true => WideCall::narrow(&trace::like(&trace::part(&found, at)?, &outs[at])?, meta.dtype),
         false => trace::zero(),
     };
-    call.outputs.iter().enumerate().map(narrowed).collect()
+    call.outputs.iter().enumerate().map(narrowed).collect_cold()
 }
 
 /// One tangent for each output, given one for each that is not a residual.
@@ -113,7 +114,7 @@ fn stretched(call: &Call, tangents: Vec<Node>) -> Result<Vec<Tensor>> {
             true => crate::ops::BroadcastToExt::broadcast_to(&Node::new(tangent), &meta.shape).value(),
             false => tangent,
         };
-    Ok(tangents.into_iter().zip(&call.outputs).map(stretch).collect())
+    Ok(tangents.into_iter().zip(&call.outputs).map(stretch).collect_cold())
 }
 
 /// The tangents of a primitive without a `tangent` function.
@@ -129,7 +130,7 @@ fn derived(
     if call.declaration.has_meaning && handle.is_derivative() && !is_complex_call(call) {
         return composed();
     }
-    let present: Mask = call.outputs.iter().map(|meta| meta.dtype.has_gradient()).collect();
+    let present: Mask = call.outputs.iter().map(|meta| meta.dtype.has_gradient()).collect_cold();
     let rule = anomaly::transposing(&Scope::current())
         .enter(|| expand_as(call, &handle, moving, &present, Vec::new(), true))?;
     match require_linear(with_simplification(|| rule.compile())?.program(), inputs.len() + outs.len()) {
@@ -149,7 +150,7 @@ fn transposed(
     tangents: &[Tensor],
 ) -> Result<Vec<Tensor>> {
     let douts: Vec<Tensor> =
-        call.outputs.iter().map(|meta| Tensor::from_concrete(Array::zeros(meta.gradient()))).collect();
+        call.outputs.iter().map(|meta| Tensor::from_concrete(Array::zeros(meta.gradient()))).collect_cold();
     let arguments = rule_arguments(call, inputs, outs, &douts)?;
     let only_dout = vec![false; arguments.len() - 1];
     let k = trace::push(Kind::Closure(k_transform(&rule.code, only_dout, true)?), [], Known::Anything)?;
@@ -159,6 +160,6 @@ fn transposed(
     if call.declaration.output_count() == Some(1) {
         Ok(vec![of_dout])
     } else {
-        (0..outs.len()).map(|index| trace::part(&of_dout, index)).collect()
+        (0..outs.len()).map(|index| trace::part(&of_dout, index)).collect_cold()
     }
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::BpropHandle;
 use super::handle::Terms;
 use crate::error::nearest_names;
+use crate::util::{CollectCold, sort_by_key};
 use crate::{Argument, Builder, Declaration, Node, Result, SourceLocation, error};
 
 /// The place of a linked rule in the order of resolution.
@@ -61,14 +62,14 @@ pub(super) fn key(declaration: &Declaration) -> usize {
 }
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
-    let mut declarations: Vec<_> = inventory::iter::<&Declaration>().copied().collect();
+    let mut declarations: Vec<_> = inventory::iter::<&Declaration>().copied().collect_cold();
     declarations.retain(|one| !one.is_internal());
-    declarations.sort_by_key(|declaration| (declaration.name, declaration.is_built_in(), &declaration.location));
+    sort_by_key(&mut declarations, |declaration| (declaration.name, declaration.is_built_in(), &declaration.location));
     let mut rules = FxHashMap::<_, Vec<_>>::default();
     for &registration in inventory::iter::<&Registration> {
         rules.entry(key((registration.declaration)())).or_default().push(registration);
     }
-    rules.values_mut().for_each(|found| found.sort_by_key(|registration| &registration.location));
+    rules.values_mut().for_each(|found| sort_by_key(found, |registration| &registration.location));
     Index { declarations, rules }
 });
 

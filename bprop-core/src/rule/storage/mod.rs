@@ -13,6 +13,7 @@ pub(crate) use wide_rules::WideCall;
 use crate::operand::{Tensors, trace_call};
 use crate::primitive::{Bound, Grouped, OpRef, Variant, input_names, mixed};
 use crate::rule::expander::values;
+use crate::util::CollectCold;
 use crate::value::Layout;
 use crate::{Abstract, DType, DTypeExt, Error, Node, Operand, Result, Tensor, error};
 
@@ -21,14 +22,14 @@ pub(crate) type Emit<'a> = &'a dyn Fn(OpRef<'_>, &[&Tensor]) -> Result<Tensors>;
 
 /// What a call that is bound to a composition is made of.
 pub(crate) fn composition(op: OpRef<'_>, inputs: &[Node]) -> Result<Vec<Node>> {
-    let metas = inputs.iter().map(Node::meta).collect::<Result<Vec<_>>>()?;
+    let metas = inputs.iter().map(Node::meta).collect_cold::<Result<Vec<_>>>()?;
     let own = || written(op, inputs).unwrap_or_else(|| Err(error!(General, "has no `compose` function")));
     if !op.meets_storage(&metas) || variant(op, &metas).is_some() {
         return own();
     }
     let adapted = |refusal: Error| {
         let outputs = adapted(op, &values(inputs), &metas, &|op, inputs| trace_call(op, inputs, None, None), refusal)?;
-        Ok(outputs.into_iter().map(Node::new).collect())
+        Ok(outputs.into_iter().map(Node::new).collect_cold())
     };
     match op.primitive.bound(op.signature(&metas)).map(|binding| binding.bound) {
         Err(refusal) => adapted(refusal),
@@ -43,7 +44,7 @@ pub(crate) fn composition(op: OpRef<'_>, inputs: &[Node]) -> Result<Vec<Node>> {
 /// The composition that the primitive's author wrote for these inputs, if there is one.
 pub(crate) fn written(op: OpRef<'_>, inputs: &[Node]) -> Option<Result<Vec<Node>>> {
     let grouped = || Grouped { items: inputs, groups: op.groups };
-    let metas: Vec<Abstract> = inputs.iter().flat_map(Node::meta).collect();
+    let metas: Vec<Abstract> = inputs.iter().flat_map(Node::meta).collect_cold();
     match variant(op, &metas).filter(|_| metas.len() == inputs.len()) {
         Some(variant) => match require_one_float_dtype(op, &metas) {
             Ok(()) => op.primitive.varied(variant, op.signature(&metas), grouped()),

@@ -7,6 +7,7 @@ use super::{Emit, require_one_dtype};
 use crate::operand::Tensors;
 use crate::plan::Call;
 use crate::primitive::{Op, OpRef};
+use crate::util::CollectCold;
 use crate::{Abstract, Attribute, DType, DTypeExt, Operand, Result, Tensor, ensure};
 
 /// Whether a composition has 16-bit inputs, and does more than move them.
@@ -18,7 +19,7 @@ pub(super) fn is_better_wide(op: OpRef<'_>, inputs: &[Abstract]) -> bool {
 fn on_bools(op: OpRef<'_>, inputs: &[Abstract]) -> Option<Arc<Call>> {
     let probe = |meta: &Abstract| if meta.dtype.is_storage() { meta.with_dtype(DType::Bool) } else { meta.clone() };
     (!op.declaration().shape_depends_on_data).then_some(())?;
-    Call::of(op, &inputs.iter().map(probe).collect::<Vec<_>>().iter().collect::<Vec<_>>()).ok()
+    Call::of(op, &inputs.iter().map(probe).collect_cold::<Vec<_>>().iter().collect::<Vec<_>>()).ok()
 }
 
 /// The dtype in which a narrow one is computed. Any other stays.
@@ -33,16 +34,17 @@ pub(super) fn wide_op(op: OpRef<'_>) -> Result<Op> {
     }
     let values = op.primitive.values().into_iter().zip(op.dtype_attributes());
     let values = values.map(|(value, dtype)| dtype.map_or(value, |dtype| wide(dtype).to_value()));
-    let attributes: Vec<_> = op.declaration().attributes.iter().map(|attribute| attribute.name).zip(values).collect();
+    let attributes: Vec<_> =
+        op.declaration().attributes.iter().map(|attribute| attribute.name).zip(values).collect_cold();
     Ok(Op { primitive: op.declaration().instantiate(&attributes)?.into(), groups: op.groups.into() })
 }
 
 /// The outputs of the wide call, each in the dtype that an attribute or the inputs call for. Nothing if it has no
 /// narrow dtype, or must not take it.
 pub(super) fn widened(op: OpRef<'_>, inputs: &[Tensor], metas: &[Abstract], emit: Emit<'_>) -> Result<Option<Tensors>> {
-    let (declaration, named) = (op.declaration(), op.dtype_attributes().flatten().collect::<Vec<_>>());
+    let (declaration, named) = (op.declaration(), op.dtype_attributes().flatten().collect_cold::<Vec<_>>());
     let is_index: Vec<bool> =
-        op.owners().map(|input| declaration.is_differentiable() && !input.differentiable).collect();
+        op.owners().map(|input| declaration.is_differentiable() && !input.differentiable).collect_cold();
     let find = |is_such: fn(DType) -> bool| metas.iter().map(Abstract::dtype).find(|&dtype| is_such(dtype));
     let (half, byte) = (find(DType::is_half), find(DType::is_byte));
     if metas.iter().zip(&is_index).any(|(meta, &is_index)| is_index && meta.dtype.is_byte())
@@ -55,7 +57,7 @@ pub(super) fn widened(op: OpRef<'_>, inputs: &[Tensor], metas: &[Abstract], emit
     }
     // A cast or a comparison must see the very numbers that are stored.
     let is_exact = !named.is_empty() || !declaration.is_differentiable();
-    let inputs = inputs.iter().map(|x| reformatted(x, wide(x.dtype()), is_exact)).collect::<Result<Vec<_>>>()?;
+    let inputs = inputs.iter().map(|x| reformatted(x, wide(x.dtype()), is_exact)).collect_cold::<Result<Vec<_>>>()?;
     let outputs = emit(wide_op(op)?.as_ref(), &inputs.iter().collect::<Vec<_>>())?;
 
     let moved = byte.and_then(|_| on_bools(op, metas));

@@ -7,6 +7,7 @@ use super::reformat::reformatted;
 use crate::operand::trace_call;
 use crate::plan::Call;
 use crate::primitive::{Bound, Variant};
+use crate::util::CollectCold;
 use crate::value::Layout;
 use crate::{Abstract, DType, DTypeExt, Operand, Result, Tensor};
 
@@ -24,13 +25,13 @@ impl WideCall {
             && !call.op.primitive.has_variant(Variant::Half);
         is_widened.then_some(())?;
         let widened = |meta: &Abstract| Abstract { dtype: wide(meta.dtype), ..meta.clone() };
-        let inputs: Vec<Abstract> = call.tensors().iter().map(widened).collect();
+        let inputs: Vec<Abstract> = call.tensors().iter().map(widened).collect_cold();
         let found = Call::of(wide_op(call.op.as_ref()).ok()?.as_ref(), &inputs.iter().collect::<Vec<_>>()).ok()?;
         found.outputs.iter().cloned().eq(call.outputs.iter().map(widened)).then_some(Self(found))
     }
 
     pub(crate) fn widen(all: &[Tensor]) -> Result<Vec<Tensor>> {
-        all.iter().map(|x| reformatted(x, wide(x.dtype()), false)).collect()
+        all.iter().map(|x| reformatted(x, wide(x.dtype()), false)).collect_cold()
     }
 
     pub(crate) fn narrow(x: &Tensor, dtype: DType) -> Result<Tensor> {
@@ -49,6 +50,6 @@ impl WideCall {
             .iter()
             .zip(again)
             .map(|(own, wide)| if own.dtype() == wide.dtype() { own.clone() } else { wide })
-            .collect())
+            .collect_cold())
     }
 }

@@ -85,7 +85,8 @@ impl Colouring {
     /// backward.
     pub(super) fn of(rows: &Rows, has_tangents: bool) -> Self {
         let mut lengths: Vec<usize> = rows.iter().map(<[u32]>::len).chain([0]).collect();
-        lengths.sort_unstable_by(|a, b| b.cmp(a));
+        lengths.sort_unstable();
+        lengths.reverse();
         let (split, mixed) = (0..)
             .zip(&lengths)
             .map(|(count, &length)| (length, count + length))

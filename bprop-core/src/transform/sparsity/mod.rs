@@ -16,6 +16,7 @@ use crate::ir::{Body, Flags};
 use crate::operand::context::without_overrides;
 use crate::operand::{variables, with_variables};
 use crate::ops::{Concat, SplitV, WithPatternOf};
+use crate::util::CollectCold;
 use crate::value::Array;
 use crate::{Abstract, DType, Primitive, Result, Shape, SparseFormat, Tensor, Tree, ensure};
 
@@ -128,8 +129,8 @@ impl Plan {
                 let places = cut(&Tensor::from(colours.of.clone()), seeded);
                 let compressed = |colour: &Tensor| {
                     let seed = |(places, meta): (&Tensor, &Abstract)| Unit { dtype: meta.dtype }.call((places, colour));
-                    let results = derivative(&places.iter().zip(seeded).map(seed).collect())?;
-                    Ok(vec![in_one(results.into_iter().map(|result| converted(result, dtype)).collect())])
+                    let results = derivative(&places.iter().zip(seeded).map(seed).collect_cold())?;
+                    Ok(vec![in_one(results.into_iter().map(|result| converted(result, dtype)).collect_cold())])
                 };
                 parts.append(&mut in_chunks(&compressed, &counting(colours.count))?);
             }
@@ -142,8 +143,10 @@ impl Plan {
         } else {
             picked(&in_one(parts), length, colouring.places(rows))
         };
-        let columns = Array::from_vec([entries].into(), rows.items.iter().map(|&column| i64::from(column)).collect())?;
-        let starts = Array::from_vec([shape[0] + 1].into(), rows.starts.iter().map(|&start| start as i64).collect())?;
+        let columns =
+            Array::from_vec([entries].into(), rows.items.iter().map(|&column| i64::from(column)).collect_cold())?;
+        let starts =
+            Array::from_vec([shape[0] + 1].into(), rows.starts.iter().map(|&start| start as i64).collect_cold())?;
         let pattern = Tensor::from(Array::from_parts(SparseFormat::Csr, &shape, &[&zeros, &columns, &starts])?);
         without_overrides(|| WithPatternOf.call::<Tensor>((values, pattern))).checked()
     }
@@ -154,13 +157,13 @@ fn in_one(all: Vec<Tensor>) -> Tensor {
     let vector = |x: &Tensor| reshaped(x, &Shape::from([x.known_meta().map_or(0, Abstract::size)]));
     match &all[..] {
         [only] => vector(only),
-        _ => without_overrides(|| Concat { axis: 0 }.call(all.iter().map(vector).collect::<Vec<_>>())),
+        _ => without_overrides(|| Concat { axis: 0 }.call(all.iter().map(vector).collect_cold::<Vec<_>>())),
     }
 }
 
 /// The opposite of [`in_one`].
 fn cut(vector: &Tensor, metas: &[Abstract]) -> Vec<Tensor> {
-    let size_splits = metas.iter().map(|meta| meta.size() as i64).collect();
+    let size_splits = metas.iter().map(|meta| meta.size() as i64).collect_cold();
     let parts = SplitV { size_splits, split_dim: 0, num_split: metas.len() }.call(vector);
-    metas.iter().enumerate().map(|(at, meta)| reshaped(&parts[at], &meta.shape)).collect()
+    metas.iter().enumerate().map(|(at, meta)| reshaped(&parts[at], &meta.shape)).collect_cold()
 }

@@ -13,6 +13,7 @@ use crate::operand::context::without_overrides;
 use crate::operand::{dispatch, trace};
 use crate::plan::Call;
 use crate::rule::registry::has_own_rule;
+use crate::util::CollectCold;
 use crate::value::{Array, Layout};
 use crate::{Abstract, DType, Result, Tensor};
 
@@ -37,7 +38,7 @@ pub(super) fn reads(call: &Call, inputs: &[Reach]) -> Option<Vec<Option<Read>>> 
         && let Some(writes) = writes.into_iter().collect::<Option<Vec<Read>>>()
     {
         let rows = Rows::of(writes.iter().map(|write| &write[..]), height).transposed();
-        return Some(rows.iter().map(|row| Some(row.into())).collect());
+        return Some(rows.iter().map(|row| Some(row.into())).collect_cold());
     }
     let (mut classes, mut fruitless) = (1, 0);
     while reads.contains(&None) && classes < width && (classes < MOST_CLASSES || fruitless < 2) {
@@ -52,7 +53,7 @@ pub(super) fn reads(call: &Call, inputs: &[Reach]) -> Option<Vec<Option<Read>>> 
 /// Fills in the results that read at most one element of each class, and counts them.
 fn search(f: Linear<'_>, width: usize, classes: usize, reads: &mut [Option<Read>]) -> Result<usize> {
     let mut open: Vec<(usize, Read)> =
-        (0..reads.len()).filter(|&at| reads[at].is_none()).map(|at| (at, Read::new())).collect();
+        (0..reads.len()).filter(|&at| reads[at].is_none()).map(|at| (at, Read::new())).collect_cold();
     // Far apart in size, so that a small weight cannot hide behind a large one.
     let witness = |element: usize, sign: i32| {
         let mut random = fastrand::Rng::with_seed(element as u64);
@@ -97,7 +98,8 @@ struct Kernel {
 impl Kernel {
     /// There is none unless it is declared linear in those inputs, and no value of another can change what it reads.
     fn of(call: &Call, given: &[Reach]) -> Option<Self> {
-        let (op, moving) = (call.op.as_ref(), (0..given.len()).filter(|&at| given[at].moves()).collect::<Vec<_>>());
+        let (op, moving) =
+            (call.op.as_ref(), (0..given.len()).filter(|&at| given[at].moves()).collect_cold::<Vec<_>>());
         let own = op.linear_sets().find(|set| moving.iter().all(|at| set.contains(at)))?;
         let is_float = |meta: &Abstract| meta.dtype.is_float() && meta.layout == Layout::Dense;
         let input = |(at, (reach, meta)): (usize, (&Reach, &Abstract))| {
@@ -111,9 +113,9 @@ impl Kernel {
             // Equal factors could cancel.
             let mut random = fastrand::Rng::with_seed(at as u64);
             let generic = elements.into_iter().map(|element| if element == 0.0 { 0.0 } else { 1.0 + random.f64() });
-            Array::from_vec(meta.shape.clone(), generic.collect()).ok()
+            Array::from_vec(meta.shape.clone(), generic.collect_cold()).ok()
         };
-        let inputs: Vec<Array> = given.iter().zip(&call.inputs).enumerate().map(input).collect::<Option<_>>()?;
+        let inputs: Vec<Array> = given.iter().zip(&call.inputs).enumerate().map(input).collect_cold::<Option<_>>()?;
         let call = without_overrides(|| Call::on(op, &inputs.iter().collect::<Vec<_>>())).ok()?;
         (!call.declaration.effects && call.outputs.iter().all(is_float)).then_some(Self { call, inputs, moving })
     }
@@ -125,13 +127,13 @@ impl Kernel {
     }
 
     fn backward(&self, y: Vec<f64>) -> Result<Vec<f64>> {
-        let douts = arrays(self.call.outputs.iter(), &y)?.into_iter().map(Tensor::from).collect();
+        let douts = arrays(self.call.outputs.iter(), &y)?.into_iter().map(Tensor::from).collect_cold();
         let call = |moved: &Vec<Tensor>| {
-            let mut inputs: Vec<Tensor> = self.inputs.iter().cloned().map(Tensor::from).collect();
+            let mut inputs: Vec<Tensor> = self.inputs.iter().cloned().map(Tensor::from).collect_cold();
             self.moving.iter().zip(moved).for_each(|(&at, tensor)| inputs[at] = tensor.clone());
             Ok(dispatch(self.call.op.as_ref(), &inputs.iter().collect::<Vec<_>>(), None, None)?.into_vec())
         };
-        let primals = self.moving.iter().map(|&at| self.inputs[at].clone().into()).collect();
+        let primals = self.moving.iter().map(|&at| self.inputs[at].clone().into()).collect_cold();
         let gradients =
             trace::untraced(|| without_overrides(|| crate::transform::vjp(call, &primals)?.1.apply_once(&douts)))?;
         elements(gradients.iter().flat_map(Tensor::concrete))
@@ -141,9 +143,9 @@ impl Kernel {
 fn arrays<'a>(metas: impl Iterator<Item = &'a Abstract>, mut elements: &[f64]) -> Result<Vec<Array>> {
     metas
         .map(|meta| Array::from_vec(meta.shape.clone(), elements.split_off(..meta.size()).unwrap_or_default().to_vec()))
-        .collect()
+        .collect_cold()
 }
 
 fn elements<'a>(arrays: impl Iterator<Item = &'a Array>) -> Result<Vec<f64>> {
-    Ok(arrays.map(Array::to_vec_of::<f64>).collect::<Result<Vec<_>>>()?.concat())
+    Ok(arrays.map(Array::to_vec_of::<f64>).collect_cold::<Result<Vec<_>>>()?.concat())
 }
