@@ -11,7 +11,7 @@ Z = np.array([1 + 2j, -0.5 + 0.25j])
 
 
 def test_complex_numbers_are_operands_and_results(engine):
-    y = engine(lambda z: z * 2j + 1)(Z.astype(np.complex64))
+    y = engine(lambda z: z * 2j + 1)(bprop.Tensor(Z.astype(np.complex64)))
     assert_array_equal(y.numpy(), (Z * 2j + 1).astype(np.complex64), strict=True)
     assert complex(y[0]) == y[0].item() == -3 + 2j
     assert_allclose(engine(grad(lambda z: (abs(z) ** 2).sum()))(Z).numpy(), 2 * Z)
@@ -20,12 +20,8 @@ def test_complex_numbers_are_operands_and_results(engine):
 
 def test_a_bprop_takes_complex_numbers_only_if_it_says_so(engine):
     def slope(rule):
-        bprop.deny("Square")
-        bprop.register("Square")(rule)
-        try:
+        with bprop.override("Square", rule):
             return engine(grad(lambda z: ops.Real(ops.Square(z)).sum()))(Z).numpy()
-        finally:
-            bprop.unregister("Square")
 
     assert_allclose(slope(bprop.holomorphic(lambda x, out, dout: (6 * x * dout,))), 6 * Z.conj())
     assert_allclose(slope(bprop.takes_complex(lambda x, out, dout: (4 * ops.Conj(x) * dout,))), 4 * Z.conj())

@@ -134,8 +134,8 @@ def test_errors_keep_their_kind_and_name_the_primitive(compiled):
     x = floats(2, 3)
     with pytest.raises(ValueError, match="MatMul"):
         compiled(wrap(ops.MatMul))(x, x)
-    with pytest.raises(TypeError, match="Sin: the dtype bfloat16"):
-        compiled(wrap(ops.Sin))(jnp.ones(2, jnp.bfloat16))
+    with pytest.raises(TypeError, match="Sin: the dtype float8_e5m2"):
+        compiled(wrap(ops.Sin))(jnp.ones(2, jnp.float8_e5m2))
     close(compiled(jax.grad(lambda x, y: wrap(half_written)(x, y).sum()))(x, x), x)
     with pytest.raises(RuntimeError, match="Half"):
         compiled(jax.grad(lambda y: wrap(half_written)(x, y).sum()))(x)

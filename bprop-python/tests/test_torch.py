@@ -294,7 +294,7 @@ def test_what_cannot_be_wrapped_is_refused():
     sine(x)
     for argument, kind, cause in [
         (x.to("meta"), ValueError, "on the device meta"),
-        (x.bfloat16(), TypeError, "bfloat16 is not supported"),
+        (x.to(torch.float8_e5m2), TypeError, "float8_e5m2 is not supported"),
         (x.to_sparse(), TypeError, "dense tensors"),
         (x.numpy(), TypeError, "expected a torch.Tensor"),
         (bprop.Tensor(1.0), TypeError, "expected a torch.Tensor"),

@@ -18,7 +18,7 @@ def __getattr__(name: str) -> Callable[..., Any]: ...
 def ACos(x: _Input) -> Tensor:
     """The inverse cosine, in radians. Its derivative at -1 and at 1 is -inf."""
 def Abs(x: _Input) -> Tensor:
-    """The absolute value, for floats and integers. The gradient at 0 is 0."""
+    """The absolute value, for floats and integers, and the real modulus of a complex number. The gradient at 0 is 0."""
 def Acosh(x: _Input) -> Tensor:
     """The inverse hyperbolic cosine. Its derivative at 1 is +inf."""
 def AdaptiveAvgPool2D(x: _Input, output_size: _Attribute) -> Tensor:
@@ -53,6 +53,8 @@ def AllGatherV(x: _Input, output_split_sizes: _Input, group: _Attribute = ...) -
     """`AllGather` for ranks that hold different numbers of rows. `output_split_sizes` lists those, alike on every rank."""
 def AllReduce(x: _Input, op: _Attribute = ..., group: _Attribute = ...) -> Tensor:
     """Combines the `x` of all ranks, element by element, and gives every rank the result. It takes floats or integers."""
+def Angle(x: _Input) -> Tensor:
+    """The angle of a complex number or a real float, in `[-pi, pi]` and in the real dtype."""
 def Arange(start: _Attribute = ..., *, end: _Attribute, step: _Attribute = ..., dtype: _Attribute = ...) -> Tensor:
     """The vector of `start + i * step` for each `i` below `ceil((end - start) / step)`."""
 def ArgMaxWithValue(x: _Input, axis: _Attribute = ..., keep_dims: bool = ...) -> tuple[Tensor, Tensor]:
@@ -203,10 +205,20 @@ def CholeskySolve(b: _Input, factor: _Input, upper: bool = ...) -> Tensor:
     """Solves `l · lᵀ · y = b` for floats, where `l` is the lower triangle of `factor`."""
 def Col2Im(x: _Input, kernel_size: _Attribute, dilation: _Attribute = ..., padding: _Attribute = ..., stride: _Attribute = ..., *, output_size: _Attribute) -> Tensor:
     """The adjoint of [`Im2Col`]: adds each entry of `x [N, C, KH * KW, OH * OW]` to the cell that it would be copied from. Entries in the padding are dropped, and cells that no patch covers are 0."""
+def Complex(real: _Input, imag: _Input) -> Tensor:
+    """The complex number `real + i imag`, for two tensors of `f32` or of `f64`, which broadcast."""
+def ComplexAbs(x: _Input) -> Tensor:
+    """The modulus of a complex number, in the real dtype, without overflow or underflow in the squares."""
+def ComplexFactors(parts: Sequence[_Input], routine: _Attribute) -> tuple[Tensor, ...]:
+    """The kernel of `MatrixDeterminant`, its derivatives, `Eigh` and `Svd` on complex matrices, and of `Eig`."""
+def ComplexQuotient(a: _Input, b: _Input, c: _Input, d: _Input) -> tuple[Tensor, Tensor]:
+    """The parts of `(a + i b) / (c + i d)`, by Smith's method, which squares nothing. It computes a complex `Div`."""
 def CompressPositions(places: _Input, dense_shape: _Attribute) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The `i64` pattern of the batch of CSR matrices with entries at some row-major `places`, and those in its order."""
 def Concat(xs: Sequence[_Input], axis: _Attribute = ...) -> Tensor:
     """Joins one or more tensors along an existing axis. Their other extents must agree."""
+def Conj(x: _Input) -> Tensor:
+    """The complex conjugate. A real float is returned as it is."""
 def Conv2D(x: _Input, w: _Input, pad_mode: _Attribute = ..., pad: _Attribute = ..., stride: _Attribute = ..., dilation: _Attribute = ..., group: _Attribute = ...) -> Tensor:
     """The cross-correlation of images `x [N, C, H, W]` with filters `w [O, C / group, KH, KW]`, which are not flipped. The result is `[N, O, OH, OW]`, and `pad` lists top, bottom, left and right."""
 def Conv2DBackpropFilter(dy: _Input, x: _Input, pad_mode: _Attribute = ..., pad: _Attribute = ..., stride: _Attribute = ..., dilation: _Attribute = ..., group: _Attribute = ..., *, filter_size: _Attribute) -> Tensor:
@@ -249,6 +261,8 @@ def CumulativeLead(x: _Input, axis: _Attribute, reverse: bool = ...) -> Tensor:
     """Each float along an axis less the `log(sum(exp(x)))` of those before it, clamped to ±1000."""
 def CumulativeLogsumexp(x: _Input, axis: _Attribute, exclusive: bool = ..., reverse: bool = ...) -> Tensor:
     """The running `log(sum(exp(x)))` of floats along an axis, without overflow or underflow."""
+def DCT(x: _Input, type: _Attribute = ..., n: _Attribute = ..., axis: _Attribute = ..., norm: _Attribute = ...) -> Tensor:
+    """The cosine transform of floats along an axis: `y[k] = sum over j of c[j] x[j] cos(t)`."""
 def Dense(x: _Input, w: _Input, b: _Input | None = ...) -> Tensor:
     """The affine layer `x · wᵀ + b`, for `x` of shape `[..., in]` and `w` of shape `[out, in]`."""
 def DenseToCSRSparseMatrix(dense_input: _Input, indices: _Input) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
@@ -285,6 +299,8 @@ def DynamicSlice(x: _Input, offset: _Input, axis: _Attribute, size: _Attribute) 
     """`size` consecutive slices of `x` along an axis, from the position that `offset`, an integer of rank 0, holds."""
 def DynamicSliceGrad(dy: _Input, offset: _Input, axis: _Attribute, extent: _Attribute) -> Tensor:
     """The gradient of `DynamicSlice`: zeros, with `dy` in the window that starts at `offset`."""
+def Eig(x: _Input, compute_v: bool = ...) -> tuple[Tensor, ...]:
+    """The eigenvalues `w`, and the unit eigenvectors as the columns of `v`, of each square matrix of finite floats or complex numbers in the last two axes. Both are always complex."""
 def Eigh(x: _Input, compute_eigenvectors: bool = ..., lower: bool = ...) -> tuple[Tensor, ...]:
     """The ascending eigenvalues `w`, and the unit eigenvectors as the columns of `v`, of each symmetric matrix of finite floats in the last two axes."""
 def Einsum(xs: Sequence[_Input], equation: _Attribute) -> Tensor:
@@ -317,6 +333,12 @@ def Expm1(x: _Input) -> Tensor:
     """`e^x - 1`, accurate near 0."""
 def Eye(n: _Attribute, m: _Attribute = ..., k: _Attribute = ..., dtype: _Attribute = ...) -> Tensor:
     """The `[n, m]` matrix with ones on one diagonal and zeros elsewhere. In Rust this is also `Tensor::eye`."""
+def FFT(x: _Input, n: _Attribute = ..., dim: _Attribute = ..., norm: _Attribute = ...) -> Tensor:
+    """`y[k] = sum over j of x[j] exp(-2 pi i j k / n)` along an axis. `x` is complex, `f32` or `f64`, and `y` is complex."""
+def FFTN(x: _Input, s: _Attribute = ..., dim: _Attribute = ..., norm: _Attribute = ...) -> Tensor:
+    """`FFT` along several axes."""
+def FFTShift(x: _Input, dim: _Attribute = ...) -> Tensor:
+    """Rolls `x`, of any dtype, by half of each extent towards higher positions, which moves frequency 0 to the middle."""
 def FastGeLU(x: _Input) -> Tensor:
     """`x * sigmoid(1.702 x)`, an approximation of [`GeLU`]."""
 def FlashAttentionScore(query: _Input, key: _Input, value: _Input, attn_mask: _Input | None = ..., scale_value: _Attribute = ..., causal: bool = ...) -> Tensor:
@@ -335,6 +357,8 @@ def Fmax(x: _Input, y: _Input) -> Tensor:
     """The larger of `x` and `y`, for floats and integers; where one is NaN, the other. The one that is taken gets the gradient, and at a tie each gets half."""
 def Fmin(x: _Input, y: _Input) -> Tensor:
     """The smaller of `x` and `y`, for floats and integers; where one is NaN, the other. The one that is taken gets the gradient, and at a tie each gets half."""
+def Fourier(x: _Input, axes: _Attribute, inverse: _Attribute, scale: _Attribute) -> Tensor:
+    """`scale` times the sum of `FFTN` or `IFFTN` of a complex `x`: the kernel of the complex transforms."""
 def Frac(x: _Input) -> Tensor:
     """`x - trunc(x)`, which has the sign of `x`, and is NaN at the infinities. The derivative is 1, also at the jumps."""
 def GLU(x: _Input, axis: _Attribute = ...) -> Tensor:
@@ -379,8 +403,24 @@ def HSigmoid(x: _Input) -> Tensor:
     """The hard sigmoid, `min(max(x + 3, 0), 6) / 6`. The gradient at -3 and at 3 is 0."""
 def HSwish(x: _Input) -> Tensor:
     """The hard swish, `x * min(max(x + 3, 0), 6) / 6`. The derivative is 0 at -3, and 1 at 3."""
+def HalfProduct(x: _Input, w: _Input, b: _Input | None = ..., transpose_a: bool = ..., transpose_b: bool = ...) -> Tensor:
+    """`BatchMatMul` on `f16` or `bf16`, plus a `b` of rank 0 or for each column, with no wide copy of a factor."""
+def HermitianFourier(x: _Input, n: _Attribute, scale: _Attribute) -> Tensor:
+    """`scale` times the sum of `IRFFT` along the last axis of a complex `x`: the kernel of the transforms to real signals."""
 def Hypot(x: _Input, y: _Input) -> Tensor:
     """`sqrt(x^2 + y^2)`, without overflow or underflow in the squares. Both gradients are 0 at the origin."""
+def IDCT(x: _Input, type: _Attribute = ..., n: _Attribute = ..., axis: _Attribute = ..., norm: _Attribute = ...) -> Tensor:
+    """The inverse of the `DCT` of the same `type` and `norm`."""
+def IFFT(x: _Input, n: _Attribute = ..., dim: _Attribute = ..., norm: _Attribute = ...) -> Tensor:
+    """The inverse of the `FFT` of the same `norm`, with `exp(2 pi i j k / n)`. `x` is complex, `f32` or `f64`."""
+def IFFTN(x: _Input, s: _Attribute = ..., dim: _Attribute = ..., norm: _Attribute = ...) -> Tensor:
+    """`IFFT` along several axes."""
+def IFFTShift(x: _Input, dim: _Attribute = ...) -> Tensor:
+    """Undoes `FFTShift`, also for an odd extent."""
+def IRFFT(x: _Input, n: _Attribute = ..., dim: _Attribute = ..., norm: _Attribute = ...) -> Tensor:
+    """The real signal of length `n` whose `RFFT` is `x`. For `m` entries, `n` is by default `2 (m - 1)`."""
+def IRFFTN(x: _Input, s: _Attribute = ..., dim: _Attribute = ..., norm: _Attribute = ...) -> Tensor:
+    """`IFFT` along every axis but the one that is listed last, and then `IRFFT` along that one."""
 def Identity(x: _Input) -> Tensor:
     """`x` itself, of any dtype, without a copy."""
 def Igamma(a: _Input, x: _Input) -> Tensor:
@@ -389,6 +429,8 @@ def Igammac(a: _Input, x: _Input) -> Tensor:
     """`1 - Igamma(a, x)`, accurate where that is small."""
 def Im2Col(x: _Input, ksizes: _Attribute, strides: _Attribute = ..., dilations: _Attribute = ..., pads: _Attribute = ...) -> Tensor:
     """Copies the sliding patches of `x [N, C, H, W]`, of any dtype, into `[N, C, KH * KW, OH * OW]`."""
+def Imag(x: _Input) -> Tensor:
+    """The imaginary part, in the real dtype. A real float gives zeros. The Rust type is `ImagPart`."""
 def InUnits(x: _Input, unit: _Input) -> Tensor:
     """`x / unit`, where an infinite `x` is one infinite unit."""
 def Index(x: _Input, indices: Sequence[_Input], axes: _Attribute = ...) -> Tensor:
@@ -623,6 +665,8 @@ def Pdist(x: _Input, p: float = ...) -> Tensor:
     """The distances of `Cdist` between the rows `i < j` of `x [..., n, k]`, in row-major order, as `[..., n (n - 1) / 2]`."""
 def Pinv(x: _Input, rtol: _Attribute = ...) -> Tensor:
     """The Moore-Penrose pseudoinverse, `[n, m]`, of each `[m, n]` matrix of finite floats in the last two axes."""
+def Polar(abs: _Input, angle: _Input) -> Tensor:
+    """The complex number `abs * (cos(angle) + i sin(angle))`, for two tensors of `f32` or of `f64`, which broadcast."""
 def Polygamma(x: _Input, order: _Attribute) -> Tensor:
     """A derivative of [`Digamma`]. At a negative integer it is +inf for an odd order, and NaN for an even one."""
 def Pow(x: _Input, y: _Input) -> Tensor:
@@ -633,6 +677,10 @@ def Qr(x: _Input, full_matrices: bool = ...) -> tuple[Tensor, Tensor]:
     """`x = q · r` for each `[m, n]` matrix of finite floats in the last two axes."""
 def Quantile(x: _Input, q: _Input, dim: _Attribute = ..., keep_dims: bool = ..., interpolation: _Attribute = ..., ignore_nan: bool = ...) -> Tensor:
     """The quantiles `q`, from 0 to 1, of `n` floats: the sorted elements at the places `q (n - 1)`."""
+def RFFT(x: _Input, n: _Attribute = ..., dim: _Attribute = ..., norm: _Attribute = ...) -> Tensor:
+    """The first `n / 2 + 1` entries of the `FFT` of an `x` of `f32` or `f64`. The others are their conjugates."""
+def RFFTN(x: _Input, s: _Attribute = ..., dim: _Attribute = ..., norm: _Attribute = ...) -> Tensor:
+    """`RFFT` along the axis that is listed last, and then `FFT` along the others."""
 def RNNTLoss(acts: _Input, labels: _Input, input_lengths: _Input, label_lengths: _Input, blank_label: _Attribute = ...) -> Tensor:
     """The transducer loss: for each sequence, `-log` of the sum over the paths through its grid of logits."""
 def ROIAlign(features: _Input, rois: _Input, pooled_height: _Attribute, pooled_width: _Attribute, spatial_scale: float = ..., sample_num: _Attribute = ..., aligned: bool = ...) -> Tensor:
@@ -649,8 +697,12 @@ def ReLU(x: _Input) -> Tensor:
     """`max(x, 0)`, for floats and integers. The gradient at 0 is 0."""
 def ReLU6(x: _Input) -> Tensor:
     """`min(max(x, 0), 6)`. The gradient at 0 and at 6 is 0."""
+def Real(x: _Input) -> Tensor:
+    """The real part, in the real dtype. A real float is returned as it is. The Rust type is `RealPart`."""
 def RealDiv(x: _Input, y: _Input) -> Tensor:
     """`x / y` for floats, the same as [`Div`]."""
+def RealFourier(x: _Input, scale: _Attribute) -> Tensor:
+    """`scale` times the `RFFT` along the last axis: the kernel of the transforms of real signals."""
 def Reciprocal(x: _Input) -> Tensor:
     """`1 / x`. At +0 it is +inf, with a derivative of -inf."""
 def Recurrence(gates: _Input, w: _Input, hidden: _Input, memory: _Input, cell: _Attribute) -> tuple[Tensor, Tensor, Tensor]:
@@ -935,6 +987,8 @@ def Var(x: _Input, dim: _Attribute = ..., correction: _Attribute = ..., keepdim:
     """The sum of the squared distances of `n` floats from their mean, over `max(0, n - correction)`."""
 def VolumeSamples(x: _Input, grid: _Input, interpolation_mode: _Attribute, padding_mode: _Attribute, align_corners: _Attribute, derivative: _Attribute, adjoint: _Attribute) -> Tensor:
     """The samples of `GridSampler3D`, a derivative of each by its own point, or the adjoint of either in the volumes."""
+def Wave(size: _Input, wave: _Input, keeps_infinity: _Attribute) -> Tensor:
+    """`size * wave` for a cosine or a sine, as a part of a complex function needs it: 0 times anything is 0."""
 def WithPatternOf(values: _Input, pattern: _Input) -> Tensor:
     """The CSR or COO tensor with the pattern and dtype of `pattern` and these values. With any other `pattern`, it is `values`."""
 def Xdivy(x: _Input, y: _Input) -> Tensor:
