@@ -20,8 +20,8 @@ use crate::wording::message_of;
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
 thread_local! {
-    /// When to look for a signal next, while this thread is inside `in_rust`.
-    static NEXT_LOOK: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// When to look for a signal next, while this thread is inside `in_rust`. A short call never reads the clock.
+    static NEXT_LOOK: Cell<Option<Option<Instant>>> = const { Cell::new(None) };
     /// A `KeyboardInterrupt` or `SystemExit` on its way out. The engines may defer or drop an error, but not this one.
     static INTERRUPT: RefCell<Option<PyErr>> = const { RefCell::new(None) };
 }
@@ -30,7 +30,7 @@ thread_local! {
 pub fn in_rust<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
     let scope = context::scope(py)?;
     let outer = NEXT_LOOK.get();
-    NEXT_LOOK.set(outer.or_else(|| Some(Instant::now() + SIGNAL_INTERVAL)));
+    NEXT_LOOK.set(outer.or(Some(None)));
     // Python forks with the GIL held, so once the threads that are in Rust have stopped, none holds a lock there.
     delay_forks(true);
     let outcome = py.detach(|| (catch_unwind(AssertUnwindSafe(|| scope.enter(work))), delay_forks(false)).0);
@@ -66,8 +66,14 @@ pub fn in_python<T>(work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
 
 /// Runs Python's signal handlers now and then, for the plans that Python started.
 pub fn check_signals() -> Result<()> {
-    if NEXT_LOOK.get().is_none_or(|next| Instant::now() < next) {
-        return Ok(());
+    let wait = || NEXT_LOOK.set(Some(Some(Instant::now() + SIGNAL_INTERVAL)));
+    match NEXT_LOOK.get() {
+        Some(Some(next)) if Instant::now() >= next => {}
+        Some(None) => {
+            wait();
+            return Ok(());
+        }
+        _ => return Ok(()),
     }
     let delayed = delay_forks(false);
     let raised = Python::try_attach(|py| {
@@ -76,7 +82,7 @@ pub fn check_signals() -> Result<()> {
         INTERRUPT.set(Some(handled.err()?));
         Some(error!(General, "interrupted"))
     });
-    NEXT_LOOK.set(Some(Instant::now() + SIGNAL_INTERVAL));
+    wait();
     raised.flatten().map_or(Ok(()), Err)
 }
 

@@ -11,16 +11,25 @@ use crate::v2::{DType, DTypeExt, Storable};
 /// An element, which is read only from a value that its type can hold.
 pub struct Json<T>(pub T);
 
-impl<T: Storable> Serialize for Json<T> {
+/// An element of any dtype.
+pub struct Written([f64; 2], i64, DType);
+
+impl Written {
+    pub fn of<T: Storable>(element: T) -> Self {
+        Self(element.to_parts(), element.to_parts()[0], T::STORED_AS)
+    }
+}
+
+impl Serialize for Written {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let ([real, imaginary], dtype) = (self.0.to_parts::<f64>(), T::STORED_AS);
+        let Self([real, imaginary], whole, dtype) = *self;
         match dtype {
             _ if dtype.is_complex() => {
                 [Float(real, dtype.part()), Float(imaginary, dtype.part())].serialize(serializer)
             }
             _ if dtype.is_float() => Float(real, dtype).serialize(serializer),
             DType::Bool => serializer.serialize_bool(real != 0.0),
-            _ => serializer.serialize_i64(self.0.to_parts()[0]),
+            _ => serializer.serialize_i64(whole),
         }
     }
 }

@@ -2,15 +2,15 @@
 
 use std::fmt::{self, Display};
 
-use serde::ser::{Error as _, SerializeStruct};
+use serde::ser::{Error as _, SerializeSeq, SerializeStruct};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::element::Json;
+use super::element::Written;
 use super::{Case, Mode, Wanted};
 use crate::__bindings::with_element;
 use crate::ndarray::IxDyn;
-use crate::v2::DTypeExt;
+use crate::v2::{DTypeExt, Storable};
 use crate::{Error, Operand, Result, Tensor};
 
 /// The longest message, in characters: one may quote a name or a shape of any length.
@@ -83,11 +83,18 @@ impl Serialize for Listed {
 
 impl Serialize for Data<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let written = with_element!(self.0.meta().map_err(S::Error::custom)?.dtype(), T => {
-            self.0.as_ndarray::<T, IxDyn>().map(|view| serializer.collect_seq(view.iter().copied().map(Json)))
-        });
-        written.map_err(S::Error::custom)?
+        let mut list = serializer.serialize_seq(None)?;
+        let mut write = |element: Written| list.serialize_element(&element);
+        let written = with_element!(self.0.meta().map_err(S::Error::custom)?.dtype(), T => each::<T, _>(self.0, &mut write));
+        written.map_err(S::Error::custom)?.and_then(|()| list.end())
     }
+}
+
+/// Behind `dyn`, the serialiser is compiled once and not for each dtype.
+#[inline(never)]
+fn each<T: Storable, E>(tensor: &Tensor, write: &mut dyn FnMut(Written) -> Result<(), E>) -> Result<Result<(), E>> {
+    let view = tensor.as_ndarray::<T, IxDyn>()?;
+    Ok((&mut view.iter() as &mut dyn Iterator<Item = &T>).try_for_each(|&element| write(Written::of(element))))
 }
 
 /// The result of a case that was refused.

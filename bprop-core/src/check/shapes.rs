@@ -3,8 +3,8 @@
 use super::numbers::{like, scale, tensor_of, unit, values_of};
 use super::trial::Trial;
 use crate::util::CollectCold;
-use crate::value::{Array, Layout, with_element};
-use crate::{DTypeExt, Operand, Result, Shape, Tensor, View, ensure, error};
+use crate::value::{Array, Layout, from_bytes, write_bytes};
+use crate::{Abstract, DTypeExt, Error, Operand, Result, Shape, Tensor, View, ensure, error};
 
 /// Over two vectors of most machines, and not a multiple of any.
 const ODD_EXTENT: usize = 19;
@@ -86,9 +86,11 @@ impl Extents {
 
 /// The elements of a tensor at these positions.
 fn gathered(tensor: &Tensor, shape: Shape, positions: &[usize]) -> Result<Array> {
-    with_element!(tensor.dtype(), T => {
-        let elements = tensor.to_vec::<T>()?;
-        Array::from_vec(shape, positions.iter().map(|&at| elements[at]).collect_cold())
+    let (mut bytes, width) = (Vec::new(), tensor.dtype().size());
+    write_bytes(tensor.concrete()?, &mut bytes).map_err(Error::caused_by)?;
+    from_bytes(&Abstract::new(tensor.dtype(), shape), &mut |to| {
+        to.chunks_mut(width).zip(positions).for_each(|(to, at)| to.copy_from_slice(&bytes[at * width..][..width]));
+        Ok(())
     })
 }
 

@@ -1,7 +1,7 @@
 //! The abstracts of sparse tensors, and what such a tensor is made of.
 
-use super::{Abstract, Array, DType, Layout, Shape, Storable, View, with_element};
-use crate::{Result, ensure, error};
+use super::{Abstract, Array, DType, Layout, Shape, View, from_bytes, write_bytes};
+use crate::{Error, Result, ensure, error};
 
 /// The arrays that a sum of row-sparse arrays keeps apart, so that adding one more seldom copies the others.
 const MOST_PIECES: usize = 256;
@@ -125,7 +125,7 @@ impl Array {
         match (self.parts().get(part as usize), part) {
             (Some(_), _) if self.meta().is_row_sparse() && self.parts().len() > 2 => {
                 let pieces = self.parts().iter().skip(part as usize).step_by(2);
-                with_element!(meta.dtype, T => concatenated::<T>(pieces, &meta))
+                concatenated(pieces, &meta)
             }
             (Some(stored), _) => Ok(stored.clone()),
             (None, Part::Indices) if self.meta().is_row_sparse() => {
@@ -150,13 +150,6 @@ impl Array {
     }
 }
 
-fn concatenated<'a, T: Storable>(pieces: impl Iterator<Item = &'a Array>, meta: &Abstract) -> Result<Array> {
-    let (mut whole, mut end) = (Array::unfilled(meta)?, 0);
-    let elements = whole.make_mut::<T>()?;
-    for piece in pieces {
-        let start = end;
-        end = start + piece.meta().size();
-        elements[start..end].copy_from_slice(piece.to_contiguous()?.as_slice().unwrap_or_default());
-    }
-    Ok(whole)
+fn concatenated<'a>(mut pieces: impl Iterator<Item = &'a Array>, meta: &Abstract) -> Result<Array> {
+    from_bytes(meta, &mut |mut to| pieces.try_for_each(|piece| write_bytes(piece, &mut to)).map_err(Error::caused_by))
 }

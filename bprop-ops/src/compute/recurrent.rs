@@ -7,7 +7,7 @@ use bprop_core::{Attribute, Real, Result};
 
 use super::panels::Panels;
 use super::product::Mode;
-use super::scratch::with_scratch;
+use super::scratch::{filled, with_scratch};
 use super::views::matrix;
 
 /// The fewest examples that repay reading all the weights at each step.
@@ -91,11 +91,13 @@ impl<T: Real> Layer<'_, T> {
     pub(crate) fn backward(
         &self,
         [states, saved, dstates]: [&[T]; 3],
+        dsaved: Option<&[T]>,
         [dgates, dhidden, dmemory]: [&mut [T]; 3],
     ) -> Result<()> {
         let (units, batch, rows) = (self.units, self.batch(), self.rows_a_task());
         let (width, pitch) = (self.cell.gates() * units, (self.cell.gates() + 1) * units);
         let weights = Panels::new(matrix(self.weights, (width, units), units))?;
+        let zeros = filled(T::ZERO, pitch)?;
         dhidden.fill(T::ZERO);
         let carried = dhidden.chunks_mut(rows * units).zip(dmemory.chunks_mut(rows * units));
         let tasks = self.shares(dgates, self.cell.gates()).into_iter().zip(carried);
@@ -111,7 +113,8 @@ impl<T: Real> Layer<'_, T> {
                             (Cell::Gru, Some(earlier)) => &states[earlier * units..],
                             (Cell::Gru, None) => &self.hidden[at * units..],
                         };
-                        let known = [&saved[at * pitch..], before, &dstates[at * units..]];
+                        let dsaved = dsaved.map_or(&zeros[..], |all| &all[at * pitch..]);
+                        let known = [&saved[at * pitch..], before, &dstates[at * units..], dsaved];
                         let [dgates, dproducts] =
                             [&mut *dgates, &mut *dproducts].map(|all| &mut all[row * width..][..width]);
                         retreat(self.cell, known, dgates, dproducts, &mut dhidden[own.clone()], &mut dmemory[own]);
@@ -202,31 +205,39 @@ fn advance<T: Real>(cell: Cell, saved: &mut [T], inputs: &[T], before: &[T], sta
 #[inline(never)]
 fn retreat<T: Real>(
     cell: Cell,
-    [saved, before, dstate]: [&[T]; 3],
+    [saved, before, dstate, dsaved]: [&[T]; 4],
     dgates: &mut [T],
     dproducts: &mut [T],
     dh: &mut [T],
     dmemory: &mut [T],
 ) {
     let (units, one) = (dh.len(), T::ONE);
-    let block = |at: usize| &saved[at * units..];
+    let (block, own) = (|at: usize| &saved[at * units..], |at: usize| &dsaved[at * units..]);
     update(dh, [dstate], |later, [own]| later + own);
     if cell == Cell::Gru {
         let ([r, z, new, gated], [dr, dz, dnew]) = ([0, 1, 2, 3].map(block), blocks(dgates, units));
-        update(dnew, [dh, z, new], |_, [dh, z, new]| dh * (one - z) * (one - new * new));
-        update(dz, [dh, z, new, before], |_, [dh, z, new, old]| dh * (old - new) * (z * (one - z)));
-        update(dr, [dnew, r, gated], |_, [dnew, r, gated]| dnew * gated * (r * (one - r)));
+        update(dnew, [dh, z, new, own(2)], |_, [dh, z, new, own]| (dh * (one - z) + own) * (one - new * new));
+        update(dz, [dh, z, new, before, own(1)], |_, [dh, z, new, old, own]| {
+            (dh * (old - new) + own) * (z * (one - z))
+        });
+        through_sigmoid(dr, [dnew, gated, own(0), r]);
         update(dh, [z], |dh, [z]| dh * z);
         dproducts.copy_from_slice(dgates);
-        update(&mut dproducts[2 * units..], [r], |dnew, [r]| dnew * r);
+        update(&mut dproducts[2 * units..], [r, own(3)], |dnew, [r, own]| dnew * r + own);
         return update(dmemory, [&dproducts[2 * units..]], |sum, [dgated]| sum + dgated);
     }
     let ([i, f, g, o, c], [di, df, dg, d_o]) = ([0, 1, 2, 3, 4].map(block), blocks(dgates, units));
-    squash(c, d_o);
-    update(dmemory, [dh, o, d_o], |dc, [dh, o, squashed]| dc + dh * o * (one - squashed * squashed));
-    update(d_o, [dh, o], |squashed, [dh, o]| dh * squashed * (o * (one - o)));
-    update(di, [dmemory, i, g], |_, [dc, i, g]| dc * g * (i * (one - i)));
-    update(df, [dmemory, f, before], |_, [dc, f, old]| dc * old * (f * (one - f)));
-    update(dg, [dmemory, i, g], |_, [dc, i, g]| dc * i * (one - g * g));
+    squash(c, dg);
+    update(dmemory, [dh, o, dg, own(4)], |dc, [dh, o, squashed, own]| dc + own + dh * o * (one - squashed * squashed));
+    through_sigmoid(d_o, [dh, dg, own(3), o]);
+    through_sigmoid(di, [dmemory, g, own(0), i]);
+    through_sigmoid(df, [dmemory, before, own(1), f]);
+    update(dg, [dmemory, i, g, own(2)], |_, [dc, i, g, own]| (dc * i + own) * (one - g * g));
     update(dmemory, [f], |dc, [f]| dc * f);
+}
+
+/// The gradient before a gate's sigmoid, where that of the gate is `a * b + own`.
+#[inline(never)]
+fn through_sigmoid<T: Real>(dgate: &mut [T], inputs: [&[T]; 4]) {
+    update(dgate, inputs, |_, [a, b, own, gate]| (a * b + own) * (gate * (T::ONE - gate)));
 }

@@ -68,3 +68,15 @@ impl<'a, T> Disjoint<'a, T> {
         unsafe { ArrayViewMut2::from_shape_ptr(shape.strides((pitch, 1)), self.start.add(offset)) }
     }
 }
+
+/// Starts to load elements that will be read soon, where the processor would not foresee that.
+#[inline(always)]
+pub(crate) fn fetch_ahead<T>(elements: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of_val(elements)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has this instruction, and it never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(elements.as_ptr().cast::<i8>().wrapping_add(offset)) }
+    }
+    _ = elements;
+}

@@ -201,8 +201,8 @@ impl MaxUnpool2D {
         let shape = ending_in(&x.shape(), &self.output_shape);
         require_possible(&shape, 1)?;
         let (table, places) = (vec![shape[0], shape[1], shape[2] * shape[3]], planes(argmax, 2));
-        let wins: Node = ScatterElementsWinners { shape: table.clone(), axis: -1 }.call(places);
-        Ok(GatherDGrad { shape: table, dim: -1 }.call::<Node>((wins.select(planes(x, 2), 0.0), places)).reshape(shape))
+        let zeros = x.scalar_like(0.0).broadcast_to(&table[..]);
+        Ok(zeros.scatter(places, planes(x, 2), -1).reshape(shape))
     }
 
     fn samples() -> Vec<Sample> {

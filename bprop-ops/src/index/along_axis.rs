@@ -3,7 +3,7 @@
 use bprop::kernel::Updated;
 
 use super::elements::{Elements, indexed_axis};
-use super::rows::{mark_last, plain, require_possible, require_shape, wrapped};
+use super::rows::{plain, require_possible, require_shape, wrapped};
 use crate::batching::{Larger, joined_along, parted_along};
 use crate::prelude::*;
 
@@ -214,7 +214,7 @@ impl ScatterElementsWinners {
 
     fn kernel(&self, indices: Indices, mut y: Unfilled<bool>) -> Result<()> {
         let table = Shape::from(&self.shape);
-        mark_last(&Elements::new(&table, "indices", &indices, self.axis, plain)?.places(), table.size(), &mut y);
-        Ok(())
+        Elements::new(&table, "indices", &indices, self.axis, plain)
+            .map(|places| places.mark_last(table.size(), &mut y))
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bprop::kernel::parallel;
 
 use super::long_sums::{Summation, Tally, in_f64};
-use super::rows::PIECE;
+use super::rows::{PIECE, mark_last};
 use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 use crate::shape::route::strides;
@@ -34,6 +34,8 @@ pub(super) struct Elements<'a> {
 
 /// Checks indices against an extent, and makes them plain.
 type Resolve = for<'a> fn(&str, &'a [i64], usize) -> Result<Cow<'a, [i64]>>;
+
+type Write<'a, T> = dyn Fn(usize, usize, &[T], &mut [T]) + Sync + 'a;
 
 impl<'a> Elements<'a> {
     #[inline(never)]
@@ -64,8 +66,9 @@ impl<'a> Elements<'a> {
                 (rest, base) = (rest / extent, base + rest % extent * step);
             }
             let line = &self.indices[start..end.min(start - start % width + width)];
-            for (column, &index) in line.iter().enumerate() {
-                visit(start - first + column, base + column * step + index as usize * stride);
+            for (at, &index) in (start - first..).zip(line) {
+                visit(at, base + index as usize * stride);
+                base += step;
             }
             start += line.len();
         }
@@ -78,18 +81,40 @@ impl<'a> Elements<'a> {
         });
     }
 
+    /// The entries and the places of one piece of threaded work, in which no other piece has a share.
+    fn piece(&self, places: usize) -> (usize, usize) {
+        let (entries, places) = self.slab.unwrap_or((self.indices.len(), places));
+        let slabs = PIECE.div_ceil(entries.max(places / 4).max(1));
+        ((slabs * entries).max(1), slabs.saturating_mul(places).max(1))
+    }
+
+    /// Calls `write` on each piece, with the number of the entries and of the places before it.
+    fn in_pieces<T: Element>(&self, picked: &[T], table: &mut [T], write: &Write<'_, T>) {
+        let (entries, places) = self.piece(table.len());
+        let pieces = picked.chunks(entries).zip(table.chunks_mut(places));
+        parallel(pieces.enumerate(), |(piece, (picked, table))| write(piece * entries, piece * places, picked, table));
+    }
+
     #[inline(never)]
     pub(super) fn assign<T: Element>(&self, picked: &[T], table: &mut [T]) {
-        self.each(0, picked.len(), |at, place| table[place] = picked[at]);
+        self.in_pieces(picked, table, &|first, base, picked, table| {
+            self.each(first, picked.len(), move |at, place| table[place - base] = picked[at]);
+        });
+    }
+
+    /// For each index, whether no later one names the same of the table's `places`.
+    pub(super) fn mark_last(&self, places: usize, is_last: &mut [bool]) {
+        let (entries, piece_places) = self.piece(places);
+        parallel(is_last.chunks_mut(entries).enumerate(), |(piece, is_last)| {
+            let (mut found, base) = (filled(0, is_last.len()).or_fail(), piece * piece_places);
+            self.each(piece * entries, found.len(), |at, place| found[at] = (place - base) as i64);
+            mark_last(&found, piece_places.min(places), is_last);
+        });
     }
 
     #[inline(never)]
     pub(super) fn add<T: Element>(&self, picked: &[T], table: &mut [T]) {
-        let (entries, places) = self.slab.unwrap_or((picked.len(), table.len()));
-        let Some(slabs) = (entries > 0 && places > 0).then(|| PIECE.div_ceil(entries)) else { return };
-        let pieces = picked.chunks(slabs * entries).zip(table.chunks_mut(slabs.saturating_mul(places)));
-        parallel(pieces.enumerate(), |(piece, (picked, table))| {
-            let (first, base) = (piece * slabs * entries, piece * slabs * places);
+        self.in_pieces(picked, table, &|first, base, picked, table| {
             let may_be_crowded = || {
                 // In a table this small, wide sums cost less than finding out.
                 if table.len() <= 2 * picked.len() {
@@ -104,19 +129,14 @@ impl<'a> Elements<'a> {
                 && !matches!(Summation::of::<T>(self.line.0, self.line.1, may_be_crowded), Summation::Plain)
             {
                 let add = |sums: &mut [f64]| {
-                    self.each(first, picked.len(), |at, place| sums[place - base] += picked[at].to_f64())
+                    self.each(first, picked.len(), move |at, place| sums[place - base] += picked[at].to_f64())
                 };
                 return in_f64(table, add);
             }
-            self.each(first, picked.len(), |at, place| table[place - base] = sum_of(table[place - base], picked[at]));
+            self.each(first, picked.len(), move |at, place| {
+                table[place - base] = sum_of(table[place - base], picked[at])
+            });
         });
-    }
-
-    /// The place in the table of each index.
-    pub(super) fn places(&self) -> Vec<i64> {
-        let mut places = filled(0, self.indices.len()).or_fail();
-        self.each(0, places.len(), |at, place| places[at] = place as i64);
-        places
     }
 }
 

@@ -84,20 +84,28 @@ impl Recurrence {
     }
 
     fn samples() -> Vec<Sample> {
-        let inputs =
-            (Sample::floats([2, 2, 3]), Sample::floats([3, 1]), Sample::floats([2, 1]), Sample::floats([2, 1]));
-        vec![Sample::new(Self { cell: Cell::Gru }, inputs)]
+        let inputs = |gates| [&[2, 2, gates][..], &[gates, 1], &[2, 1], &[2, 1]].map(Sample::floats);
+        [Cell::Lstm, Cell::Gru]
+            .map(|cell| Sample::new(Self { cell }, <(_, _, _, _)>::from(inputs(cell.gates()))))
+            .into()
     }
 }
 
 #[bprop("Recurrence")]
-fn recurrence(ib: &Builder, cell: Cell, out: (Node, Node, Node), dout: (Node, Node, Node)) -> Result<Grads> {
-    let (&[_, w, hidden, memory], (states, _, saved), true) = (ib.inputs(), out, dout.2.is_zero()) else {
-        return ib.through_composition();
-    };
+fn recurrence(
+    w: Node,
+    hidden: Node,
+    memory: Node,
+    cell: Cell,
+    out: (Node, Node, Node),
+    dout: (Node, Node, Node),
+) -> Result<Grads> {
+    let ((states, _, saved), dsaved) = (out, Some(dout.2).filter(|dsaved| !dsaved.is_zero()));
     let [steps, batch, units] = extents("states", &states.shape())?;
-    let (gates, dhidden, memory) = RecurrenceGrad { cell }.call((dout.0, dout.1, states, saved, w, hidden, memory));
-    let through_reset = || gates.narrow(2, 2 * units, units) * saved.narrow(2, 0, units);
+    let (gates, dhidden, memory) =
+        RecurrenceGrad { cell }.call((dout.0, dout.1, states, saved, w, hidden, memory, dsaved));
+    let through_reset =
+        || gates.narrow(2, 2 * units, units) * saved.narrow(2, 0, units) + dout.2.narrow(2, 3 * units, units);
     let dproducts =
         if cell == Cell::Lstm { gates } else { Node::concat([gates.narrow(2, 0, 2 * units), through_reset()], 2) };
     let before =
@@ -106,11 +114,11 @@ fn recurrence(ib: &Builder, cell: Cell, out: (Node, Node, Node), dout: (Node, No
     Ok(Grads { gates, w, hidden: dhidden, memory })
 }
 
-/// The gradients that `Recurrence` sends to its inputs but for `w`, from those of its first two outputs.
+/// The gradients that `Recurrence` sends to its inputs but for `w`.
 #[primitive(
-    inputs(dstates, dlast_memory, states, saved, w, hidden, memory),
+    inputs(dstates, dlast_memory, states, saved, w, hidden, memory, dsaved?),
     outputs(dgates, dhidden, dmemory),
-    linear(dstates, dlast_memory),
+    linear(dstates, dlast_memory, dsaved),
     batch(with = gradients_of_each),
     methods()
 )]
@@ -130,10 +138,12 @@ impl RecurrenceGrad {
         w: &Abstract,
         hidden: &Abstract,
         memory: &Abstract,
+        dsaved: Option<&Abstract>,
     ) -> Result<Vec<Abstract>> {
         let [of_states, gates, of_saved] = infer_steps(self.cell, states, w, hidden, memory)?;
         require_shape("dstates", dstates, of_states.shape())?;
         require_shape("dlast_memory", dlast_memory, memory.shape())?;
+        require_shape("dsaved", dsaved.unwrap_or(&of_saved), of_saved.shape())?;
         require_shape("states", states, of_states.shape())?;
         require_shape("saved", saved, of_saved.shape()).map(|()| vec![gates, hidden.clone(), memory.clone()])
     }
@@ -147,13 +157,14 @@ impl RecurrenceGrad {
         w: In<T>,
         hidden: In<T>,
         memory: In<T>,
+        dsaved: Option<In<T>>,
         mut dgates: Unfilled<T>,
         mut dhidden: Unfilled<T>,
         mut dmemory: Unfilled<T>,
     ) -> Result<()> {
         dmemory.copy_from_slice(&dlast_memory);
         let Some(layer) = layer(self.cell, [&w, &hidden, &memory]) else { return Ok(()) };
-        layer.backward([&states, &saved, &dstates], [&mut dgates, &mut dhidden, &mut dmemory])
+        layer.backward([&states, &saved, &dstates], dsaved.as_deref(), [&mut dgates, &mut dhidden, &mut dmemory])
     }
 
     fn compose(
@@ -165,26 +176,32 @@ impl RecurrenceGrad {
         w: Node,
         hidden: Node,
         memory: Node,
+        dsaved: Option<Node>,
     ) -> (Node, Node, Node) {
-        let saved: Vec<_> = saved.unstack(0).into_iter().map(|step| step.split(1, self.cell.gates() + 1)).collect();
+        let by_step = |all: Node| all.unstack(0).into_iter().map(|step| step.split(1, self.cell.gates() + 1));
+        let [saved, dsaved] = [saved, dsaved.unwrap_or(saved.out_zeros())].map(|all| Vec::from_iter(by_step(all)));
         let (states, mut dh, mut dmemory, mut dgates) =
             (states.unstack(0), hidden.out_zeros(), dlast_memory, Vec::new());
         let slope = |gate: Node| gate * (1.0 - gate);
         for (step, dstate) in dstates.unstack(0).iter().enumerate().rev() {
-            let (dstate, earlier) = (dh + *dstate, step.checked_sub(1));
+            let (dstate, earlier, own) = (dh + *dstate, step.checked_sub(1), &dsaved[step]);
             dgates.push(if let [i, f, g, o, c] = *saved[step] {
-                let (dc, before) =
-                    (dmemory + dstate * o * (1.0 - c.tanh().square()), earlier.map_or(memory, |at| saved[at][4]));
-                let all =
-                    [dc * g * slope(i), dc * before * slope(f), dc * i * (1.0 - g * g), dstate * c.tanh() * slope(o)];
+                let dc = dmemory + own[4] + dstate * o * (1.0 - c.tanh().square());
+                let all = [
+                    (dc * g + own[0]) * slope(i),
+                    (dc * earlier.map_or(memory, |at| saved[at][4]) + own[1]) * slope(f),
+                    (dc * i + own[2]) * (1.0 - g * g),
+                    (dstate * c.tanh() + own[3]) * slope(o),
+                ];
                 (dh, dmemory) = (Node::concat(all, 1).matmul(w), dc * f);
                 Node::concat(all, 1)
             } else {
                 let ([r, z, new, gated], before) =
                     (saved[step].clone().array(), earlier.map_or(hidden, |at| states[at]));
-                let dnew = dstate * (1.0 - z) * (1.0 - new * new);
-                let (dr, dz) = (dnew * gated * slope(r), dstate * (before - new) * slope(z));
-                (dh, dmemory) = (dstate * z + Node::concat([dr, dz, dnew * r], 1).matmul(w), dmemory + dnew * r);
+                let dnew = (dstate * (1.0 - z) + own[2]) * (1.0 - new * new);
+                let (dr, dz) = ((dnew * gated + own[0]) * slope(r), (dstate * (before - new) + own[1]) * slope(z));
+                let dgated = dnew * r + own[3];
+                (dh, dmemory) = (dstate * z + Node::concat([dr, dz, dgated], 1).matmul(w), dmemory + dgated);
                 Node::concat([dr, dz, dnew], 1)
             });
         }
@@ -195,10 +212,11 @@ impl RecurrenceGrad {
     fn samples() -> Vec<Sample> {
         let sample = |cell: Cell| {
             let (steps, state) = (&[2, 1, 1][..], &[1, 1][..]);
-            let shapes = [steps, state, steps, &[2, 1, cell.gates() + 1], &[cell.gates(), 1], state, state];
+            let saved = &[2, 1, cell.gates() + 1][..];
+            let shapes = [steps, state, steps, saved, &[cell.gates(), 1], state, state, saved];
             Sample::new(
                 Self { cell },
-                <(_, _, _, _, _, _, _)>::from(shapes.map(|shape| Sample::within(shape, 0.1..0.9))),
+                <(_, _, _, _, _, _, _, _)>::from(shapes.map(|shape| Sample::within(shape, 0.1..0.9))),
             )
         };
         [Cell::Lstm, Cell::Gru].map(sample).into()
@@ -221,6 +239,7 @@ fn steps_of_each(primitive: &Recurrence, inputs: &[Batched]) -> Larger {
 fn gradients_of_each(primitive: &RecurrenceGrad, inputs: &[Batched]) -> Larger {
     let ([dlast, hidden, memory], w) = ([1, 5, 6].map(|at| inputs[at].folded()), inputs[4].shared()?);
     let [dstates, states, saved] = [0, 2, 3].map(|at| joined_along(&inputs[at], 1));
-    let (dgates, dhidden, dmemory) = primitive.call((dstates, dlast, states, saved, w, hidden, memory));
+    let dsaved = inputs.get(7).map(|dsaved| joined_along(dsaved, 1));
+    let (dgates, dhidden, dmemory) = primitive.call((dstates, dlast, states, saved, w, hidden, memory, dsaved));
     Some(vec![parted_along(&dgates, 1, inputs[0].count()), dhidden, dmemory])
 }

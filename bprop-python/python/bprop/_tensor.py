@@ -108,7 +108,7 @@ def _can_take(item: Any, dtype: str | None) -> bool:
 _power, _reflected_power = _operators("power", "Pow")
 _SUM, _MEAN = shortcut("ReduceSum", _INEXACT), shortcut("ReduceMean", _INEXACT)
 _SLICE, _PRODUCT = shortcut("StridedSlice", list(NUMPY_NAMES)), shortcut("MatMul", _INEXACT)
-_NEGATIVE = shortcut("Neg", _NUMBERS)
+_NEGATIVE, _RESHAPE = shortcut("Neg", _NUMBERS), shortcut("Reshape", list(NUMPY_NAMES))
 
 
 class Tensor(Methods):
@@ -188,6 +188,8 @@ class Tensor(Methods):
     def reshape(self, *shape: int | Sequence[int], order: Literal["C", "F"] = "C") -> Tensor:
         """The elements under another shape, in which one extent may be -1."""
         extents = shape[0] if len(shape) == 1 else shape
+        if order == "C" and (result := _RESHAPE(self, extents)) is not None:
+            return result
         return call("Reshape", self, extents) if order == "C" else module("numpy").reshape(self, extents, order)
 
     def sum(self, axis: Axes = None, dtype: Any = None, out: None = None, keepdims: bool = False) -> Tensor:
@@ -274,19 +276,25 @@ class Tensor(Methods):
         return call(name, self) if fits else getattr(module("numpy"), function)(self)
 
     def __matmul__(self, other: Any) -> Tensor:
-        return _matmul(self, other)
+        is_plain = type(other) is Tensor and self._value.rank == other._value.rank == 2
+        return result if is_plain and (result := _PRODUCT(self, other)) is not None else _matmul(self, other)
 
     def __rmatmul__(self, other: Any) -> Tensor:
         return _matmul(other, self)
 
     def __getitem__(self, index: Any) -> Tensor:
         """NumPy's indexing: by integers, slices, None, `...`, arrays and masks."""
+        try:
+            if (view := _SLICE.sliced(self, index)) is not None:
+                return view
+        except ValueError:
+            pass  # It is raised again below, as NumPy would raise it.
         attributes = slicing(index if isinstance(index, tuple) else (index,))
         if attributes is None:
             picked: Tensor = module("numpy._indexing").read(self, index)
             return picked
         try:
-            return call("StridedSlice", self, *attributes) if (view := _SLICE(self, *attributes)) is None else view
+            return call("StridedSlice", self, *attributes)
         except ValueError as error:
             raise (error if 0 in attributes[2] else IndexError(f"cannot index shape {self.shape}: {error}")) from None
 
@@ -400,8 +408,6 @@ set_tensor_class(Tensor)
 
 def _matmul(a: Any, b: Any) -> Tensor:
     a, b = (side if isinstance(side, Tensor) else Tensor(side) for side in (a, b))
-    if a._value.rank == b._value.rank == 2 and (result := _PRODUCT(a, b)) is not None:
-        return result
     return matrix_product(a, b) if _fit(a, b, _INEXACT) else module("numpy").matmul(a, b)
 
 

@@ -36,6 +36,17 @@ impl Concat {
         }
         let width = extent * inner;
         let parts: Vec<(&[T], usize)> = xs.iter().filter(|x| !x.is_empty()).map(|x| (&x[..], x.len() / rows)).collect();
+        if width / parts.len() > PIECE {
+            let (mut rest, mut copies) = (&mut y[..], Vec::new());
+            for at in 0..rows * parts.len() {
+                let (part, length) = parts[at % parts.len()];
+                for source in part[at / parts.len() * length..][..length].chunks(PIECE) {
+                    copies.push((rest.split_off_mut(..source.len()).unwrap_or_default(), source));
+                }
+            }
+            parallel(copies, |(target, source)| target.copy_from_slice(source));
+            return Ok(());
+        }
         let band = PIECE.div_ceil(width);
         parallel(y.chunks_mut(band * width).enumerate(), |(piece, lines)| {
             for (row, mut line) in (piece * band..).zip(lines.chunks_exact_mut(width)) {

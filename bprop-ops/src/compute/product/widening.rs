@@ -7,7 +7,7 @@ use ndarray::ArrayView2;
 
 use super::{Mode, serial_product};
 use crate::compute::scratch::with_scratch;
-use crate::compute::views::{Disjoint, matrix, matrix_mut};
+use crate::compute::views::{Disjoint, fetch_ahead, matrix, matrix_mut};
 
 /// The most rows and columns of the result in one task, and the most terms that are widened at a time.
 const ROWS: usize = 512;
@@ -15,9 +15,11 @@ const COLUMNS: usize = 256;
 const DEPTH: usize = 256;
 /// The multiply-adds that repay a task for another thread.
 const PIECE: usize = 1 << 18;
+/// The rows that are fetched before their turn.
+const AHEAD: usize = 4;
 
-/// Widens the elements from a position on.
-type Read<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
+/// Widens the elements from one position on, and starts to load those from another.
+type Read<'a> = &'a (dyn Fn([usize; 2], &mut [f32]) + Sync);
 /// Rounds a row of the result into its place.
 type Write<'a> = &'a (dyn Fn(usize, &[f32]) + Sync);
 
@@ -33,8 +35,11 @@ pub(crate) struct Products<'a> {
 impl Products<'_> {
     /// Writes them to `c`, plus a `row`, or one value, if there is one.
     pub(crate) fn run<T: Half>(&self, c: &mut [T], factors: [&[T]; 2], row: Option<&[T]>) {
-        fn reader<T: Half>(all: &[T]) -> impl Fn(usize, &mut [f32]) {
-            |start, to| T::widen(&all[start..][..to.len()], to)
+        fn reader<T: Half>(all: &[T]) -> impl Fn([usize; 2], &mut [f32]) {
+            |[start, later], to| {
+                fetch_ahead(all.get(later..later + to.len()).unwrap_or_default());
+                T::widen(&all[start..][..to.len()], to);
+            }
         }
         let (c, [a, b], row) = (Disjoint::new(c), factors.map(reader), row.unwrap_or_default());
         let write = |start: usize, sums: &[f32]| {
@@ -111,7 +116,7 @@ fn widened<'a>(
     let (lines, along, length) = if is_transposed { (columns, rows, sides[0]) } else { (rows, columns, sides[1]) };
     let shape = (lines.len(), along.len());
     for (line, to) in lines.zip(buffer.chunks_mut(pitch(shape.1))) {
-        read(start + line * length + along.start, &mut to[..shape.1]);
+        read([line, line + AHEAD].map(|line| start + line * length + along.start), &mut to[..shape.1]);
     }
     let stored = matrix(buffer, shape, pitch(shape.1));
     if is_transposed { stored.reversed_axes() } else { stored }

@@ -9,7 +9,7 @@ use bprop::kernel::vectorize;
 use super::series::Chebyshev;
 use crate::prelude::*;
 
-const BLOCK: usize = 64;
+const BLOCK: usize = 256;
 
 type Table<const TERMS: usize> = Chebyshev<TERMS, TERMS>;
 
@@ -43,24 +43,39 @@ pub(super) fn evaluate(kind: Kind, order: usize, all: &mut [f64]) {
 /// `J` or `Y`, in short loops into local arrays, since a sine's table keeps any other loop from becoming vector code.
 fn oscillate(order: usize, is_second: bool, block: &mut [f64]) {
     let is_near = |x: f64| (x.abs() < 8.0) | (is_second & (x < 0.0));
+    // Those that are far away are gathered, and are often few.
+    let ([mut fars, mut sines, mut cosines], mut places, mut count) = ([[0.0; BLOCK]; 3], [0; BLOCK], 0);
+    for (at, &x) in block.iter().enumerate() {
+        (fars[count], places[count]) = (x, at);
+        count += usize::from(!is_near(x));
+    }
+    let (tables, phase) = ((&FAR_P[order], &FAR_Q[order]), PHASES[order + usize::from(is_second)]);
+    let (fars, (of_first, of_second)) = (&mut fars[..count.next_multiple_of(8)], (&NEAR_J[order], &NEAR_Y[order]));
     vectorize(
         #[inline(always)]
         || {
-            let [mut sines, mut cosines, mut fars] = [[0.0; BLOCK]; 3];
-            if !block.iter().all(|&x| is_near(x)) {
-                for ((sin, cos), x) in sines.iter_mut().zip(&mut cosines).zip(&*block) {
-                    (*sin, *cos) = (Real::sin(x.abs()), Real::cos(x.abs()));
-                }
-                for (at, (value, &x)) in fars.iter_mut().zip(&*block).enumerate() {
-                    *value = far(order, is_second, x, [sines[at], cosines[at]]);
-                }
+            for ((sin, cos), x) in sines.iter_mut().zip(&mut cosines).zip(&*fars) {
+                (*sin, *cos) = (Real::sin(x.abs()), Real::cos(x.abs()));
             }
-            for (x, &far) in block.iter_mut().zip(&fars) {
-                let near = near(order, is_second, *x);
-                *x = if is_near(*x) { near } else { far };
+            for ((x, &sin), &cos) in fars.iter_mut().zip(&sines).zip(&cosines) {
+                *x = far(order, tables, phase, *x, [sin, cos]);
+            }
+            match is_second {
+                _ if count == block.len() => {}
+                true => {
+                    for x in &mut *block {
+                        *x = near_second(order, of_second, *x, near_first(order, of_first, *x));
+                    }
+                }
+                false => {
+                    for x in &mut *block {
+                        *x = near_first(order, of_first, *x);
+                    }
+                }
             }
         },
     );
+    places.iter().zip(&fars[..count]).for_each(|(&at, &value)| block[at] = value);
 }
 
 /// `x^n`, and `n / x`.
@@ -73,24 +88,25 @@ fn powers(order: usize, x: f64) -> (f64, f64) {
 const PHASES: [[f64; 2]; 3] = [[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0]];
 
 #[inline(always)]
-fn near(order: usize, is_second: bool, x: f64) -> f64 {
-    let ((power, pole), t) = (powers(order, x), x * x / 32.0 - 1.0);
-    let first = power * NEAR_J[order].at(t);
-    if !is_second {
-        return first;
-    }
-    let regular = FRAC_2_PI * (Real::ln(x) * first - pole) + power * NEAR_Y[order].at(t);
-    if x == 0.0 { f64::NEG_INFINITY } else { regular }
+fn near_first(order: usize, table: &Table<16>, x: f64) -> f64 {
+    powers(order, x).0 * table.at(x * x / 32.0 - 1.0)
 }
 
 #[inline(always)]
-fn far(order: usize, is_second: bool, x: f64, [sin, cos]: [f64; 2]) -> f64 {
+fn near_second(order: usize, table: &Table<17>, x: f64, first: f64) -> f64 {
+    let (power, pole) = powers(order, x);
+    let regular = FRAC_2_PI * (Real::ln(x) * first - pole) + power * table.at(x * x / 32.0 - 1.0);
+    if x == 0.0 { f64::NEG_INFINITY } else { regular }
+}
+
+/// The phase is `x - pi / 4`, less a quarter turn for the order and one for the second kind.
+#[inline(always)]
+fn far(order: usize, (p, q): (&Table<13>, &Table<14>), phase: [f64; 2], x: f64, [sin, cos]: [f64; 2]) -> f64 {
     let (size, inverse) = (x.abs(), x.abs().recip());
-    // The phase is `x - pi / 4`, less a quarter turn for the order and one for the second kind.
-    let ([of_sum, of_difference], sum, difference) = (PHASES[order + usize::from(is_second)], cos + sin, sin - cos);
+    let ([of_sum, of_difference], sum, difference) = (phase, cos + sin, sin - cos);
     let (along, across) = (of_sum * sum + of_difference * difference, of_sum * difference - of_difference * sum);
     let t = 128.0 * inverse * inverse - 1.0;
-    let wave = (FAR_P[order].at(t) * along - inverse * FAR_Q[order].at(t) * across) * (inverse / PI).sqrt();
+    let wave = (p.at(t) * along - inverse * q.at(t) * across) * (inverse / PI).sqrt();
     if size == f64::INFINITY {
         0.0
     } else if (order == 1) & (x < 0.0) {
