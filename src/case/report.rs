@@ -85,7 +85,8 @@ impl Serialize for Data<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(None)?;
         let mut write = |element: Written| list.serialize_element(&element);
-        let written = with_element!(self.0.meta().map_err(S::Error::custom)?.dtype(), T => each::<T, _>(self.0, &mut write));
+        let written =
+            with_element!(self.0.meta().map_err(S::Error::custom)?.dtype(), T => each::<T, _>(self.0, &mut write));
         written.map_err(S::Error::custom)?.and_then(|()| list.end())
     }
 }
