@@ -95,7 +95,7 @@ impl Serialize for Data<'_> {
 #[inline(never)]
 fn each<T: Storable, E>(tensor: &Tensor, write: &mut dyn FnMut(Written) -> Result<(), E>) -> Result<Result<(), E>> {
     let view = tensor.as_ndarray::<T, IxDyn>()?;
-    Ok((&mut view.iter() as &mut dyn Iterator<Item = &T>).try_for_each(|&element| write(Written::of(element))))
+    Ok(view.iter().try_for_each(|&element| write(Written::of(element))))
 }
 
 /// The result of a case that was refused.
