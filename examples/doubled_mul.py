@@ -1,6 +1,6 @@
 """A Python bprop that is wrong on purpose, to show when it runs.
 
-BPROP_USE_PY_BPROP=Mul bprop grad src/cli/example.json --python examples/doubled_mul.py
+BPROP_USE_PY_BPROP=Mul bprop grad bprop-cli/example.json --python examples/doubled_mul.py
 """
 
 import bprop

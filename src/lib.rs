@@ -27,16 +27,12 @@
 extern crate self as bprop;
 
 #[cfg(feature = "cli")]
-mod case;
-#[cfg(feature = "cli")]
 pub mod cli;
 
 #[cfg(feature = "wheel")]
 #[doc(hidden)]
 #[path = "wheel.rs"]
 pub mod __wheel;
-#[cfg(feature = "safetensors")]
-mod message;
 mod training;
 mod v1;
 pub mod v2;

@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 /// `bprop grad` on the sum of `w * sin(x)`, at w = 3 and x = [0, 1, 2].
 fn grad_command(python_file: impl AsRef<std::ffi::OsStr>, opted_out: &str, mode: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_bprop"));
-    command.args(["grad", "src/cli/example.json", "--mode", mode, "--python"]).arg(python_file);
+    command.args(["grad", "bprop-cli/example.json", "--mode", mode, "--python"]).arg(python_file);
     command.env("BPROP_USE_PY_BPROP", opted_out).env_remove("MS_DEV_USE_PY_BPROP").output().unwrap()
 }
 

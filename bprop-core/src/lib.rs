@@ -188,7 +188,7 @@ pub mod __private {
     pub use crate::ops::sum::composed_sum;
     pub use crate::primitive::{
         AttributeDeclaration, Attributes, BatchAxes, Binding, Erased, Grouped, InputDeclaration, KernelCall, Returned,
-        Signature, Variant, choose, declares, unsupported,
+        Run, Signature, Variant, bound_primitive, choose, declares, unsupported,
     };
     pub use crate::rule::expander::{Gradients, Parameters, Pass, PassedAs, RuleResult};
     pub use crate::rule::registry::{OnComplex, Registration, Tier};

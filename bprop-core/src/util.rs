@@ -45,15 +45,26 @@ pub(crate) fn chosen<T>(items: impl IntoIterator<Item = T>, mask: &[bool]) -> Ve
 pub(crate) trait CollectCold: Iterator + Sized {
     #[inline(always)]
     fn collect_cold<C: FromIterator<Self::Item>>(mut self) -> C {
-        collected(&mut || self.next())
+        collected(&mut self)
     }
 }
 
 impl<I: Iterator> CollectCold for I {}
 
+/// An iterator for which `dyn` compiles one function, where it compiles two for a closure and five for `Iterator`.
+pub(crate) trait Supply<T> {
+    fn supply(&mut self) -> Option<T>;
+}
+
+impl<I: Iterator> Supply<I::Item> for I {
+    fn supply(&mut self) -> Option<I::Item> {
+        self.next()
+    }
+}
+
 #[inline(never)]
-fn collected<T, C: FromIterator<T>>(next: &mut dyn FnMut() -> Option<T>) -> C {
-    std::iter::from_fn(next).collect()
+fn collected<T, C: FromIterator<T>>(items: &mut dyn Supply<T>) -> C {
+    std::iter::from_fn(|| items.supply()).collect()
 }
 
 /// The slice's stable `sort_by_key`, through one copy of the library's sort for all types.

@@ -25,7 +25,7 @@ def test_the_programs_of_the_manual(run, tmp_path):
 @pytest.mark.parametrize(("opted_out", "factor"), [("Mul", 2), ("", 1)])
 def test_the_command_uses_a_python_bprop_only_when_opted_out(run, mode, opted_out, factor):
     flags = ["--python", "examples/doubled_mul.py", "--mode", mode]
-    done = run("bprop", "grad", "src/cli/example.json", *flags, BPROP_USE_PY_BPROP=opted_out)
+    done = run("bprop", "grad", "bprop-cli/example.json", *flags, BPROP_USE_PY_BPROP=opted_out)
     assert json.loads(done.stdout)["grads"][0]["data"] == pytest.approx(factor * 3 * np.cos([0, 1, 2]))
 
 

@@ -1,19 +1,17 @@
 //! What `train` exports.
 
 mod clipping;
+#[cfg(feature = "safetensors")]
+mod files;
 mod named;
 mod optimizers;
 mod schedule;
-#[cfg(feature = "safetensors")]
-mod shards;
 mod state;
 mod storage;
-#[cfg(feature = "safetensors")]
-pub(crate) mod tensor_file;
 
 pub use clipping::clip_by_norm;
+#[cfg(feature = "safetensors")]
+pub use files::{load, load_tree, save, save_tree, save_with_metadata};
 pub use named::TreeExt;
 pub use optimizers::{Adam, OptimizerExt, Sgd};
 pub use schedule::Schedule;
-#[cfg(feature = "safetensors")]
-pub use tensor_file::{load, load_tree, save, save_tree, save_with_metadata};

@@ -12,6 +12,8 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 use std::{env, hint, ptr};
 
+use crate::util::Supply;
+
 const MAX_THREADS: usize = 1024;
 
 /// Long enough to bridge the gap between two operations, since waking a thread takes tens of microseconds.
@@ -34,14 +36,26 @@ static POOL: AtomicPtr<Pool> = AtomicPtr::new(ptr::null_mut());
 /// assert!(data.iter().all(|&x| x == 2.0));
 /// ```
 pub fn parallel<I: Send>(items: impl IntoIterator<Item = I, IntoIter: Send>, body: impl Fn(I) + Sync) {
-    // Behind `dyn`, the body is compiled once, and so is the pool's code for each type of item.
-    let (mut items, body): (_, &(dyn Fn(I) + Sync)) = (items.into_iter(), &body);
-    let threads = threads().min(items.size_hint().1.unwrap_or(MAX_THREADS));
-    pool().for_each(
-        threads,
-        std::iter::from_fn(&mut (|| items.next()) as &mut (dyn FnMut() -> Option<I> + Send)),
-        body,
-    );
+    let mut items = items.into_iter();
+    perform_all(items.size_hint().1, &mut items, &body);
+}
+
+/// A closure for which `dyn` compiles one function.
+trait Task<I>: Sync {
+    fn perform(&self, item: I);
+}
+
+impl<I, F: Fn(I) + Sync> Task<I> for F {
+    fn perform(&self, item: I) {
+        self(item);
+    }
+}
+
+/// Behind `dyn`, the task is compiled once, and so is the pool's code for each type of item.
+#[inline(never)]
+fn perform_all<I>(most: Option<usize>, items: &mut (dyn Supply<I> + Send), task: &dyn Task<I>) {
+    let threads = threads().min(most.unwrap_or(MAX_THREADS));
+    pool().for_each(threads, std::iter::from_fn(|| items.supply()), |item| task.perform(item));
 }
 
 /// Sends idle workers to sleep at once, where they would wait a little for more: another library needs the cores.

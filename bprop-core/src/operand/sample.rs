@@ -31,13 +31,19 @@ impl Sample {
     }
 
     /// Random `f64` values between -2 and 2. A check draws the same ones for the same seed.
+    #[inline(never)]
     pub fn floats(shape: impl Into<Shape>) -> Tensor {
         Self::within(shape, DEFAULT_DOMAIN)
     }
 
     /// Random `f64` values in a range.
+    #[inline(never)]
     pub fn within(shape: impl Into<Shape>, range: Range<f64>) -> Tensor {
-        let shape = shape.into();
+        Self::drawn(shape.into(), range)
+    }
+
+    #[inline(never)]
+    fn drawn(shape: Shape, range: Range<f64>) -> Tensor {
         let draw = |_| range.start + (range.end - range.start) * RANDOM.write(fastrand::Rng::f64);
         Tensor::from_vec(&shape, (0..shape.size()).map(draw).collect_cold())
     }

@@ -119,78 +119,103 @@ unsafe fn fill_baseline<A: Operands, R>(function: &impl Fn(A) -> R, tiles: A::Ti
     unsafe { fill(function, tiles, out) }
 }
 
-struct Loop<A, F> {
-    function: F,
-    isa: Isa,
-    operands: PhantomData<fn(A)>,
+/// One of the `fill` functions, whose first argument is the address of its element function.
+type Fill<A, R> = unsafe fn(*const (), <A as Operands>::Tiles, &mut [MaybeUninit<R>]);
+
+/// It does not know the type of its function, so all the primitives with these dtypes share its code.
+struct Loop<A: Operands, R> {
+    function: Box<dyn Send + Sync>,
+    fill: Fill<A, R>,
+    /// Computes one element, if this machine has the instructions that it is compiled for.
+    scalar_word: Option<Action>,
 }
 
-impl<A: Operands, R: Storable, F: Fn(A) -> R + Send + Sync> Loop<A, F> {
+/// The operands of a word in a frame.
+///
+/// # Safety
+/// `word` is valid.
+#[inline(always)]
+unsafe fn operands_of<A: Operands>(word: *const Word, frame: *mut u8) -> (A::Tiles, *mut u8) {
+    // SAFETY: the caller's promise.
+    let at = unsafe { &(*word).at };
+    (A::in_frame(frame, at), frame.wrapping_offset(at[A::DTYPES.len()] as isize))
+}
+
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
+unsafe extern "C-unwind" fn scalar_word<A: Operands, R, F: Fn(A) -> R>(
+    word: *const Word,
+    frame: *mut u8,
+    state: *mut (),
+) -> *const Word {
+    // SAFETY: the promise of whoever runs a word. The data of this one is the function.
+    unsafe {
+        let ((tiles, out), function) = (operands_of::<A>(word, frame), &*(*word).data.cast::<F>());
+        out.cast::<R>().write(function(A::load(tiles, 0)));
+        Word::chain(word, frame, state)
+    }
+}
+
+impl<A: Operands, R: Storable> Loop<A, R> {
+    #[inline(always)]
+    fn new<F: Fn(A) -> R + Send + Sync + 'static>(function: F, isa: Isa) -> Self {
+        let fill: unsafe fn(&F, A::Tiles, &mut [MaybeUninit<R>]) = match isa {
+            Isa::Baseline => fill_baseline::<A, R>,
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => fill_avx2::<A, R>,
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => fill_avx512::<A, R>,
+        };
+        let has_word = const { A::DTYPES.len() < 5 } && (isa != Isa::Baseline || !cfg!(target_arch = "x86_64"));
+        // SAFETY: a reference is passed as its address is.
+        let fill = unsafe { std::mem::transmute::<unsafe fn(_, _, _), Fill<A, R>>(fill) };
+        Self { function: Box::new(function), fill, scalar_word: has_word.then_some(scalar_word::<A, R, F>) }
+    }
+
+    fn address(&self) -> *const () {
+        std::ptr::from_ref(&*self.function).cast()
+    }
+
     /// # Safety
     /// The tiles hold `count` elements, and `out` overlaps none of them.
     #[inline(always)]
     unsafe fn fill(&self, tiles: A::Tiles, out: *mut u8, count: usize) {
         // SAFETY: the caller vouches for the tiles, and an `Isa` exists only if this machine has its instructions.
-        unsafe {
-            let (function, out) = (&self.function, std::slice::from_raw_parts_mut(out.cast(), count));
-            match self.isa {
-                Isa::Baseline => fill_baseline::<A, R>(function, tiles, out),
-                #[cfg(target_arch = "x86_64")]
-                Isa::Avx2 => fill_avx2::<A, R>(function, tiles, out),
-                #[cfg(target_arch = "x86_64")]
-                Isa::Avx512 => fill_avx512::<A, R>(function, tiles, out),
-            }
-        }
-    }
-
-    /// # Safety
-    /// The word has this loop as its data, and `frame` holds its operands.
-    #[inline(always)]
-    unsafe fn opened<'a>(word: *const Word, frame: *mut u8) -> (&'a Self, A::Tiles, *mut u8) {
-        // SAFETY: the caller's promise.
-        let (this, at) = unsafe { (&*(*word).data.cast(), &(*word).at) };
-        (this, A::in_frame(frame, at), frame.wrapping_offset(at[A::DTYPES.len()] as isize))
-    }
-
-    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
-    unsafe extern "C-unwind" fn scalar_word(word: *const Word, frame: *mut u8, state: *mut ()) -> *const Word {
-        // SAFETY: the promise of whoever runs a word.
-        unsafe {
-            let (this, tiles, out) = Self::opened(word, frame);
-            out.cast::<R>().write((this.function)(A::load(tiles, 0)));
-            Word::chain(word, frame, state)
-        }
+        unsafe { (self.fill)(self.address(), tiles, std::slice::from_raw_parts_mut(out.cast(), count)) }
     }
 
     unsafe extern "C-unwind" fn vector_word(word: *const Word, frame: *mut u8, _: *mut ()) -> *const Word {
-        // SAFETY: the promise of whoever runs a word.
+        // SAFETY: the promise of whoever runs a word. The data of this one is the loop.
         unsafe {
-            let (this, tiles, out) = Self::opened(word, frame);
-            this.fill(tiles, out, (*word).count as usize);
+            let (tiles, out) = operands_of::<A>(word, frame);
+            (*(*word).data.cast::<Self>()).fill(tiles, out, (*word).count as usize);
             word.add(1)
         }
     }
 }
 
-impl<A: Operands, R: Storable, F: Fn(A) -> R + Send + Sync> TileLoop for Loop<A, F> {
+impl<A: Operands, R: Storable> TileLoop for Loop<A, R> {
     unsafe fn run(&self, table: &[*mut u8], slots: &[u32; MAX_OPERANDS], count: usize) {
         // SAFETY: the caller vouches for the tiles.
         unsafe { self.fill(A::tiles(table, slots), table[slots[A::DTYPES.len()] as usize], count) }
     }
 
     fn word(&self, count: usize) -> Option<(Action, *const ())> {
-        if const { A::DTYPES.len() >= 5 } {
-            return None;
+        match self.scalar_word {
+            _ if const { A::DTYPES.len() >= 5 } => None,
+            Some(scalar_word) if count == 1 => Some((scalar_word, self.address())),
+            _ => Some((Self::vector_word, std::ptr::from_ref(self).cast())),
         }
-        let is_scalar = count == 1 && (self.isa != Isa::Baseline || !cfg!(target_arch = "x86_64"));
-        Some((if is_scalar { Self::scalar_word } else { Self::vector_word }, std::ptr::from_ref(self).cast()))
     }
 }
 
 pub(crate) fn tile_loop<A: Operands, R: Storable>(
     function: impl Fn(A) -> R + Send + Sync + 'static,
 ) -> Box<dyn TileLoop> {
-    Box::new(Loop { function, isa: Isa::best(), operands: PhantomData })
+    #[inline(never)]
+    fn boxed<A: Operands, R: Storable>(tiles: Loop<A, R>) -> Box<dyn TileLoop> {
+        Box::new(tiles)
+    }
+    boxed(Loop::new(function, Isa::best()))
 }
 
 /// A loop with several outputs. They go through a local block, which the compiler knows to overlap nothing.
@@ -241,7 +266,7 @@ mod tests {
             let mut out = vec![7.0f32; 150];
             let table = [&mut x, &mut y, &mut out].map(|tile| tile.as_mut_ptr().cast());
             // SAFETY: three separate tiles of 150 floats.
-            unsafe { Loop { function, isa, operands: PhantomData }.run(&table, &[0, 1, 2, 0, 0, 0, 0, 0, 0], count) };
+            unsafe { Loop::new(function, isa).run(&table, &[0, 1, 2, 0, 0, 0, 0, 0, 0], count) };
             assert_eq!(out[..count], expected[..count], "{isa:?}");
             assert!(out[count..].iter().all(|&untouched| untouched == 7.0));
         }

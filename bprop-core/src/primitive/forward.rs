@@ -1,10 +1,11 @@
 //! A primitive's forward pass, bound to the abstracts of one call. `#[forward]` generates the calls into this file.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
 
 use super::elementwise::{Operands, loop_of_several, tile_loop};
-use super::{InputGroup, KernelCall, Summation, TileLoop};
+use super::{Erased, InputGroup, KernelCall, Summation, TileLoop};
 use crate::value::{Abstracts, Array, Arrays};
 use crate::{Abstract, DType, Error, Node, Result, Shape, Storable, View, ensure, error};
 
@@ -206,8 +207,16 @@ pub struct Binding {
     /// Its name in the profile, if that is not the primitive's.
     pub(crate) label: Option<&'static str>,
     /// The loop or branch that its kernel runs. Only plans know what that is.
-    pub(crate) flow: Option<Arc<dyn std::any::Any + Send + Sync>>,
+    pub(crate) flow: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) packing: Option<Packing>,
+}
+
+/// A user's kernel for fixed dtypes. Unlike a closure, it brings no code but its own.
+pub type Run = fn(&dyn Any, KernelCall<'_>) -> Result<()>;
+
+/// The primitive that a [`Run`] was bound with.
+pub fn bound_primitive<P: Any>(primitive: &dyn Any) -> &P {
+    primitive.downcast_ref().expect("a kernel is bound with its own primitive")
 }
 
 pub(crate) type Writer = Arc<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>;
@@ -295,13 +304,11 @@ impl Binding {
         ))
     }
 
-    pub fn kernel(
-        signature: &Signature<'_>,
-        outputs: Vec<Abstract>,
-        kernel: Box<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>,
-    ) -> Self {
+    /// `run` gets the `primitive`, if it needs one.
+    pub fn kernel(signature: &Signature<'_>, outputs: Vec<Abstract>, primitive: Option<&dyn Erased>, run: Run) -> Self {
         let (outputs, groups) = (Abstracts::from(outputs), signature.inputs.groups.to_vec());
-        let kernel = Writer::from(kernel);
+        let primitive: Arc<dyn Any + Send + Sync> = primitive.map_or(Arc::new(()), |primitive| primitive.shared());
+        let kernel: Writer = Arc::new(move |call| run(&*primitive, call));
         let writer = Some(kernel.clone());
         let (planned, metas) = (signature.inputs.items.to_vec(), outputs.clone());
         let run = move |inputs: &[&Array]| {

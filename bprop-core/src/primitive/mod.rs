@@ -17,7 +17,7 @@ pub(crate) use attribute::Shared;
 pub use attribute::{Attribute, AttributeValue, IntoAttribute, Payload, choose};
 pub use declaration::{Arity, AttributeDeclaration, BatchAxes, Declaration, InputDeclaration, declares};
 pub(crate) use elementwise::{MAX_OPERANDS, TileLoop, tile_loop};
-pub use forward::{Binding, Grouped, Returned, Signature, Variant, unsupported};
+pub use forward::{Binding, Grouped, Returned, Run, Signature, Variant, bound_primitive, unsupported};
 pub(crate) use forward::{Bound, Kernel, Packing, Writer, mixed};
 pub use kernel::{In, Indices, InputGroup, KernelCall, KernelInput, Out, Residual, ResidualSlot, Unfilled, Updated};
 pub use node::{Node, Sample};

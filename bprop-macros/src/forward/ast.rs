@@ -109,7 +109,7 @@ impl Forward {
         if !options.is_empty() {
             return Err(Error::new_spanned(options, "`#[forward]` takes no options; remove them"));
         }
-        if let Some((_, path, _)) = &item.trait_ {
+        if let Some((path, _)) = &item.trait_ {
             return Err(Error::new_spanned(path, "`#[forward]` implements the trait itself: write `impl Name`"));
         }
         let mut functions = Functions::parse(item)?;
@@ -241,7 +241,7 @@ impl Function {
     fn parse(signature: &Signature) -> Result<Self> {
         let receiver = signature.receiver();
         if let Some(receiver) =
-            receiver.filter(|receiver| receiver.reference.is_none() || receiver.mutability.is_some())
+            receiver.filter(|receiver| !matches!(receiver.kind, syn::ReceiverKind::Reference(_, _, None)))
         {
             return Err(Error::new_spanned(receiver, "a primitive is shared between calls: write `&self`"));
         }

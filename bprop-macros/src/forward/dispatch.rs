@@ -27,6 +27,17 @@ impl Bound {
 ///
 /// Like every body in `bind`, it may read `this` and `signature`.
 pub fn with_dtypes(primitive: &Type, function: &Function, dtypes: &[TokenStream], body: TokenStream) -> TokenStream {
+    dispatched(primitive, function, dtypes, quote!(Binding), body)
+}
+
+/// [`with_dtypes`] for a body that gives any private type.
+pub fn dispatched(
+    primitive: &Type,
+    function: &Function,
+    dtypes: &[TokenStream],
+    result: TokenStream,
+    body: TokenStream,
+) -> TokenStream {
     if dtypes.is_empty() {
         return body;
     }
@@ -38,7 +49,7 @@ pub fn with_dtypes(primitive: &Type, function: &Function, dtypes: &[TokenStream]
         fn bind_as #generics(
             this: &#primitive,
             signature: &::bprop::__private::Signature<'_>,
-        ) -> ::bprop::Result<::bprop::__private::Binding> #where_clause {
+        ) -> ::bprop::Result<::bprop::__private::#result> #where_clause {
             #body
         }
         #(let #variables: ::bprop::DType = #dtypes;)*

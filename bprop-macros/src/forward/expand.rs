@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Ident, ImplItem, ItemImpl, ReturnType, Type, parse_quote};
 
 use super::ast::{Forward, Function, Pass, RowShortcut, reads_data};
-use super::dispatch::{common_dtype, dtype_of, with_dtypes};
+use super::dispatch::{common_dtype, dispatched, dtype_of, with_dtypes};
 use crate::syntax::{Arity, Parameter, at, keep_apart, mentions};
 
 pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
@@ -238,18 +238,33 @@ fn bind_kernel(primitive: &Type, infer: &Function, kernel: &Function) -> TokenSt
         chosen.map(|(position, Parameter { ty, .. })| quote!(signature.accepts::<#ty>(#position)?;)).collect()
     };
     let [concrete_inputs, generic_inputs]: [TokenStream; 2] = [false, true].map(acceptance);
-    let (own_primitive, run) = (own_primitive(primitive, kernel), run_kernel(primitive, kernel));
-    let body = quote! {
-        #generic_inputs
-        let outputs = #inferred?;
-        #own_primitive
-        let kernel = ::bprop::__private::Binding::kernel(signature, outputs, ::std::boxed::Box::new(move |mut call| {
-            #run
-        }));
-        ::core::result::Result::Ok(kernel)
+    let (run, (generics, _, where_clause)) =
+        (run_kernel(primitive, kernel), kernel.signature.generics.split_for_impl());
+    let (this, erased) = match kernel.takes_self {
+        true => (
+            quote!(let this = ::bprop::__private::bound_primitive::<#primitive>(this);),
+            quote!(::core::option::Option::Some(::bprop::Primitive::__erased(this))),
+        ),
+        false => (TokenStream::new(), quote!(::core::option::Option::None)),
     };
-    let dispatched = with_dtypes(primitive, kernel, &dtypes.collect::<Vec<_>>(), body);
-    quote!(#concrete_inputs #dispatched)
+    let types = kernel.dtypes.iter().map(|dtype| &dtype.ident);
+    let body = quote! {
+        fn __run #generics(
+            this: &dyn ::core::any::Any,
+            mut call: ::bprop::__private::KernelCall<'_>,
+        ) -> ::bprop::Result<()> #where_clause {
+            #this
+            #run
+        }
+        #generic_inputs
+        ::bprop::Result::<::bprop::__private::Run>::Ok(__run::<#(#types),*>)
+    };
+    let chosen = dispatched(primitive, kernel, &dtypes.collect::<Vec<_>>(), quote!(Run), body);
+    quote! {
+        #concrete_inputs
+        let run = { #chosen }?;
+        ::core::result::Result::Ok(::bprop::__private::Binding::kernel(signature, #inferred?, #erased, run))
+    }
 }
 
 fn run_kernel(primitive: &Type, kernel: &Function) -> TokenStream {

@@ -53,7 +53,7 @@ fn check_qualifiers(Function { signature, .. }: &Function) -> Result<()> {
     if let Some(token) = &signature.asyncness {
         return Err(Error::new_spanned(token, "a forward pass cannot wait; remove `async`"));
     }
-    if let Some(token) = &signature.unsafety {
+    if let syn::Safety::Unsafe(token) = &signature.safety {
         return Err(Error::new_spanned(token, "remove `unsafe`, and write an `unsafe` block in the body"));
     }
     match signature.generics.const_params().next() {

@@ -24,7 +24,7 @@ fn check_signature(signature: &Signature) -> Result<()> {
     if let Some(token) = &signature.asyncness {
         return Err(Error::new_spanned(token, "a rule only builds a graph, so it cannot wait; remove `async`"));
     }
-    if let Some(token) = &signature.unsafety {
+    if let syn::Safety::Unsafe(token) = &signature.safety {
         return Err(Error::new_spanned(token, "a rule cannot be unsafe to call; remove `unsafe`"));
     }
     if !signature.generics.params.is_empty() {

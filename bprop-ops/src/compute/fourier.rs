@@ -1,14 +1,11 @@
 //! Fourier transforms of many lines, by the library's plans and on our own threads.
 
-use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
-use std::thread::LocalKey;
 
 use bprop_core::kernel::parallel;
 use bprop_core::num_complex::Complex;
 use bprop_core::{Element, Error, Real, Result, Shape};
-use realfft::{FftError, RealFftPlanner};
-use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
+use bprop_fft::{Fft, FftError, Planned};
 
 use super::scratch::{reserved, with_scratch};
 use super::views::Disjoint;
@@ -21,52 +18,18 @@ const BAND: usize = 16;
 const GROUP: usize = 4;
 /// With fewer signals than this, threads share each one. With more, each stays in one thread's cache for all its axes.
 const LONG_BATCH: usize = 4;
-/// The lengths whose plans a thread keeps.
-const MOST_LENGTHS: usize = 64;
-
-/// The library's planners, each of which keeps its plans.
-pub(crate) struct Planners<T: FftNum> {
-    complex: FftPlanner<T>,
-    real: RealFftPlanner<T>,
-    lengths: Vec<usize>,
-}
-
-impl<T: FftNum> Planners<T> {
-    #[inline(never)]
-    fn new() -> Self {
-        Self { complex: FftPlanner::new(), real: RealFftPlanner::new(), lengths: Vec::new() }
-    }
-}
 
 /// A float that the library transforms.
-pub(crate) trait Precision: Real + FftNum {
-    fn planners() -> &'static LocalKey<RefCell<Planners<Self>>>;
-}
+pub(crate) trait Precision: Real + Planned {}
 
-macro_rules! precision {
-    ($($ty:ty)*) => {$(
-        impl Precision for $ty {
-            fn planners() -> &'static LocalKey<RefCell<Planners<Self>>> {
-                thread_local!(static PLANNERS: RefCell<Planners<$ty>> = RefCell::new(Planners::new()));
-                &PLANNERS
-            }
-        }
-    )*};
-}
-precision!(f32 f64);
+impl<T: Real + Planned> Precision for T {}
 
-fn planned<T: Precision, P>(length: usize, plan: impl FnOnce(&mut Planners<T>) -> P) -> Result<P> {
-    T::planners().with_borrow_mut(|planners| {
-        if !planners.lengths.contains(&length) {
-            // The library aborts the process without room for its tables, which are largest for a prime length.
-            drop(std::hint::black_box(reserved::<Complex<T>>(length.saturating_mul(8))?));
-            if planners.lengths.len() == MOST_LENGTHS {
-                *planners = Planners::new();
-            }
-            planners.lengths.push(length);
-        }
-        Ok(plan(planners))
-    })
+/// The library aborts the process without room for the tables of a new length, which are largest for a prime one.
+fn require_room<T: Precision>(length: usize) -> Result<()> {
+    if !T::has_planned(length) {
+        drop(std::hint::black_box(reserved::<Complex<T>>(length.saturating_mul(8))?));
+    }
+    Ok(())
 }
 
 type Borrower<'a, C> = dyn FnMut(&mut [C], &mut [C]) + 'a;
@@ -100,11 +63,11 @@ pub(crate) fn transform<T: Precision>(
     if y.is_empty() {
         return Ok(());
     }
-    let direction = if is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
     let mut passes = Vec::<(Arc<dyn Fft<T>>, usize)>::new();
     for axis in (0..shape.len()).rev().filter(|axis| axes.contains(axis)) {
         let (_, length, inner) = shape.around(axis);
-        passes.push((planned(length, |planners| planners.complex.plan_fft(length, direction))?, inner));
+        require_room::<T>(length)?;
+        passes.push((T::complex_plan(length, is_inverse), inner));
     }
     let signal = passes.last().map_or(1, |(plan, inner)| plan.len() * inner);
     let piece = if y.len() / signal < LONG_BATCH { y.len() } else { PIECE.next_multiple_of(signal) };
@@ -198,7 +161,8 @@ fn for_each_line<T: Precision, A: Sync, B: Send>(
 
 /// Writes `scale` times the first `n / 2 + 1` entries of the transform of each real line of length `n`.
 pub(crate) fn of_real<T: Precision>(x: &[T], y: &mut [Complex<T>], n: usize, scale: f64) -> Result<()> {
-    let (plan, scale) = (planned(n, |planners| planners.real.plan_fft_forward(n))?, <T as Element>::of(scale));
+    require_room::<T>(n)?;
+    let (plan, scale) = (T::plan_of_real(n), <T as Element>::of(scale));
     for_each_line::<T, _, _>((x, y), [n, n / 2 + 1], [n.div_ceil(2), plan.get_scratch_len()], |x, y, copy, scratch| {
         // SAFETY: a complex number is two parts, and as aligned as one.
         let copy = &mut unsafe { copy.align_to_mut::<T>().1 }[..n];
@@ -209,7 +173,8 @@ pub(crate) fn of_real<T: Precision>(x: &[T], y: &mut [Complex<T>], n: usize, sca
 
 /// Writes `scale` times the inverse transform, of length `n`, of each spectrum of which `x` has the first half.
 pub(crate) fn to_real<T: Precision>(x: &[Complex<T>], y: &mut [T], n: usize, scale: f64) -> Result<()> {
-    let (plan, half) = (planned(n, |planners| planners.real.plan_fft_inverse(n))?, n / 2 + 1);
+    require_room::<T>(n)?;
+    let (plan, half) = (T::plan_to_real(n), n / 2 + 1);
     for_each_line::<T, _, _>((x, y), [half, n], [half, plan.get_scratch_len()], |x, y, copy, scratch| {
         copy_scaled(x, copy, scale);
         // These entries are their own conjugates.

@@ -3,7 +3,7 @@
 //! These checks run before a program does, wherever the kind is plain from its text. That makes both modes refuse
 //! the same mistakes, also in code that never runs. The interpreter repeats them on actual values.
 
-use crate::{Error, Result, ensure, error};
+use bprop::{Error, Result, ensure, error};
 
 #[derive(Clone, Copy)]
 pub enum Kind<'a> {

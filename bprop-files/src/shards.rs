@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
-use bprop_files::{neighbour, open_regular};
+use bprop::{Error, Result, Tensor, ensure, error};
 use serde_json::value::RawValue;
 
-use super::tensor_file::{LONGEST_HEADER, TensorFile};
-use crate::message::within;
-use crate::{Error, Result, Tensor, ensure, error};
+use crate::tensor_file::{LONGEST_HEADER, TensorFile};
+use crate::{neighbour, open_regular, within};
 
 /// Every tensor that the index lists. Each shard is opened before any data is read, so a missing one is found quickly.
 pub(super) fn load(index: &Path) -> Result<BTreeMap<String, Tensor>> {

@@ -3,13 +3,13 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
+use bprop::Result;
 use clap::Args;
 
 use super::output::{Status, Stop, complain, print_json, status};
-use crate::Result;
 use crate::case::{Case, Failure, Source, TensorFile};
 
-const EXAMPLE: &[u8] = include_bytes!("example.json");
+const EXAMPLE: &[u8] = include_bytes!("../../example.json");
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]

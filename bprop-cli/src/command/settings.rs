@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use bprop::{Result, Target, declaration, ensure, limits};
 use clap::Args;
 use clap::builder::{PathBufValueParser, RangedU64ValueParser, TypedValueParser};
 
 use super::output::Status;
-use crate::{Result, Target, declaration, ensure, limits};
 
 #[derive(Args)]
 #[command(next_help_heading = "Settings", about = None, long_about = None)]
@@ -47,15 +47,15 @@ fn python_file(path: PathBuf) -> Result<PathBuf> {
 impl Settings {
     /// Runs `command` under these settings.
     pub fn apply(self, command: impl FnOnce() -> Status) -> Status {
-        self.allow.into_iter().try_for_each(crate::allow)?;
-        self.deny.into_iter().try_for_each(crate::deny)?;
-        self.threads.into_iter().for_each(crate::set_threads);
+        self.allow.into_iter().try_for_each(bprop::allow)?;
+        self.deny.into_iter().try_for_each(bprop::deny)?;
+        self.threads.into_iter().for_each(bprop::set_threads);
         self.max_tensor_bytes.into_iter().for_each(limits::set_tensor_bytes);
         self.max_call_depth.into_iter().for_each(limits::set_call_depth);
         #[cfg(feature = "python")]
-        self.python.iter().try_for_each(crate::python::load)?;
+        self.python.iter().try_for_each(bprop_python::load)?;
         match self.target {
-            Some(target) => crate::with_target(target, command),
+            Some(target) => bprop::with_target(target, command),
             None => command(),
         }
     }

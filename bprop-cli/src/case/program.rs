@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use bprop::__bindings::{at_place, is_placed};
+use bprop::{Argument, DynPrimitive, Error, Input, Many, Result, Tensor};
 use smallvec::SmallVec;
 
 use super::within;
-use crate::__bindings::{at_place, is_placed};
-use crate::{Argument, DynPrimitive, Error, Input, Many, Result, Tensor};
 
 /// The position of a value in the frame of one call.
 pub type Slot = usize;

@@ -1,11 +1,12 @@
 //! One step: the outputs of a program and their derivatives, in either mode.
 
+use bprop::DTypeExt;
+use bprop::inspect::{Drawing, Stage, draw};
+use bprop::ops::{OnesLikeExt, ZerosLikeExt};
+use bprop::{Frozen, Operand, Result, Tensor, Tree, ensure, jit, jvp, vjp};
+
 use super::program::Body;
 use super::{Case, interpret, trace};
-use crate::inspect::{Drawing, Stage, draw};
-use crate::ops::{OnesLikeExt, ZerosLikeExt};
-use crate::v2::DTypeExt;
-use crate::{Frozen, Operand, Result, Tensor, Tree, ensure, jit, jvp, vjp};
 
 /// Which engine runs a case.
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
+use bprop::Error;
 use serde::Serialize;
 
-use crate::Error;
 use crate::case::within;
 
 /// Why a subcommand ended early.

@@ -2,8 +2,7 @@
 
 use std::fmt::Display;
 
-pub use crate::__bindings::did_you_mean;
-use crate::{Error, error};
+use bprop::{Error, error};
 
 /// An error with the place where it arose in front.
 pub fn within(place: impl Display, cause: impl Display) -> Error {

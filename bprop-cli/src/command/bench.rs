@@ -2,14 +2,14 @@
 
 use std::time::Instant;
 
+use bprop::Result;
+use bprop::inspect::{Profile, profile};
 use clap::Args;
 use serde::Serialize;
 
 use super::cases::Cases;
 use super::output::{Status, print, print_json};
-use crate::Result;
 use crate::case::{Case, Mode, Wanted};
-use crate::inspect::{Profile, profile};
 
 const FEWEST_STEPS: usize = 7;
 const SHORTEST_RUN_MS: f64 = 1000.0;

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use whole::v2::prelude::*;
+
 use super::step::{Arguments, Step};
 use super::{Case, Source, Wanted, trace};
-use crate::v2::prelude::*;
 
 const EXAMPLES: usize = 3;
 /// Only `cargo test --release` takes each input of a long program alone, and the loop of 20,000 steps.
@@ -123,9 +124,9 @@ fn faults_of(case: &Case) -> Option<Vec<String>> {
 
 fn check(family: &str) {
     // Other data may make a loop endless.
-    crate::limits::set_call_depth(if QUICK { 1_000 } else { 100_000 });
+    bprop::limits::set_call_depth(if QUICK { 1_000 } else { 100_000 });
     let mut source =
-        Source::open(&Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cases/{family}.jsonl"))).unwrap();
+        Source::open(&Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../tests/cases/{family}.jsonl"))).unwrap();
     let cases = std::iter::from_fn(|| source.next_text().unwrap()).filter_map(|text| Case::read(text, None).ok());
     let checked: Vec<Vec<String>> = cases.filter_map(|case| faults_of(&case)).collect();
     println!("{family}: {} cases", checked.len());
@@ -142,6 +143,4 @@ macro_rules! families {
 }
 
 families!(activation binary control conv field graph index layers linalg loss norm reduce segment select shape);
-families!(solvers special unary complex);
-#[cfg(feature = "fft")]
-families!(spectral);
+families!(solvers special unary complex spectral);

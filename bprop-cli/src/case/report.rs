@@ -2,16 +2,16 @@
 
 use std::fmt::{self, Display};
 
+use bprop::__bindings::with_element;
+use bprop::ndarray::IxDyn;
+use bprop::{DTypeExt, Storable};
+use bprop::{Error, Operand, Result, Tensor};
 use serde::ser::{Error as _, SerializeSeq, SerializeStruct};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::element::Written;
 use super::{Case, Mode, Wanted};
-use crate::__bindings::with_element;
-use crate::ndarray::IxDyn;
-use crate::v2::{DTypeExt, Storable};
-use crate::{Error, Operand, Result, Tensor};
 
 /// The longest message, in characters: one may quote a name or a shape of any length.
 const LONGEST_MESSAGE: usize = 800;

@@ -18,12 +18,10 @@ mod syntax;
 mod trace;
 mod validate;
 
+use bprop::__bindings::did_you_mean;
+pub use bprop_files::{TensorFile, within};
 pub use operation::attribute;
 pub use report::{Failure, Report};
 pub use source::{Source, Text};
 pub use step::{Mode, Shown, Wanted};
 pub use validate::Case;
-
-use crate::message::did_you_mean;
-pub use crate::message::within;
-pub use crate::training::tensor_file::TensorFile;

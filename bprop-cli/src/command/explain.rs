@@ -1,12 +1,12 @@
 //! `bprop explain`
 
+use bprop::inspect::RuleQuery;
+use bprop::{Attribute, AttributeValue, DType, Result, Shape, ensure, error};
 use clap::Args;
 
 use super::output::{Status, print, status};
 use super::settings::primitive_name;
 use crate::case::{attribute, within};
-use crate::inspect::RuleQuery;
-use crate::{Attribute, AttributeValue, DType, Result, Shape, ensure, error};
 
 #[derive(Args)]
 pub struct Explain {

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
+use bprop::__bindings::detects_anomalies;
+use bprop::{DType, Error, Operand, Result, Tensor, ensure, limits};
+
 use super::kind::{Kind, Signature, not_a_function, not_a_tensor};
 use super::program::{Body, ITSELF, Instruction, Operation, Slot};
 use super::within;
-use crate::__bindings::detects_anomalies;
-use crate::{DType, Error, Operand, Result, Tensor, ensure, limits};
 
 #[derive(Clone)]
 enum Value<'p> {

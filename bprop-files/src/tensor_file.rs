@@ -1,20 +1,17 @@
 //! Safetensors files.
 
 use std::collections::{BTreeMap, HashMap};
-
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use bprop_files::{read_tensor, replace_file};
+use bprop::__bindings::{DTYPES, array_of, did_you_mean, reserved, write_bytes};
+use bprop::kernel::arrays::{Array, require_dense};
+use bprop::{Abstract, DType, Error, Operand, Result, Tensor, ensure, error};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::{TreeExt, shards};
-use crate::__bindings::{DTYPES, array_of, reserved, write_bytes};
-use crate::message::{did_you_mean, within};
-use crate::v2::kernel::arrays::{Array, require_dense};
-use crate::{Abstract, DType, Error, Operand, Result, Tensor, Tree, ensure, error};
+use crate::{read_tensor, replace_file, shards, within};
 
 /// The format's own limit on the length of a header.
 pub(super) const LONGEST_HEADER: u64 = 100_000_000;
@@ -36,12 +33,8 @@ fn format_of(dtype: DType) -> Option<Dtype> {
     })
 }
 
-/// Every tensor of a safetensors file by name, or of the shards that a `model.safetensors.index.json` lists.
-pub fn load(path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
-    load_path(path.as_ref())
-}
-
-fn load_path(path: &Path) -> Result<BTreeMap<String, Tensor>> {
+/// Every tensor of a file by name, or of the shards that an index lists.
+pub fn load_tensors(path: &Path) -> Result<BTreeMap<String, Tensor>> {
     match TensorFile::open(path) {
         Ok(file) => file.header.offset_keys().into_iter().map(|key| file.read(&key).map(|one| (key, one))).collect(),
         Err(_) if path.is_file() && path.extension().is_some_and(|extension| extension == "json") => {
@@ -51,54 +44,9 @@ fn load_path(path: &Path) -> Result<BTreeMap<String, Tensor>> {
     }
 }
 
-/// [`save`]s every tensor of a tree under [its name](TreeExt), such as those of a model and its optimiser.
-///
-/// ```
-/// # use bprop::v2::{prelude::*, train::{self, Adam}};
-/// # let folder = tempfile::tempdir().unwrap();
-/// # let path = folder.path().join("checkpoint.safetensors");
-/// let weights = vec![Tensor::scalar(2.0)];
-/// let fresh = (weights.clone(), Adam::new(0.1).with_state_for(&weights));
-/// train::save_tree(&path, &fresh)?;
-/// let (weights, adam) = train::load_tree(&path, &fresh)?;
-/// # Ok::<(), bprop::Error>(())
-/// ```
-pub fn save_tree(path: impl AsRef<Path>, tree: &impl Tree) -> Result<()> {
-    save(path, tree.named_tensors())
-}
-
-/// The tree `like` around the tensors that [`load`] finds. One that is missing, left over or of another dtype or shape
-/// is an error that names it.
-pub fn load_tree<T: Tree>(path: impl AsRef<Path>, like: &T) -> Result<T> {
-    like.with_named_tensors(&load_path(path.as_ref())?).map_err(|error| within(path.as_ref().display(), error))
-}
-
-/// Writes named tensors as a safetensors file, straight from their memory. If that fails, what was at `path` stays as
-/// it was. A process that is killed meanwhile leaves a hidden draft beside it, which the next save to `path` removes.
-///
-/// ```
-/// # use bprop::{prelude::*, train};
-/// # let folder = tempfile::tempdir().unwrap();
-/// # let path = folder.path().join("line.safetensors");
-/// train::save(&path, [("slope", &Tensor::scalar(2.0))])?;
-/// assert_eq!(train::load(&path)?["slope"].item::<f64>()?, 2.0);
-/// # Ok::<(), bprop::Error>(())
-/// ```
-pub fn save<'a>(
-    path: impl AsRef<Path>,
-    tensors: impl IntoIterator<Item = (impl AsRef<str>, &'a Tensor)>,
-) -> Result<()> {
-    save_with_metadata(path, tensors, &[])
-}
-
-/// [`save`], with keys and values for the file's header. `transformers` looks for `("format", "pt")`.
-pub fn save_with_metadata<'a>(
-    path: impl AsRef<Path>,
-    tensors: impl IntoIterator<Item = (impl AsRef<str>, &'a Tensor)>,
-    metadata: &[(&str, &str)],
-) -> Result<()> {
-    let (path, named) = (path.as_ref(), tensors.into_iter().map(|(name, tensor)| (name.as_ref().to_owned(), tensor)));
-    write_file(path, named.collect(), metadata).map_err(|error| within(path.display(), error))
+/// Replaces a file by one of these tensors, with `metadata` in its header.
+pub fn save_tensors(path: &Path, tensors: Vec<(String, &Tensor)>, metadata: &[(&str, &str)]) -> Result<()> {
+    write_file(path, tensors, metadata).map_err(|error| within(path.display(), error))
 }
 
 /// An open file. Each tensor is read straight into its own buffer, so the data is never in memory twice.
@@ -135,7 +83,6 @@ impl TensorFile {
     }
 
     /// The tensor `key`, which must have this dtype and shape.
-    #[cfg(feature = "cli")]
     pub fn read_as(&self, key: &str, expected: &Abstract) -> Result<Tensor> {
         let (found, _) = self.meta(key)?;
         ensure!(found == *expected, Value, "the case says {expected}, but {} holds {found}", self.name);

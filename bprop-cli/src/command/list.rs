@@ -1,10 +1,10 @@
 //! `bprop list`
 
+use bprop::{Declaration, Source, declarations};
 use clap::Args;
 use serde::Serialize;
 
 use super::output::{Status, print, print_json, status};
-use crate::{Declaration, Source, declarations};
 
 #[derive(Args)]
 pub struct List {

@@ -5,8 +5,9 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::rc::Rc;
 
+use bprop::{Result, ensure};
+
 use super::within;
-use crate::{Result, ensure};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 

@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use bprop::__bindings::with_element;
+use bprop::Storable;
+use bprop::{Abstract, Attribute, AttributeValue, DType, Error, Operand, Result, Tensor, ensure, error, limits};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -11,9 +14,6 @@ use super::resolve::resolve;
 use super::step::{Arguments, Problem};
 use super::syntax::{self, Heading, VERSION, explain};
 use super::{Failure, TensorFile, Text, did_you_mean, within};
-use crate::__bindings::with_element;
-use crate::v2::Storable;
-use crate::{Abstract, Attribute, AttributeValue, DType, Error, Operand, Result, Tensor, ensure, error, limits};
 
 /// A case that is ready to run.
 pub struct Case {

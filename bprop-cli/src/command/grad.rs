@@ -3,14 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use bprop::inspect::detect_anomalies;
+use bprop::{Result, ensure, error};
+use bprop_files::save_tensors;
 use clap::Args;
 
 use super::cases::Cases;
 use super::output::{Status, print_json};
 use crate::case::{Mode, Report};
-use crate::inspect::detect_anomalies;
-use crate::train::save;
-use crate::{Result, ensure, error};
 
 #[derive(Args)]
 pub struct Grad {
@@ -37,7 +37,7 @@ impl Grad {
         let Some(path) = &self.out else { return self.cases.each(source, run, |report| print_json(&report)) };
         self.refuse_overwriting_input(path)?;
         let source = source.single()?.ok_or_else(|| error!(Value, "`--out` takes one case, and there are several"))?;
-        self.cases.each(source, run, |report| Ok(save(path, report.named_tensors())?))
+        self.cases.each(source, run, |report| Ok(save_tensors(path, report.named_tensors(), &[])?))
     }
 
     fn refuse_overwriting_input(&self, out: &Path) -> Result<()> {

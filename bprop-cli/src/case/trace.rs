@@ -1,9 +1,10 @@
 //! Writes a program into the graph that `jit` is tracing. Each body is traced once, however often it is called.
 
+use bprop::inspect::named;
+use bprop::program::Value;
+use bprop::{Result, Tensor};
+
 use super::program::{Body, ITSELF, Operation, Slot};
-use crate::inspect::named;
-use crate::program::Value;
-use crate::{Result, Tensor};
 
 struct Frame {
     slots: Vec<Option<Value>>,

@@ -1,12 +1,12 @@
 //! `bprop check`
 
+use bprop::Checker;
+use bprop::{Declaration, Result, Source, declaration, declarations};
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
 use super::output::{Status, print, status};
 use super::settings::primitive_name;
-use crate::v2::Checker;
-use crate::{Declaration, Result, Source, declaration, declarations};
 
 #[derive(Args)]
 pub struct Check {

@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
+use bprop::__bindings::other_name;
+use bprop::{Argument, Arity, AttributeValue, DynPrimitive, Result, declarations, ensure, error};
 use serde_json::Value;
 
 use super::kind::Kind;
 use super::program::{Application, Operation, Slot};
 use super::syntax::Node;
 use super::{did_you_mean, within};
-use crate::__bindings::other_name;
-use crate::{Argument, Arity, AttributeValue, DynPrimitive, Result, declarations, ensure, error};
 
 /// The operations that take or give functions, which primitives cannot.
 const FORMS: [&str; 5] = ["Function", "Call", "Partial", "Switch", "Depend"];

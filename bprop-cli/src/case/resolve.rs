@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use bprop::{Argument, Result, ensure, error};
+
 use super::kind::{Kind, Signature};
 use super::operation::{is_function, operation};
 use super::program::{Body, Capture, ITSELF, Instruction, Operation, Site, Slot};
 use super::syntax::{self, Node};
 use super::{did_you_mean, within};
-use crate::{Argument, Result, ensure, error};
 
 pub fn resolve(inputs: &[&str], nodes: &[Node], outputs: &[String]) -> Result<Body> {
     let mut resolver = Resolver::default();

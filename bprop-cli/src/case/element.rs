@@ -2,11 +2,10 @@
 
 use std::fmt;
 
+use bprop::__bindings::with_element;
+use bprop::{DType, DTypeExt, Storable};
 use serde::de::{self, DeserializeSeed, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use crate::__bindings::with_element;
-use crate::v2::{DType, DTypeExt, Storable};
 
 /// An element, which is read only from a value that its type can hold.
 pub struct Json<T>(pub T);
