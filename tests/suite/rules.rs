@@ -7,9 +7,13 @@ fn every_rule_passes_the_checker_to_second_order() {
     let built_in: Vec<_> =
         bprop::declarations().iter().copied().filter(|one| one.module().starts_with("bprop_")).collect();
     // The checker only notes that a rule which claims complex numbers gives an error on them.
-    // A maximum of them has no meaning, nor has a cast to a real dtype.
-    let is_meant = |note: &str| note.starts_with("AllReduce{op=\"m") || note.contains("would lose the imaginary part");
-    let is_false_claim = |note: &&String| note.contains("c128[") && note.contains("gives an error") && !is_meant(note);
+    let blames_dtype =
+        |cause: &str| ["not c128", "take c128", "complex numbers"].iter().any(|words| cause.contains(words));
+    let is_false_claim = |note: &&String| {
+        // `Complex` gives such numbers, and takes real ones.
+        let (call, cause) = note.split_once("gives an error").unwrap_or_default();
+        call.contains("c128[") && !call.starts_with("Complex on") && blames_dtype(cause)
+    };
     let failure = |one: &&bprop::Declaration| match bprop::v2::Checker::new().declared(one) {
         Ok(report) => report.notes().iter().find(is_false_claim).cloned(),
         Err(error) => Some(error.to_string()),

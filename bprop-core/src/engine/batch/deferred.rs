@@ -37,6 +37,7 @@ macro_rules! declare {
             work: Payload<Deferred>,
         }
 
+        #[diagnostic::do_not_recommend]
         impl Forward for $name {
             const SHAPE_DEPENDS_ON_DATA: bool = $depends_on_data;
 

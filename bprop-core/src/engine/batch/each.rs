@@ -45,6 +45,7 @@ pub(super) fn for_each(call: &Arc<Call>, inputs: &[Batched], is_composed: bool) 
     outputs.into_iter().map(|output| Ok(Batched::each(output.checked()?, count))).collect_cold()
 }
 
+#[diagnostic::do_not_recommend]
 impl Forward for ForEach {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         let Calls { call, batched, count, is_composed } = self.calls.clone();

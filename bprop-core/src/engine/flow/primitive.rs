@@ -37,6 +37,7 @@ pub(crate) fn flow_of(op: &Op) -> Option<Arc<Flow>> {
     (&*op.primitive as &dyn Any).downcast_ref::<ControlFlow>().map(|call| Arc::clone(&call.flow))
 }
 
+#[diagnostic::do_not_recommend]
 impl Forward for ControlFlow {
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         let (given, expected) = (signature.inputs.items, &self.flow.inputs[..]);

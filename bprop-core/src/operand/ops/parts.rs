@@ -12,6 +12,7 @@ use crate::{DType, DTypeExt, Node, Operand, Real, Result, Sample, Tensor, bprop,
 #[primitive(name = "Complex", inputs(real, imag), linear(real, imag), methods(with_imag()))]
 pub struct MakeComplex;
 
+#[diagnostic::do_not_recommend]
 impl Forward for MakeComplex {
     const ELEMENTWISE: bool = true;
 
@@ -37,6 +38,7 @@ fn make_complex(dout: Node) -> Grads {
 #[primitive(name = "Real", inputs(x), linear(x), methods(real()))]
 pub struct RealPart;
 
+#[diagnostic::do_not_recommend]
 impl Forward for RealPart {
     const ELEMENTWISE: bool = true;
 
@@ -54,6 +56,7 @@ fn real_part(x: Node, dout: Node) -> Grads {
 #[primitive(name = "Imag", inputs(x), linear(x), methods(imag()))]
 pub struct ImagPart;
 
+#[diagnostic::do_not_recommend]
 impl Forward for ImagPart {
     const ELEMENTWISE: bool = true;
 

@@ -15,7 +15,7 @@ use crate::primitive::{Bound, Grouped, OpRef, Variant, input_names, mixed};
 use crate::rule::expander::values;
 use crate::util::CollectCold;
 use crate::value::Layout;
-use crate::{Abstract, DType, DTypeExt, Error, Node, Operand, Result, Tensor, error};
+use crate::{Abstract, DType, DTypeExt, Error, ErrorKind, Node, Operand, Result, Tensor, error};
 
 /// Makes a call on other tensors.
 pub(crate) type Emit<'a> = &'a dyn Fn(OpRef<'_>, &[&Tensor]) -> Result<Tensors>;
@@ -78,7 +78,8 @@ pub(crate) fn adapted(
         true => complex::by_parts(op, inputs, metas, emit),
         false => narrow::widened(op, inputs, metas, emit),
     };
-    outputs?.ok_or(refusal)
+    // A forward pass that has taken the dtypes and refused something else knows better why.
+    outputs.map_err(|error| if refusal.kind() == ErrorKind::Value { refusal.clone() } else { error })?.ok_or(refusal)
 }
 
 /// Once they are widened or taken apart, nothing else could tell floats of different dtypes.

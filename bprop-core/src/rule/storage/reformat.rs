@@ -27,6 +27,7 @@ struct Reformat {
     is_exact: bool,
 }
 
+#[diagnostic::do_not_recommend]
 impl Forward for Reformat {
     const ELEMENTWISE: bool = true;
 
