@@ -10,9 +10,11 @@ fn every_rule_passes_the_checker_to_second_order() {
     let blames_dtype =
         |cause: &str| ["not c128", "take c128", "complex numbers"].iter().any(|words| cause.contains(words));
     let is_false_claim = |note: &&String| {
-        // `Complex` gives such numbers, and takes real ones.
+        // These give such numbers, and take real ones.
         let (call, cause) = note.split_once("gives an error").unwrap_or_default();
-        call.contains("c128[") && !call.starts_with("Complex on") && blames_dtype(cause)
+        call.contains("c128[")
+            && !["Complex on", "RealFourier"].iter().any(|name| call.starts_with(name))
+            && blames_dtype(cause)
     };
     let failure = |one: &&bprop::Declaration| match bprop::v2::Checker::new().declared(one) {
         Ok(report) => report.notes().iter().find(is_false_claim).cloned(),

@@ -707,8 +707,8 @@ def Reciprocal(x: _Input) -> Tensor:
     """`1 / x`. At +0 it is +inf, with a derivative of -inf."""
 def Recurrence(gates: _Input, w: _Input, hidden: _Input, memory: _Input, cell: _Attribute) -> tuple[Tensor, Tensor, Tensor]:
     """The hidden `states [T, N, H]` of an `LSTM` or a `GRU`, from what their inputs add to the `gates`, for one step or more."""
-def RecurrenceGrad(dstates: _Input, dlast_memory: _Input, states: _Input, saved: _Input, w: _Input, hidden: _Input, memory: _Input, cell: _Attribute) -> tuple[Tensor, Tensor, Tensor]:
-    """The gradients that `Recurrence` sends to its inputs but for `w`, from those of its first two outputs."""
+def RecurrenceGrad(dstates: _Input, dlast_memory: _Input, states: _Input, saved: _Input, w: _Input, hidden: _Input, memory: _Input, dsaved: _Input | None = ..., *, cell: _Attribute) -> tuple[Tensor, Tensor, Tensor]:
+    """The gradients that `Recurrence` sends to its inputs but for `w`."""
 def ReduceAll(x: _Input, axis: _Attribute = ..., keep_dims: bool = ...) -> Tensor:
     """Whether every bool is true over some axes, as it is over no elements."""
 def ReduceAny(x: _Input, axis: _Attribute = ..., keep_dims: bool = ...) -> Tensor:
