@@ -24,7 +24,13 @@ pub fn from_candle(tensor: &candle::Tensor) -> Result<Tensor> {
         candle::DType::BF16 => Tensor::from_vec(shape, flat.to_vec1::<bf16>()?),
         candle::DType::I32 => Tensor::from_vec(shape, flat.to_vec1::<i32>()?),
         dtype if dtype.is_int() => Tensor::from_vec(shape, flat.to_dtype(candle::DType::I64)?.to_vec1::<i64>()?),
-        dtype => return Err(failure(error!(Type, "the dtype {} is not supported; use f16, bf16, f32 or f64", dtype.as_str()))),
+        dtype => {
+            return Err(failure(error!(
+                Type,
+                "the dtype {} is not supported; use f16, bf16, f32 or f64",
+                dtype.as_str()
+            )));
+        }
     })
 }
 
