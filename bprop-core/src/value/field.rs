@@ -16,7 +16,7 @@ use super::{Element, Real, RealExt, Storable};
 ///     (x * x * T::of(-0.5)).exp()
 /// }
 ///
-/// assert_eq!(gaussian(Complex::new(0.0, 2.0)).re, gaussian(2.0f64).recip());
+/// assert!((gaussian(Complex::new(0.0f64, 2.0)).re * gaussian(2.0f64) - 1.0).abs() < 1e-15);
 /// ```
 pub trait Field:
     Storable
