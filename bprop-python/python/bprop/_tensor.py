@@ -185,9 +185,9 @@ class Tensor(Methods):
             return Tensor(module("numpy").astype(self, dtype))
         return call("Cast", self, dtype)
 
-    def reshape(self, *shape: int | Sequence[int], order: Literal["C", "F"] = "C") -> Tensor:
+    def reshape(self, shape: int | Sequence[int] = (), /, *more: int, order: Literal["C", "F"] = "C") -> Tensor:
         """The elements under another shape, in which one extent may be -1."""
-        extents = shape[0] if len(shape) == 1 else shape
+        extents = (shape, *more) if more else shape
         if order == "C" and (result := _RESHAPE(self, extents)) is not None:
             return result
         return call("Reshape", self, extents) if order == "C" else module("numpy").reshape(self, extents, order)
