@@ -36,7 +36,7 @@ fn unwrapped(object: &Bound<'_, PyAny>) -> Option<Tensor> {
     Some(value.cast::<Value>().ok()?.get().0.clone())
 }
 
-#[allow(unsafe_code, reason = "a call of `__new__` takes a tenth of the time of a small operation")]
+#[allow(unsafe_code, reason = "it spares every operation a call of `__new__`")]
 fn wrapped(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
     let class = CLASS.get(py).expect("an argument was a tensor").bind(py);
     // SAFETY: this is what `object.__new__` comes to for a class that is written in Python, and gives a new reference.
