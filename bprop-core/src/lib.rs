@@ -119,7 +119,6 @@ pub mod __bindings {
     pub use crate::operand::call_declared;
     pub use crate::operand::context::{at_place, without_overrides};
     pub use crate::operand::names::named_leaves;
-    pub use crate::primitive::{Bucket, Contraction};
     pub use crate::rule::anomaly::is_on as detects_anomalies;
     pub use crate::rule::marks::exact;
     pub use crate::rule::registry::{FOREIGN, foreign_rule, other_name, register_python_bprop, remove_python_bprop};
@@ -184,12 +183,13 @@ pub mod __private {
     pub use crate::engine::batch::BatchFunction;
     pub use crate::kernel::{Summation, arrays::Array, arrays::Handover};
     pub use crate::operand::names::joined;
-    pub use crate::operand::{BucketKernel, Forward, from_argument};
+    pub use crate::operand::{Forward, from_argument, hasher_of, joined_by_concat, of_same_type, on_arrays};
     pub use crate::ops::sum::composed_sum;
     pub use crate::primitive::{
-        AttributeDeclaration, Attributes, BatchAxes, Binding, Erased, Grouped, InputDeclaration, KernelCall, Returned,
-        Run, Signature, Variant, bound_primitive, choose, declares, unsupported,
+        AttributeDeclaration, Attributes, BatchAxes, Binding, Bucket, Contraction, Erased, Extras, Grouped,
+        InputDeclaration, KernelCall, Returned, Run, Signature, Variant, bound_primitive, choose, declares,
+        unsupported,
     };
-    pub use crate::rule::expander::{Gradients, Parameters, Pass, PassedAs, RuleResult};
+    pub use crate::rule::expander::{Gradients, InputAt, OutputsOf, Parameter, Pass, PassedAs, RuleResult};
     pub use crate::rule::registry::{OnComplex, Registration, Tier};
 }

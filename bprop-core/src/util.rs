@@ -52,7 +52,7 @@ pub(crate) trait CollectCold: Iterator + Sized {
 impl<I: Iterator> CollectCold for I {}
 
 /// An iterator for which `dyn` compiles one function, where it compiles two for a closure and five for `Iterator`.
-pub(crate) trait Supply<T> {
+trait Supply<T> {
     fn supply(&mut self) -> Option<T>;
 }
 

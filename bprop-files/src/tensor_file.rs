@@ -1,6 +1,6 @@
 //! Safetensors files.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -160,9 +160,10 @@ fn write_file(path: &Path, tensors: Vec<(String, &Tensor)>, metadata: &[(&str, &
 }
 
 fn header(places: Vec<(String, TensorInfo)>, metadata: &[(&str, &str)]) -> Result<Vec<u8>> {
-    let pairs: HashMap<_, _> = metadata.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+    let pairs: BTreeMap<_, _> = metadata.iter().map(|&(key, value)| (key.into(), value.into())).collect();
     ensure!(pairs.len() == metadata.len(), Value, "two entries of the metadata have the same key");
-    let header = Metadata::new(Some(pairs).filter(|pairs| !pairs.is_empty()), places).map_err(Error::caused_by)?;
+    let header =
+        Metadata::new((!pairs.is_empty()).then(|| pairs.into_iter().collect()), places).map_err(Error::caused_by)?;
     let mut json = serde_json::to_vec(&header).map_err(Error::caused_by)?;
     json.resize(json.len().next_multiple_of(8), b' ');
     ensure!(json.len() as u64 <= LONGEST_HEADER, Value, "a header of {} bytes exceeds the format's limit", json.len());

@@ -59,4 +59,17 @@ mod prelude {
     pub(crate) use bprop::prelude::*;
 
     pub(crate) use crate::*;
+
+    pub(crate) trait Sampled: IntoIterator + Sized {
+        /// A sample for each item. An array's `map` would compile eight functions for each use.
+        fn sampled(self, sample: impl Fn(Self::Item) -> Sample) -> Vec<Sample> {
+            let mut samples = Vec::new();
+            for item in self {
+                samples.push(sample(item));
+            }
+            samples
+        }
+    }
+
+    impl<T, const N: usize> Sampled for [T; N] {}
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use bprop::__bindings::{Bucket, Contraction, FOREIGN, array_of, invalidate_plans, tensor_of};
-use bprop::__private::{Attributes, Binding, Erased, Grouped, Signature};
+use bprop::__bindings::{FOREIGN, array_of, invalidate_plans, tensor_of};
+use bprop::__private::{Attributes, Binding, Erased, Extras, Grouped, Signature, bound_primitive};
 use bprop::{
     Abstract, Arity, Attribute, AttributeDeclaration, AttributeValue, DType, DTypeExt, Declaration, InputDeclaration,
     Node, Result, SourceLocation, Tensor, ensure, error,
@@ -76,7 +76,13 @@ pub fn declare(form: Form, definition: Py<PyAny>) -> call::Declaration {
         batch: None,
         holds_payload: false,
         from_attributes: Instance::of,
-        samples: Vec::new,
+        extras: Extras {
+            composition: |this, inputs| bound_primitive::<Instance>(this).traced("composed", &[inputs]),
+            tangents: |this, inputs, tangents| {
+                bound_primitive::<Instance>(this).traced("tangents", &[inputs, tangents])
+            },
+            ..Extras::NONE
+        },
     }));
     let entry = (declaration, &*Box::leak(Box::new(definition)));
     DEFINITIONS.lock().unwrap_or_else(PoisonError::into_inner).insert(std::ptr::from_ref(declaration).addr(), entry);
@@ -135,9 +141,9 @@ impl Instance {
     }
 
     /// Calls a method on nodes, unless the definition lacks the function behind it.
-    fn traced(&self, method: &str, nodes: Vec<Node>) -> Option<Result<Vec<Node>>> {
-        let results: Result<Option<Vec<Value>>> =
-            self.ask(method, nodes.into_iter().map(tensor_of).map(Value).collect::<Vec<_>>());
+    fn traced(&self, method: &str, lists: &[Grouped<'_, Node>]) -> Option<Result<Vec<Node>>> {
+        let nodes = lists.iter().flat_map(|list| self.all(list));
+        let results: Result<Option<Vec<Value>>> = self.ask(method, nodes.map(tensor_of).map(Value).collect::<Vec<_>>());
         Some(results.transpose()?.map(|results| tensors(results).iter().map(Node::constant).collect()))
     }
 }
@@ -178,21 +184,5 @@ impl Erased for Instance {
             tensors(this.ask("run", (values(&inputs), specs.clone()))?).iter().map(array_of).collect()
         };
         Ok(Binding::arrays(&signature, outputs, false, Box::new(run)))
-    }
-
-    fn contracted(&self) -> Option<Contraction> {
-        None
-    }
-
-    fn bucketed(&self) -> Option<Bucket> {
-        None
-    }
-
-    fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        self.traced("composed", self.all(&inputs))
-    }
-
-    fn tangents(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        self.traced("tangents", [self.all(&inputs), self.all(&tangents)].concat())
     }
 }

@@ -124,7 +124,7 @@ impl Checker {
 
     /// Checks a primitive on its samples.
     pub fn primitive<P: Primitive>(&self, primitive: P) -> Result<CheckReport> {
-        self.instance(Arc::new(primitive))
+        self.instance(primitive.__erased().shared())
     }
 
     /// Checks a primitive on its samples, with their attributes alone.

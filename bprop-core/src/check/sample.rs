@@ -43,7 +43,7 @@ pub(super) fn cases(
 /// The declared samples, and those that an element-wise primitive gets for free.
 fn all(declaration: &Declaration, instance: Option<Arc<dyn Erased>>, seed: u64) -> Vec<Sample> {
     RANDOM.write(|random| random.seed(seed));
-    let mut samples = (declaration.samples)();
+    let mut samples = (declaration.extras.samples)();
     if let Some(primitive) = instance.filter(|_| declaration.elementwise) {
         let shapes: [[&[usize]; 2]; 2] = [[&[12], &[12]], [&[2, 1], &[3]]];
         samples.extend(shapes.into_iter().filter_map(|shapes| drawn(&primitive, shapes)));

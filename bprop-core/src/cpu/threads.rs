@@ -3,6 +3,7 @@
 //! A caller posts a job and starts on it at once. Workers join while it is open, so the caller only ever waits for
 //! those that are already at work, and a worker that is asleep or has no core costs nothing.
 
+use std::cell::UnsafeCell;
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -12,7 +13,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 use std::{env, hint, ptr};
 
-use crate::util::Supply;
+use crate::util::{OnExit, lock};
 
 const MAX_THREADS: usize = 1024;
 
@@ -36,26 +37,37 @@ static POOL: AtomicPtr<Pool> = AtomicPtr::new(ptr::null_mut());
 /// assert!(data.iter().all(|&x| x == 2.0));
 /// ```
 pub fn parallel<I: Send>(items: impl IntoIterator<Item = I, IntoIter: Send>, body: impl Fn(I) + Sync) {
-    let mut items = items.into_iter();
-    perform_all(items.size_hint().1, &mut items, &body);
+    let items = items.into_iter();
+    perform_all(items.size_hint().1, &Queue(UnsafeCell::new(items), body));
 }
 
-/// A closure for which `dyn` compiles one function.
-trait Task<I>: Sync {
-    fn perform(&self, item: I);
+/// Items, and what is done with each.
+struct Queue<I, F>(UnsafeCell<I>, F);
+
+// SAFETY: one thread at a time takes an item, as the callers of `step` promise.
+unsafe impl<I: Send, F: Sync> Sync for Queue<I, F> {}
+
+/// One function for each call of [`parallel`], and the pool's code once for all.
+trait Tasks: Sync {
+    /// Takes the next item, tells `taken` whether there was one, and then works on it.
+    ///
+    /// # Safety
+    /// No other step starts until this one has called `taken`.
+    unsafe fn step(&self, taken: &mut dyn FnMut(bool));
 }
 
-impl<I, F: Fn(I) + Sync> Task<I> for F {
-    fn perform(&self, item: I) {
-        self(item);
+impl<I: Iterator + Send, F: Fn(I::Item) + Sync> Tasks for Queue<I, F> {
+    unsafe fn step(&self, taken: &mut dyn FnMut(bool)) {
+        // SAFETY: the caller's promise.
+        let Some(item) = unsafe { &mut *self.0.get() }.next() else { return taken(false) };
+        taken(true);
+        self.1(item);
     }
 }
 
-/// Behind `dyn`, the task is compiled once, and so is the pool's code for each type of item.
 #[inline(never)]
-fn perform_all<I>(most: Option<usize>, items: &mut (dyn Supply<I> + Send), task: &dyn Task<I>) {
-    let threads = threads().min(most.unwrap_or(MAX_THREADS));
-    pool().for_each(threads, std::iter::from_fn(|| items.supply()), |item| task.perform(item));
+fn perform_all(most: Option<usize>, tasks: &dyn Tasks) {
+    pool().perform(threads().min(most.unwrap_or(MAX_THREADS)), tasks);
 }
 
 /// Sends idle workers to sleep at once, where they would wait a little for more: another library needs the cores.
@@ -153,13 +165,29 @@ impl Pool {
         }
     }
 
-    #[inline(never)]
-    fn for_each<I>(&'static self, threads: usize, items: impl Iterator<Item = I> + Send, body: impl Fn(I) + Sync) {
-        let helpers = items.size_hint().1.map_or(threads, |count| count.min(threads)).saturating_sub(1);
-        let Some(workers) = self.take_workers(helpers) else { return items.for_each(body) };
-        let queue = Mutex::new(items.fuse());
-        let next = || queue.lock().ok()?.next();
-        self.repeat(workers, helpers, &|| next().map(&body).is_some());
+    /// Nothing else may step `tasks` meanwhile.
+    fn perform(&'static self, threads: usize, tasks: &dyn Tasks) {
+        let (helpers, mut has_more) = (threads.saturating_sub(1), true);
+        let Some(workers) = self.take_workers(helpers) else {
+            while has_more {
+                // SAFETY: this is the only thread.
+                unsafe { tasks.step(&mut |found| has_more = found) };
+            }
+            return;
+        };
+        let has_more = Mutex::new(has_more);
+        self.repeat(workers, helpers, &|| {
+            let (mut turn, mut has_worked) = (has_more.lock().ok().filter(|has_more| **has_more), false);
+            if turn.is_some() {
+                let taken = &mut |found| {
+                    has_worked = found;
+                    turn.take().into_iter().for_each(|mut has_more| *has_more = found);
+                };
+                // SAFETY: the lock is held until `taken` is called, and is poisoned if that never happens.
+                unsafe { tasks.step(taken) };
+            }
+            has_worked
+        });
     }
 
     fn take_workers(&self, helpers: usize) -> Option<MutexGuard<'_, Vec<Worker>>> {
@@ -201,7 +229,7 @@ impl Pool {
         }
         let Board { state, job: posted, expects_more } = &self.board;
         expects_more.store(true, Relaxed);
-        let _close = OnDrop(|| self.close());
+        let _close = OnExit(|| self.close());
         posted.store(ptr::from_ref(&job).cast_mut().cast(), Relaxed);
         let serial = (state.load(Relaxed) | !SERIAL).wrapping_add(1);
         // Sequentially consistent, so that a worker about to sleep either sees the job or is seen to sleep.
@@ -247,7 +275,7 @@ impl Pool {
                 asleep.store(false, Relaxed);
             } else if let Ok(joined) = state.fetch_update(Acquire, Relaxed, |now| invited(now).then_some(now + 1)) {
                 last = joined & SERIAL;
-                let _leave = OnDrop(|| self.leave());
+                let _leave = OnExit(|| self.leave());
                 // SAFETY: the job was posted before it was opened, and this worker joined while it was open. So
                 // `share` neither returns nor unwinds, and the job and all that it borrows live, until `leave`.
                 let job = unsafe { *job.load(Relaxed) };
@@ -279,18 +307,6 @@ fn spin_until(ready: impl Fn() -> bool) -> bool {
         }
         // The awaited thread may need this very core.
         thread::yield_now();
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-struct OnDrop<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        self.0();
     }
 }
 

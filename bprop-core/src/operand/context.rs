@@ -54,18 +54,26 @@ context! {
     BACKWARDS backwards: Cache<Arc<RuleBackward>> = Cache::new(4096),
 }
 
+/// It is valid until the caller returns. `with` around each use would compile several functions for that one.
+#[inline]
+fn context() -> *const Context {
+    CONTEXT.with(|context| &raw const *context)
+}
+
 /// One part of this thread's context.
 pub(crate) struct Field<T>(fn(&Context) -> &RefCell<T>);
 
 impl<T> Field<T> {
     #[inline(always)]
     pub(crate) fn read<R>(self, read: impl FnOnce(&T) -> R) -> R {
-        CONTEXT.with(|context| read(&self.0(context).borrow()))
+        // SAFETY: the reference ends with this call.
+        read(&self.0(unsafe { &*context() }).borrow())
     }
 
     #[inline(always)]
     pub(crate) fn write<R>(self, write: impl FnOnce(&mut T) -> R) -> R {
-        CONTEXT.with(|context| write(&mut self.0(context).borrow_mut()))
+        // SAFETY: the reference ends with this call.
+        write(&mut self.0(unsafe { &*context() }).borrow_mut())
     }
 
     #[inline(always)]
@@ -113,6 +121,16 @@ pub(crate) fn is_plainly_eager() -> bool {
     })
 }
 
+/// Puts back the settings from before [`Scope::enter`].
+struct Entered(Scope);
+
+impl Drop for Entered {
+    #[inline(never)]
+    fn drop(&mut self) {
+        SCOPE.write(|scope| std::mem::swap(scope, &mut self.0));
+    }
+}
+
 impl Scope {
     /// The settings of this thread.
     pub fn current() -> Self {
@@ -127,7 +145,13 @@ impl Scope {
     /// Runs `body` under exactly these settings.
     #[inline]
     pub fn enter<R>(&self, body: impl FnOnce() -> R) -> R {
-        if self.is_current() { body() } else { SCOPE.holding(self.clone(), body).0 }
+        let _restore = (!self.is_current()).then(|| self.entered());
+        body()
+    }
+
+    #[inline(never)]
+    fn entered(&self) -> Entered {
+        Entered(SCOPE.write(|scope| std::mem::replace(scope, self.clone())))
     }
 
     /// Goes on with a call that was made in this scope: its rules are those of then, whatever is in force now. A

@@ -22,7 +22,7 @@ pub(crate) mod trace;
 mod tree;
 
 use crate::Node;
-pub use argument::{Argument, from_argument};
+pub use argument::{Argument, FromArgument, from_argument};
 pub(crate) use cache::Cache;
 pub use data::{io_monad, memory_monad};
 pub(crate) use dispatch::{call, dispatch, dispatch_adapted, shortcut, trace_call};
@@ -33,7 +33,7 @@ pub(crate) use node::with_arena;
 pub use operators::Operand;
 pub(crate) use operators::Repr;
 pub use outputs::{Many, Outputs};
-pub use primitive::{BucketKernel, Forward, Primitive};
+pub use primitive::{Forward, Primitive, hasher_of, joined_by_concat, of_same_type, on_arrays};
 pub(crate) use sparse::Report;
 pub use tensor::Tensor;
 pub(crate) use tensor::{Link, State, Tensors};

@@ -2,16 +2,14 @@
 
 use std::any::Any;
 use std::fmt::Debug;
-use std::hash::Hasher;
-use std::sync::Arc;
 
 use rustc_hash::FxHasher;
 
 use super::ops::Concat;
 use super::{Input, InputList, Many, Operand, Outputs, Tensor};
-use crate::primitive::{Binding, Bucket, Contraction, Erased, Grouped, KernelInput, Returned, Signature, Variant};
+use crate::primitive::{Binding, Bucket, Contraction, Erased, Extras, KernelInput, Returned, Signature};
 use crate::value::Array;
-use crate::{Abstract, AttributeValue, Declaration, InputDeclaration, Node, Result, Sample};
+use crate::{Abstract, Declaration, InputDeclaration, Node, Result};
 
 /// An operation with a name, implemented by [`#[primitive]`](macro@crate::primitive).
 ///
@@ -33,7 +31,7 @@ pub trait Primitive: Clone + Debug + Send + Sync + 'static {
     type Grads: crate::rule::expander::Gradients;
     /// A struct with a field for everything that a rule may ask for.
     #[doc(hidden)]
-    type Parameters: crate::rule::expander::Parameters;
+    type Parameters<'a>;
     #[doc(hidden)]
     const INPUTS: &'static [InputDeclaration];
     /// The compile error for a function of `#[forward]` whose parameters are not the inputs.
@@ -52,17 +50,11 @@ pub trait Primitive: Clone + Debug + Send + Sync + 'static {
         call_erased(self.__erased(), &inputs)
     }
 
-    /// Never inlined, so that only the crate of a primitive compiles its erased methods.
+    /// Never inlined, so that only the crate of a primitive has a table of its erased methods.
     #[doc(hidden)]
     fn __erased(&self) -> &dyn Erased;
     #[doc(hidden)]
-    fn forward_pass(&self) -> &impl Forward;
-    #[doc(hidden)]
-    fn attribute_values(&self) -> Vec<AttributeValue>;
-    #[doc(hidden)]
-    fn hash_attributes(&self, state: &mut impl Hasher);
-    #[doc(hidden)]
-    fn same_attributes(&self, other: &Self) -> bool;
+    fn __parameters(&self) -> Self::Parameters<'_>;
 }
 
 /// Compiled once for each type of result, and not at every call in a program.
@@ -85,104 +77,32 @@ pub trait Forward: Sized {
     const SHAPE_DEPENDS_ON_DATA: bool = false;
     const ONLY_WATCHES: bool = false;
     const HAS_MEANING: bool = false;
-    const VARIANTS: &[Variant] = &[];
-
-    /// How `Primitive` reaches this trait. Were it a supertrait, a missing forward pass would be an error at every use.
-    fn forward_pass(&self) -> &impl Forward {
-        self
-    }
+    const EXTRAS: Extras = Extras::NONE;
 
     fn bind(&self, signature: Signature<'_>) -> Result<Binding>;
-
-    fn composition(&self, _inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        None
-    }
-
-    fn tangent_rule(&self, _inputs: Grouped<'_, Node>, _tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        None
-    }
-
-    fn variant(
-        &self,
-        _variant: Variant,
-        _signature: Signature<'_>,
-        _inputs: Grouped<'_, Node>,
-    ) -> Option<Result<Vec<Node>>> {
-        None
-    }
-
-    fn contraction(&self) -> Option<[i64; 2]> {
-        None
-    }
-
-    fn bucket_kernel(&self) -> Option<BucketKernel> {
-        None
-    }
-
-    fn sample_calls() -> Vec<Sample> {
-        Vec::new()
-    }
 }
 
-/// Makes a call for each of its inputs.
-pub type BucketKernel = Box<dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync>;
-
-impl<P: Primitive> Erased for P {
-    fn declared(&self) -> &'static Declaration {
-        P::declaration()
-    }
-    fn values(&self) -> Vec<AttributeValue> {
-        self.attribute_values()
-    }
-    fn fingerprint(&self) -> u64 {
-        let mut state = FxHasher::with_seed(std::ptr::from_ref(P::declaration()).addr());
-        self.hash_attributes(&mut state);
-        state.finish()
-    }
-    fn equals(&self, other: &dyn Erased) -> bool {
-        (other as &dyn Any).downcast_ref().is_some_and(|other| self.same_attributes(other))
-    }
-    fn shared(&self) -> Arc<dyn Erased> {
-        Arc::new(self.clone())
-    }
-    fn bound(&self, signature: Signature<'_>) -> Result<Binding> {
-        self.forward_pass().bind(signature)
-    }
-    fn contracted(&self) -> Option<Contraction> {
-        self.forward_pass().contraction().map(joined_by_concat)
-    }
-    fn bucketed(&self) -> Option<Bucket> {
-        self.forward_pass().bucket_kernel().map(on_arrays)
-    }
-    fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        self.forward_pass().composition(inputs)
-    }
-    fn tangents(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        self.forward_pass().tangent_rule(inputs, tangents)
-    }
-
-    fn has_variant(&self, variant: Variant) -> bool {
-        fn variants<F: Forward>(_: &F) -> &'static [Variant] {
-            F::VARIANTS
-        }
-        variants(self.forward_pass()).contains(&variant)
-    }
-
-    fn varied(
-        &self,
-        variant: Variant,
-        signature: Signature<'_>,
-        inputs: Grouped<'_, Node>,
-    ) -> Option<Result<Vec<Node>>> {
-        self.forward_pass().variant(variant, signature, inputs)
-    }
+/// What hashes the attributes of a primitive.
+#[inline]
+pub fn hasher_of(declaration: &Declaration) -> FxHasher {
+    FxHasher::with_seed(std::ptr::from_ref(declaration).addr())
 }
 
-fn joined_by_concat(axes: [i64; 2]) -> Contraction {
+/// The other primitive, if it is of this type.
+#[inline]
+pub fn of_same_type<P: Any>(other: &dyn Erased) -> Option<&P> {
+    (other as &dyn Any).downcast_ref()
+}
+
+/// A contraction whose operands `Concat` joins.
+pub fn joined_by_concat(axes: [i64; 2]) -> Contraction {
     Contraction { axes, join: |axis| Box::new(Concat { axis }) }
 }
 
-fn on_arrays(kernel: BucketKernel) -> Bucket {
+type BucketKernel = Box<dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync>;
+
+/// A bucket whose kernel takes tensors.
+pub fn on_arrays(kernel: BucketKernel) -> Bucket {
     Bucket(Box::new(move |arrays| {
         let tensors = arrays.iter().map(|&array| Tensor::read(array)).collect::<Result<Vec<_>>>()?;
         kernel(&tensors)?.iter().map(|result| result.concrete().cloned()).collect()

@@ -15,7 +15,7 @@ pub(crate) const SEED: u64 = 7;
 impl Sample {
     /// A primitive with its attributes, and inputs as for [`Primitive::call`].
     pub fn new(primitive: impl Primitive, inputs: impl Input<Tensor>) -> Self {
-        Self::of(&primitive, &inputs)
+        Self::of(primitive.__erased(), &inputs)
     }
 
     pub(crate) fn of(primitive: &dyn Erased, inputs: &dyn Input<Tensor>) -> Self {

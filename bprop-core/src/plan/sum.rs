@@ -147,14 +147,7 @@ fn line_sum<T: Number, W: Number>(line: &[T]) -> W {
     let (whole, tail) = line.as_chunks::<LANES>();
     let mut total = W::ZERO;
     if !whole.is_empty() {
-        let mut lanes = [W::ZERO; LANES];
-        for values in whole {
-            for lane in 0..LANES {
-                lanes[lane] = lanes[lane].plus(values[lane].cast());
-            }
-        }
-        // Without this the compiler lets the order of the last few additions narrow the loop's vectors.
-        let mut lanes = std::hint::black_box(lanes);
+        let mut lanes: [W; LANES] = lane_sums(whole);
         for half in [8, 4, 2, 1] {
             for lane in 0..half {
                 lanes[lane] = lanes[lane].plus(lanes[lane + half]);
@@ -166,4 +159,42 @@ fn line_sum<T: Number, W: Number>(line: &[T]) -> W {
         total = total.plus(value.cast());
     }
     total
+}
+
+#[inline(always)]
+fn lane_sums<T: Number, W: Number>(rows: &[[T; LANES]]) -> [W; LANES] {
+    #[cfg(target_arch = "x86_64")]
+    if const { matches!(W::DTYPE, DType::F64) } && crate::cpu::Isa::best() != crate::cpu::Isa::Baseline {
+        // SAFETY: this machine has AVX2, and `W` is `f64`.
+        return unsafe { std::mem::transmute_copy(&lane_sums_avx2(rows)) };
+    }
+    let mut lanes = [W::ZERO; LANES];
+    for row in rows {
+        for lane in 0..LANES {
+            lanes[lane] = lanes[lane].plus(row[lane].cast());
+        }
+    }
+    lanes
+}
+
+/// Only the highest level of optimisation makes vectors of so short a loop, and it takes long over this crate.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+#[inline]
+fn lane_sums_avx2<T: Number>(rows: &[[T; LANES]]) -> [std::arch::x86_64::__m256d; LANES / 4] {
+    use std::arch::x86_64::*;
+    let mut sums = [_mm256_setzero_pd(); LANES / 4];
+    for row in rows {
+        for (sum, four) in sums.iter_mut().zip(row.as_chunks::<4>().0) {
+            // SAFETY: these are four floats of that width.
+            let four = unsafe {
+                match T::DTYPE == DType::F32 {
+                    true => _mm256_cvtps_pd(_mm_loadu_ps(four.as_ptr().cast())),
+                    false => _mm256_loadu_pd(four.as_ptr().cast()),
+                }
+            };
+            *sum = _mm256_add_pd(*sum, four);
+        }
+    }
+    sums
 }

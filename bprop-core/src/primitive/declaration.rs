@@ -3,7 +3,7 @@
 use std::fmt::{self, Debug, Display};
 use std::ops::Range;
 
-use super::{AttributeValue, Attributes, Erased, Sample};
+use super::{AttributeValue, Attributes, Erased, Extras};
 use crate::Result;
 
 /// How many tensors an input stands for.
@@ -164,7 +164,7 @@ pub struct Declaration {
     #[doc(hidden)]
     pub from_attributes: fn(&Attributes) -> Result<Box<dyn Erased>>,
     #[doc(hidden)]
-    pub samples: fn() -> Vec<Sample>,
+    pub extras: Extras,
 }
 
 inventory::collect!(&'static Declaration);

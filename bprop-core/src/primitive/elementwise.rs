@@ -155,20 +155,33 @@ unsafe extern "C-unwind" fn scalar_word<A: Operands, R, F: Fn(A) -> R>(
     }
 }
 
-impl<A: Operands, R: Storable> Loop<A, R> {
-    #[inline(always)]
-    fn new<F: Fn(A) -> R + Send + Sync + 'static>(function: F, isa: Isa) -> Self {
-        let fill: unsafe fn(&F, A::Tiles, &mut [MaybeUninit<R>]) = match isa {
-            Isa::Baseline => fill_baseline::<A, R>,
+/// The code of one element function.
+struct Compiled<A: Operands, R> {
+    /// In the order of [`Isa`].
+    fills: [Fill<A, R>; if cfg!(target_arch = "x86_64") { 3 } else { 1 }],
+    scalar_word: Option<Action>,
+}
+
+impl<A: Operands, R> Compiled<A, R> {
+    const fn of<F: Fn(A) -> R>() -> Self {
+        let fills: [unsafe fn(&F, A::Tiles, &mut [MaybeUninit<R>]); _] = [
+            fill_baseline::<A, R>,
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => fill_avx2::<A, R>,
+            fill_avx2::<A, R>,
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => fill_avx512::<A, R>,
-        };
-        let has_word = const { A::DTYPES.len() < 5 } && (isa != Isa::Baseline || !cfg!(target_arch = "x86_64"));
+            fill_avx512::<A, R>,
+        ];
         // SAFETY: a reference is passed as its address is.
-        let fill = unsafe { std::mem::transmute::<unsafe fn(_, _, _), Fill<A, R>>(fill) };
-        Self { function: Box::new(function), fill, scalar_word: has_word.then_some(scalar_word::<A, R, F>) }
+        let fills = unsafe { std::mem::transmute::<[unsafe fn(_, _, _); _], [Fill<A, R>; _]>(fills) };
+        Self { fills, scalar_word: if A::DTYPES.len() < 5 { Some(scalar_word::<A, R, F>) } else { None } }
+    }
+}
+
+impl<A: Operands, R: Storable> Loop<A, R> {
+    /// `compiled` is the code of `function`.
+    fn new(function: Box<dyn Send + Sync>, compiled: &Compiled<A, R>, isa: Isa) -> Self {
+        let has_word = isa != Isa::Baseline || !cfg!(target_arch = "x86_64");
+        Self { function, fill: compiled.fills[isa as usize], scalar_word: compiled.scalar_word.filter(|_| has_word) }
     }
 
     fn address(&self) -> *const () {
@@ -208,14 +221,15 @@ impl<A: Operands, R: Storable> TileLoop for Loop<A, R> {
     }
 }
 
-pub(crate) fn tile_loop<A: Operands, R: Storable>(
-    function: impl Fn(A) -> R + Send + Sync + 'static,
+#[inline(always)]
+pub(crate) fn tile_loop<A: Operands, R: Storable, F: Fn(A) -> R + Send + Sync + 'static>(
+    function: F,
 ) -> Box<dyn TileLoop> {
     #[inline(never)]
-    fn boxed<A: Operands, R: Storable>(tiles: Loop<A, R>) -> Box<dyn TileLoop> {
-        Box::new(tiles)
+    fn boxed<A: Operands, R: Storable>(function: Box<dyn Send + Sync>, compiled: &Compiled<A, R>) -> Box<dyn TileLoop> {
+        Box::new(Loop::new(function, compiled, Isa::best()))
     }
-    boxed(Loop::new(function, Isa::best()))
+    boxed(Box::new(function), const { &Compiled::of::<F>() })
 }
 
 /// A loop with several outputs. They go through a local block, which the compiler knows to overlap nothing.
@@ -257,6 +271,10 @@ mod tests {
     use super::*;
     use crate::Real;
 
+    fn loop_for<A: Operands, F: Fn(A) -> f32 + Send + Sync + 'static>(function: F, isa: Isa) -> Loop<A, f32> {
+        Loop::new(Box::new(function), &Compiled::of::<F>(), isa)
+    }
+
     #[test]
     fn every_vector_width_gives_the_scalar_result_on_every_tail() {
         let function = |(x, y): (f32, f32)| if x > y { Real::tanh(x) * y } else { Real::exp(y) };
@@ -266,7 +284,7 @@ mod tests {
             let mut out = vec![7.0f32; 150];
             let table = [&mut x, &mut y, &mut out].map(|tile| tile.as_mut_ptr().cast());
             // SAFETY: three separate tiles of 150 floats.
-            unsafe { Loop::new(function, isa).run(&table, &[0, 1, 2, 0, 0, 0, 0, 0, 0], count) };
+            unsafe { loop_for(function, isa).run(&table, &[0, 1, 2, 0, 0, 0, 0, 0, 0], count) };
             assert_eq!(out[..count], expected[..count], "{isa:?}");
             assert!(out[count..].iter().all(|&untouched| untouched == 7.0));
         }

@@ -214,9 +214,10 @@ pub struct Binding {
 /// A user's kernel for fixed dtypes. Unlike a closure, it brings no code but its own.
 pub type Run = fn(&dyn Any, KernelCall<'_>) -> Result<()>;
 
-/// The primitive that a [`Run`] was bound with.
+/// The primitive that a [`Run`], an extra or a typed rule is for.
+#[inline]
 pub fn bound_primitive<P: Any>(primitive: &dyn Any) -> &P {
-    primitive.downcast_ref().expect("a kernel is bound with its own primitive")
+    primitive.downcast_ref().expect("a function is given only its own primitive")
 }
 
 pub(crate) type Writer = Arc<dyn Fn(KernelCall<'_>) -> Result<()> + Send + Sync>;
@@ -238,6 +239,7 @@ impl Binding {
         Self::of(Abstracts::new(), Bound::Composition)
     }
 
+    #[inline(always)]
     pub fn map<A: Operands, R: Storable>(
         signature: &Signature<'_>,
         function: impl Fn(A) -> R + Send + Sync + 'static,

@@ -7,26 +7,13 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{
-    Arity, Attribute, AttributeValue, Binding, Declaration, Grouped, InputDeclaration, Kernel, Signature, Variant,
-};
+use super::{Arity, Attribute, AttributeValue, Binding, Declaration, Grouped, InputDeclaration, Signature};
 use crate::error::did_you_mean;
 use crate::util::CollectCold;
-use crate::{Abstract, DType, Node, Result, ensure, error};
+use crate::{Abstract, DType, Result, ensure, error};
 
 /// One flag for each input or output of a call.
 pub(crate) type Mask = SmallVec<[bool; 16]>;
-
-/// What a product sums over.
-pub struct Contraction {
-    /// An axis of each of its two inputs.
-    pub(crate) axes: [i64; 2],
-    /// Makes the primitive that joins tensors along an axis.
-    pub(crate) join: fn(i64) -> Box<dyn Erased>,
-}
-
-/// Makes a call for each of its inputs.
-pub struct Bucket(pub(crate) Kernel);
 
 /// The object-safe side of [`Primitive`](crate::Primitive).
 #[doc(hidden)]
@@ -37,24 +24,6 @@ pub trait Erased: Any + Send + Sync {
     fn equals(&self, other: &dyn Erased) -> bool;
     fn shared(&self) -> Arc<dyn Erased>;
     fn bound(&self, signature: Signature<'_>) -> Result<Binding>;
-    fn contracted(&self) -> Option<Contraction>;
-    fn bucketed(&self) -> Option<Bucket>;
-    fn composed(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
-    fn tangents(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>>;
-
-    fn has_variant(&self, _variant: Variant) -> bool {
-        false
-    }
-
-    /// The outputs, if it has such a variant.
-    fn varied(
-        &self,
-        _variant: Variant,
-        _signature: Signature<'_>,
-        _inputs: Grouped<'_, Node>,
-    ) -> Option<Result<Vec<Node>>> {
-        None
-    }
 }
 
 /// Attributes by name, from which a primitive is made.

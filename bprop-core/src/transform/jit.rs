@@ -15,10 +15,10 @@ use crate::operand::captures::Captures;
 use crate::operand::context::COMPILATIONS;
 use crate::operand::context::{is_at_rest, stamp};
 use crate::operand::trace::{self, Role};
-use crate::operand::{Link, State, Tensors, borrowed_leaves, leaves, with_leaves};
+use crate::operand::{Link, State, Tensors, all_tensors, borrowed_leaves, leaves, with_leaves};
 use crate::scope::Scope;
-use crate::util::{hash_of, lock};
-use crate::value::{Array, Arrays};
+use crate::util::{CollectCold, hash_of, lock};
+use crate::value::Arrays;
 use crate::{Abstract, Operand, Result, Tensor, Tree, error};
 
 /// How many small programs one function keeps compiled, and how many of those the largest counts for.
@@ -34,7 +34,13 @@ struct Compiled<P, R> {
     /// The structures of the arguments and of the results, around tensors without data.
     arguments: P,
     result: R,
+    program: Program,
+}
+
+/// What knows no trees, and so is not compiled again for each function.
+struct Program {
     metas: Vec<Abstract>,
+    outputs: usize,
     captured: Captured,
     code: Code,
     routine: Routine,
@@ -68,13 +74,16 @@ pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Re
         if trace::is_active() || is_checkpointed() {
             return require_sound(arguments).and_then(|()| eagerly());
         }
-        let inputs: Vec<&Tensor> = borrowed_leaves(arguments).into_iter().map(|(leaf, _)| leaf).collect();
+        let (inputs, hash) = hashed(borrowed_leaves(arguments));
         let Some(level) = sole_tape(&inputs)? else { return eagerly() };
-        let hash = inputs.iter().fold(0, |hash, input| hash_of((hash, input.known_meta())));
-        let found = lock(&cache).get(hash, |compiled| compiled.fits(arguments, &inputs));
+        let fits =
+            |known: &Arc<Compiled<P, _>>| known.program.fits(&inputs) && known.arguments.same_structure(arguments);
+        let found = lock(&cache).get(hash, fits);
         // Only the eager engine can follow a captured tensor that is being differentiated.
         let compiled = match found {
-            Some(warm) if warm.captured.is_tracked(&inputs, || traced(&f, arguments).1.is_tracked) => return eagerly(),
+            Some(warm) if warm.program.captured.is_tracked(&inputs, || traced(&f, arguments).1.is_tracked) => {
+                return eagerly();
+            }
             Some(warm) => warm,
             None => {
                 let (stamp, (function, captures)) = (stamp(), traced(&f, arguments));
@@ -82,23 +91,23 @@ pub fn jit<P: Tree, O: Outcome>(f: impl Fn(&P) -> O + Sync) -> impl Fn(&P) -> Re
                     return eagerly();
                 }
                 let compiled = Arc::new(Compiled::new(function?, captures, arguments)?);
-                let _evicted = lock(&cache).insert(hash, stamp, compiled.weight(), compiled.clone());
+                let _evicted = lock(&cache).insert(hash, stamp, compiled.program.weight(), compiled.clone());
                 if Scope::current().overrides().is_empty() {
                     first.get_or_init(|| (stamp, compiled.clone()));
                 }
                 compiled
             }
         };
-        let results = match level {
-            Some(level) => {
-                run_recorded(&compiled.code, &compiled.routine.late, level, &inputs, leaves(&compiled.result).len())?
-            }
-            None => compiled.run(&inputs)?,
-        };
-        with_leaves(&compiled.result, results).into_result()
+        compiled.program.run(&inputs, level).and_then(|results| with_leaves(&compiled.result, results).into_result())
     }
 }
 
+fn hashed(leaves: Vec<(&Tensor, bool)>) -> (Vec<&Tensor>, u64) {
+    let hash = leaves.iter().fold(0, |hash, (leaf, _)| hash_of((hash, leaf.known_meta())));
+    (leaves.into_iter().map(|(leaf, _)| leaf).collect(), hash)
+}
+
+#[inline(never)]
 fn traced<P: Tree, O: Outcome>(f: &impl Fn(&P) -> O, arguments: &P) -> (Result<TracedFunction<O::Value>>, Captures) {
     let body = || f(&parameters_like(arguments));
     Captures::of(|| without_suspension(|| TracedFunction::of("main", Role::Program, Flags::default(), body)))
@@ -107,7 +116,7 @@ fn traced<P: Tree, O: Outcome>(f: &impl Fn(&P) -> O, arguments: &P) -> (Result<T
 /// The graph that `f` is traced into for these arguments, and what [`jit`] runs.
 pub(crate) fn compile<P: Tree, O: Outcome>(f: &impl Fn(&P) -> O, arguments: &P) -> Result<(Code, Routine)> {
     let (function, captures) = traced(f, arguments);
-    Compiled::new(function?, captures, arguments).map(|compiled| (compiled.code, compiled.routine))
+    Compiled::new(function?, captures, arguments).map(|compiled| (compiled.program.code, compiled.program.routine))
 }
 
 /// The tape that is differentiating the inputs, if any. Nothing if they need more than one tape can give.
@@ -131,11 +140,32 @@ fn sole_tape<'a>(inputs: &[&'a Tensor]) -> Result<Option<Option<&'a Level>>> {
 
 impl<P: Tree, R: Tree> Compiled<P, R> {
     fn new(traced: TracedFunction<R>, captures: Captures, arguments: &P) -> Result<Self> {
-        let metas = leaves(arguments).into_iter().map(|(leaf, _)| leaf.meta()).collect::<Result<Vec<_>>>()?;
-        let routine = Routine::compile(&traced.code, metas.iter().cloned().map(Type::Tensor))?;
+        let program = Program::new(traced.code, captures, &all_tensors(arguments), leaves(&traced.result).len())?;
+        Ok(Self { arguments: with_leaves(arguments, []), result: with_leaves(&traced.result, []), program })
+    }
+
+    /// The results, if the arguments fit and are only data, and the program is one block.
+    #[inline]
+    fn run_on_data(&self, arguments: &P) -> Option<Result<R>> {
+        let (mut inputs, mut results) = (SmallVec::<[&Tensor; 8]>::new(), Arrays::new());
+        self.arguments.same_structure(arguments).then_some(())?;
+        arguments.visit(false, &mut |leaf, _| inputs.push(leaf));
+        if let Err(error) = self.program.run_on_data(&inputs, &mut results)? {
+            return Some(Err(error));
+        }
+        results.reverse();
+        let next =
+            &mut |model: &Tensor, _| results.pop().map_or_else(|| model.clone(), |array| array.into_ordinary().into());
+        Some(Ok(self.result.rebuild(false, next)))
+    }
+}
+
+impl Program {
+    fn new(code: Code, captures: Captures, inputs: &[Tensor], outputs: usize) -> Result<Self> {
+        let metas: Vec<Abstract> = inputs.iter().map(Tensor::meta).collect_cold::<Result<_>>()?;
+        let routine = Routine::compile(&code, metas.iter().cloned().map(Type::Tensor))?;
         COMPILATIONS.write(|count| *count += 1);
-        let (arguments, result) = (with_leaves(arguments, []), with_leaves(&traced.result, []));
-        Ok(Self { arguments, result, metas, captured: Captured::new(captures), code: traced.code, routine })
+        Ok(Self { metas, outputs, captured: Captured::new(captures), code, routine })
     }
 
     /// Its share of the cache, which follows the memory of its statements and constants.
@@ -144,33 +174,21 @@ impl<P: Tree, R: Tree> Compiled<P, R> {
         (1 + variables / 256 + (self.captured.elements() >> 16)).min(HEAVIEST)
     }
 
-    fn fits(&self, arguments: &P, inputs: &[&Tensor]) -> bool {
+    fn fits(&self, inputs: &[&Tensor]) -> bool {
         inputs.iter().map(|input| input.known_meta()).eq(self.metas.iter().map(Some))
-            && self.arguments.same_structure(arguments)
     }
 
-    /// The results, if the arguments fit and are only data, and the program is one block.
-    #[inline]
-    fn run_on_data(&self, arguments: &P) -> Option<Result<R>> {
-        let (mut data, mut is_all_data) = (SmallVec::<[&Array; 8]>::new(), true);
-        arguments.visit(false, &mut |leaf, _| match leaf.plain() {
-            Some(array) => data.push(array),
-            None => is_all_data = false,
-        });
-        let fits =
-            data.len() == self.metas.len() && data.iter().zip(&self.metas).all(|(array, meta)| array.meta() == meta);
-        (is_all_data && fits && self.arguments.same_structure(arguments)).then_some(())?;
-        let mut results = Arrays::new();
-        if let Err(error) = self.routine.run_on_data(&data, &mut results)? {
-            return Some(Err(error));
+    fn run_on_data(&self, inputs: &[&Tensor], results: &mut Arrays) -> Option<Result<()>> {
+        let is_data = |(input, meta): (&&Tensor, _)| input.plain().is_some_and(|array| array.meta() == meta);
+        (inputs.len() == self.metas.len() && inputs.iter().zip(&self.metas).all(is_data)).then_some(())?;
+        self.routine.run_on_data(inputs, results)
+    }
+
+    /// Runs as one node of the tape of `level`, if there is one.
+    fn run(&self, inputs: &[&Tensor], level: Option<&Level>) -> Result<Tensors> {
+        if let Some(level) = level {
+            return run_recorded(&self.code, &self.routine.late, level, inputs, self.outputs);
         }
-        let mut results = results.drain(..);
-        let next =
-            &mut |model: &Tensor, _| results.next().map_or_else(|| model.clone(), |array| array.into_ordinary().into());
-        Some(Ok(self.result.rebuild(false, next)))
-    }
-
-    fn run(&self, inputs: &[&Tensor]) -> Result<Tensors> {
         let read: Vec<&Tensor> = self.routine.reads().iter().map(|&leaf| inputs[leaf]).collect();
         let results = self.routine.run(&read)?.into_iter();
         results.map(|result| Ok(result.ok_or_else(|| error!(Type, "a result is not a tensor"))?.for_user())).collect()

@@ -5,7 +5,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
-use ndarray::{ArrayView, Axis, Dimension, ShapeBuilder};
+use ndarray::{ArrayView, Axis, Dimension, ShapeBuilder, StrideShape};
 use smallvec::SmallVec;
 
 use super::buffer::{Buffer, reserved};
@@ -408,18 +408,12 @@ impl Array {
     pub(crate) fn as_ndarray<T: Storable, D: Dimension>(&self) -> Result<ArrayView<'_, T, D>> {
         self.require::<T>()?;
         let view = self.view();
-        let extents = dimension::<D>(&view.shape)?;
         if self.meta().size() == 0 {
-            return ArrayView::from_shape(extents, &[]).map_err(crate::Error::caused_by);
+            return ArrayView::from_shape(dimension::<D>(&view.shape)?, &[]).map_err(crate::Error::caused_by);
         }
-        // `ndarray` starts from the lowest address with positive strides, and then turns axes round.
-        let (mut lowest, mut steps) = (self.data().cast::<T>().cast_const(), extents.clone());
-        for (axis, &stride) in view.strides.iter().enumerate() {
-            lowest = lowest.wrapping_offset(stride.min(0) * (extents[axis] as isize - 1));
-            steps[axis] = stride.unsigned_abs();
-        }
+        let (shape, lowest) = from_lowest::<D>(&view)?;
         // SAFETY: these are the array's own elements, which nobody writes to while it is shared.
-        let mut array = unsafe { ArrayView::from_shape_ptr(extents.strides(steps), lowest) };
+        let mut array = unsafe { ArrayView::from_shape_ptr(shape, self.data().cast::<T>().wrapping_offset(lowest)) };
         (0..view.strides.len()).filter(|&axis| view.strides[axis] < 0).for_each(|axis| array.invert_axis(Axis(axis)));
         Ok(array)
     }
@@ -455,7 +449,20 @@ impl Array {
     }
 }
 
+/// A view with positive strides, and the offset of its lowest element. `ndarray` starts so, and then turns axes round.
+#[inline(never)]
+fn from_lowest<D: Dimension>(view: &View) -> Result<(StrideShape<D>, isize)> {
+    let extents = dimension::<D>(&view.shape)?;
+    let (mut lowest, mut steps) = (0, extents.clone());
+    for (axis, &stride) in view.strides.iter().enumerate() {
+        lowest += stride.min(0) * (extents[axis] as isize - 1);
+        steps[axis] = stride.unsigned_abs();
+    }
+    Ok((extents.strides(steps), lowest))
+}
+
 /// A shape as the dimension type of an `ndarray` view.
+#[inline(never)]
 pub(crate) fn dimension<D: Dimension>(shape: &Shape) -> Result<D> {
     let rank = D::NDIM.unwrap_or(shape.len());
     ensure!(rank == shape.len(), Value, "expected {rank} axes, found shape {shape:?}");

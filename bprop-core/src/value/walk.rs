@@ -1,5 +1,7 @@
 //! Visits strided memory in row-major order, in blocks large enough for tight loops.
 
+use std::mem::MaybeUninit;
+
 use smallvec::SmallVec;
 
 use super::{DType, Shape, with_bits};
@@ -131,8 +133,9 @@ impl Walk {
                     let at = |row: usize, column: usize| unsafe {
                         &*source.offset(offset + row as isize * down + column as isize * across)
                     };
-                    if down == 1 && across.unsigned_abs() > 1 && rows > 1 {
-                        transpose(target, rows, columns, at);
+                    if down == 1 && across.unsigned_abs() > 1 && rows >= 8 {
+                        // SAFETY: as above.
+                        unsafe { transpose(source.offset(offset), across, target, columns) };
                         continue;
                     }
                     for (row, line) in target.chunks_exact_mut(columns).enumerate() {
@@ -153,18 +156,27 @@ impl Walk {
     }
 }
 
-/// Copies in small squares, so that each cache line of a transposed source is read once.
-#[inline(always)]
-fn transpose<'a, T: Copy + 'a>(target: &mut [T], rows: usize, columns: usize, at: impl Fn(usize, usize) -> &'a T) {
-    const SIDE: usize = 8;
-    for (band, lines) in target.chunks_mut(4 * SIDE * columns).enumerate() {
-        let top = band * 4 * SIDE;
-        debug_assert!(top < rows);
-        for left in (0..columns).step_by(SIDE) {
-            for (row, line) in lines.chunks_exact_mut(columns).enumerate() {
-                for (column, slot) in line[left..columns.min(left + SIDE)].iter_mut().enumerate() {
-                    *slot = *at(top + row, left + column);
-                }
+/// Copies through a small block, so that each cache line is read once and written once, however the rows lie.
+///
+/// # Safety
+/// The source has a column for each of the target's, and they lie `across` apart.
+#[inline(never)]
+unsafe fn transpose<T: Copy>(source: *const T, across: isize, target: &mut [T], columns: usize) {
+    const ROWS: usize = 64;
+    const COLUMNS: usize = 32;
+    let mut block = [[MaybeUninit::<T>::uninit(); ROWS]; COLUMNS];
+    for (top, lines) in (0..).step_by(ROWS).zip(target.chunks_mut(ROWS * columns)) {
+        let rows = lines.len() / columns;
+        for left in (0..columns).step_by(COLUMNS) {
+            for (column, held) in (left..columns).zip(&mut block) {
+                // SAFETY: the caller's promise, for rows of the target.
+                unsafe {
+                    source.offset(top + column as isize * across).copy_to_nonoverlapping(held.as_mut_ptr().cast(), rows)
+                };
+            }
+            for (row, line) in (0..ROWS).zip(lines.chunks_exact_mut(columns)) {
+                // SAFETY: so many rows and columns of the block have just been filled.
+                line[left..].iter_mut().zip(&block).for_each(|(slot, held)| *slot = unsafe { held[row].assume_init() });
             }
         }
     }

@@ -44,8 +44,7 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
         }
         Pass::Arrays { infer, kernel, handover } => bind_arrays(primitive, infer.as_ref(), kernel, handover.as_ref()),
     };
-    let (optional_methods, checks) = (optional_methods(forward), input_checks(forward));
-    let variants = variants(forward, validation.as_ref());
+    let (extras, checks) = (extras(forward, validation.as_ref()), input_checks(forward));
     quote! {
         #[allow(clippy::too_many_arguments)]
         #item
@@ -58,6 +57,7 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
             const SHAPE_DEPENDS_ON_DATA: bool = #depends_on_data;
             const ONLY_WATCHES: bool = #only_watches;
             const HAS_MEANING: bool = #has_meaning;
+            #extras
 
             fn bind(
                 &self,
@@ -67,9 +67,6 @@ pub fn forward(forward: &Forward, mut item: ItemImpl) -> TokenStream {
                 #validation
                 #binding
             }
-
-            #optional_methods
-            #variants
         }
 
         const _: () = { #checks };
@@ -85,9 +82,7 @@ fn inline_element(item: &mut ItemImpl) {
             function.attrs.retain(|attribute| !attribute.path().is_ident("inline"));
             function.attrs.push(parse_quote!(#[inline(always)]));
         } else if let ImplItem::Fn(function) = item
-            && ["infer", "kernel", "validate", "compose", "view", "samples"]
-                .iter()
-                .any(|name| function.sig.ident == name)
+            && ["infer", "kernel", "validate", "compose", "view"].iter().any(|name| function.sig.ident == name)
         {
             keep_apart(&mut function.attrs);
         }
@@ -285,93 +280,72 @@ fn run_kernel(primitive: &Type, kernel: &Function) -> TokenStream {
     }
 }
 
-fn variants(forward: &Forward, validation: Option<&TokenStream>) -> Option<TokenStream> {
-    let (node, variant) = (quote!(::bprop::Node), quote!(::bprop::__private::Variant));
-    let tag = |word: &Ident| if word == "complex" { quote!(#variant::Complex) } else { quote!(#variant::Half) };
-    let tags: Vec<_> = forward.variants.iter().map(|(word, _)| tag(word)).collect();
-    let outputs = forward.variants.iter().map(|(_, function)| {
-        listed(&forward.primitive, function, node.clone(), arguments(&function.parameters, quote!(inputs)))
-    });
-    (!tags.is_empty()).then(|| {
-        quote! {
-            const VARIANTS: &[#variant] = &[#(#tags),*];
-
-            fn variant(
-                &self,
-                variant: #variant,
-                signature: ::bprop::__private::Signature<'_>,
-                inputs: ::bprop::__private::Grouped<'_, #node>,
-            ) -> ::core::option::Option<::bprop::Result<::std::vec::Vec<#node>>> {
-                let this = self;
-                #(if variant == #tags {
-                    let outputs = || { #validation #outputs };
-                    return ::core::option::Option::Some(outputs());
-                })*
-                ::core::option::Option::None
-            }
+/// A function of `Extras`, in whose body `this` is the primitive. Unlike a closure, it needs no shim to be a pointer.
+fn extra(primitive: &Type, parameters: TokenStream, result: &TokenStream, body: TokenStream) -> TokenStream {
+    quote!({
+        fn __extra(this: &dyn ::core::any::Any, #parameters) -> #result {
+            let this = ::bprop::__private::bound_primitive::<#primitive>(this);
+            #body
         }
+        __extra
     })
 }
 
-fn optional_methods(forward: &Forward) -> TokenStream {
-    let (primitive, node) = (&forward.primitive, quote!(::bprop::Node));
-    let nodes = quote!(::bprop::__private::Grouped<'_, #node>);
-    let returned = quote!(::core::option::Option<::bprop::Result<::std::vec::Vec<#node>>>);
-    let mut methods = TokenStream::new();
+fn extras(forward: &Forward, validation: Option<&TokenStream>) -> Option<TokenStream> {
+    let (primitive, node, private) = (&forward.primitive, quote!(::bprop::Node), quote!(::bprop::__private));
+    let (nodes, some) = (quote!(#private::Grouped<'_, #node>), quote!(::core::option::Option::Some));
+    let outputs = quote!(::bprop::Result<::std::vec::Vec<#node>>);
+    let optional = quote!(::core::option::Option<#outputs>);
+    let mut fields = TokenStream::new();
     let composed =
         |compose: &Function| listed(primitive, compose, node.clone(), arguments(&compose.parameters, quote!(inputs)));
     let composition = match &forward.pass {
         Pass::Compose(compose) => Some(composed(compose)),
         Pass::Summation(summation) => {
             let summation = summation_of(primitive, summation, quote!(x));
-            Some(quote!(::bprop::__private::composed_sum(inputs.get(0), &|x| #summation)))
+            Some(quote!(#private::composed_sum(inputs.get(0), &|x| #summation)))
         }
         _ => forward.meaning.as_ref().map(composed),
     };
-    if let Some(outputs) = composition {
-        methods.extend(quote! {
-            fn composition(&self, inputs: #nodes) -> #returned {
-                let this = self;
-                ::core::option::Option::Some(#outputs)
-            }
-        });
+    if let Some(results) = composition {
+        let function = extra(primitive, quote!(inputs: #nodes), &optional, quote!(#some(#results)));
+        fields.extend(quote!(composition: #function,));
     }
     if let Some(tangent) = &forward.tangent {
         let (inputs, tangents) = tangent.parameters.split_at(tangent.parameters.len() / 2);
         let both = [arguments(inputs, quote!(inputs)), arguments(tangents, quote!(tangents))].concat();
-        let outputs = listed(primitive, tangent, node, both);
-        methods.extend(quote! {
-            fn tangent_rule(&self, inputs: #nodes, tangents: #nodes) -> #returned {
-                let this = self;
-                ::core::option::Option::Some(#outputs)
-            }
+        let results = listed(primitive, tangent, node.clone(), both);
+        let function = extra(primitive, quote!(inputs: #nodes, tangents: #nodes), &optional, quote!(#some(#results)));
+        fields.extend(quote!(tangents: #function,));
+    }
+    if !forward.variants.is_empty() {
+        let variants = forward.variants.iter().map(|(word, function)| {
+            let (tag, results) = (if word == "complex" { quote!(Complex) } else { quote!(Half) }, composed(function));
+            let parameters = quote!(signature: #private::Signature<'_>, inputs: #nodes);
+            let function = extra(primitive, parameters, &outputs, quote!(#validation #results));
+            quote!((#private::Variant::#tag, #function))
         });
+        fields.extend(quote!(variants: &[#(#variants),*],));
     }
     if let Some(axes) = &forward.contracted_axes {
         let axes = call(primitive, axes, Vec::new());
-        methods.extend(quote! {
-            fn contraction(&self) -> ::core::option::Option<[i64; 2]> {
-                let this = self;
-                ::core::option::Option::Some(#axes)
-            }
-        });
+        let function =
+            extra(primitive, quote!(), &quote!(#private::Contraction), quote!(#private::joined_by_concat(#axes)));
+        fields.extend(quote!(contraction: #some(#function),));
     }
     if let Some(bucket) = &forward.bucket {
         let (own_primitive, results) =
             (own_primitive(primitive, bucket), call(primitive, bucket, vec![quote!(inputs)]));
-        methods.extend(quote! {
-            fn bucket_kernel(&self) -> ::core::option::Option<::bprop::__private::BucketKernel> {
-                let this = self;
-                #own_primitive
-                ::core::option::Option::Some(::std::boxed::Box::new(move |inputs| #results))
-            }
-        });
+        let body = quote!(#own_primitive #private::on_arrays(::std::boxed::Box::new(move |inputs| #results)));
+        let function = extra(primitive, quote!(), &quote!(#private::Bucket), body);
+        fields.extend(quote!(bucket: #some(#function),));
     }
     if let Some(samples) = &forward.samples {
         let samples = call(primitive, samples, Vec::new());
-        methods.extend(quote!(fn sample_calls() -> ::std::vec::Vec<::bprop::Sample> { #samples }));
+        fields.extend(quote!(samples: { fn __samples() -> ::std::vec::Vec<::bprop::Sample> { #samples } __samples },));
     }
-    methods
+    (!fields.is_empty())
+        .then(|| quote!(const EXTRAS: #private::Extras = #private::Extras { #fields ..#private::Extras::NONE };))
 }
 
 /// Compares parameters with the declared inputs. The checks share one constant, so only the first failure is reported.

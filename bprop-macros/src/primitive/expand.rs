@@ -15,16 +15,9 @@ pub fn primitive(primitive: &Primitive) -> TokenStream {
     let (constructor, extension) = (construct::constructor(primitive), construct::extension_trait(primitive));
     let (declaration, submission) = (declaration(primitive), submit(&format_ident!("DECLARATION")));
     // With one span throughout, a missing forward pass is one error, at the struct's name.
-    let forward_pass = quote_spanned! {ident.span()=>
-        #[inline(never)]
-        fn __erased(&self) -> &dyn ::bprop::__private::Erased {
-            self
-        }
-
-        fn forward_pass(&self) -> &impl ::bprop::__private::Forward {
-            <#ident as ::bprop::__private::Forward>::forward_pass(self)
-        }
-    };
+    let bind = quote_spanned!(ident.span()=> <#ident as ::bprop::__private::Forward>::bind);
+    let (parameter_values, from_attributes) =
+        (rule_types::parameter_values(primitive, &parameters), from_attributes(primitive));
     let inputs = primitive.inputs.iter().map(|port| input(primitive, port));
     let (output, advice) = (primitive.output_type(quote!(V)), inputs_advice(primitive));
     let (fields, types): (Vec<_>, Vec<_>) = primitive.fields.iter().map(|field| (&field.ident, &field.ty)).unzip();
@@ -46,7 +39,7 @@ pub fn primitive(primitive: &Primitive) -> TokenStream {
             impl ::bprop::Primitive for #ident {
                 type Output<V: ::bprop::Operand> = #output;
                 type Grads = #grads;
-                type Parameters = #parameters;
+                type Parameters<'call> = #parameters<'call>;
                 const INPUTS: &'static [::bprop::__private::InputDeclaration] = &[#(#inputs),*];
                 const INPUTS_ADVICE: &'static str = #advice;
 
@@ -55,22 +48,53 @@ pub fn primitive(primitive: &Primitive) -> TokenStream {
                     &DECLARATION
                 }
 
-                #forward_pass
+                #[inline(never)]
+                fn __erased(&self) -> &dyn ::bprop::__private::Erased {
+                    self
+                }
 
                 #[inline]
-                fn attribute_values(&self) -> ::std::vec::Vec<::bprop::AttributeValue> {
+                fn __parameters(&self) -> #parameters<'_> {
+                    #parameter_values
+                }
+            }
+
+            #[automatically_derived]
+            #[diagnostic::do_not_recommend]
+            impl ::bprop::__private::Erased for #ident {
+                fn declared(&self) -> &'static ::bprop::Declaration {
+                    &DECLARATION
+                }
+
+                fn values(&self) -> ::std::vec::Vec<::bprop::AttributeValue> {
                     ::std::vec![#(<#types as ::bprop::Attribute>::to_value(&self.#fields)),*]
                 }
 
-                fn hash_attributes(&self, _state: &mut impl ::core::hash::Hasher) {
-                    #(<#types as ::bprop::Attribute>::hash_bits(&self.#fields, _state);)*
+                fn fingerprint(&self) -> ::core::primitive::u64 {
+                    let state = &mut ::bprop::__private::hasher_of(&DECLARATION);
+                    #(<#types as ::bprop::Attribute>::hash_bits(&self.#fields, state);)*
+                    ::core::hash::Hasher::finish(state)
                 }
 
-                #[inline]
-                fn same_attributes(&self, _other: &Self) -> bool {
-                    true #(&& <#types as ::bprop::Attribute>::same_bits(&self.#fields, &_other.#fields))*
+                fn equals(&self, other: &dyn ::bprop::__private::Erased) -> bool {
+                    match ::bprop::__private::of_same_type::<Self>(other) {
+                        ::core::option::Option::Some(_other) => {
+                            true #(&& <#types as ::bprop::Attribute>::same_bits(&self.#fields, &_other.#fields))*
+                        }
+                        ::core::option::Option::None => false,
+                    }
+                }
+
+                fn shared(&self) -> ::std::sync::Arc<dyn ::bprop::__private::Erased> {
+                    ::std::sync::Arc::new(::core::clone::Clone::clone(self))
+                }
+
+                fn bound(&self, signature: ::bprop::__private::Signature<'_>) -> ::bprop::Result<::bprop::__private::Binding> {
+                    #bind(self, signature)
                 }
             }
+
+            #from_attributes
         };
     }
 }
@@ -119,7 +143,13 @@ fn from_attributes(primitive: &Primitive) -> TokenStream {
         let (name, default) = (name_of(ident), optional(default_value(field)));
         quote!(#ident: _given.read::<#ty>(#name, #default)?)
     });
-    quote!(|_given| ::core::result::Result::Ok(::std::boxed::Box::new(#ident { #(#fields),* })))
+    quote! {
+        fn __from_attributes(
+            _given: &::bprop::__private::Attributes<'_>,
+        ) -> ::bprop::Result<::std::boxed::Box<dyn ::bprop::__private::Erased>> {
+            ::core::result::Result::Ok(::std::boxed::Box::new(#ident { #(#fields),* }))
+        }
+    }
 }
 
 fn declaration(primitive: &Primitive) -> TokenStream {
@@ -135,7 +165,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
     } = primitive.options;
     let ident = &primitive.item.ident;
     let (name, doc, location) = (primitive.name(), doc_text(&primitive.item.attrs), source_location());
-    let (attributes, from_attributes) = (primitive.fields.iter().map(attribute), from_attributes(primitive));
+    let attributes = primitive.fields.iter().map(attribute);
     let outputs = primitive.outputs.iter().map(|output| name_of(&output.ident));
     let (has_tuple_output, usage) = (primitive.has_tuple_output(), construct::usage(primitive));
     let positions = |set: &Vec<Ident>| {
@@ -191,8 +221,8 @@ fn declaration(primitive: &Primitive) -> TokenStream {
             row_sparse_dout: #row_sparse_dout,
             sparse_inputs: #sparse_inputs,
             holds_payload: false #(| <#types as ::bprop::Attribute>::HOLDS_PAYLOAD)*,
-            from_attributes: #from_attributes,
-            samples: #forward::sample_calls,
+            from_attributes: __from_attributes,
+            extras: #forward::EXTRAS,
         }
     }
 }

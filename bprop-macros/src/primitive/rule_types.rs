@@ -54,33 +54,35 @@ pub fn grads(primitive: &Primitive, name: &Ident) -> TokenStream {
 
 pub fn parameters(primitive: &Primitive, name: &Ident) -> TokenStream {
     let ident = &primitive.item.ident;
-    let inputs: Vec<_> = primitive.inputs.iter().map(|input| &input.ident).collect();
-    let (positions, input_types) = (0..inputs.len(), primitive.inputs.iter().map(node_type));
+    let (inputs, input_types) =
+        (primitive.inputs.iter().map(|input| &input.ident), primitive.inputs.iter().map(node_type));
     let (fields, field_types): (Vec<_>, Vec<_>) =
         primitive.fields.iter().map(|field| (&field.ident, &field.ty)).unzip();
     let output = primitive.output_type(quote!(::bprop::Node));
     quote! {
         #[doc(hidden)]
         #[allow(dead_code, private_interfaces)]
-        pub struct #name {
-            #(pub #inputs: #input_types,)*
-            #(pub #fields: #field_types,)*
-            pub out: #output,
-            pub dout: #output,
-            pub primitive: #ident,
+        pub struct #name<'call> {
+            #(pub #inputs: ::bprop::__private::InputAt<#input_types>,)*
+            #(pub #fields: &'call #field_types,)*
+            pub out: ::bprop::__private::OutputsOf<#output>,
+            pub dout: ::bprop::__private::OutputsOf<#output>,
+            pub primitive: &'call #ident,
         }
+    }
+}
 
-        impl ::bprop::__private::Parameters for #name {
-            fn of(ib: &::bprop::Builder) -> Self {
-                let primitive = ib.typed::<#ident>();
-                Self {
-                    #(#inputs: ::bprop::__private::from_argument(ib.input(#positions)),)*
-                    #(#fields: ::core::clone::Clone::clone(&primitive.#fields),)*
-                    out: ::bprop::Builder::__grouped(ib.outs()),
-                    dout: ::bprop::Builder::__grouped(ib.douts()),
-                    primitive: ::core::clone::Clone::clone(primitive),
-                }
-            }
+/// The [`parameters`] of `self`.
+pub fn parameter_values(primitive: &Primitive, name: &Ident) -> TokenStream {
+    let (inputs, positions) = (primitive.inputs.iter().map(|input| &input.ident), 0..primitive.inputs.len());
+    let fields = primitive.fields.iter().map(|field| &field.ident);
+    quote! {
+        #name {
+            #(#inputs: ::bprop::__private::InputAt(#positions, ::core::marker::PhantomData),)*
+            #(#fields: &self.#fields,)*
+            out: ::bprop::__private::OutputsOf(false, ::core::marker::PhantomData),
+            dout: ::bprop::__private::OutputsOf(true, ::core::marker::PhantomData),
+            primitive: self,
         }
     }
 }

@@ -84,11 +84,13 @@ fn registration(rule: &Rule, grads: &Type) -> TokenStream {
         None => quote!(Refuses),
     };
     quote! {
+        #adapter
+
         static REGISTRATION: ::bprop::__private::Registration = ::bprop::__private::Registration {
             declaration: #declaration,
             tiers: &[#(#tiers),*],
             location: #location,
-            rule: #adapter,
+            rule: __adapter,
             stand_in: #stand_in,
             on_complex: ::bprop::__private::OnComplex::#on_complex,
             handle: ::std::sync::OnceLock::new(),
@@ -96,30 +98,36 @@ fn registration(rule: &Rule, grads: &Type) -> TokenStream {
     }
 }
 
-/// A closure that hands the function what it asks for. Its variables start with `__` so as not to hide the function.
+/// Hands the function what it asks for. Its names start with `__` so as not to hide the function.
 fn adapter(rule: &Rule, grads: &Type) -> TokenStream {
-    let (parameters, signature) = (associated(&rule.options.primitive, "Parameters"), &rule.function.sig);
-    let arguments = rule.requests.iter().map(|request| match request {
-        Request::Builder(_) => quote!(__builder),
-        Request::Named(parameter) => argument(parameter),
-    });
-    let ident = &signature.ident;
+    let (primitive, signature) = (&rule.options.primitive, &rule.function.sig);
+    let (values, arguments): (Vec<_>, Vec<_>) = rule.requests.iter().enumerate().map(argument).unzip();
+    let (ident, parameters) = (&signature.ident, associated(primitive, "__parameters"));
     let span = if let ReturnType::Type(_, ty) = &signature.output { ty.span() } else { ident.span() };
     let result = quote_spanned!(at(span)=> ::bprop::__private::RuleResult::<#grads>::into_result(__returned));
     quote! {
-        |__builder| {
-            let __parameters: #parameters = ::bprop::__private::Parameters::of(__builder);
+        fn __adapter(
+            __builder: &::bprop::Builder,
+        ) -> ::bprop::Result<::std::vec::Vec<::bprop::Argument<::bprop::Node>>> {
+            let __parameters = #parameters(::bprop::__private::bound_primitive(__builder.__primitive()));
+            #(#values)*
             let __returned = #ident(#(#arguments),*);
             #result
         }
     }
 }
 
-fn argument(parameter @ Parameter { ident, ty }: &Parameter) -> TokenStream {
+/// The statement that makes an argument, and the expression that passes it.
+fn argument((position, request): (usize, &Request)) -> (TokenStream, TokenStream) {
+    let Request::Named(parameter @ Parameter { ident, ty }) = request else { return (quote!(), quote!(__builder)) };
     let field = ident_of(&parameter.name(), ident.span()).unwrap_or_else(|| ident.clone());
-    let value = quote_spanned!(at(ident.span())=> __parameters.#field);
-    if is_reference(ty) {
-        return quote_spanned!(at(ty.span())=> { let __borrowed = &#value; __borrowed });
-    }
-    quote_spanned!(at(ty.span())=> { let __value = #value; ::bprop::__private::PassedAs::<#ty>::pass(__value) })
+    let (source, value) = (
+        quote_spanned!(at(ident.span())=> __parameters.#field),
+        format_ident!("__value_{position}", span = at(ty.span())),
+    );
+    let passed = match is_reference(ty) {
+        true => quote_spanned!(at(ty.span())=> { let __borrowed = &#value; __borrowed }),
+        false => quote_spanned!(at(ty.span())=> ::bprop::__private::PassedAs::<#ty>::pass(#value)),
+    };
+    (quote!(let #value = ::bprop::__private::Parameter::made(#source, __builder);), passed)
 }

@@ -104,7 +104,7 @@ impl GLU {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, -1].map(|axis| Sample::new(Self { axis }, Sample::floats([2, 4]))).into()
+        [0, -1].sampled(|axis| Sample::new(Self { axis }, Sample::floats([2, 4])))
     }
 }
 

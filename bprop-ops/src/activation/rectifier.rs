@@ -95,7 +95,7 @@ impl PReLU {
 
     fn samples() -> Vec<Sample> {
         let shapes: [(&[usize], usize); 3] = [(&[2, 3, 2], 3), (&[2, 3], 1), (&[], 1)];
-        shapes.map(|(shape, weights)| Sample::new(Self, (Sample::floats(shape), Sample::floats([weights])))).into()
+        shapes.sampled(|(shape, weights)| Sample::new(Self, (Sample::floats(shape), Sample::floats([weights]))))
     }
 }
 

@@ -35,7 +35,7 @@ impl Softmax {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, -1].map(|axis| Sample::new(Self { axis }, Sample::floats([2, 3]))).into()
+        [0, -1].sampled(|axis| Sample::new(Self { axis }, Sample::floats([2, 3])))
     }
 }
 
@@ -123,7 +123,7 @@ impl LogSoftmax {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, -1].map(|axis| Sample::new(Self { axis }, Sample::floats([2, 3]))).into()
+        [0, -1].sampled(|axis| Sample::new(Self { axis }, Sample::floats([2, 3])))
     }
 }
 

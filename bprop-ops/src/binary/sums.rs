@@ -20,7 +20,7 @@ impl AddN {
     }
 
     fn samples() -> Vec<Sample> {
-        [1, 3].map(|count| Sample::new(Self, (0..count).map(|_| Sample::floats([2, 3])).collect::<Vec<_>>())).into()
+        [1, 3].sampled(|count| Sample::new(Self, (0..count).map(|_| Sample::floats([2, 3])).collect::<Vec<_>>()))
     }
 }
 

@@ -43,7 +43,7 @@ impl MirrorOperator {
     }
 
     fn samples() -> Vec<Sample> {
-        [false, true].map(|mean_flag| Sample::new(Self { mean_flag, ..Self::default() }, Sample::floats([3]))).into()
+        [false, true].sampled(|mean_flag| Sample::new(Self { mean_flag, ..Self::default() }, Sample::floats([3])))
     }
 }
 

@@ -93,7 +93,7 @@ impl AllReduce {
             let Agreement { calls: count, by_rows } = turn.agree(&calls[ys.len()..], false)?;
             let ready = &rest[..count];
             ys.extend(match first.dtype() {
-                _ if turn.world.size == 1 => ready.to_vec(),
+                _ if !cfg!(feature = "mpi") || turn.world.size == 1 => ready.to_vec(),
                 DType::F32 => self.in_one_message::<f32>(&mut turn, ready, by_rows)?,
                 DType::F64 => self.in_one_message::<f64>(&mut turn, ready, by_rows)?,
                 DType::I32 => self.in_one_message::<i32>(&mut turn, ready, by_rows)?,
@@ -116,7 +116,7 @@ impl AllReduce {
 
     fn samples() -> Vec<Sample> {
         let with_zero = || Tensor::from_vec([2, 2], vec![0.0, 1.5, -2.0, 0.5]);
-        ReduceOp::ALL.map(|op| Sample::new(Self { op, ..Self::default() }, with_zero())).into()
+        ReduceOp::ALL.sampled(|op| Sample::new(Self { op, ..Self::default() }, with_zero()))
     }
 }
 
@@ -184,7 +184,7 @@ impl ReduceScatter {
     }
 
     fn samples() -> Vec<Sample> {
-        ReduceOp::ALL.map(|op| Sample::new(Self { op, ..Self::default() }, Sample::floats([4, 2]))).into()
+        ReduceOp::ALL.sampled(|op| Sample::new(Self { op, ..Self::default() }, Sample::floats([4, 2])))
     }
 }
 

@@ -44,7 +44,7 @@ impl Angle {
     }
 
     fn samples() -> Vec<Sample> {
-        [complex_sample(&[4]), Sample::floats([4])].map(|x| Sample::new(Self, x)).into()
+        [complex_sample(&[4]), Sample::floats([4])].sampled(|x| Sample::new(Self, x))
     }
 }
 

@@ -14,7 +14,7 @@ pub(crate) fn elements<T: Element>(x: &Tensor) -> Result<Cow<'_, [T]>> {
 
 /// The matrix at the start of `slice`, which is not empty, and whose rows are contiguous and start `pitch` apart.
 #[inline(always)]
-pub(super) fn matrix<T>(slice: &[T], shape: (usize, usize), pitch: usize) -> ArrayView2<'_, T> {
+pub(crate) fn matrix<T>(slice: &[T], shape: (usize, usize), pitch: usize) -> ArrayView2<'_, T> {
     assert_fits(slice.len(), shape, pitch);
     // SAFETY: the rows are within the slice.
     unsafe { ArrayView2::from_shape_ptr(shape.strides((pitch, 1)), slice.as_ptr()) }
@@ -22,7 +22,7 @@ pub(super) fn matrix<T>(slice: &[T], shape: (usize, usize), pitch: usize) -> Arr
 
 /// The mutable form of [`matrix`].
 #[inline(always)]
-pub(super) fn matrix_mut<T>(slice: &mut [T], shape: (usize, usize), pitch: usize) -> ArrayViewMut2<'_, T> {
+pub(crate) fn matrix_mut<T>(slice: &mut [T], shape: (usize, usize), pitch: usize) -> ArrayViewMut2<'_, T> {
     // SAFETY: this is the only view of the slice.
     unsafe { Disjoint::new(slice).matrix(0, shape, pitch) }
 }
@@ -72,11 +72,15 @@ impl<'a, T> Disjoint<'a, T> {
 /// Starts to load elements that will be read soon, where the processor would not foresee that.
 #[inline(always)]
 pub(crate) fn fetch_ahead<T>(elements: &[T]) {
+    (0..size_of_val(elements)).step_by(64).for_each(|offset| prefetch(elements.as_ptr().wrapping_byte_add(offset)));
+}
+
+/// Asks for the cache line at any address, valid or not.
+#[inline(always)]
+pub(crate) fn prefetch<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of_val(elements)).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        // SAFETY: every x86-64 processor has this instruction, and it never faults.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(elements.as_ptr().cast::<i8>().wrapping_add(offset)) }
+    // SAFETY: every x86-64 processor has this instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
     }
-    _ = elements;
 }

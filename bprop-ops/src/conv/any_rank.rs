@@ -84,7 +84,7 @@ impl Convolution {
         let plain = Self { stride: PerAxis::All(2), padding: PerAxis::Each(vec![1, 0]), ..Self::default() };
         let adjoint =
             Self { transposed: true, dilation: PerAxis::All(3), output_padding: PerAxis::All(2), ..plain.clone() };
-        [plain, adjoint].map(|primitive| Sample::new(primitive, &inputs)).into()
+        [plain, adjoint].sampled(|primitive| Sample::new(primitive, &inputs))
     }
 }
 

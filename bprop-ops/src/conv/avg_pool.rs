@@ -142,7 +142,7 @@ impl AvgPool3D {
     fn samples() -> Vec<Sample> {
         let sample =
             |(counts, divisor)| Sample::new(Self::like(SAMPLE_3D.0, counts, divisor), Sample::floats(SAMPLE_3D.1));
-        [(true, 0), (false, 0), (true, 3)].map(sample).into()
+        [(true, 0), (false, 0), (true, 3)].sampled(sample)
     }
 }
 

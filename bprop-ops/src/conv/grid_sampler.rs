@@ -83,7 +83,7 @@ impl GridSampler2D {
         let padded = |padding_mode| Self { padding_mode, ..Self::default() };
         let nearest = Self { interpolation_mode: GridInterpolation::Nearest, align_corners: true, ..Self::default() };
         let all = [Self::default(), padded(GridPadding::Border), padded(GridPadding::Reflection), nearest];
-        all.map(|primitive| Sample::new(primitive, (Sample::floats([1, 2, 2, 3]), sample_points()))).into()
+        all.sampled(|primitive| Sample::new(primitive, (Sample::floats([1, 2, 2, 3]), sample_points())))
     }
 }
 

@@ -55,7 +55,7 @@ impl Resize {
 
     fn samples() -> Vec<Sample> {
         let sample = |mode| Sample::new(Self { mode, ..Self::new([3, 2]) }, Sample::floats([1, 1, 2, 3]));
-        [ResizeMode::Nearest, ResizeMode::Cubic].map(sample).into()
+        [ResizeMode::Nearest, ResizeMode::Cubic].sampled(sample)
     }
 }
 

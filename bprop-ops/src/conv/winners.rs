@@ -142,7 +142,7 @@ impl MaxPoolWithIndices {
     fn samples() -> Vec<Sample> {
         let sample =
             |dilation| Self { pads: PerAxis::Each(vec![1, 0]), dilation: PerAxis::All(dilation), ..Self::new(2) };
-        [1, 2].map(|dilation| Sample::new(sample(dilation), Sample::floats([1, 1, 3, 4]))).into()
+        [1, 2].sampled(|dilation| Sample::new(sample(dilation), Sample::floats([1, 1, 3, 4])))
     }
 }
 

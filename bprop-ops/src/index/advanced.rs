@@ -45,9 +45,7 @@ impl AdvancedIndex {
     }
 
     fn samples() -> Vec<Sample> {
-        sample_indices()
-            .map(|(axes, indices, _)| Sample::new(Self { axes }, (Sample::floats([2, 3, 2]), indices)))
-            .into()
+        sample_indices().sampled(|(axes, indices, _)| Sample::new(Self { axes }, (Sample::floats([2, 3, 2]), indices)))
     }
 }
 

@@ -39,7 +39,7 @@ impl GatherD {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, -1].map(|dim| Sample::new(Self { dim }, (Sample::floats([3, 3]), sample_indices()))).into()
+        [0, -1].sampled(|dim| Sample::new(Self { dim }, (Sample::floats([3, 3]), sample_indices())))
     }
 }
 
@@ -91,12 +91,12 @@ fn gather_d_grad(index: Node, dim: i64, dout: Node) -> Grads {
     Grads { dy: dout.gather_elements(index, dim) }
 }
 
-fn updated(x: &Abstract, indices: &Abstract, updates: &Abstract, axis: i64) -> Result<Abstract> {
+pub(super) fn updated(x: &Abstract, indices: &Abstract, updates: &Abstract, axis: i64) -> Result<Abstract> {
     require_shape("updates", updates, indices.shape())?;
     indexed_axis(x.shape(), indices.shape(), axis).map(|_| x.clone())
 }
 
-fn update_sample(primitive: impl Primitive) -> Sample {
+pub(super) fn update_sample(primitive: impl Primitive) -> Sample {
     Sample::new(primitive, (Sample::floats([3, 3]), sample_indices(), Sample::floats([2, 3])))
 }
 
@@ -126,7 +126,7 @@ impl ScatterAddWithAxis {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, -1].map(|axis| update_sample(Self { axis })).into()
+        [0, -1].sampled(|axis| update_sample(Self { axis }))
     }
 }
 
@@ -182,7 +182,7 @@ impl TensorScatterElements {
 
     fn samples() -> Vec<Sample> {
         let settings = [(0, ScatterReduction::None), (1, ScatterReduction::None), (-1, ScatterReduction::Add)];
-        settings.map(|(axis, reduction)| update_sample(Self { axis, reduction })).into()
+        settings.sampled(|(axis, reduction)| update_sample(Self { axis, reduction }))
     }
 }
 

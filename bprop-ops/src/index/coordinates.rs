@@ -59,7 +59,7 @@ fn sample_updates() -> [(Tensor, Tensor); 2] {
 
 fn update_samples(primitive: impl Primitive) -> Vec<Sample> {
     let sample = |(indices, updates)| Sample::new(primitive.clone(), (Sample::floats([3, 2]), indices, updates));
-    sample_updates().map(sample).into()
+    sample_updates().sampled(sample)
 }
 
 /// The slices of `x` at the coordinates that lie along the last axis of `indices`.
@@ -120,7 +120,7 @@ impl ScatterNd {
     }
 
     fn samples() -> Vec<Sample> {
-        sample_updates().map(|inputs| Sample::new(Self { shape: vec![3, 2] }, inputs)).into()
+        sample_updates().sampled(|inputs| Sample::new(Self { shape: vec![3, 2] }, inputs))
     }
 }
 

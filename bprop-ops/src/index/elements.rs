@@ -10,6 +10,9 @@ use crate::compute::scratch::{OrFail, filled};
 use crate::prelude::*;
 use crate::shape::route::strides;
 
+/// The entries of a piece of a scatter, whose scratch memory then stays in the first-level cache.
+const SCATTERED: usize = PIECE / 16;
+
 /// The position of `axis`, if a tensor of shape `indices` can index one of shape `table` along it.
 pub(super) fn indexed_axis(table: &Shape, indices: &Shape, axis: i64) -> Result<usize> {
     let axis = table.axis(axis)?;
@@ -84,7 +87,7 @@ impl<'a> Elements<'a> {
     /// The entries and the places of one piece of threaded work, in which no other piece has a share.
     fn piece(&self, places: usize) -> (usize, usize) {
         let (entries, places) = self.slab.unwrap_or((self.indices.len(), places));
-        let slabs = PIECE.div_ceil(entries.max(places / 4).max(1));
+        let slabs = SCATTERED.div_ceil(entries.max(places / 4).max(1));
         ((slabs * entries).max(1), slabs.saturating_mul(places).max(1))
     }
 
@@ -99,6 +102,19 @@ impl<'a> Elements<'a> {
     pub(super) fn assign<T: Element>(&self, picked: &[T], table: &mut [T]) {
         self.in_pieces(picked, table, &|first, base, picked, table| {
             self.each(first, picked.len(), move |at, place| table[place - base] = picked[at]);
+        });
+    }
+
+    /// Leaves in each place the largest or the smallest of what it holds and gets. NaN is both.
+    #[inline(never)]
+    pub(super) fn keep_extremes<T: Number>(&self, picked: &[T], table: &mut [T], largest: bool) {
+        self.in_pieces(picked, table, &|first, base, picked, table| {
+            self.each(first, picked.len(), move |at, place| {
+                let (new, old) = (picked[at], table[place - base]);
+                // Apart, each comparison is one instruction and no branch.
+                let (larger, smaller) = (if new > old { new } else { old }, if new < old { new } else { old });
+                table[place - base] = [smaller, larger, new, new][usize::from(largest) + 2 * usize::from(new.is_nan())];
+            });
         });
     }
 

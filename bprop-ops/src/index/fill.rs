@@ -38,7 +38,7 @@ impl IndexFill {
 
     fn samples() -> Vec<Sample> {
         let inputs = || (Sample::floats([3, 3]), Tensor::from([2i64, 0, -1]), Sample::floats([]));
-        [0, -1].map(|dim| Sample::new(Self { dim }, inputs())).into()
+        [0, -1].sampled(|dim| Sample::new(Self { dim }, inputs()))
     }
 }
 
@@ -106,7 +106,7 @@ impl OneHot {
 
     fn samples() -> Vec<Sample> {
         let inputs = || (Tensor::from([2i64, -1, 0, 3]), Sample::floats([]), Sample::floats([]));
-        [0, -1].map(|axis| Sample::new(Self { depth: 3, axis }, inputs())).into()
+        [0, -1].sampled(|axis| Sample::new(Self { depth: 3, axis }, inputs()))
     }
 }
 

@@ -76,7 +76,7 @@ impl Gather {
 
     fn samples() -> Vec<Sample> {
         let inputs = || (Sample::floats([2, 3, 2]), Tensor::from_vec([2, 2], vec![1i64, -1, 0, 0]));
-        [(0, 0), (1, 1), (-1, 1)].map(|(axis, batch_dims)| Sample::new(Self { axis, batch_dims }, inputs())).into()
+        [(0, 0), (1, 1), (-1, 1)].sampled(|(axis, batch_dims)| Sample::new(Self { axis, batch_dims }, inputs()))
     }
 }
 
@@ -165,7 +165,7 @@ impl SparseGatherV2 {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, -1].map(|axis| Sample::new(Self { axis }, (Sample::floats([3, 3]), Tensor::from([2i64, 0, 2])))).into()
+        [0, -1].sampled(|axis| Sample::new(Self { axis }, (Sample::floats([3, 3]), Tensor::from([2i64, 0, 2]))))
     }
 }
 

@@ -57,7 +57,7 @@ impl MaskedSelect {
     }
 
     fn samples() -> Vec<Sample> {
-        [[2, 3], [2, 1]].map(|shape| Sample::new(Self, (Sample::floats(shape), sample_mask()))).into()
+        [[2, 3], [2, 1]].sampled(|shape| Sample::new(Self, (Sample::floats(shape), sample_mask())))
     }
 }
 

@@ -5,6 +5,7 @@ mod along_axis;
 mod coordinates;
 mod elements;
 mod embedding;
+pub(crate) mod extremes;
 mod fill;
 mod found;
 pub(crate) mod gather;

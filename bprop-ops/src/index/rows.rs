@@ -161,10 +161,13 @@ impl<'a> Rows<'a> {
             return;
         }
         let (from, to) = (count * width, extent * width);
-        let blocks = PIECE.div_ceil(from);
-        parallel(table.chunks_mut(blocks * to).zip(picked.chunks(blocks * from)).enumerate(), |(piece, pair)| {
-            for ((table, picked), block) in pair.0.chunks_mut(to).zip(pair.1.chunks(from)).zip(piece * blocks..) {
-                write_rows(picked, self.positions_of(block), width, table, &put);
+        // Wide rows of a lone block are parted among threads, each of which looks at all the positions.
+        let bands = if table.len() == to { (from / PIECE).min(width / 32).clamp(1, 8) } else { 1 };
+        let length = if bands > 1 { extent.div_ceil(bands) * width } else { PIECE.div_ceil(from) * to };
+        parallel(table.chunks_mut(length).enumerate(), |(piece, table)| {
+            let first = piece * length % to / width;
+            for (table, block) in table.chunks_mut(to).zip(piece * length / to..) {
+                write_rows(&picked[block * from..][..from], self.positions_of(block), width, (first, table), &put);
             }
         });
     }
@@ -256,7 +259,14 @@ fn read_rows<T: Copy + Default>(table: &[T], positions: &[i64], width: usize, pi
     }
 }
 
-fn write_rows<T, U: Copy>(picked: &[U], positions: &[i64], width: usize, table: &mut [T], put: &impl Fn(&mut T, U)) {
+/// `table` holds some rows from the `first`, and all if they have one element.
+fn write_rows<T, U: Copy>(
+    picked: &[U],
+    positions: &[i64],
+    width: usize,
+    (first, table): (usize, &mut [T]),
+    put: &impl Fn(&mut T, U),
+) {
     if width == 1 {
         for (&value, &position) in picked.iter().zip(positions) {
             if let Some(slot) = table.get_mut(position as usize) {
@@ -265,7 +275,11 @@ fn write_rows<T, U: Copy>(picked: &[U], positions: &[i64], width: usize, table: 
         }
         return;
     }
-    for (row, &position) in picked.chunks_exact(width).zip(positions).filter(|pair| *pair.1 >= 0) {
-        table[position as usize * width..].iter_mut().zip(row).for_each(|(slot, &value)| put(slot, value));
+    let rows = table.len() / width;
+    for (row, &position) in picked.chunks_exact(width).zip(positions) {
+        let at = (position as usize).wrapping_sub(first);
+        if at < rows {
+            table[at * width..].iter_mut().zip(row).for_each(|(slot, &value)| put(slot, value));
+        }
     }
 }

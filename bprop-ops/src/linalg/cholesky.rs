@@ -36,7 +36,7 @@ impl Cholesky {
     }
 
     fn samples() -> Vec<Sample> {
-        [false, true].map(|upper| Sample::new(Self { upper }, dominant_sample(&[2], 3))).into()
+        [false, true].sampled(|upper| Sample::new(Self { upper }, dominant_sample(&[2], 3)))
     }
 }
 
@@ -101,7 +101,7 @@ impl CholeskyInverse {
     }
 
     fn samples() -> Vec<Sample> {
-        [false, true].map(|upper| Sample::new(Self { upper }, dominant_sample(&[2], 2))).into()
+        [false, true].sampled(|upper| Sample::new(Self { upper }, dominant_sample(&[2], 2)))
     }
 }
 
@@ -139,7 +139,7 @@ impl CholeskySolve {
 
     fn samples() -> Vec<Sample> {
         let sample = |upper| Sample::new(Self { upper }, (Sample::floats([2, 3, 2]), dominant_sample(&[2], 3)));
-        [false, true].map(sample).into()
+        [false, true].sampled(sample)
     }
 }
 

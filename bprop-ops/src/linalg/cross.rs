@@ -48,7 +48,7 @@ impl Cross {
 
     fn samples() -> Vec<Sample> {
         let sample = |dim| Sample::new(Self { dim }, (Sample::floats([3, 3]), Sample::floats([3, 3])));
-        [FIRST_OF_THREE, -1].map(sample).into()
+        [FIRST_OF_THREE, -1].sampled(sample)
     }
 }
 

@@ -32,7 +32,7 @@ impl MatrixDeterminant {
     }
 
     fn samples() -> Vec<Sample> {
-        [Sample::floats([2, 3, 3]), singular_sample()].map(|x| Sample::new(Self, x)).into()
+        [Sample::floats([2, 3, 3]), singular_sample()].sampled(|x| Sample::new(Self, x))
     }
 }
 
@@ -61,7 +61,7 @@ impl MatrixCofactors {
     }
 
     fn samples() -> Vec<Sample> {
-        [Sample::floats([4, 4]), singular_sample()].map(|x| Sample::new(Self, x)).into()
+        [Sample::floats([4, 4]), singular_sample()].sampled(|x| Sample::new(Self, x))
     }
 }
 

@@ -7,6 +7,7 @@ use super::pairs::{LANES, Lanes, PIECE, RUN, extents, for_each_row, pack};
 use crate::compute::conv::{array, keep_loop_scalar};
 use crate::compute::pairwise::sum_slices;
 use crate::compute::scratch::with_scratch;
+use crate::compute::views::fetch_ahead;
 use crate::prelude::*;
 
 /// The gradient that the Euclidean `Cdist` sends to `x2`, where `y` holds the distances.
@@ -97,6 +98,10 @@ fn combine_panel<T: Real>((m, n, k): (usize, usize, usize), [x1, x2, y, weights]
                     // Whether the two factors of each direction can be taken as one, whose product is in range.
                     let mut can_join = true;
                     for (row, [scales, pulls]) in rows.clone().zip(&mut *factors) {
+                        // A panel takes too little of each row for the processor to foresee the next.
+                        for later in [y, weights] {
+                            fetch_ahead(later.get((row + run) * n..(row + run) * n + count).unwrap_or_default());
+                        }
                         let pairs = y[row * n..][..count].iter().zip(&weights[row * n..]);
                         for ((scale, pull), (&y, &weight)) in scales.iter_mut().zip(pulls).zip(pairs) {
                             *scale = half_reciprocal(y);
@@ -110,21 +115,30 @@ fn combine_panel<T: Real>((m, n, k): (usize, usize, usize), [x1, x2, y, weights]
                     if can_join {
                         factors.iter_mut().for_each(|[scales, pulls]| *pulls = array(|j| scales[j] * pulls[j]));
                     }
-                    for (axis, (sums, own)) in sums.as_chunks_mut().0.iter_mut().zip(&*panel).enumerate() {
-                        let mut totals = [T::ZERO; LANES];
-                        let terms = rows.clone().zip(&*factors).map(|(row, both)| (x1[row * k + axis], both));
+                    let (sums, points) = (sums.as_chunks_mut().0, x1[rows.start * k..rows.end * k].chunks_exact(k));
+                    // Two axes at a time keep the adders busy. An odd one out is done twice.
+                    for axis in (0..k).step_by(2) {
+                        let (next, mut totals) = ((axis + 1).min(k - 1), [[T::ZERO; LANES]; 2]);
+                        let own = [panel[axis], panel[next]];
+                        let terms =
+                            points.clone().zip(&*factors).map(|(point, both)| ([point[axis], point[next]], both));
                         if can_join {
                             for (other, [_, joined]) in terms {
                                 keep_loop_scalar();
-                                totals = array(|j| (own[j] - other).mul_add(joined[j], totals[j]));
+                                for a in 0..2 {
+                                    totals[a] = array(|j| (own[a][j] - other[a]).mul_add(joined[j], totals[a][j]));
+                                }
                             }
                         } else {
                             for (other, [scales, pulls]) in terms {
                                 keep_loop_scalar();
-                                totals = array(|j| ((own[j] - other) * scales[j]).mul_add(pulls[j], totals[j]));
+                                for a in 0..2 {
+                                    totals[a] =
+                                        array(|j| ((own[a][j] - other[a]) * scales[j]).mul_add(pulls[j], totals[a][j]));
+                                }
                             }
                         }
-                        *sums = totals;
+                        [sums[axis], sums[next]] = totals;
                     }
                 },
             );

@@ -53,7 +53,7 @@ impl Cdist {
 
     fn samples() -> Vec<Sample> {
         let sample = |p| Sample::new(Self { p }, (Sample::floats([2, 2, 3]), Sample::floats([2, 3, 3])));
-        [2.0, 0.0, 1.0, 1.5, 3.0, f64::INFINITY].map(sample).into()
+        [2.0, 0.0, 1.0, 1.5, 3.0, f64::INFINITY].sampled(sample)
     }
 }
 
@@ -91,7 +91,7 @@ impl Pdist {
     }
 
     fn samples() -> Vec<Sample> {
-        [2.0, 1.5, f64::INFINITY].map(|p| Sample::new(Self { p }, Sample::floats([3, 2]))).into()
+        [2.0, 1.5, f64::INFINITY].sampled(|p| Sample::new(Self { p }, Sample::floats([3, 2])))
     }
 }
 

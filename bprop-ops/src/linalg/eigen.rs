@@ -46,7 +46,7 @@ impl Eigh {
         let sample = |(compute_eigenvectors, lower)| {
             Sample::new(Self { compute_eigenvectors, lower }, Sample::floats([2, 3, 3]))
         };
-        [(true, true), (true, false), (false, true)].map(sample).into()
+        [(true, true), (true, false), (false, true)].sampled(sample)
     }
 }
 
@@ -81,7 +81,7 @@ impl Eig {
     }
 
     fn samples() -> Vec<Sample> {
-        [false, true].map(|compute_v| Sample::new(Self { compute_v }, Sample::floats([2, 3, 3]))).into()
+        [false, true].sampled(|compute_v| Sample::new(Self { compute_v }, Sample::floats([2, 3, 3])))
     }
 }
 

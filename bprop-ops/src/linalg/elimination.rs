@@ -33,7 +33,7 @@ impl Lu {
 
     fn samples() -> Vec<Sample> {
         let x = Tensor::from([[0.5, 2.0, -1.0], [3.0, 0.25, 1.0]]);
-        [x.clone(), x.t()].map(|x| Sample::new(Self::default(), x)).into()
+        [x.clone(), x.t()].sampled(|x| Sample::new(Self::default(), x))
     }
 }
 

@@ -25,7 +25,7 @@ impl MatrixPower {
     }
 
     fn samples() -> Vec<Sample> {
-        [-2, 3].map(|n| Sample::new(Self { n }, dominant_sample(&[2], 2))).into()
+        [-2, 3].sampled(|n| Sample::new(Self { n }, dominant_sample(&[2], 2)))
     }
 }
 
@@ -56,7 +56,7 @@ impl MatrixSqrt {
     }
 
     fn samples() -> Vec<Sample> {
-        [dominant_sample(&[2], 2), Tensor::eye(DType::F64, 3)].map(|x| Sample::new(Self, x)).into()
+        [dominant_sample(&[2], 2), Tensor::eye(DType::F64, 3)].sampled(|x| Sample::new(Self, x))
     }
 }
 

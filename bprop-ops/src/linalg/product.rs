@@ -289,5 +289,5 @@ fn product_samples<P: Primitive>(primitive: fn(bool, bool) -> P, of_x: &[usize],
         Sample::floats([leading, &if transposed { [columns, rows] } else { [rows, columns] }].concat())
     };
     let sample = |(a, b)| Sample::new(primitive(a, b), (stack(of_x, 2, 3, a), stack(of_w, 3, 2, b)));
-    [(false, false), (false, true), (true, false), (true, true)].map(sample).into()
+    [(false, false), (false, true), (true, false), (true, true)].sampled(sample)
 }

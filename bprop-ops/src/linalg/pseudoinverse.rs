@@ -28,7 +28,7 @@ impl Pinv {
 
     fn samples() -> Vec<Sample> {
         let x = Tensor::from([[0.5, 2.0, -1.0], [1.5, 0.25, 1.0]]);
-        [x.clone(), x.t()].map(|x| Sample::new(Self::default(), x)).into()
+        [x.clone(), x.t()].sampled(|x| Sample::new(Self::default(), x))
     }
 }
 
@@ -68,9 +68,6 @@ impl Lstsq {
 }
 
 #[bprop("Lstsq")]
-fn lstsq(a: Node, b: Node, rtol: Option<f64>, out: Node, dout: Node) -> Grads {
-    let inverse: Node = Pinv { rtol }.call(a);
-    let db = inverse.t().dot(dout);
-    let (residual, unseen) = (b - a.dot(out), dout - inverse.dot(a.dot(dout)));
-    Grads { a: residual.dot(inverse.dot(db).t()) + inverse.t().dot(out).dot(unseen.t()) - db.dot(out.t()), b: db }
+fn lstsq(ib: &Builder) -> Result<Grads> {
+    ib.through_composition()
 }

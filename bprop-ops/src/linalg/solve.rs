@@ -67,7 +67,7 @@ impl MatrixSolve {
 
     fn samples() -> Vec<Sample> {
         let sample = |adjoint| Sample::new(Self { adjoint }, (dominant_sample(&[2], 3), Sample::floats([2, 3, 2])));
-        [false, true].map(sample).into()
+        [false, true].sampled(sample)
     }
 }
 
@@ -112,6 +112,9 @@ impl SolveTriangular {
 
     fn kernel<T: Real>(&self, a: In<T>, b: In<T>, mut y: Unfilled<T>) -> Result<()> {
         let triangle = Triangle { lower: self.lower, unit_diagonal: self.unit_diagonal };
+        if triangle.solve_large(&a, self.trans != 0, &b, &mut y) {
+            return Ok(());
+        }
         for_each_matrix(&[&a, &b], &mut [&mut y], &|mut system| {
             triangle.solve(&system.remove(0), self.trans != 0, &mut system[0]);
             Ok(system)
@@ -173,7 +176,7 @@ impl MatrixInverse {
     }
 
     fn samples() -> Vec<Sample> {
-        [false, true].map(|adjoint| Sample::new(Self { adjoint }, dominant_sample(&[2], 3))).into()
+        [false, true].sampled(|adjoint| Sample::new(Self { adjoint }, dominant_sample(&[2], 3)))
     }
 }
 

@@ -95,7 +95,7 @@ impl SparseSoftmaxCrossEntropyWithLogits {
 
     fn samples() -> Vec<Sample> {
         let inputs = (Sample::floats([2, 3]), Tensor::from_vec([2], vec![2i32, 0]));
-        [false, true].map(|is_grad| Sample::new(Self { is_grad }, &inputs)).into()
+        [false, true].sampled(|is_grad| Sample::new(Self { is_grad }, &inputs))
     }
 }
 

@@ -43,7 +43,7 @@ impl NLLLoss {
 
     fn samples() -> Vec<Sample> {
         let inputs = (Sample::floats([3, 2]), sample_labels(), Sample::within([2], 0.5..2.0));
-        LossReduction::ALL.map(|reduction| Sample::new(Self { reduction, ..Self::default() }, &inputs)).into()
+        LossReduction::ALL.sampled(|reduction| Sample::new(Self { reduction, ..Self::default() }, &inputs))
     }
 }
 

@@ -43,7 +43,7 @@ impl MultiMarginLoss {
 
     fn samples() -> Vec<Sample> {
         let inputs = (Sample::floats([2, 3]), Tensor::from([2i64, 0]), Sample::floats([3]));
-        [1, 2].map(|p| Sample::new(Self { p, ..Self::default() }, &inputs)).into()
+        [1, 2].sampled(|p| Sample::new(Self { p, ..Self::default() }, &inputs))
     }
 }
 

@@ -56,7 +56,7 @@ impl MSELossExt {
     }
 
     fn samples() -> Vec<Sample> {
-        LossReduction::ALL.map(|reduction| Sample::new(Self { reduction }, broadcast_sample())).into()
+        LossReduction::ALL.sampled(|reduction| Sample::new(Self { reduction }, broadcast_sample()))
     }
 }
 

@@ -211,7 +211,7 @@ impl BatchNormGrad {
             let ([scale, mean, variance], [dy, x]) = (sample_parameters(), [[3, 2]; 2].map(Sample::floats));
             Sample::new(Self { is_training, epsilon: 0.1, is_scale_or_bias_grad }, (dy, x, scale, mean, variance))
         };
-        [(true, true), (false, true), (true, false)].map(sample).into()
+        [(true, true), (false, true), (true, false)].sampled(sample)
     }
 }
 

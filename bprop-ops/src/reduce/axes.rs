@@ -62,5 +62,5 @@ pub(crate) fn with_indices(x: &Abstract, axis: i64, dtype: DType) -> Result<(Abs
 /// Calls over all axes, two that are apart, and one that is kept.
 pub(super) fn reduction_samples<P: Primitive>(primitive: fn(Vec<i64>, bool) -> P) -> Vec<Sample> {
     let sample = |(axes, keep_dims)| Sample::new(primitive(axes, keep_dims), Sample::floats([2, 3, 2]));
-    [(vec![0, 1, 2], false), (vec![-1, 0], false), (vec![1], true)].map(sample).into()
+    [(vec![0, 1, 2], false), (vec![-1, 0], false), (vec![1], true)].sampled(sample)
 }

@@ -211,9 +211,7 @@ impl CumulativeLead {
     }
 
     fn samples() -> Vec<Sample> {
-        [(0, true), (-1, false)]
-            .map(|(axis, reverse)| Sample::new(Self { axis, reverse }, Sample::floats([3, 4])))
-            .into()
+        [(0, true), (-1, false)].sampled(|(axis, reverse)| Sample::new(Self { axis, reverse }, Sample::floats([3, 4])))
     }
 }
 
@@ -295,5 +293,5 @@ fn accumulate<T: Number, S: Number>(
 
 fn scan_samples<P: Primitive>(primitive: fn(i64, bool, bool) -> P) -> Vec<Sample> {
     let sample = |(axis, exclusive, reverse)| Sample::new(primitive(axis, exclusive, reverse), Sample::floats([3, 4]));
-    [(0, false, false), (1, false, true), (-1, true, false), (0, true, true)].map(sample).into()
+    [(0, false, false), (1, false, true), (-1, true, false), (0, true, true)].sampled(sample)
 }

@@ -103,7 +103,7 @@ impl LpNorm {
 
     fn samples() -> Vec<Sample> {
         let sample = |(p, epsilon)| Sample::new(Self { p, epsilon, ..Self::new(-1) }, Sample::floats([2, 3]));
-        [(0, 0.0), (1, 0.0), (2, 0.0), (3, 0.0), (2, 9.0)].map(sample).into()
+        [(0, 0.0), (1, 0.0), (2, 0.0), (3, 0.0), (2, 9.0)].sampled(sample)
     }
 }
 
@@ -158,9 +158,7 @@ impl L2Normalize {
     }
 
     fn samples() -> Vec<Sample> {
-        [(0, 1e-4), (-1, 20.0)]
-            .map(|(axis, epsilon)| Sample::new(Self { axis, epsilon }, Sample::floats([2, 3])))
-            .into()
+        [(0, 1e-4), (-1, 20.0)].sampled(|(axis, epsilon)| Sample::new(Self { axis, epsilon }, Sample::floats([2, 3])))
     }
 }
 

@@ -168,7 +168,7 @@ impl Median {
 
     fn samples() -> Vec<Sample> {
         let sample = |global_median| Sample::new(Self { global_median, ..Self::default() }, Sample::floats([3, 2]));
-        [false, true].map(sample).into()
+        [false, true].sampled(sample)
     }
 }
 

@@ -50,7 +50,7 @@ impl Renorm {
 
     fn samples() -> Vec<Sample> {
         let x = Tensor::from([[0.2, -0.1, 0.3], [1.5, -0.7, 0.9]]);
-        [2.0, 1.5, f64::INFINITY].map(|p| Sample::new(Self { p, dim: 0, maxnorm: 1.0 }, &x)).into()
+        [2.0, 1.5, f64::INFINITY].sampled(|p| Sample::new(Self { p, dim: 0, maxnorm: 1.0 }, &x))
     }
 }
 

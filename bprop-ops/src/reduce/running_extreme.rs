@@ -25,7 +25,7 @@ impl Cummax {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, -1].map(|axis| Sample::new(Self { axis }, Sample::floats([3, 4]))).into()
+        [0, -1].sampled(|axis| Sample::new(Self { axis }, Sample::floats([3, 4])))
     }
 }
 
@@ -54,7 +54,7 @@ impl Cummin {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, -1].map(|axis| Sample::new(Self { axis }, Sample::floats([3, 4]))).into()
+        [0, -1].sampled(|axis| Sample::new(Self { axis }, Sample::floats([3, 4])))
     }
 }
 

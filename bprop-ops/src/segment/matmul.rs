@@ -123,7 +123,7 @@ impl SparseTensorDenseMatmul {
             let inputs = (sample_points(), Sample::floats([4]), Sample::floats(shape));
             Sample::new(Self { sparse_shape: vec![3, 2], adjoint_st, adjoint_dt }, inputs)
         };
-        [(false, false, [2, 2]), (true, false, [3, 1]), (true, true, [2, 3])].map(sample).into()
+        [(false, false, [2, 2]), (true, false, [3, 1]), (true, true, [2, 3])].sampled(sample)
     }
 }
 

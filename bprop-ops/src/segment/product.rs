@@ -44,7 +44,7 @@ impl UnsortedSegmentProd {
 
     fn samples() -> Vec<Sample> {
         let with_zeros = (Tensor::from([0.0, 1.5, 0.0, 0.0, -2.0, 0.5]), Tensor::from([0i32, 0, 1, 1, 1, 0]));
-        [(Sample::floats([5, 2]), sample_ids()), with_zeros].map(|x| Sample::new(Self { num_segments: 4 }, x)).into()
+        [(Sample::floats([5, 2]), sample_ids()), with_zeros].sampled(|x| Sample::new(Self { num_segments: 4 }, x))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Scatters that reduce: each place is a segment, of its own element and the updates that reach it.
 
 use crate::checks::{indices_within, require_same_floats, require_same_numbers, require_shaped};
+use crate::index::extremes::{ScatterExtremes, is_extreme, shared_among_extremes};
 use crate::prelude::*;
 use crate::ranges::counting;
 
@@ -72,7 +73,12 @@ impl ScatterReduce {
         Ok(match reduce {
             PlaceReduction::Sum => sum(),
             PlaceReduction::Mean => sum() / if include_self { hits + 1.0 } else { hits.maximum(1) }.cast(x.dtype()),
-            _ => {
+            PlaceReduction::Amax | PlaceReduction::Amin => {
+                // A term that counts twice changes no extreme.
+                let start = if include_self { x } else { x.scatter(index, src, dim) };
+                ScatterExtremes { axis: dim, largest: reduce == PlaceReduction::Amax }.call((start, index, src))
+            }
+            PlaceReduction::Prod => {
                 let places = counting(x.size()).reshape(&shape);
                 let own = if include_self { places } else { hits.greater(0).select(-1, places) };
                 let [x, own, src, ids] = [x, own, src, places.gather_elements(index, dim)].map(|all| all.flatten_all());
@@ -86,7 +92,7 @@ impl ScatterReduce {
             let inputs = (Sample::floats([2, 2]), Tensor::from([[1i64, 1], [0, 1]]), Sample::floats([2, 2]));
             Sample::new(Self { dim: -1, reduce, include_self }, inputs)
         };
-        [(PlaceReduction::Mean, false), (PlaceReduction::Prod, true), (PlaceReduction::Amax, false)].map(sample).into()
+        [(PlaceReduction::Mean, false), (PlaceReduction::Prod, true), (PlaceReduction::Amax, false)].sampled(sample)
     }
 }
 
@@ -103,12 +109,10 @@ fn scatter_reduce(
     let ScatterReduce { dim, reduce: PlaceReduction::Amax | PlaceReduction::Amin, include_self } = primitive else {
         return ib.through_composition();
     };
-    let count =
-        |flags: Node| GatherDGrad { shape: x.shape().to_vec(), dim }.call::<Node>((flags.cast(DType::I32), index));
-    let wins = src.equal(out.gather_elements(index, dim)).logical_or(src.is_nan());
-    let stays = if include_self { x.equal(out).logical_or(x.is_nan()) } else { count(index.ones_like()).equal(0) };
-    let share = dout / (count(wins) + stays.cast(DType::I32)).maximum(1).cast(x.dtype());
-    Ok(Grads { x: stays.select(share, 0.0), src: wins.select(share.gather_elements(index, dim), 0.0) })
+    let hits = || GatherDGrad { shape: x.shape().to_vec(), dim }.call::<Node>((index.ones_like(), index));
+    let stay = if include_self { is_extreme(x, out) } else { hits().equal(0) };
+    let [x, src] = shared_among_extremes(stay, index, src, dim, out, dout);
+    Ok(Grads { x, src })
 }
 
 fn sample_updates(primitive: impl Primitive) -> Vec<Sample> {

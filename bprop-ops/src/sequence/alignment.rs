@@ -91,7 +91,7 @@ impl CTCLossV2 {
             Tensor::from([2i64, 1]),
         );
         let mean = Self { reduction: LossReduction::Mean, zero_infinity: true, ..Self::default() };
-        [Self::default(), mean].map(|primitive| Sample::new(primitive, &inputs)).into()
+        [Self::default(), mean].sampled(|primitive| Sample::new(primitive, &inputs))
     }
 }
 

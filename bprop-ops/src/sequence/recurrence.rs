@@ -85,9 +85,7 @@ impl Recurrence {
 
     fn samples() -> Vec<Sample> {
         let inputs = |gates| [&[2, 2, gates][..], &[gates, 1], &[2, 1], &[2, 1]].map(Sample::floats);
-        [Cell::Lstm, Cell::Gru]
-            .map(|cell| Sample::new(Self { cell }, <(_, _, _, _)>::from(inputs(cell.gates()))))
-            .into()
+        [Cell::Lstm, Cell::Gru].sampled(|cell| Sample::new(Self { cell }, <(_, _, _, _)>::from(inputs(cell.gates()))))
     }
 }
 
@@ -219,7 +217,7 @@ impl RecurrenceGrad {
                 <(_, _, _, _, _, _, _, _)>::from(shapes.map(|shape| Sample::within(shape, 0.1..0.9))),
             )
         };
-        [Cell::Lstm, Cell::Gru].map(sample).into()
+        [Cell::Lstm, Cell::Gru].sampled(sample)
     }
 }
 

@@ -37,7 +37,7 @@ impl RotaryPositionEmbedding {
 
     fn samples() -> Vec<Sample> {
         let inputs = (Sample::floats([2, 4]), Sample::floats([4]), Sample::floats([2, 1]));
-        [0, 1].map(|mode| Sample::new(Self { mode }, &inputs)).into()
+        [0, 1].sampled(|mode| Sample::new(Self { mode }, &inputs))
     }
 }
 

@@ -50,7 +50,7 @@ impl Squeeze {
     }
 
     fn samples() -> Vec<Sample> {
-        [vec![], vec![-1, 1]].map(|axis| Sample::new(Self { axis }, Sample::floats([1, 3, 1]))).into()
+        [vec![], vec![-1, 1]].sampled(|axis| Sample::new(Self { axis }, Sample::floats([1, 3, 1])))
     }
 }
 

@@ -104,7 +104,7 @@ impl MatrixBandPart {
     }
 
     fn samples() -> Vec<Sample> {
-        [(1, 0), (0, -1)].map(|(lower, upper)| Sample::new(Self { lower, upper }, Sample::floats([3, 3]))).into()
+        [(1, 0), (0, -1)].sampled(|(lower, upper)| Sample::new(Self { lower, upper }, Sample::floats([3, 3])))
     }
 }
 

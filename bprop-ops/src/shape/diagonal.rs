@@ -50,7 +50,7 @@ impl Diagonal {
     }
 
     fn samples() -> Vec<Sample> {
-        [-1, 1, 5].map(|offset| Sample::new(Self { offset, dim1: -1, dim2: 0 }, Sample::floats([3, 2, 3]))).into()
+        [-1, 1, 5].sampled(|offset| Sample::new(Self { offset, dim1: -1, dim2: 0 }, Sample::floats([3, 2, 3])))
     }
 }
 

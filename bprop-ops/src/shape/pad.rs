@@ -119,7 +119,7 @@ impl MirrorPad {
 
     fn samples() -> Vec<Sample> {
         let sample = |mode| Sample::new(Self { paddings: vec![[1, 0], [2, 1]], mode }, Sample::floats([2, 3]));
-        [MirrorMode::Reflect, MirrorMode::Symmetric].map(sample).into()
+        [MirrorMode::Reflect, MirrorMode::Symmetric].sampled(sample)
     }
 }
 

@@ -24,7 +24,7 @@ impl Tile {
     }
 
     fn samples() -> Vec<Sample> {
-        [vec![2], vec![2, 1, 2], vec![0, 1]].map(|dims| Sample::new(Self { dims }, Sample::floats([2, 2]))).into()
+        [vec![2], vec![2, 1, 2], vec![0, 1]].sampled(|dims| Sample::new(Self { dims }, Sample::floats([2, 2])))
     }
 }
 
@@ -67,7 +67,7 @@ impl RepeatInterleaveInt {
     }
 
     fn samples() -> Vec<Sample> {
-        [None, Some(0)].map(|dim| Sample::new(Self { dim, ..Self::new(2) }, Sample::floats([2, 2]))).into()
+        [None, Some(0)].sampled(|dim| Sample::new(Self { dim, ..Self::new(2) }, Sample::floats([2, 2])))
     }
 }
 

@@ -90,7 +90,7 @@ impl Roll {
 
     fn samples() -> Vec<Sample> {
         let rolls = [Self::new([4]), Self { shifts: vec![1, -1, 5], dims: Some(vec![0, 1, -1]) }];
-        rolls.map(|roll| Sample::new(roll, Sample::floats([2, 3]))).into()
+        rolls.sampled(|roll| Sample::new(roll, Sample::floats([2, 3])))
     }
 }
 

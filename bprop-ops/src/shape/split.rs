@@ -67,7 +67,7 @@ impl Stack {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, -1].map(|axis| Sample::new(Self { axis }, [[3]; 4].map(Sample::floats))).into()
+        [0, -1].sampled(|axis| Sample::new(Self { axis }, [[3]; 4].map(Sample::floats)))
     }
 }
 

@@ -102,7 +102,7 @@ impl StridedSlice {
         let plain = Self::new([-1, 1], [0, 9], [-2, 2]);
         let masked =
             Self { ellipsis_mask: 1, new_axis_mask: 2, shrink_axis_mask: 4, ..Self::new([0, 0, -2], [0; 3], [1; 3]) };
-        [plain, masked].map(|slice| Sample::new(slice, Sample::floats([4, 4]))).into()
+        [plain, masked].sampled(|slice| Sample::new(slice, Sample::floats([4, 4])))
     }
 }
 

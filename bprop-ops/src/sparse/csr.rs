@@ -156,7 +156,7 @@ impl CSRReduceSum {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, -1].map(|axis| Sample::new(Self { dense_shape: vec![3, 2], axis }, sample_parts())).into()
+        [0, -1].sampled(|axis| Sample::new(Self { dense_shape: vec![3, 2], axis }, sample_parts()))
     }
 }
 

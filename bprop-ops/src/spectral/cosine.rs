@@ -66,7 +66,7 @@ macro_rules! transform {
             }
 
             fn samples() -> Vec<Sample> {
-                [2, 4].map(|r#type| Sample::new(Self { r#type, ..Self::default() }, Sample::floats([3]))).into()
+                [2, 4].sampled(|r#type| Sample::new(Self { r#type, ..Self::default() }, Sample::floats([3])))
             }
         }
 

@@ -59,7 +59,7 @@ impl RealFourier {
     }
 
     fn samples() -> Vec<Sample> {
-        [4, 3].map(|n| Sample::new(Self { scale: 0.5 }, Sample::floats([2, n]))).into()
+        [4, 3].sampled(|n| Sample::new(Self { scale: 0.5 }, Sample::floats([2, n])))
     }
 }
 
@@ -91,7 +91,7 @@ impl HermitianFourier {
     }
 
     fn samples() -> Vec<Sample> {
-        [4, 5].map(|n| Sample::new(Self { n, scale: 0.5 }, complex_sample(&[2, 3]))).into()
+        [4, 5].sampled(|n| Sample::new(Self { n, scale: 0.5 }, complex_sample(&[2, 3])))
     }
 }
 

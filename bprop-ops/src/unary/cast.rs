@@ -38,7 +38,7 @@ impl Cast {
     }
 
     fn samples() -> Vec<Sample> {
-        [DType::F32, DType::F64].map(|dtype| Sample::new(Self { dtype }, Sample::floats([3]))).into()
+        [DType::F32, DType::F64].sampled(|dtype| Sample::new(Self { dtype }, Sample::floats([3])))
     }
 }
 

@@ -4,6 +4,12 @@ use std::sync::Barrier;
 use super::*;
 
 /// Tests run side by side, and would find a shared pool busy.
+impl Pool {
+    fn for_each<I>(&'static self, threads: usize, items: impl Iterator<Item = I> + Send, body: impl Fn(I) + Sync) {
+        self.perform(threads.min(items.size_hint().1.unwrap_or(threads)), &Queue(UnsafeCell::new(items), body));
+    }
+}
+
 fn pool() -> &'static Pool {
     Box::leak(Box::new(Pool::new()))
 }

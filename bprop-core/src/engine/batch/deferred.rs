@@ -3,7 +3,7 @@
 use crate::engine::eager::{Recording, Sweep};
 
 use crate::operand::{Forward, Link, Report, trace, trace_call};
-use crate::primitive::{Binding, Erased, Grouped, OpRef, Signature};
+use crate::primitive::{Binding, Erased, Extras, OpRef, Signature, bound_primitive};
 use crate::rule::expander::values;
 use crate::util::CollectCold;
 use crate::value::Array;
@@ -40,17 +40,15 @@ macro_rules! declare {
         #[diagnostic::do_not_recommend]
         impl Forward for $name {
             const SHAPE_DEPENDS_ON_DATA: bool = $depends_on_data;
+            const EXTRAS: Extras = Extras {
+                tangents: |this, inputs, tangents| {
+                    Some(pushed_forward(&bound_primitive::<Self>(this).work, inputs.items, tangents.items))
+                },
+                ..Extras::NONE
+            };
 
             fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
                 bind(&self.work, &signature)
-            }
-
-            fn tangent_rule(
-                &self,
-                inputs: Grouped<'_, Node>,
-                tangents: Grouped<'_, Node>,
-            ) -> Option<Result<Vec<Node>>> {
-                Some(pushed_forward(&self.work, inputs.items, tangents.items))
             }
         }
 

@@ -13,7 +13,7 @@ use crate::operand::Forward;
 use crate::operand::trace::{self, Known};
 use crate::ops::ReduceSumExt;
 use crate::plan::Call;
-use crate::primitive::{Binding, Bound, Grouped, Mask, Signature};
+use crate::primitive::{Binding, Bound, Extras, Grouped, Mask, Signature, bound_primitive};
 use crate::rule::expander::meaning::is_residual;
 use crate::rule::expander::{apply_rule, expand, expand_tangent, trace_function, values};
 use crate::rule::registry::{has_own_rule, resolve_declared};
@@ -47,6 +47,15 @@ pub(super) fn for_each(call: &Arc<Call>, inputs: &[Batched], is_composed: bool) 
 
 #[diagnostic::do_not_recommend]
 impl Forward for ForEach {
+    const EXTRAS: Extras = Extras {
+        composition: |this, inputs| Some(bound_primitive::<Self>(this).calls.larger(inputs.items)),
+        tangents: |this, inputs, tangents| {
+            let this = bound_primitive::<Self>(this);
+            Some(this.calls.tangents(inputs.items, &this.call(inputs.items), tangents.items))
+        },
+        ..Extras::NONE
+    };
+
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         let Calls { call, batched, count, is_composed } = self.calls.clone();
         let (name, outputs) =
@@ -69,15 +78,6 @@ impl Forward for ForEach {
             }
         })
     }
-
-    fn composition(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        let outputs = larger_call(&self.calls.call, &self.calls.inputs(inputs.items), Rules::Dropped);
-        Some(outputs.map(|outputs| outputs.iter().map(|output| Node::new(output.stacked())).collect_cold()))
-    }
-
-    fn tangent_rule(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        Some(self.calls.tangents(inputs.items, &self.call(inputs.items), tangents.items))
-    }
 }
 
 #[bprop("ForEach")]
@@ -86,6 +86,11 @@ fn rule_for_each(ib: &Builder, calls: Calls) -> Result<Grads> {
 }
 
 impl Calls {
+    fn larger(&self, inputs: &[Node]) -> Result<Vec<Node>> {
+        let outputs = larger_call(&self.call, &self.inputs(inputs), Rules::Dropped)?;
+        Ok(outputs.iter().map(|output| Node::new(output.stacked())).collect_cold())
+    }
+
     fn inputs(&self, nodes: &[Node]) -> Vec<Batched> {
         let input = |(node, &is_batched): (&Node, &bool)| Batched {
             tensor: node.value(),

@@ -13,7 +13,7 @@ use crate::operand::context::without_overrides;
 use crate::operand::trace::{self, Known};
 use crate::operand::{Forward, dispatch, trace_call};
 use crate::plan::{Control, Flow, Loop, Through, Trips};
-use crate::primitive::{Binding, Grouped, Mask, Op, OpRef, Signature};
+use crate::primitive::{Binding, Extras, Mask, Op, OpRef, Signature, bound_primitive};
 use crate::rule::expander::meaning::pushed_forward;
 use crate::rule::expander::values;
 use crate::scope::Scope;
@@ -39,21 +39,28 @@ pub(crate) fn flow_of(op: &Op) -> Option<Arc<Flow>> {
 
 #[diagnostic::do_not_recommend]
 impl Forward for ControlFlow {
+    const EXTRAS: Extras = Extras {
+        tangents: |this, inputs, tangents| {
+            Some(flow_tangents(&bound_primitive::<Self>(this).flow, inputs.items, tangents.items))
+        },
+        ..Extras::NONE
+    };
+
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         let (given, expected) = (signature.inputs.items, &self.flow.inputs[..]);
         ensure!(given == expected, Value, "a loop or branch that was traced for {expected:?} got {given:?}");
         Ok(self.flow.binding(OpRef { primitive: self, groups: signature.inputs.groups }.to_owned(), Scope::current()))
     }
+}
 
-    fn tangent_rule(&self, inputs: Grouped<'_, Node>, tangents: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        let (flow, inputs, tangents) = (&*self.flow, values(inputs.items), values(tangents.items));
-        let results = || match tangent::pushed_forward(flow, &inputs, &tangents)? {
-            Some(results) => Ok(results),
-            None if let Some(code) = as_recursion(flow)? => pushed_forward(&code, &inputs, &tangents, &flow.outputs),
-            None => tangent::pushed_forward(&*with_eager_bodies(flow)?, &inputs, &tangents)?.ok_or_else(not_straight),
-        };
-        Some(results().map(|results| results.into_iter().map(Node::new).collect_cold()))
-    }
+fn flow_tangents(flow: &Arc<Flow>, inputs: &[Node], tangents: &[Node]) -> Result<Vec<Node>> {
+    let (inputs, tangents) = (values(inputs), values(tangents));
+    let results = match tangent::pushed_forward(flow, &inputs, &tangents)? {
+        Some(results) => Ok(results),
+        None if let Some(code) = as_recursion(flow)? => pushed_forward(&code, &inputs, &tangents, &flow.outputs),
+        None => tangent::pushed_forward(&*with_eager_bodies(flow)?, &inputs, &tangents)?.ok_or_else(not_straight),
+    };
+    Ok(results?.into_iter().map(Node::new).collect_cold())
 }
 
 #[bprop("ControlFlow")]

@@ -94,12 +94,14 @@ impl Routine {
         self.run_for(0..self.results.len(), read, false)
     }
 
-    /// All the results for all the arguments, if the routine is one block that gives them.
+    /// All the results for all the arguments, if those are only data, and the routine is one block that gives them.
     #[inline]
-    pub(crate) fn run_on_data(&self, arguments: &[&Array], results: &mut Arrays) -> Option<Result<()>> {
+    pub(crate) fn run_on_data(&self, arguments: &[&Tensor], results: &mut Arrays) -> Option<Result<()>> {
         let block = self.block().filter(|block| block.outputs.len() == self.results.len())?;
         let mut read = SmallVec::<[&Array; 8]>::new();
-        self.reads.iter().for_each(|&leaf| read.push(arguments[leaf]));
+        for &leaf in &self.reads {
+            read.push(arguments[leaf].plain()?);
+        }
         Some(block.run_into(&read, false, results))
     }
 

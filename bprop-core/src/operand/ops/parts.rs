@@ -3,7 +3,7 @@
 use num_complex::Complex;
 
 use crate::operand::Forward;
-use crate::primitive::{Binding, Grouped, Handover, Packing, Signature, unsupported};
+use crate::primitive::{Binding, Extras, Handover, Packing, Signature, unsupported};
 use crate::{DType, DTypeExt, Node, Operand, Real, Result, Sample, Tensor, bprop, ensure, forward, primitive};
 
 /// The complex number `real + i imag`, for two tensors of `f32` or of `f64`, which broadcast.
@@ -59,14 +59,16 @@ pub struct ImagPart;
 #[diagnostic::do_not_recommend]
 impl Forward for ImagPart {
     const ELEMENTWISE: bool = true;
+    const EXTRAS: Extras = Extras {
+        composition: |_, inputs| {
+            let x = inputs.items[0];
+            Some(Ok(vec![Node::constant(&Tensor::zeros(x.dtype(), x.shape()))]))
+        },
+        ..Extras::NONE
+    };
 
     fn bind(&self, signature: Signature<'_>) -> Result<Binding> {
         Ok(part::<1>(&signature)?.unwrap_or_else(Binding::composition))
-    }
-
-    fn composition(&self, inputs: Grouped<'_, Node>) -> Option<Result<Vec<Node>>> {
-        let x = inputs.items[0];
-        Some(Ok(vec![Node::constant(&Tensor::zeros(x.dtype(), x.shape()))]))
     }
 }
 

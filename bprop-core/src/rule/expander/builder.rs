@@ -1,9 +1,10 @@
 //! What a rule sees of the call that it differentiates.
 
 use std::any::Any;
+use std::marker::PhantomData;
 use std::sync::OnceLock;
 
-use crate::operand::{Input, Outputs, Tensors};
+use crate::operand::{FromArgument, Input, Outputs, Tensors, from_argument};
 use crate::ops::ConjExt;
 use crate::primitive::Mask;
 use crate::primitive::Op;
@@ -116,14 +117,9 @@ impl Builder {
     }
 
     #[doc(hidden)]
-    pub fn typed<P: Primitive>(&self) -> &P {
-        (&*self.op.primitive as &dyn Any).downcast_ref().expect("a typed rule is resolved only for its own primitive")
-    }
-
-    #[doc(hidden)]
-    #[inline(never)]
-    pub fn __grouped<O: Outputs<Node>>(nodes: &[Node]) -> O {
-        O::from_results(Ok(values(nodes)))
+    #[inline]
+    pub fn __primitive(&self) -> &dyn Any {
+        &*self.op.primitive
     }
 }
 
@@ -135,10 +131,47 @@ pub trait Gradients {
     fn from_arguments(all: Vec<Argument<Node>>) -> Self;
 }
 
-/// The struct of everything that a rule may ask for, which `#[primitive]` generates.
+/// A field of a primitive's `Parameters`. A rule has only those made that it asks for.
 #[doc(hidden)]
-pub trait Parameters {
-    fn of(ib: &Builder) -> Self;
+pub trait Parameter {
+    type Value;
+
+    fn made(self, ib: &Builder) -> Self::Value;
+}
+
+/// The declared input at a position.
+#[doc(hidden)]
+pub struct InputAt<T>(pub usize, pub PhantomData<T>);
+
+/// The outputs, or if it holds true their gradients.
+#[doc(hidden)]
+pub struct OutputsOf<O>(pub bool, pub PhantomData<O>);
+
+impl<T: FromArgument> Parameter for InputAt<T> {
+    type Value = T;
+
+    #[inline(never)]
+    fn made(self, ib: &Builder) -> T {
+        from_argument(ib.input(self.0))
+    }
+}
+
+impl<O: Outputs<Node>> Parameter for OutputsOf<O> {
+    type Value = O;
+
+    #[inline(never)]
+    fn made(self, ib: &Builder) -> O {
+        O::from_results(Ok(values(if self.0 { &ib.douts } else { &ib.outs })))
+    }
+}
+
+impl<T: Clone> Parameter for &T {
+    type Value = T;
+
+    #[inline(never)]
+    fn made(self, _: &Builder) -> T {
+        self.clone()
+    }
 }
 
 /// Holds only for `T` itself, so that a parameter of the wrong type is told the right one.

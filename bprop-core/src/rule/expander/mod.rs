@@ -12,7 +12,7 @@ mod tangent;
 mod unwritten;
 
 pub(crate) use builder::values;
-pub use builder::{Builder, Gradients, Parameters, PassedAs, RuleResult};
+pub use builder::{Builder, Gradients, InputAt, OutputsOf, Parameter, PassedAs, RuleResult};
 pub(crate) use composition::{compile_composition, trace_composition, trace_function};
 pub(crate) use expansion::{Cached, RuleGraph};
 pub(crate) use pass::apply_passes;

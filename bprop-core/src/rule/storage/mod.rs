@@ -47,7 +47,7 @@ pub(crate) fn written(op: OpRef<'_>, inputs: &[Node]) -> Option<Result<Vec<Node>
     let metas: Vec<Abstract> = inputs.iter().flat_map(Node::meta).collect_cold();
     match variant(op, &metas).filter(|_| metas.len() == inputs.len()) {
         Some(variant) => match require_one_float_dtype(op, &metas) {
-            Ok(()) => op.primitive.varied(variant, op.signature(&metas), grouped()),
+            Ok(()) => Some(op.primitive.variant(variant)?(op.primitive, op.signature(&metas), grouped())),
             Err(error) => Some(Err(error)),
         },
         None => op.primitive.composed(grouped()),
@@ -59,7 +59,7 @@ fn variant(op: OpRef<'_>, inputs: &[Abstract]) -> Option<Variant> {
         inputs.iter().map(Abstract::dtype).chain(op.dtype_attributes().flatten()).any(is_such)
     };
     let mut all = [(Variant::Complex, DType::is_complex as fn(_) -> _), (Variant::Half, DType::is_half)].into_iter();
-    all.find(|&(variant, is_such)| op.primitive.has_variant(variant) && has(is_such)).map(|(variant, _)| variant)
+    all.find(|&(variant, is_such)| op.primitive.variant(variant).is_some() && has(is_such)).map(|(variant, _)| variant)
 }
 
 /// The outputs of a call whose forward pass has given this `refusal`, which stands if no other dtypes will do.

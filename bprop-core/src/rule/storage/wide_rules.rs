@@ -22,7 +22,7 @@ impl WideCall {
             && halves().all(|meta| meta.layout == Layout::Dense)
             && matches!(call.bound, Bound::Composition)
             && !call.declaration.is_internal()
-            && !call.op.primitive.has_variant(Variant::Half);
+            && call.op.primitive.variant(Variant::Half).is_none();
         is_widened.then_some(())?;
         let widened = |meta: &Abstract| Abstract { dtype: wide(meta.dtype), ..meta.clone() };
         let inputs: Vec<Abstract> = call.tensors().iter().map(widened).collect_cold();

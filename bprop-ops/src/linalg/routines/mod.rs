@@ -1,6 +1,6 @@
 //! Routines on one matrix at a time.
 //!
-//! They work in `f64` whatever the dtype, so that the library's decompositions are compiled once.
+//! Those of the library work in `f64` whatever the dtype, so that they are compiled once.
 
 pub(super) mod cofactor;
 pub(super) mod exponential;
@@ -10,6 +10,7 @@ mod memory;
 pub(super) mod orthogonal;
 mod range;
 mod spectral;
+mod substitution;
 pub(super) mod tiny;
 pub(super) mod triangular;
 pub(super) mod unitary;

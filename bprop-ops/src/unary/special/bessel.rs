@@ -114,7 +114,7 @@ impl BesselIn {
     fn samples() -> Vec<Sample> {
         let sample =
             |(order, scaled)| Sample::new(Self { order, scaled }, Tensor::from_vec([3], vec![-2.4, 0.5, 10.0]));
-        [(0, true), (2, false), (3, true)].map(sample).into()
+        [(0, true), (2, false), (3, true)].sampled(sample)
     }
 }
 

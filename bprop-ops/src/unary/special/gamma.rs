@@ -91,7 +91,7 @@ impl Polygamma {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, 1, 2].map(|order| Sample::new(Self { order }, Tensor::from_vec([4], vec![-2.4, 0.8, 1.5, 40.0]))).into()
+        [0, 1, 2].sampled(|order| Sample::new(Self { order }, Tensor::from_vec([4], vec![-2.4, 0.8, 1.5, 40.0])))
     }
 }
 

@@ -213,9 +213,23 @@ fn gamma_share<S: Smooth>(a: S, x: f64, above: bool) -> S {
     } else if shape < 0.25 && shape * x.ln() > -0.5 {
         (small_complement(a, x), true)
     } else {
-        (log_poisson(a, x).exponential() * series(a.like(1.0), |term, n| term * (a.like(x) / (a + n))), false)
+        (log_poisson(a, x).exponential() * rising_series(a, x), false)
     };
     if is_above == above { share } else { share * -1.0 + 1.0 }
+}
+
+/// `1 + x / (a + 1) + x² / ((a + 1) (a + 2)) + ...`, two terms to a division, which is what takes the time.
+fn rising_series<S: Smooth>(a: S, x: f64) -> S {
+    let (mut term, mut sum) = (a.like(1.0), a.like(1.0));
+    for n in (1..MOST_TERMS).step_by(2).map(f64::from) {
+        let common = term * (a.like(x) / ((a + n) * (a + (n + 1.0))));
+        term = common * x;
+        sum = sum + (common * (a + (n + 1.0)) + term);
+        if term.is_lost_in(sum) {
+            return sum;
+        }
+    }
+    sum * f64::NAN
 }
 
 /// The sum of terms of which `next` makes each from the one before and its number.

@@ -48,7 +48,7 @@ impl ErfcxDerivative {
     }
 
     fn samples() -> Vec<Sample> {
-        [1, 2].map(|order| Sample::new(Self { order }, Tensor::from([-0.8, 5.0, 7.0, 40.0]))).into()
+        [1, 2].sampled(|order| Sample::new(Self { order }, Tensor::from([-0.8, 5.0, 7.0, 40.0])))
     }
 }
 

@@ -48,7 +48,7 @@ impl SincDerivative {
     }
 
     fn samples() -> Vec<Sample> {
-        [0, 1, 2].map(|order| Sample::new(Self { order }, Tensor::from_vec([4], vec![-2.4, 0.0, 0.4, 0.8]))).into()
+        [0, 1, 2].sampled(|order| Sample::new(Self { order }, Tensor::from_vec([4], vec![-2.4, 0.0, 0.4, 0.8])))
     }
 }
 

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use ndarray::{ArrayRef, Ix2};
 
-use super::vector::{MOST_LANES, Vector, prefetch};
+use super::vector::{MOST_LANES, Vector};
+use crate::compute::views::prefetch;
 
 /// Where the elements of a matrix are. It borrows nothing.
 #[derive(Clone, Copy)]

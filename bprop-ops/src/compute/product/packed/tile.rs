@@ -4,7 +4,8 @@ use std::array;
 use std::hint::black_box;
 
 use super::matrix::Matrix;
-use super::vector::{Vector, prefetch};
+use super::vector::Vector;
+use crate::compute::views::prefetch;
 
 /// The most rows of a tile, each of which takes a register for its address.
 pub(super) const TILE_ROWS: usize = 8;

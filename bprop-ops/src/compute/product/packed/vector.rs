@@ -108,10 +108,3 @@ impl Vector for __m256 {
 fn first_lanes(count: usize) -> __m256i {
     _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))
 }
-
-/// Asks for the cache line at any address, valid or not.
-#[inline(always)]
-pub(super) fn prefetch(address: *const f32) {
-    // SAFETY: every x86-64 processor has this instruction, and it never faults.
-    unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
-}
