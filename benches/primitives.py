@@ -1,7 +1,8 @@
 """Times forward and backward of single primitives, at about a million f32 elements, beside PyTorch.
 
 primitives.py BPROP [NAME...] prints bprop's eager time over PyTorch's, the worst last. A name is that of a primitive,
-or of one of the `GROUPS`.
+or of one of the `GROUPS`. The two take turns, and a time is the lowest of five rounds' medians. One round is enough where
+it finds a ratio under `CLEAR`.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ import torch.nn.functional as F
 from safetensors.numpy import save_file
 
 N = 1024
+ROUNDS, CLEAR = 5, 0.8
 DTYPES = {"float32": "f32", "int64": "i64", "bool": "bool"}
 rng = np.random.default_rng(0)
 
@@ -305,20 +307,29 @@ GROUPS = {
 }  # fmt: skip
 
 
-def time_peer(call: Call) -> tuple[float, np.ndarray]:
-    """The median milliseconds, and the dout that both sides use."""
+def peer_step(call: Call) -> tuple[Callable[[], object], np.ndarray]:
+    """PyTorch's step, and the dout that both sides use."""
     inputs = [torch.tensor(array, requires_grad=index in call.varied()) for index, array in enumerate(call.inputs)]
     floats = [tensor for tensor in inputs if tensor.requires_grad]
     dout = torch.randint(1, 9, call.peer(*inputs).shape).float()
+
+    def step() -> object:
+        result = call.peer(*inputs)
+        return torch.autograd.grad(result, floats, dout, allow_unused=True) if floats else result
+
+    return step, dout.numpy()
+
+
+def median_ms(step: Callable[[], object]) -> float:
     times: list[float] = []
     while len(times) < 7 or sum(times) < 300:
         start = time.perf_counter()
-        torch.autograd.grad(call.peer(*inputs), floats, dout, allow_unused=True) if floats else call.peer(*inputs)
+        step()
         times.append((time.perf_counter() - start) * 1e3)
-    return statistics.median(times), dout.numpy()
+    return statistics.median(times)
 
 
-def time_bprop(bprop: str, call: Call, dout: np.ndarray, folder: Path) -> float:
+def bprop_job(bprop: str, call: Call, dout: np.ndarray, folder: Path) -> list[str]:
     arrays = {f"x{index}": array for index, array in enumerate(call.inputs)}
     outs = [f"y{index}" for index in range(call.outputs)]
     args: list[Any] = list(arrays)
@@ -336,8 +347,19 @@ def time_bprop(bprop: str, call: Call, dout: np.ndarray, folder: Path) -> float:
     program, tensors = folder / "case.json", folder / "inputs.safetensors"
     program.write_text(json.dumps(case))
     save_file(arrays, tensors)
-    job = [bprop, "bench", str(program), "--inputs", str(tensors), "--mode", "eager", "--json"]
-    return float(json.loads(subprocess.check_output(job))["median_ms"])
+    return [bprop, "bench", str(program), "--inputs", str(tensors), "--mode", "eager", "--json"]
+
+
+def time_both(bprop: str, call: Call) -> tuple[float, float]:
+    step, dout = peer_step(call)
+    with tempfile.TemporaryDirectory() as folder:
+        job, own, peer = bprop_job(bprop, call, dout, Path(folder)), float("inf"), float("inf")
+        for turn in range(ROUNDS):
+            peer = min(peer, median_ms(step))
+            own = min(own, json.loads(subprocess.check_output(job))["median_ms"])
+            if turn == 0 and own < CLEAR * peer:
+                break
+    return own, peer
 
 
 def main(bprop: str, *names: str) -> None:
@@ -345,9 +367,7 @@ def main(bprop: str, *names: str) -> None:
     for call in [
         call for group, calls in GROUPS.items() for call in calls() if not names or {group, call.name} & {*names}
     ]:
-        peer, dout = time_peer(call)
-        with tempfile.TemporaryDirectory() as folder:
-            own = time_bprop(bprop, call, dout, Path(folder))
+        own, peer = time_both(bprop, call)
         rows.append((own / peer, call.name, own, peer))
         print(f"{call.name}: {own / peer:.2f}", file=sys.stderr)
     print("| primitive | bprop, ms | PyTorch, ms | ratio |\n| --- | --- | --- | --- |")

@@ -43,6 +43,7 @@ use syn::{Error, parse_macro_input};
 /// | `effects` | The forward pass has side effects, so calls are never merged, reordered or dropped. |
 /// | `side_effect_backprop` | The rule has side effects. |
 /// | `neutral(y)` | Of two inputs, a zero `y` leaves the other as the result. |
+/// | `separable(x)` | The kernel may be run on a band of `x` along its first axis, for that band of its output. |
 /// | `instruction(mul)` | For floats, the element function is this one operation: `add`, `sub`, `mul`, `div`, `neg`, `sqrt`, `square` or `reciprocal`. |
 /// | `batch(stack(x), axes(axis))` | Under `vmap` the kernel takes `x` with a new first axis. Other parts are `fold`, `shapes` and `with`. |
 /// | `adds_to_output` | The kernel only adds to its one `Out`, which may then be a sum of gradients in place of zeros. |

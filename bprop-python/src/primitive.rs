@@ -62,6 +62,7 @@ pub fn declare(form: Form, definition: Py<PyAny>) -> call::Declaration {
         linear: form.linear.into_iter().map(|set| &*set.leak()).collect::<Vec<_>>().leak(),
         instruction: None,
         neutral: &[],
+        separable: &[],
         elementwise: form.elementwise,
         broadcasts: form.elementwise,
         shape_depends_on_data: false,

@@ -204,3 +204,34 @@ fn the_nearest_rotation_has_a_gradient_at_a_rotation() {
         }
     }
 }
+
+#[test]
+fn large_triangular_systems_multiply_back_and_read_one_triangle() {
+    for (flags, side) in (0..8).zip([64, 65, 81, 100].into_iter().cycle()) {
+        let [transposed, lower, unit_diagonal] = [1, 2, 4].map(|bit| flags & bit != 0);
+        let (small, b) = (random(&[2, side, side]) / 8.0, random(&[2, side, 19]));
+        let strict = |x: &Tensor| if lower { x.tril(-1) } else { x.triu(1) };
+        let ones = small.ones_like();
+        let diagonal = ones.tril(0).triu(0);
+        let triangle = strict(&small) + &diagonal * if unit_diagonal { 1.0 } else { -3.0 };
+        let is_read = (strict(&ones) + diagonal * f64::from(!unit_diagonal)).greater(0.0);
+        let solve = SolveTriangular { trans: transposed.into(), lower, unit_diagonal };
+        for (dtype, error) in [(DType::F64, 1e-14), (DType::F32, 1e-6)] {
+            let y: Tensor = solve.call((is_read.select(&triangle, f64::NAN).cast(dtype), b.cast(dtype)));
+            let system = if transposed { triangle.transpose([0, 2, 1]) } else { triangle.clone() };
+            assert_within(&system.batch_matmul(y.cast(DType::F64)), &values(&b), 0.0, error);
+        }
+    }
+}
+
+#[test]
+fn wide_rows_are_added_on_threads_as_in_a_loop() {
+    let (extent, count, width) = (37, 2100, 96);
+    let (rows, updates) = ((0..count).map(|at| (at * at % 41 - 2) as i64), random(&[count as usize, width]));
+    let mut expected = vec![0.0; extent * width];
+    for (row, terms) in rows.clone().zip(values(&updates).chunks(width)).filter(|(row, _)| (0..37).contains(row)) {
+        expected[row as usize * width..].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+    }
+    let ids = Tensor::from_vec([count as usize], rows.map(|row| if row < 37 { row } else { -1 }).collect());
+    assert_within(&updates.unsorted_segment_sum(ids, extent), &expected, 0.0, 0.0);
+}

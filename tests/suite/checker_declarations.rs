@@ -39,6 +39,11 @@ declare!(Product "Product" (inputs(a, b), linear(a), linear(b)) [[3, 3], [3, 3]]
     fn compose(a: Node, b: Node) -> Node { a.matmul(b) }
     fn contracted_axes(&self) -> [i64; 2] { [0, 1] }
 );
+declare!(Reversing "Reversing" (inputs(x), separable(x)) [[3]]
+    fn infer(x: &Abstract) -> Abstract { x.clone() }
+    fn kernel<T: Real>(x: In<T>, mut y: Out<T>) { y.iter_mut().zip(x.iter().rev()).for_each(|(y, &x)| *y = x) }
+    fn compose(x: Node) -> Node { x.reverse([0]) }
+);
 declare!(Overwriting "Overwriting" (inputs(x), adds_to_output) [[3]]
     fn infer(x: &Abstract) -> Abstract { x.clone() }
     fn kernel<T: Real>(x: In<T>, mut y: Out<T>) { y.copy_from_slice(&x) }
@@ -84,6 +89,7 @@ fn false_declarations_are_refused() {
     assert_refused(check(Jointly), Value, &["`linear(x, y)`"]);
     assert_refused(check(Difference), Value, &["`neutral(x)`"]);
     assert_refused(check(Product), Value, &["`contracted_axes`"]);
+    assert_refused(check(Reversing), Value, &["`separable`"]);
     assert_refused(check(Overwriting), Value, &["`adds_to_output`"]);
 }
 

@@ -17,6 +17,7 @@ mod everyday;
 mod expansion;
 mod explaining;
 mod failed_shapes;
+mod feeds;
 mod functions;
 mod fusion;
 mod implicit;

@@ -6,7 +6,7 @@ use super::trial::{Fault, Trial, Verdict};
 use crate::engine::graph::Routine;
 use crate::error::contain_panic;
 use crate::operand::dispatch;
-use crate::plan::{Block, Call};
+use crate::plan::{Block, Call, band_of};
 use crate::primitive::{
     Bound, Grouped, KernelCall, MAX_OPERANDS, Op, OpRef, Signature, TileLoop, input_names, output_name,
 };
@@ -91,6 +91,7 @@ impl<'a> Claims<'a> {
     fn check(&self) -> Verdict {
         self.check_writing()?;
         self.check_composition()?;
+        self.check_bands()?;
         // Sums of 16-bit floats are too coarse to tell, and such a call is a wider one anyway.
         if self.call.outputs.iter().any(|meta| meta.dtype.is_half()) {
             return Ok(());
@@ -294,6 +295,21 @@ impl<'a> Claims<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A separable kernel gives its last rows from those of its input alone.
+    fn check_bands(&self) -> Verdict {
+        let extent = self.call.outputs.first().and_then(|output| output.shape.first()?.checked_sub(1));
+        let Some((extent, (cut, call))) = extent.and_then(|extent| Some((extent, self.call.on_band(extent)?))) else {
+            return Ok(());
+        };
+        let mut inputs: Vec<&Array> = self.inputs.iter().map(Tensor::concrete).collect_cold::<Result<_>>()?;
+        let (band, expected) = (band_of(inputs[cut], 1, extent)?, band_of(self.results[0].concrete()?, 1, extent)?);
+        inputs[cut] = &band;
+        let claim = "`separable` does not hold for a band";
+        let found = call.run(&inputs).map_err(|error| Fault::wrong(format_args!("{claim}: {error}")))?;
+        let expected = values_of(&expected.into())?;
+        self.require(&tensors(found), &|_| Ok((expected.clone(), largest(&expected))), claim)
     }
 
     /// The sum of two products is the product of their joined inputs.

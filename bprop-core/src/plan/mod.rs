@@ -8,6 +8,7 @@ mod cheap;
 mod code;
 mod describe;
 mod emitter;
+mod feed;
 mod flow;
 mod fused;
 
@@ -26,5 +27,6 @@ pub(crate) use block::{Block, Facts, Origin, Reg, Regs, Statement};
 pub(crate) use call::{Call, Composition, Shortcut, carries_gradient};
 pub(crate) use describe::bytes_of;
 pub(crate) use emitter::Emitter;
+pub(crate) use feed::band_of;
 pub(crate) use flow::{Control, Extension, Flow, Loop, Through, Trips};
 pub(crate) use products::thin_contraction;

@@ -1,5 +1,6 @@
 //! Decides which statements run together as one fused group, and in what order the groups run.
 
+use super::feed::with_feeds;
 use super::rows::{mapped_rows, summed_rows};
 use super::{Block, Call, Emitter, Facts, Statement};
 use crate::Shape;
@@ -71,7 +72,8 @@ struct Home {
     readable_inside: bool,
 }
 
-/// The statements of a block as groups of indexes, in an order in which they can run.
+/// The statements of a block as groups of indexes, in an order in which they can run. The kernels that feed a group
+/// stand first in it.
 pub(super) fn schedule(block: &Block, fuse: bool) -> Vec<Vec<usize>> {
     let mut groups = Vec::new();
     let mut open: Vec<Cluster<'_>> = Vec::new();
@@ -121,7 +123,7 @@ pub(super) fn schedule(block: &Block, fuse: bool) -> Vec<Vec<usize>> {
         statement.outputs().for_each(|reg| homes[reg as usize] = Some(Home { generation, cluster, readable_inside }));
     }
     close(&mut open, &mut groups);
-    groups
+    if fuse { with_feeds(block, groups) } else { groups }
 }
 
 fn close(open: &mut Vec<Cluster<'_>>, groups: &mut Vec<Vec<usize>>) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::feed::Feed;
 use super::fused::Fused;
 use super::schedule::{domain, schedule};
 use super::tiles::Donation;
@@ -44,6 +45,15 @@ impl Holder {
 enum Task {
     Call(Arc<Call>),
     Group(Box<Fused>),
+    /// The operands of the feeds follow the group's own, and the results that are kept follow the group's.
+    Fed(Box<Fused>, Vec<FedInput>),
+}
+
+struct FedInput {
+    feed: Feed,
+    /// Its position among the inputs of the group.
+    position: usize,
+    is_kept: bool,
 }
 
 struct Step {
@@ -67,6 +77,46 @@ pub(crate) struct Steps {
     is_one_step: bool,
 }
 
+impl Task {
+    /// A fused group with the kernels that feed it, the registers that they read, and those that they write.
+    fn group(
+        (kernels, members): (&[&Statement], &[&Statement]),
+        escapes: &dyn Fn(Reg) -> bool,
+    ) -> (Self, Vec<Reg>, Vec<Reg>) {
+        let (mut fused, mut reads, mut writes) = Fused::of_statements(members, escapes);
+        let mut fed = Vec::new();
+        for kernel in kernels {
+            let found = Feed::of(kernel).zip(reads.iter().position(|&reg| reg == kernel.first));
+            let ((feed, position), is_kept) = (found.expect("the schedule has found this feed"), escapes(kernel.first));
+            // The result has no place yet, so any of the kernel's operands holds its position.
+            (fused.chunk, reads[position]) = (feed.size(), kernel.inputs[0]);
+            reads.extend_from_slice(&kernel.inputs);
+            writes.extend(is_kept.then_some(kernel.first));
+            fed.push(FedInput { feed, position, is_kept });
+        }
+        (if fed.is_empty() { Self::Group(Box::new(fused)) } else { Self::Fed(Box::new(fused), fed) }, reads, writes)
+    }
+}
+
+#[inline(never)]
+fn run_fed(
+    fused: &Fused,
+    fed: &[FedInput],
+    operands: &[&Array],
+    donations: &[Donation],
+    results: &mut Arrays,
+) -> Result<()> {
+    let (own, mut rest) = operands.split_at(fused.inputs.len());
+    let (mut inputs, mut feedings) = (own.to_vec(), Vec::new());
+    for FedInput { feed, position, is_kept } in fed {
+        inputs[*position] = &feed.whole;
+        feedings.push(feed.start(*position, rest.split_off(..feed.operand_count()).unwrap_or_default(), *is_kept)?);
+    }
+    fused.run_with(&inputs, &feedings, donations, results)?;
+    feedings.into_iter().filter_map(|feeding| feeding.kept).for_each(|kept| results.push(kept));
+    Ok(())
+}
+
 impl Steps {
     /// `positions` says where each of the block's inputs stands among the arguments of [`run`](Self::run).
     pub(super) fn new(block: &Block, positions: &[Reg], fuse: bool) -> Self {
@@ -86,18 +136,18 @@ impl Steps {
         let (mut steps, mut free, mut slots) = (Vec::new(), Vec::new(), 0);
         for (at, group) in groups.iter().enumerate() {
             let members: Vec<&Statement> = group.iter().map(|&index| &block.statements[index]).collect();
-            let first = members[0];
-            let (work, reads, writes) = match domain(&first.call) {
-                Some(_) => {
-                    let (fused, reads, writes) = Fused::of_statements(&members, |reg| last_read[reg as usize] > at);
-                    (Task::Group(Box::new(fused)), reads, writes)
-                }
+            let (first, is_read_later) = (members[0], |reg: Reg| last_read[reg as usize] > at);
+            let (work, reads, writes) = match members.iter().position(|member| domain(&member.call).is_some()) {
+                Some(feeds) => Task::group(members.split_at(feeds), &is_read_later),
                 None => (Task::Call(first.call.clone()), first.inputs.to_vec(), first.outputs().collect()),
             };
             let inputs: Vec<Holder> = reads.iter().map(|&reg| sources[reg as usize]).collect();
-            let ends = |input: usize| last_read[reads[input] as usize] <= at;
+            let ends = |input: usize| !is_read_later(reads[input]);
             let donations = match &work {
-                Task::Group(fused) => fused.donations(ends),
+                Task::Group(fused) => fused.donations(&ends),
+                Task::Fed(fused, _) => {
+                    fused.donations(&|input| ends(input) && !reads[fused.inputs.len()..].contains(&reads[input]))
+                }
                 Task::Call(call) => {
                     let is_free =
                         (call.adds.is_some() || call.updater.is_some()) && ends(0) && !reads[1..].contains(&reads[0]);
@@ -187,6 +237,11 @@ impl Steps {
                 fused.run(&operands, donations, results)
             })
             .map_err(|cause| in_group(&step.names, cause)),
+            Task::Fed(fused, fed) => contain_panic(|| {
+                let _span = observer::span(&step.names, || fused.bytes_moved());
+                Ok(run_fed(fused, fed, &operands, donations, results))
+            })
+            .map_err(|cause| in_group(&step.names, cause))?,
         };
         run().map_err(|error| step.origin.blame(error))
     }

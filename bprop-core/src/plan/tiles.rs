@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 
+use super::feed::{Feeding, with_bands};
 use super::fused::{Fused, LANES};
 use super::members::{Duty, Member};
 use crate::cpu::memory::{LINE, prefetch};
@@ -66,7 +67,7 @@ struct Tiles {
 
 impl Fused {
     /// Pairs large results with inputs of the same abstract that nothing reads later.
-    pub(super) fn donations(&self, ends: impl Fn(usize) -> bool) -> Vec<Donation> {
+    pub(super) fn donations(&self, ends: &dyn Fn(usize) -> bool) -> Vec<Donation> {
         let mut donations = Vec::<Donation>::new();
         let whole = self.stores.iter().enumerate().filter(|(_, meta)| meta.size() == self.size);
         for (store, meta) in whole.filter(|(_, meta)| meta.bytes() >= DONATED) {
@@ -81,6 +82,17 @@ impl Fused {
     /// Fills an empty list with the stored results, and then the sums. Nothing but `inputs` may hold an input that is donated.
     #[inline]
     pub(super) fn run(&self, inputs: &[&Array], donations: &[Donation], results: &mut Arrays) -> Result<()> {
+        self.run_with(inputs, &[], donations, results)
+    }
+
+    /// [`run`](Self::run), where each chunk is one band of the `feeds`.
+    pub(super) fn run_with(
+        &self,
+        inputs: &[&Array],
+        feeds: &[Feeding<'_>],
+        donations: &[Donation],
+        results: &mut Arrays,
+    ) -> Result<()> {
         // The loops trust the dtypes and shapes that they were made for.
         let as_planned =
             inputs.len() >= self.inputs.len() && self.inputs.iter().zip(inputs).all(|(a, b)| a == b.meta());
@@ -104,7 +116,7 @@ impl Fused {
                 .iter()
                 .for_each(|member| unsafe { self.run_member(member, &table, (0, self.size), self.size, (&[], 0)) });
         } else {
-            self.run_chunks(inputs, donations, results)?;
+            self.run_chunks(inputs, feeds, donations, results)?;
         }
         Ok(())
     }
@@ -115,13 +127,19 @@ impl Fused {
     }
 
     #[inline(never)]
-    fn run_chunks(&self, inputs: &[&Array], donations: &[Donation], results: &mut Arrays) -> Result<()> {
+    fn run_chunks(
+        &self,
+        inputs: &[&Array],
+        feeds: &[Feeding<'_>],
+        donations: &[Donation],
+        results: &mut Arrays,
+    ) -> Result<()> {
         let is_spread =
             |input: &Array| input.as_routed().is_some() && (input.meta().size() != self.size || self.padded);
         if inputs.iter().any(|input| is_spread(input)) {
             let stored = |&input: &&Array| if is_spread(input) { input.copy() } else { Ok(input.clone()) };
             let inputs = inputs.iter().map(stored).collect::<Result<Vec<_>>>()?;
-            return self.run_chunks(&inputs.iter().collect::<Vec<_>>(), donations, results);
+            return self.run_chunks(&inputs.iter().collect::<Vec<_>>(), feeds, donations, results);
         }
         let chunks = self.size.div_ceil(self.chunk);
         let mut partials = Arrays::new();
@@ -139,7 +157,9 @@ impl Fused {
                 let is_helper = std::thread::current().id() != caller;
                 let nth = taken[usize::from(is_helper)].fetch_add(1, Relaxed);
                 let chunk = if is_helper { chunks - 1 - nth } else { nth };
-                if let Err(error) = self.run_chunk(chunk, inputs, donations, results, &partials) {
+                let run = |inputs: &[&Array]| self.run_chunk(chunk, inputs, donations, results, &partials);
+                // SAFETY: a chunk reads only its own elements of an input that has the shape of the domain.
+                if let Err(error) = unsafe { with_bands(feeds, chunk, inputs, &run) } {
                     failure.get_or_init(|| error);
                 }
             });

@@ -126,6 +126,8 @@ pub struct Declaration {
     #[doc(hidden)]
     pub neutral: &'static [usize],
     #[doc(hidden)]
+    pub separable: &'static [usize],
+    #[doc(hidden)]
     pub elementwise: bool,
     /// The one operation that its element function is for floats.
     #[doc(hidden)]

@@ -121,6 +121,7 @@ unsafe fn fill_baseline<A: Operands, R>(function: &impl Fn(A) -> R, tiles: A::Ti
 
 /// One of the `fill` functions, whose first argument is the address of its element function.
 type Fill<A, R> = unsafe fn(*const (), <A as Operands>::Tiles, &mut [MaybeUninit<R>]);
+type TypedFill<F, A, R> = unsafe fn(&F, <A as Operands>::Tiles, &mut [MaybeUninit<R>]);
 
 /// It does not know the type of its function, so all the primitives with these dtypes share its code.
 struct Loop<A: Operands, R> {
@@ -164,7 +165,7 @@ struct Compiled<A: Operands, R> {
 
 impl<A: Operands, R> Compiled<A, R> {
     const fn of<F: Fn(A) -> R>() -> Self {
-        let fills: [unsafe fn(&F, A::Tiles, &mut [MaybeUninit<R>]); _] = [
+        let fills: [TypedFill<F, A, R>; _] = [
             fill_baseline::<A, R>,
             #[cfg(target_arch = "x86_64")]
             fill_avx2::<A, R>,
@@ -172,7 +173,7 @@ impl<A: Operands, R> Compiled<A, R> {
             fill_avx512::<A, R>,
         ];
         // SAFETY: a reference is passed as its address is.
-        let fills = unsafe { std::mem::transmute::<[unsafe fn(_, _, _); _], [Fill<A, R>; _]>(fills) };
+        let fills = unsafe { std::mem::transmute::<[TypedFill<F, A, R>; _], [Fill<A, R>; _]>(fills) };
         Self { fills, scalar_word: if A::DTYPES.len() < 5 { Some(scalar_word::<A, R, F>) } else { None } }
     }
 }

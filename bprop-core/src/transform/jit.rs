@@ -18,7 +18,7 @@ use crate::operand::trace::{self, Role};
 use crate::operand::{Link, State, Tensors, all_tensors, borrowed_leaves, leaves, with_leaves};
 use crate::scope::Scope;
 use crate::util::{CollectCold, hash_of, lock};
-use crate::value::Arrays;
+use crate::value::{Array, Arrays};
 use crate::{Abstract, Operand, Result, Tensor, Tree, error};
 
 /// How many small programs one function keeps compiled, and how many of those the largest counts for.
@@ -147,10 +147,13 @@ impl<P: Tree, R: Tree> Compiled<P, R> {
     /// The results, if the arguments fit and are only data, and the program is one block.
     #[inline]
     fn run_on_data(&self, arguments: &P) -> Option<Result<R>> {
-        let (mut inputs, mut results) = (SmallVec::<[&Tensor; 8]>::new(), Arrays::new());
-        self.arguments.same_structure(arguments).then_some(())?;
-        arguments.visit(false, &mut |leaf, _| inputs.push(leaf));
-        if let Err(error) = self.program.run_on_data(&inputs, &mut results)? {
+        let (mut data, mut is_all_data, mut results) = (SmallVec::<[&Array; 8]>::new(), true, Arrays::new());
+        arguments.visit(false, &mut |leaf, _| match leaf.plain() {
+            Some(array) => data.push(array),
+            None => is_all_data = false,
+        });
+        (is_all_data && self.arguments.same_structure(arguments)).then_some(())?;
+        if let Err(error) = self.program.run_on_data(&data, &mut results)? {
             return Some(Err(error));
         }
         results.reverse();
@@ -178,10 +181,10 @@ impl Program {
         inputs.iter().map(|input| input.known_meta()).eq(self.metas.iter().map(Some))
     }
 
-    fn run_on_data(&self, inputs: &[&Tensor], results: &mut Arrays) -> Option<Result<()>> {
-        let is_data = |(input, meta): (&&Tensor, _)| input.plain().is_some_and(|array| array.meta() == meta);
-        (inputs.len() == self.metas.len() && inputs.iter().zip(&self.metas).all(is_data)).then_some(())?;
-        self.routine.run_on_data(inputs, results)
+    fn run_on_data(&self, data: &[&Array], results: &mut Arrays) -> Option<Result<()>> {
+        let fits =
+            data.len() == self.metas.len() && data.iter().zip(&self.metas).all(|(array, meta)| array.meta() == meta);
+        fits.then(|| self.routine.run_on_data(data, results))?
     }
 
     /// Runs as one node of the tape of `level`, if there is one.

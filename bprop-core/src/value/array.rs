@@ -16,8 +16,10 @@ use crate::{Result, ensure, error};
 
 pub(crate) mod bytes;
 pub(crate) mod foreign;
+pub(super) mod header;
 mod routed;
 
+use header::Header;
 pub(crate) use routed::{Routed, Stretch};
 
 /// Elements in one piece of a threaded copy.
@@ -27,7 +29,7 @@ type Shared = Arc<dyn Any + Send + Sync>;
 
 /// The data of a tensor, as `array_kernel` sees it: dense or sparse, a parameter or a token. Cloning copies no elements.
 #[derive(Clone)]
-pub struct Array(Arc<Inner>);
+pub struct Array(Header);
 
 /// The results of one call.
 pub type Arrays = SmallVec<[Array; 3]>;
@@ -71,7 +73,8 @@ static ZERO: [u64; 2] = [0; 2];
 impl Array {
     #[inline]
     fn new(meta: Abstract, storage: Storage) -> Self {
-        Self(Arc::new(Inner { meta, storage }))
+        // SAFETY: this writes a whole value.
+        Self(unsafe { Header::filled(|place| place.write(Inner { meta, storage })) })
     }
 
     /// A contiguous array of arbitrary values, for its maker to fill.
@@ -92,14 +95,13 @@ impl Array {
     /// Writes each part in its place, since a copy of what has just been written stalls the processor.
     #[inline(always)]
     fn inline(meta: &Abstract) -> Self {
-        let inner = Arc::<Inner>::new_uninit();
-        let place = Arc::as_ptr(&inner).cast_mut().cast::<Inner>();
-        // SAFETY: nothing else holds the allocation, and both fields are written.
-        unsafe {
-            meta.clone_to(&raw mut (*place).meta);
-            (&raw mut (*place).storage).write(const { Storage::Inline(UnsafeCell::new([0; 4])) });
-            Self(inner.assume_init())
-        }
+        // SAFETY: both fields are written.
+        Self(unsafe {
+            Header::filled(|place| {
+                meta.clone_to(&raw mut (*place).meta);
+                (&raw mut (*place).storage).write(const { Storage::Inline(UnsafeCell::new([0; 4])) });
+            })
+        })
     }
 
     /// Zeros, in no memory.
@@ -194,10 +196,7 @@ impl Array {
     /// Whether this is the only handle to its contiguous elements, so that its owner may overwrite them.
     #[inline]
     pub(crate) fn is_exclusive(&self) -> bool {
-        let is_only = Arc::strong_count(&self.0) == 1 && Arc::weak_count(&self.0) == 0;
-        // What other threads read through handles that they have dropped comes before any write.
-        std::sync::atomic::fence(Ordering::Acquire);
-        is_only && matches!(self.0.storage, Storage::Inline(_) | Storage::Pooled(_))
+        self.0.is_only() && matches!(self.0.storage, Storage::Inline(_) | Storage::Pooled(_))
     }
 
     #[inline]
@@ -277,7 +276,7 @@ impl Array {
     fn owner(&self) -> Shared {
         match &self.0.storage {
             Storage::Borrowed { owner, .. } => owner.clone(),
-            _ => self.0.clone(),
+            _ => Arc::<Inner>::clone(&self.0),
         }
     }
 

@@ -6,6 +6,7 @@ use std::io;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
+use super::array::header::Spare;
 use crate::{Error, Result, error};
 
 const ALIGNMENT: usize = 64;
@@ -46,11 +47,17 @@ impl Drop for Buffer {
     }
 }
 
+/// Lends the headers that this thread keeps, unless it is ending.
+#[inline(always)]
+pub(super) fn with_spares<R>(body: impl FnOnce(&mut Vec<Spare>) -> R) -> Option<R> {
+    POOL.try_with(|pool| body(&mut pool.borrow_mut().spares)).ok()
+}
+
 /// Frees the buffers that this thread keeps for reuse.
 pub fn release_memory() {
     _ = POOL.try_with(|pool| {
         let live = pool.borrow().live;
-        pool.replace(FreeLists { live, peak: live, ..FreeLists::default() })
+        pool.replace(FreeLists { live, peak: live, ..FreeLists::EMPTY })
     });
 }
 
@@ -132,18 +139,20 @@ fn prefer_huge_pages(start: NonNull<u8>, bytes: usize) {
 #[cfg(not(all(target_os = "linux", not(miri))))]
 fn prefer_huge_pages(_: NonNull<u8>, _: usize) {}
 
-thread_local!(static POOL: RefCell<FreeLists> = RefCell::default());
+thread_local!(static POOL: RefCell<FreeLists> = const { RefCell::new(FreeLists::EMPTY) });
 
 /// Free blocks by size class. Free and live bytes together stay within half as much again as the peak of live bytes.
-#[derive(Default)]
 struct FreeLists {
     free: Vec<Vec<Allocation>>,
+    spares: Vec<Spare>,
     kept: usize,
     live: usize,
     peak: usize,
 }
 
 impl FreeLists {
+    const EMPTY: Self = Self { free: Vec::new(), spares: Vec::new(), kept: 0, live: 0, peak: 0 };
+
     #[inline]
     fn take(&mut self, class: usize) -> Option<Allocation> {
         let block = self.free.iter_mut().skip(class).take(STEPS + 1).find_map(Vec::pop);

@@ -21,7 +21,7 @@ const INLINE: usize = 4;
 
 #[derive(Clone)]
 enum Extents {
-    /// The rank, and room for the extents.
+    /// The rank, and the extents followed by zeros.
     Few(u8, [usize; INLINE]),
     Many(Box<[usize]>),
     Failed(Failure),
@@ -241,13 +241,35 @@ pub(crate) enum Layout {
 }
 
 /// The dtype and shape of a tensor, without its data.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Eq)]
 pub struct Abstract {
     pub(crate) dtype: DType,
     pub(crate) layout: Layout,
     /// How many a sparse tensor stores, and 0 for any other.
     pub(crate) entries: u32,
     pub(crate) shape: Shape,
+}
+
+impl PartialEq for Abstract {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        #[inline(never)]
+        fn are_same(a: &Shape, b: &Shape) -> bool {
+            a == b
+        }
+        (self.dtype, self.layout, self.entries) == (other.dtype, other.layout, other.entries)
+            && match (&self.shape.0, &other.shape.0) {
+                (Extents::Few(rank, own), Extents::Few(other_rank, others)) => rank == other_rank && own == others,
+                _ => are_same(&self.shape, &other.shape),
+            }
+    }
+}
+
+impl Hash for Abstract {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.dtype, self.layout, self.entries, &self.shape).hash(state);
+    }
 }
 
 pub(crate) type Abstracts = SmallVec<[Abstract; 2]>;

@@ -173,6 +173,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
         quote!(&[#(#positions),*])
     };
     let (linear, neutral) = (primitive.options.linear.iter().map(positions), positions(&primitive.options.neutral));
+    let separable = positions(&primitive.options.separable);
     let instruction = optional(primitive.options.instruction.first().map(|name| {
         let name = name.to_string();
         let variant = quote::format_ident!("{}{}", name[..1].to_uppercase(), name[1..]);
@@ -207,6 +208,7 @@ fn declaration(primitive: &Primitive) -> TokenStream {
             has_tuple_output: #has_tuple_output,
             linear: &[#(#linear),*],
             neutral: #neutral,
+            separable: #separable,
             instruction: #instruction,
             elementwise: #forward::ELEMENTWISE,
             broadcasts: #broadcasts | #forward::ELEMENTWISE,

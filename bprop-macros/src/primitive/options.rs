@@ -6,12 +6,13 @@ use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized, token};
 
 use crate::syntax::{Arity, unknown};
 
-pub const OPTIONS: [&str; 17] = [
+pub const OPTIONS: [&str; 18] = [
     "inputs",
     "outputs",
     "no_grad",
     "linear",
     "neutral",
+    "separable",
     "instruction",
     "broadcasts",
     "effects",
@@ -33,6 +34,7 @@ pub struct Options {
     pub no_grad: Vec<Ident>,
     pub linear: Vec<Vec<Ident>>,
     pub neutral: Vec<Ident>,
+    pub separable: Vec<Ident>,
     pub instruction: Vec<Ident>,
     pub broadcasts: bool,
     pub effects: bool,
@@ -153,6 +155,7 @@ impl Options {
             "no_grad" => self.no_grad = filled_list(key, "indices", input)?,
             "linear" => self.linear.push(filled_list(key, "x", input)?),
             "neutral" => self.neutral = filled_list(key, "y", input)?,
+            "separable" => self.separable = filled_list(key, "x", input)?,
             "instruction" => self.instruction = filled_list(key, "add", input)?,
             "broadcasts" => self.broadcasts = true,
             "effects" => self.effects = true,

@@ -83,7 +83,12 @@ fn check_input_options(primitive: &Primitive) -> Result<()> {
         return Err(unknown("attribute", stranger, &attributes));
     }
     let batched = options.batch.iter().map(|batch| &batch.inputs);
-    for list in options.linear.iter().chain([&options.no_grad, &options.neutral, &with_domain]).chain(batched) {
+    for list in options
+        .linear
+        .iter()
+        .chain([&options.no_grad, &options.neutral, &options.separable, &with_domain])
+        .chain(batched)
+    {
         if let Some(stranger) = list.iter().find(|ident| !names.contains(&name_of(ident))) {
             return Err(unknown("input", stranger, &names));
         }
@@ -93,6 +98,9 @@ fn check_input_options(primitive: &Primitive) -> Result<()> {
         && !matches!(&primitive.inputs[..], [a, b] if a.arity == Arity::One && b.arity == Arity::One)
     {
         return Err(Error::new(first.span(), "`neutral` is for a primitive of two inputs; remove it"));
+    }
+    if let Some(second) = options.separable.get(1) {
+        return refuse(second, "only one input is cut; remove this");
     }
     let instructions = ["add", "sub", "mul", "div", "neg", "sqrt", "square", "reciprocal"].map(String::from);
     match &options.instruction[..] {

@@ -66,7 +66,13 @@ fn update_samples(primitive: impl Primitive) -> Vec<Sample> {
 ///
 /// With `k` coordinates each, the result has the other axes of `indices` and then those of `x` from axis `k` on. A
 /// coordinate that is negative or too large is refused.
-#[primitive(inputs(x, indices), no_grad(indices), linear(x), batch(stack(indices), with = from_many_tables))]
+#[primitive(
+    inputs(x, indices),
+    no_grad(indices),
+    linear(x),
+    separable(indices),
+    batch(stack(indices), with = from_many_tables)
+)]
 pub struct GatherNd;
 
 #[forward]

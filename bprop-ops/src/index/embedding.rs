@@ -15,7 +15,13 @@ fn row_of(index: i64, offset: i64, rows: usize) -> i64 {
 /// Row `index - offset` of the matrix `params`, for each of the `indices`.
 ///
 /// A row outside the matrix reads as zeros and passes no gradient, so `params` can be one shard of a larger table.
-#[primitive(inputs(params, indices), no_grad(indices), linear(params), batch(stack(indices), with = from_many_tables))]
+#[primitive(
+    inputs(params, indices),
+    no_grad(indices),
+    linear(params),
+    separable(indices),
+    batch(stack(indices), with = from_many_tables)
+)]
 pub struct EmbeddingLookup {
     /// The index of the first row.
     pub offset: i64,

@@ -13,6 +13,7 @@ use crate::sparse::looked_up;
     inputs(x, indices),
     no_grad(indices),
     linear(x),
+    separable(indices),
     batch(with = |gather, inputs| gather.batched(&inputs[0], &inputs[1].stacked(), inputs[1].shared()))
 )]
 pub struct Gather {

@@ -13,6 +13,7 @@ use crate::prelude::*;
     inputs(x, w),
     linear(x),
     linear(w),
+    separable(x),
     batch(with = |p, inputs| products(inputs, p.transpose_a, p.transpose_b)),
     methods()
 )]
@@ -93,6 +94,7 @@ fn mat_mul(ib: &Builder, x: Node, w: Node, transpose_a: bool, transpose_b: bool,
     inputs(x, w),
     linear(x),
     linear(w),
+    separable(x),
     batch(with = |p, inputs| products(inputs, p.transpose_a, p.transpose_b)),
     methods(batch_matmul())
 )]
@@ -141,7 +143,7 @@ fn batch_mat_mul(x: Node, w: Node, transpose_a: bool, transpose_b: bool, dout: N
 /// The affine layer `x · wᵀ + b`, for `x` of shape `[..., in]` and `w` of shape `[out, in]`.
 ///
 /// The optional `b` has shape `[out]` or rank 0. Two vectors give their dot product, plus a `b` of rank 0.
-#[primitive(inputs(x, w, b?), linear(x, b), linear(w, b), batch(stack(x), with = dense_of_each))]
+#[primitive(inputs(x, w, b?), linear(x, b), linear(w, b), separable(x), batch(stack(x), with = dense_of_each))]
 pub struct Dense;
 
 #[forward]

@@ -59,6 +59,12 @@ pub(crate) struct RuleBackward {
     pub(super) is_opened: bool,
 }
 
+fn runs_kernel(call: &Call) -> bool {
+    let block = call.composition.as_ref().and_then(|composition| composition.block.as_ref());
+    matches!(call.bound, Bound::Kernel(_))
+        || block.is_some_and(|block| block.statements.iter().any(|inner| runs_kernel(&inner.call)))
+}
+
 /// Whether a rule that is all `through_composition` repeats a kernel of the forward pass.
 fn repeats_kernel(call: &Call, rule: &RuleGraph) -> bool {
     // In these, the composition that runs may be another than the one that is differentiated.
@@ -67,7 +73,7 @@ fn repeats_kernel(call: &Call, rule: &RuleGraph) -> bool {
     let is_special = call.scope.stamp() != 0 || call.tensors().iter().chain(&call.outputs).any(is_unusual);
     let forward = call.composition.as_ref().and_then(|composition| composition.block.as_ref());
     let Some((forward, backward)) = forward.zip(rule.routine().ok().and_then(Routine::block)) else { return false };
-    let kernels = forward.statements.iter().filter(|statement| matches!(statement.call.bound, Bound::Kernel(_)));
+    let kernels = forward.statements.iter().filter(|statement| runs_kernel(&statement.call));
     let kernels: FxHashSet<u64> = kernels.map(|statement| statement.call.id).collect();
     rule.is_composed && !is_special && backward.statements.iter().any(|statement| kernels.contains(&statement.call.id))
 }

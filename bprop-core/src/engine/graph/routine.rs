@@ -33,8 +33,7 @@ pub(crate) struct Routine {
     /// The arguments whose data is read, counted by leaves.
     reads: Vec<usize>,
     results: Vec<Slot>,
-    /// Whether one instruction takes all that is read and gives all that is computed.
-    is_straight: bool,
+    block: Option<Arc<Block>>,
 }
 
 impl Routine {
@@ -67,9 +66,17 @@ impl Routine {
         // The registers of a lone block's inputs are numbered in their order.
         let mut reads: Vec<usize> = (0..entry.params.len()).filter(|&leaf| entry.params[leaf].is_some()).collect();
         sort_by_key(&mut reads, |&leaf| entry.params[leaf]);
-        let is_straight = matches!(&entry.instructions[..], [only]
-            if only.result.leaves == entry.result.leaves && only.operands[0].leaves.len() == reads.len());
-        Ok(Self { program: Arc::new(program), late: Arc::default(), reads, results, is_straight })
+        let block = match &entry.instructions[..] {
+            [only] if only.result.leaves == entry.result.leaves && only.operands[0].leaves.len() == reads.len() => {
+                if let Action::Run(block) = &only.action {
+                    Some(block.clone())
+                } else {
+                    None
+                }
+            }
+            _ => None,
+        };
+        Ok(Self { program: Arc::new(program), late: Arc::default(), reads, results, block })
     }
 
     pub(crate) fn program(&self) -> &Program {
@@ -83,10 +90,7 @@ impl Routine {
     /// The whole routine as one block, if it has no calls left. That takes `reads` and gives the computed results.
     #[inline]
     pub(crate) fn block(&self) -> Option<&Arc<Block>> {
-        match self.is_straight.then(|| &self.program.functions[0].instructions[0].action) {
-            Some(Action::Run(block)) => Some(block),
-            _ => None,
-        }
+        self.block.as_ref()
     }
 
     /// Runs on the arguments named by `reads`.
@@ -94,14 +98,15 @@ impl Routine {
         self.run_for(0..self.results.len(), read, false)
     }
 
-    /// All the results for all the arguments, if those are only data, and the routine is one block that gives them.
+    /// All the results for all the arguments, if the routine is one block that gives them.
     #[inline]
-    pub(crate) fn run_on_data(&self, arguments: &[&Tensor], results: &mut Arrays) -> Option<Result<()>> {
-        let block = self.block().filter(|block| block.outputs.len() == self.results.len())?;
-        let mut read = SmallVec::<[&Array; 8]>::new();
-        for &leaf in &self.reads {
-            read.push(arguments[leaf].plain()?);
+    pub(crate) fn run_on_data(&self, arguments: &[&Array], results: &mut Arrays) -> Option<Result<()>> {
+        let (block, mut read) =
+            (self.block().filter(|block| block.outputs.len() == self.results.len())?, SmallVec::<[&Array; 8]>::new());
+        if self.reads.iter().enumerate().all(|(at, &leaf)| at == leaf) {
+            return Some(block.run_into(&arguments[..self.reads.len()], false, results));
         }
+        self.reads.iter().for_each(|&leaf| read.push(arguments[leaf]));
         Some(block.run_into(&read, false, results))
     }
 

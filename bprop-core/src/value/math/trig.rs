@@ -1,4 +1,4 @@
-//! The sine, cosine and tangent, with one reduction for arguments of every size.
+//! The sine, cosine and tangent, for arguments of every size.
 //!
 //! A large float is a multiple of some 2^e, so the leading bits of 1/π contribute only whole turns to x/π. The tables
 //! hold what is left without them, for a few ranges of e, as sums of `f64`s.
@@ -38,6 +38,10 @@ const COS: [f64; 7] = [
 
 /// The error of π/2 in `f64`.
 const FRAC_PI_2_LOW: f64 = 6.123233995736766e-17;
+/// The error of both together.
+const FRAC_PI_2_LOWEST: f64 = -1.4973849048591698e-33;
+/// Below this, three parts of π/2 are enough.
+const NEAR: f64 = (1 << 20) as f64;
 
 /// From each bound 2^(e + 23) up, where an `f32` is a multiple of 2^e: 1/π modulo 2^(1 - e).
 const HALF_TURNS: [(f32, [f64; 2]); 4] = [
@@ -146,11 +150,29 @@ struct Angle {
 }
 
 impl Angle {
-    /// For x ≥ 0. An `f64` comes within 2^-61 of a multiple of π/2, so the product must be good to 2^-115.
+    /// For x ≥ 0. The far way takes as long as all the rest of a sine.
     #[inline(always)]
     fn reduce(x: f64) -> Self {
         let row = ((x.at_least(f64::INTEGERS).to_bits() - f64::INTEGERS.to_bits()) >> 57) & 31;
-        let parts = &QUARTER_TURNS[row as usize];
+        let parts = QUARTER_TURNS[row as usize];
+        // Both ways use the row. Were it read only on one, AVX2 would need a mask, and the loop would stay scalar.
+        let zero =
+            0.0 * f64::from_bits(parts[0].to_bits() & parts[1].to_bits() & parts[2].to_bits() & parts[3].to_bits());
+        if x < NEAR { Self::reduce_near(x, FRAC_PI_2_LOWEST + zero) } else { Self::reduce_far(x, row, parts) }
+    }
+
+    /// The first difference is exact, and the last matters only where the second has cancelled.
+    #[inline(always)]
+    fn reduce_near(x: f64, lowest: f64) -> Self {
+        let shifted = x.mul_add(FRAC_2_PI, f64::ROUNDER);
+        let back = f64::ROUNDER - shifted;
+        let rest = back.mul_add(lowest, back.mul_add(FRAC_PI_2_LOW, back.mul_add(FRAC_PI_2, x)));
+        Self { quarters: shifted.to_bits(), rest }
+    }
+
+    /// An `f64` comes within 2^-61 of a multiple of π/2, so the product must be good to 2^-115.
+    #[inline(always)]
+    fn reduce_far(x: f64, row: u64, parts: [f64; 4]) -> Self {
         // x / 2^(32 row), an integer in every row but the first. Infinity and NaN are dealt with at the end.
         let scaled = f64::from_bits(x.to_bits() - (row << 57));
         let (first, first_low) = exact_product(scaled, parts[0]);
@@ -165,7 +187,6 @@ impl Angle {
             (high, low) = (sum, low + lost);
         }
         let rest = high.mul_add(FRAC_PI_2, high.mul_add(FRAC_PI_2_LOW, low * FRAC_PI_2));
-        let rest = if x < 0.5 { x } else { rest };
         Self { quarters: shifted.to_bits(), rest: if x.is_finite() { rest } else { f64::NAN } }
     }
 
@@ -175,6 +196,8 @@ impl Angle {
         let (quarters, square) = (self.quarters.wrapping_add(ahead), self.rest * self.rest);
         let sin = (self.rest * square).mul_add(polynomial(square, &SIN), self.rest);
         let cos = square.mul_add(polynomial(square, &COS), 1.0);
-        (if quarters & 1 == 0 { sin } else { cos }).times_sign(f64::from_bits(quarters << 62))
+        // Between floats, a scalar choice would be a branch.
+        let chosen = std::hint::select_unpredictable(quarters & 1 == 0, sin.to_bits(), cos.to_bits());
+        f64::from_bits(chosen).times_sign(f64::from_bits(quarters << 62))
     }
 }

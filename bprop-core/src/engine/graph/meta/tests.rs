@@ -5,7 +5,7 @@ use crate::ErrorKind;
 use crate::prelude::*;
 
 fn site(primitive: impl Primitive, groups: &[u32], monads: usize) -> Site {
-    let op = Op { primitive: Arc::new(primitive), groups: groups.into() };
+    let op = Op { primitive: primitive.__erased().shared(), groups: groups.into() };
     let carries =
         (0..op.as_ref().input_count() + monads).map(|position| position < op.as_ref().input_count()).collect();
     Site { op, carries, scope: Scope::default(), caller: None, place: None }
