@@ -166,7 +166,11 @@ pub(super) fn with_feeds(block: &Block, mut groups: Vec<Vec<usize>>) -> Vec<Vec<
 
 /// Whether a group walks over the elements of the result, and has no sum too large to keep one of for each band.
 fn can_take(block: &Block, group: &[usize], feed: &Feed) -> bool {
-    let calls = || group.iter().map(|&index| &*block.statements[index].call);
-    let has_large_sum = |call: &Call| matches!(&call.bound, Bound::Sum(kept, _) if 8 * kept.size() > feed.size());
-    calls().find_map(domain) == Some(&feed.whole.meta().shape) && !calls().any(has_large_sum)
+    let members = || group.iter().map(|&index| &block.statements[index]);
+    // A sum that the group itself reads is complete with its row.
+    let is_large_sum = |sum: &Statement| {
+        matches!(&sum.call.bound, Bound::Sum(kept, _) if 8 * kept.size() > feed.size())
+            && !members().any(|reader| reader.inputs.contains(&sum.first))
+    };
+    members().find_map(|member| domain(&member.call)) == Some(&feed.whole.meta().shape) && !members().any(is_large_sum)
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Arity, Attribute, AttributeValue, Binding, Declaration, Grouped, InputDeclaration, Signature};
+use super::{Arity, AttributeValue, Binding, Declaration, Grouped, InputDeclaration, Signature};
 use crate::error::did_you_mean;
 use crate::util::CollectCold;
 use crate::{Abstract, DType, Result, ensure, error};
@@ -32,9 +32,9 @@ pub struct Attributes<'a>(pub &'a [(&'a str, AttributeValue)], pub &'a Declarati
 
 impl Attributes<'_> {
     #[inline(never)]
-    pub fn read<T: Attribute>(&self, name: &str, default: Option<T>) -> Result<T> {
+    pub fn read<T>(&self, name: &str, default: Option<T>, convert: fn(&AttributeValue) -> Result<T>) -> Result<T> {
         match self.0.iter().find(|(given, _)| *given == name) {
-            Some((_, value)) => T::from_value(value)
+            Some((_, value)) => convert(value)
                 .map_err(|cause| crate::Error::new(cause.kind(), format_args!("attribute `{name}`: {cause}"))),
             None => default.ok_or_else(|| error!(Type, "attribute `{name}` is required")),
         }

@@ -141,7 +141,7 @@ fn from_attributes(primitive: &Primitive) -> TokenStream {
     let ident = &primitive.item.ident;
     let fields = primitive.fields.iter().map(|field @ Field { ident, ty, .. }| {
         let (name, default) = (name_of(ident), optional(default_value(field)));
-        quote!(#ident: _given.read::<#ty>(#name, #default)?)
+        quote!(#ident: _given.read::<#ty>(#name, #default, <#ty as ::bprop::Attribute>::from_value)?)
     });
     quote! {
         fn __from_attributes(
