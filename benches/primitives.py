@@ -1,8 +1,8 @@
 """Times forward and backward of single primitives, at about a million f32 elements, beside PyTorch.
 
 primitives.py BPROP [NAME...] prints bprop's eager time over PyTorch's, the worst last. A name is that of a primitive,
-or of one of the `GROUPS`. The two take turns, and a time is the lowest of five rounds' medians. One round is enough where
-it finds a ratio under `CLEAR`.
+or of one of the `GROUPS`. The two take turns, and a time is the lowest of five rounds' medians. One round is enough
+where it finds a ratio under `CLEAR`.
 """
 
 from __future__ import annotations

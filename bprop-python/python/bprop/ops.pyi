@@ -787,6 +787,8 @@ def ScatterAddWithAxis(x: _Input, indices: _Input, updates: _Input, axis: _Attri
     """`x` with each element of `updates` added where `GatherD` would read it. A negative index counts from the end."""
 def ScatterElementsWinners(indices: _Input, shape: _Attribute, axis: _Attribute) -> Tensor:
     """For each of the `indices` of `TensorScatterElements`, whether no later one names the same place."""
+def ScatterExtremes(x: _Input, indices: _Input, updates: _Input, axis: _Attribute, largest: _Attribute) -> Tensor:
+    """`x` with each element of `updates` put where `GatherD` would read it, if it is larger, or else if it is smaller."""
 def ScatterNd(indices: _Input, updates: _Input, shape: _Attribute) -> Tensor:
     """Zeros, with `updates` added where `GatherNd` would read them. `indices` has rank 2 or more."""
 def ScatterNdWinners(indices: _Input, shape: _Attribute) -> Tensor:

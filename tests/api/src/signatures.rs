@@ -9,7 +9,7 @@ use crate::Result;
 use crate::exports::{Exports, OPEN, is_hidden, is_ours};
 
 /// Auto traits on which no program can sensibly depend, and the hidden types of `Primitive`.
-const NOISE: [&str; 5] = ["Freeze for", "Unpin for", "UnwindSafe for", "::Grads = ", "::Parameters = "];
+const NOISE: [&str; 5] = ["Freeze for", "Unpin for", "UnwindSafe for", "::Grads = ", "::Parameters<"];
 
 /// A crate whose root holds just its exported items, each named by its public path. A sealed or hidden type is `_`.
 fn as_exported(exports: &Exports, at: usize) -> Crate {
