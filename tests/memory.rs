@@ -9,10 +9,12 @@ struct Counting;
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static PEAK: AtomicUsize = AtomicUsize::new(0);
+static REQUESTS: AtomicUsize = AtomicUsize::new(0);
 
 // SAFETY: every request goes to the system allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        REQUESTS.fetch_add(1, Relaxed);
         PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
@@ -43,6 +45,18 @@ fn memory_follows_the_job() {
     solvers_keep_no_steps();
     attention_and_cross_entropy_hold_no_spare_matrix();
     neither_steps_nor_new_shapes_pile_up();
+    a_steady_compiled_step_allocates_nothing();
+}
+
+fn a_steady_compiled_step_allocates_nothing() {
+    let normal = |shape: [usize; 2]| random_key(0).random_normal(DType::F32, shape);
+    let step = jit(grad(|[x, w]: &[Tensor; 2]| {
+        let y = x.matmul(w).tanh().matmul(w).log_softmax(-1);
+        (y.narrow(0, 1, 31) - y.narrow(0, 0, 31)).square().mean()
+    }));
+    let at = [normal([32, 48]), normal([48, 48])];
+    let requests = [(); 8].map(|()| (drop(step(&at).unwrap()), REQUESTS.load(Relaxed)).1);
+    assert_eq!(requests[7], requests[4], "{requests:?}");
 }
 
 /// The most bytes that `step` adds at any moment.

@@ -75,7 +75,7 @@ pub use value::{
 pub mod kernel {
     pub use crate::cpu::{parallel, vectorize};
     pub use crate::primitive::{In, Indices, Out, Residual, ResidualSlot, Summation, Unfilled, Updated};
-    pub use crate::value::Half;
+    pub use crate::value::{Half, Scratch};
 
     /// What `array_kernel` and `handover` work with.
     pub mod arrays {

@@ -54,6 +54,17 @@ fn what_is_found_leads_back_to_the_tensor() {
 }
 
 #[test]
+fn a_long_list_has_the_distinct_elements_of_a_set() {
+    for range in [-40_000..40_000, 0..2, 5..6] {
+        let all = indices(9, 70_000, range);
+        let (distinct, places, counts) = Tensor::from(all.clone()).unique();
+        assert_eq!(integers(&distinct.gather(places, 0)), all);
+        assert_eq!(integers(&counts.sum()), [70_000]);
+        assert_eq!(integers(&distinct), Vec::from_iter(std::collections::BTreeSet::from_iter(all)));
+    }
+}
+
+#[test]
 fn a_long_scatter_keeps_each_place_s_largest() {
     let (places, values) = (indices(7, 3000, 0..1500), indices(8, 3000, -99..99));
     let mut expected = vec![0; 1500];

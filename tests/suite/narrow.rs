@@ -70,6 +70,26 @@ fn an_unchanged_primitive_computes_wide_and_rounds_once() {
 }
 
 #[test]
+fn fused_arithmetic_widens_and_rounds_every_value_as_casts_do() {
+    // The last fifteen make a short vector and single elements.
+    let bits = || (0..=u16::MAX).chain(0x3f80..0x3f8f);
+    let all = [
+        Tensor::from(bits().map(f16::from_bits).collect::<Vec<_>>()),
+        bits().map(bf16::from_bits).collect::<Vec<_>>().into(),
+    ];
+    let f = |[x, y]: &[Tensor; 2]| [x * y + x, -(x * 1.5), x / y - y];
+    for x in all {
+        let (dtype, at) = (x.dtype(), [x.clone(), noise(3, x.dtype(), &x.shape())]);
+        let wide = f(&at.each_ref().map(|x| x.cast(DType::F32)));
+        for (found, expected) in jit(f)(&at).unwrap().iter().zip(wide) {
+            let [found, expected] = [found, &expected.cast(dtype)].map(|y| y.cast(DType::F32).to_vec::<f32>().unwrap());
+            let differs = |(a, b): &(&f32, &f32)| a.to_bits() != b.to_bits() && !(a.is_nan() && b.is_nan());
+            assert_eq!(found.iter().zip(&expected).find(differs), None, "{dtype}");
+        }
+    }
+}
+
+#[test]
 fn products_cross_their_blocks() {
     let sides = [(530, 3, 5), (3, 300, 270), (1, 530, 1)];
     for (at, ((m, k, n), (dtype, _))) in sides.into_iter().zip(HALVES.into_iter().cycle()).enumerate() {

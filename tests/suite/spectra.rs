@@ -25,13 +25,15 @@ fn direct(x: &Tensor, axis: i64) -> Tensor {
 #[test]
 fn any_lengths_and_axes_agree_with_the_definition() {
     let shapes: [(&[usize], &[i64]); 5] =
-        [(&[131], &[0]), (&[37, 35], &[0]), (&[5, 18, 17], &[2, 1]), (&[6, 3, 40], &[0, 2]), (&[2, 70, 64], &[1, 2])];
+        [(&[131], &[0]), (&[37, 43], &[0]), (&[5, 18, 17], &[2, 1]), (&[6, 3, 40], &[0, 2]), (&[2, 70, 64], &[1, 2])];
     for (seed, (shape, axes)) in (0..).zip(shapes) {
         let (x, close) =
             (noise(seed, shape), |a: Tensor, b: &Tensor| (a - b).abs().max().item::<f64>().unwrap() < 1e-10);
         let expected = axes.iter().fold(x.clone(), |x, &axis| direct(&x, axis));
         assert!(close(x.fft_over(axes), &expected), "{shape:?}");
         assert!(close(expected.ifft_over(axes), &x), "{shape:?}");
+        let single = expected.cast(DType::C64).ifft_over(axes).cast(DType::C128);
+        assert!((single - &x).abs().max().item::<f64>().unwrap() < 1e-5, "{shape:?}");
 
         let (last, real) = (axes[axes.len() - 1], x.real());
         let half = real.rfft_over(axes);

@@ -281,8 +281,9 @@ fn instructions_give_the_bits_of_the_element_functions() {
         let chain = (0..9).fold(x.clone(), |z, _| (-(&z * y + 0.3) / (z.square() + 2.0).sqrt() - y.reciprocal()) * 1.0);
         [chain, (x * 40.0).bounded_sum(y) - x]
     };
-    for (dtype, size) in
-        [DType::F32, DType::F64].into_iter().flat_map(|dtype| [1, 3, 7, 16, 100, 259, 4099].map(|size| (dtype, size)))
+    for (dtype, size) in [DType::F32, DType::F64]
+        .into_iter()
+        .flat_map(|dtype| [1, 3, 7, 16, 100, 259, 271, 4099].map(|size| (dtype, size)))
     {
         let wave = |step: f64| {
             Tensor::from((0..size).map(|at| (f64::from(at) * step + 0.5).sin()).collect::<Vec<_>>()).cast(dtype)

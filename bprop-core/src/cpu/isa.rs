@@ -47,7 +47,7 @@ impl Isa {
         #[cfg(target_arch = "x86_64")]
         {
             use std::arch::is_x86_feature_detected as has;
-            if has!("avx2") && has!("fma") {
+            if has!("avx2") && has!("fma") && has!("f16c") {
                 found.push(Self::Avx2);
                 if has!("avx512f") && has!("avx512vl") && has!("avx512dq") && has!("avx512bw") {
                     found.push(Self::Avx512);

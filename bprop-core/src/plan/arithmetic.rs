@@ -4,15 +4,39 @@ use std::sync::Arc;
 
 use super::Call;
 use super::members::{Duty, Member};
-use crate::cpu::native::{self, Address, Assembler, Base, Executable, Form, Instruction, Registers};
+use crate::cpu::native::{self, Address, Assembler, Base, Executable, Form, Instruction, Narrow, Registers};
 use crate::primitive::{Bound, MAX_OPERANDS, TileLoop};
 use crate::util::CollectCold;
-use crate::{DType, Element};
+use crate::{Abstract, DType, DTypeExt, Element};
 
 /// The trips of a longer loop would no longer overlap in the processor.
 const LONGEST: usize = 16;
 
+/// The most sums that wait for the arithmetic after them. Each keeps a tile in use.
+const WAITING: usize = 3;
+
+/// What a member is in machine code.
+#[derive(Clone, Copy)]
+pub(super) enum Operation {
+    Compute(Instruction),
+    Widen(Narrow),
+    Round(Narrow),
+}
+
 impl Call {
+    /// What it is in machine code, and the bytes of an element in a register.
+    pub(super) fn operation(&self) -> Option<(Operation, usize)> {
+        let narrow = |metas: &[Abstract]| {
+            let dtype = self.packing.and(metas.first())?.dtype;
+            dtype.is_half().then_some(if dtype == DType::F16 { Narrow::F16 } else { Narrow::Bf16 })
+        };
+        let conversion = narrow(&self.inputs).map(Operation::Widen).or(narrow(&self.outputs).map(Operation::Round));
+        match conversion {
+            Some(conversion) => Some((conversion, size_of::<f32>())),
+            None => Some((Operation::Compute(self.instruction()?), self.outputs[0].dtype.size())),
+        }
+    }
+
     /// The instruction that the call declares, if it is on floats and its element function bears that out.
     pub(super) fn instruction(&self) -> Option<Instruction> {
         let (instruction, Bound::Map(tiles), [out]) = (self.declaration.instruction?, &self.bound, &self.outputs[..])
@@ -53,11 +77,22 @@ struct Joined {
 
 impl TileLoop for Joined {
     unsafe fn run(&self, table: &[*mut u8], _: &[u32; MAX_OPERANDS], count: usize) {
-        let bytes = count * self.width;
         // SAFETY: `assemble` put such a function there. It touches the tiles of the members that it stands for.
         unsafe {
-            let run: unsafe extern "C" fn(*const *mut u8, usize, usize) = std::mem::transmute(self.code.at(self.entry));
-            run(table.as_ptr(), bytes, bytes - bytes % Form::VECTOR);
+            let run: unsafe extern "C" fn(*const *mut u8, usize) = std::mem::transmute(self.code.at(self.entry));
+            run(table.as_ptr(), count * self.width);
+        }
+    }
+}
+
+/// Moves sums behind the arithmetic that follows them, which they would otherwise part into two loops.
+pub(super) fn postpone_sums(members: &mut [Member]) {
+    let mut waiting = 0;
+    for at in 0..members.len() {
+        if members[at].operation.is_some() && waiting <= WAITING {
+            (0..waiting).for_each(|passed| members.swap(at - passed, at - passed - 1));
+        } else {
+            waiting = if matches!(members[at].work, Duty::Sum(_)) { waiting + 1 } else { 0 };
         }
     }
 }
@@ -65,7 +100,12 @@ impl TileLoop for Joined {
 /// Joins what can be. Slots below `fixed` are inputs and results. An input stays among the `singles`, which have one
 /// element, only if no tile need be filled with it any more.
 pub(super) fn join(members: &mut Vec<Member>, fixed: u32, singles: &mut [bool]) {
-    let width = |member: &Member| member.instruction.map(|(_, width)| width);
+    // A temporary tile may pass between values, whose elements would not be in step if their widths differed.
+    let width = |member: &Member| match member.operation? {
+        (Operation::Widen(_), _) if member.inputs()[0] >= fixed => None,
+        (Operation::Round(_), _) if member.outputs()[0] >= fixed => None,
+        (_, width) => Some(width),
+    };
     let stretches = members.chunk_by(|a, b| width(a).is_some() && width(a) == width(b));
     let runs: Vec<&[Member]> =
         stretches.flat_map(|all| all.chunks(all.len().div_ceil(all.len().div_ceil(LONGEST)))).collect_cold();
@@ -96,7 +136,7 @@ pub(super) fn join(members: &mut Vec<Member>, fixed: u32, singles: &mut [bool]) 
     }
 }
 
-/// A function of the table, the bytes of a tile and those of its whole vectors, for the first `count` of the members.
+/// A function of the table and the bytes of a tile, for the first `count` of the members.
 fn assemble(code: &mut Assembler, members: &[Member], count: usize, fixed: u32, singles: &[bool]) -> usize {
     // Whether a member from this one on reads what a slot holds, of those that are or are not in the loop.
     let is_read = |slot: u32, from: usize, inside: bool| {
@@ -105,50 +145,73 @@ fn assemble(code: &mut Assembler, members: &[Member], count: usize, fixed: u32, 
         });
         readers.filter(|(at, _)| (*at < count) == inside).any(|(_, member)| member.inputs().contains(&slot))
     };
+    let is_wanted_after = |slot: u32, from: usize| slot < fixed || is_read(slot, from, false);
     let body = |code: &mut Assembler, form: Form| {
         let (mut registers, mut unsaved) = (Registers::<u32>::default(), Vec::new());
-        let tile = |code: &mut Assembler, slot: u32| {
+        // `Rcx` counts the bytes of elements as wide as those in the registers, and `Rdx` those of narrow ones.
+        let tile = |code: &mut Assembler, slot: u32, counter: Base| {
             code.point(Base::Rax, Address::Offset(Base::Rdi, slot as i32 * size_of::<usize>() as i32));
-            Address::Sum(Base::Rax, Base::Rcx)
+            Address::Sum(Base::Rax, counter)
         };
         let take = |code: &mut Assembler, registers: &mut Registers<u32>, unsaved: &mut Vec<u32>, slot: u32| {
             let (register, old) = registers.take(slot);
             if let Some(old) = old.and_then(|old| unsaved.iter().position(|&slot| slot == old)) {
-                let to = tile(code, unsaved.swap_remove(old));
+                let to = tile(code, unsaved.swap_remove(old), Base::Rcx);
                 code.store(form, register, to);
             }
             register
         };
         for (at, member) in members[..count].iter().enumerate() {
-            let inputs = [0, member.inputs().len() - 1].map(|input| {
-                let slot = member.inputs()[input];
-                registers.find(slot).unwrap_or_else(|| {
-                    let (register, from) = (take(code, &mut registers, &mut unsaved, slot), tile(code, slot));
-                    match singles.get(slot as usize) {
-                        Some(true) => code.broadcast(form, register, Address::Offset(Base::Rax, 0)),
-                        _ => code.load(form, register, from),
+            let Some((operation, _)) = member.operation else { continue };
+            let mut inputs = [0; 2];
+            for (register, &slot) in inputs.iter_mut().zip(member.inputs()) {
+                *register = match registers.find(slot) {
+                    _ if matches!(operation, Operation::Widen(_)) => break,
+                    Some(register) => register,
+                    None => {
+                        let register = take(code, &mut registers, &mut unsaved, slot);
+                        let from = tile(code, slot, Base::Rcx);
+                        match singles.get(slot as usize) {
+                            Some(true) => code.broadcast(form, register, Address::Offset(Base::Rax, 0)),
+                            _ => code.load(form, register, from),
+                        }
+                        register
                     }
-                    register
-                })
-            });
-            let result = member.outputs()[0];
-            registers.forget(|slot| slot == result || !is_read(slot, at + 1, true));
-            unsaved.retain(|&slot| slot != result && is_read(slot, at + 1, true));
-            let register = take(code, &mut registers, &mut unsaved, result);
-            member.instruction.iter().for_each(|&(instruction, _)| code.compute(instruction, form, register, inputs));
-            if result < fixed || is_read(result, at + 1, false) {
-                let to = tile(code, result);
-                code.store(form, register, to);
-            } else {
-                unsaved.push(result);
+                };
             }
+            let result = member.outputs()[0];
+            unsaved.retain(|&slot| slot != result && (is_read(slot, at + 1, true) || is_wanted_after(slot, at + 1)));
+            registers.forget(|slot| slot == result || !unsaved.contains(&slot) && !is_read(slot, at + 1, true));
+            let register = take(code, &mut registers, &mut unsaved, result);
+            match operation {
+                Operation::Compute(instruction) => code.compute(instruction, form, register, inputs),
+                Operation::Widen(narrow) => {
+                    let from = tile(code, member.inputs()[0], Base::Rdx);
+                    code.widen(narrow, form, register, from);
+                }
+                Operation::Round(narrow) => {
+                    let to = tile(code, result, Base::Rdx);
+                    code.round(narrow, form, [inputs[0], register], to);
+                    continue;
+                }
+            }
+            unsaved.push(result);
         }
+        // A load would wait for an earlier store whose address has the same low bits, as those of tiles often do.
+        for slot in unsaved.into_iter().filter(|&slot| is_wanted_after(slot, count)) {
+            let to = tile(code, slot, Base::Rcx);
+            registers.find(slot).into_iter().for_each(|register| code.store(form, register, to));
+        }
+        code.advance(Base::Rdx, form.bytes as i32 / 2);
     };
-    let (entry, width) = (code.entry(), members[0].instruction.map_or(0, |(_, width)| width));
+    let (entry, width) = (code.entry(), members[0].operation.map_or(0, |(_, width)| width));
     code.clear(Base::Rcx);
-    for (is_packed, end) in [(true, Base::Rdx), (false, Base::Rsi)] {
-        let form = Form { width, is_packed };
-        code.repeat((Base::Rcx, end, form.bytes() as i32), |code| body(code, form));
+    code.clear(Base::Rdx);
+    for &bytes in &[Form::LONG_VECTOR, Form::VECTOR, width][usize::from(!native::has_long_vectors())..] {
+        // A loop ends where less than one of its steps is left.
+        code.advance(Base::Rsi, 1 - bytes as i32);
+        code.repeat((Base::Rcx, Base::Rsi, bytes as i32), |code| body(code, Form { width, bytes }));
+        code.advance(Base::Rsi, bytes as i32 - 1);
     }
     code.end_vectors();
     code.leave();

@@ -274,7 +274,7 @@ impl Call {
             (_, Some(composition)) => (composition.run)(inputs),
             _ => {
                 let mut results = Arrays::new();
-                self.alone.get_or_init(|| Fused::of_call(self)).run(inputs, &[], &mut results).map(|()| results)
+                self.alone.get_or_init(|| Fused::of_call(self)).run(inputs, &[], &[], &mut results).map(|()| results)
             }
         })
         .map_err(|error| error.within(self.declaration.name, None))

@@ -4,11 +4,13 @@
 
 use smallvec::SmallVec;
 
+use super::fused::Fused;
 use super::schedule::domain;
+use super::tiles::Donation;
 use super::{Block, Call, Origin, Statement};
 use crate::primitive::Bound;
 use crate::util::CollectCold;
-use crate::value::{Array, Layout};
+use crate::value::{Array, Arrays, Layout};
 use crate::{Abstract, Result, Shape, error};
 
 /// The elements of a band, which with its group's own values fills a good part of the second-level cache.
@@ -59,7 +61,41 @@ pub(super) struct Feed {
     calls: [Call; 2],
     origin: Origin,
     /// Stands for the result among the inputs of the group.
-    pub(super) whole: Array,
+    whole: Array,
+}
+
+/// An input of a group that a feed makes.
+pub(super) struct FedInput {
+    pub(super) feed: Feed,
+    /// Its position among the inputs of the group.
+    pub(super) position: usize,
+    pub(super) is_kept: bool,
+}
+
+impl Fused {
+    /// [`run`](Self::run), on the group's operands and then those of its feeds. Results that are kept come last.
+    #[inline(never)]
+    pub(super) fn run_fed(
+        &self,
+        fed: &[FedInput],
+        operands: &[&Array],
+        donations: &[Donation],
+        results: &mut Arrays,
+    ) -> Result<()> {
+        let (own, mut rest) = operands.split_at(self.inputs.len());
+        let (mut inputs, mut feedings) = (SmallVec::<[&Array; 8]>::from_slice(own), Vec::new());
+        for FedInput { feed, position, is_kept } in fed {
+            inputs[*position] = &feed.whole;
+            feedings.push(feed.start(
+                *position,
+                rest.split_off(..feed.operand_count()).unwrap_or_default(),
+                *is_kept,
+            )?);
+        }
+        self.run(&inputs, &feedings, donations, results)?;
+        feedings.into_iter().filter_map(|feeding| feeding.kept).for_each(|kept| results.push(kept));
+        Ok(())
+    }
 }
 
 /// A feed in one run.
@@ -69,7 +105,7 @@ pub(super) struct Feeding<'a> {
     input: usize,
     operands: Vec<Array>,
     /// Where the result is stored, if a later step reads it too.
-    pub(super) kept: Option<Array>,
+    kept: Option<Array>,
 }
 
 impl Feed {
@@ -86,11 +122,11 @@ impl Feed {
         self.calls[0].outputs[0].size()
     }
 
-    pub(super) fn operand_count(&self) -> usize {
+    fn operand_count(&self) -> usize {
         self.calls[0].inputs.len()
     }
 
-    pub(super) fn start(&self, input: usize, operands: &[&Array], is_kept: bool) -> Result<Feeding<'_>> {
+    fn start(&self, input: usize, operands: &[&Array], is_kept: bool) -> Result<Feeding<'_>> {
         // A kernel would copy a strided operand for each band.
         let ready = |(at, &operand): (usize, &&Array)| {
             if at == self.cut { Ok(operand.clone()) } else { operand.to_contiguous() }

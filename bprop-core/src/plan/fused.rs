@@ -1,6 +1,6 @@
 //! Lays out a group of element-wise calls, row-wise calls and sums, to run over tiles that stay in the first-level cache.
 
-use super::arithmetic::join;
+use super::arithmetic::{join, postpone_sums};
 use super::members::{Candidate, Member, Roster, assign_slots};
 use super::schedule::domain;
 use super::sum::Sum;
@@ -57,6 +57,7 @@ impl Fused {
         let domain = domain(sources[0].0).cloned().unwrap_or_default();
         let Roster { mut members, values, reads, stored, summed, row } = Roster::of(sources, &domain, escapes);
         let fixed = (reads.len() + stored.len()) as u32;
+        postpone_sums(&mut members);
         let next = assign_slots(&mut members, values, reads.iter().chain(&stored).map(|(reg, _)| *reg));
         let writes = stored.iter().map(|(reg, _)| *reg).chain(summed.iter().map(|(reg, _)| *reg)).collect_cold();
         let (reads, inputs): (Vec<Reg>, Vec<Abstract>) = reads.into_iter().unzip();
@@ -66,7 +67,7 @@ impl Fused {
         let values = sources.iter().flat_map(|source| source.0.inputs.iter().chain(&source.0.outputs));
         let width = values.map(|meta| meta.dtype.size()).max().unwrap_or(1);
         let (size, tile) = (domain.size(), tile_for(&domain, row, next as usize * width));
-        let cheap = members.iter().filter(|member| member.instruction.is_some()).count();
+        let cheap = members.iter().filter(|member| member.operation.is_some()).count();
         let by_work = size.saturating_mul(members.len() - cheap * 3 / 4 + fixed as usize) / CHUNK_WORK;
         let by_sums = sums.iter().map(|sum| (size / (8 * sum.size()).max(1)).max(2)).min();
         let chunks = by_work.min(by_sums.unwrap_or(usize::MAX)).clamp(1, MOST_CHUNKS);

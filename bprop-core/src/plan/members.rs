@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::arithmetic::Operation;
 use super::registers::RegMap;
 use super::rows::{RowWork, summed_rows};
 use super::sum::Sum;
 use super::{Call, Reg};
-use crate::cpu::native::Instruction;
 use crate::primitive::{Bound, MAX_OPERANDS, TileLoop};
 use crate::{Abstract, Shape};
 
@@ -25,8 +25,8 @@ pub(super) struct Member {
     pub(super) slots: [u32; MAX_OPERANDS],
     operands: u8,
     results: u8,
-    /// The instruction that it is over the whole domain, and the bytes of an element.
-    pub(super) instruction: Option<(Instruction, usize)>,
+    /// What it is in machine code over the whole domain, and the bytes of an element in a register.
+    pub(super) operation: Option<(Operation, usize)>,
 }
 
 impl Member {
@@ -106,9 +106,8 @@ impl Roster {
                 }
             }
             let results = if matches!(work, Duty::Sum(_)) { 0 } else { call.outputs.len() as u8 };
-            let instruction = (sources.len() > 1 && matches!(work, Duty::Map(_))).then(|| call.instruction()).flatten();
-            let instruction = instruction.map(|instruction| (instruction, output.dtype.size()));
-            draft.members.push(Member { work, slots, operands: operands.len() as u8, results, instruction });
+            let operation = (sources.len() > 1 && matches!(work, Duty::Map(_))).then(|| call.operation()).flatten();
+            draft.members.push(Member { work, slots, operands: operands.len() as u8, results, operation });
         }
         draft
     }
@@ -116,7 +115,7 @@ impl Roster {
     fn convert(&mut self, value: Reg, work: RowWork) -> Reg {
         let mut slots = [self.values; MAX_OPERANDS];
         slots[0] = value;
-        self.members.push(Member { work: Duty::Rows(work), slots, operands: 1, results: 1, instruction: None });
+        self.members.push(Member { work: Duty::Rows(work), slots, operands: 1, results: 1, operation: None });
         self.values += 1;
         slots[1]
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::feed::Feed;
+use super::feed::{FedInput, Feed};
 use super::fused::Fused;
 use super::schedule::{domain, schedule};
 use super::tiles::Donation;
@@ -44,16 +44,8 @@ impl Holder {
 
 enum Task {
     Call(Arc<Call>),
-    Group(Box<Fused>),
     /// The operands of the feeds follow the group's own, and the results that are kept follow the group's.
-    Fed(Box<Fused>, Vec<FedInput>),
-}
-
-struct FedInput {
-    feed: Feed,
-    /// Its position among the inputs of the group.
-    position: usize,
-    is_kept: bool,
+    Group(Box<Fused>, Vec<FedInput>),
 }
 
 struct Step {
@@ -94,27 +86,8 @@ impl Task {
             writes.extend(is_kept.then_some(kernel.first));
             fed.push(FedInput { feed, position, is_kept });
         }
-        (if fed.is_empty() { Self::Group(Box::new(fused)) } else { Self::Fed(Box::new(fused), fed) }, reads, writes)
+        (Self::Group(Box::new(fused), fed), reads, writes)
     }
-}
-
-#[inline(never)]
-fn run_fed(
-    fused: &Fused,
-    fed: &[FedInput],
-    operands: &[&Array],
-    donations: &[Donation],
-    results: &mut Arrays,
-) -> Result<()> {
-    let (own, mut rest) = operands.split_at(fused.inputs.len());
-    let (mut inputs, mut feedings) = (own.to_vec(), Vec::new());
-    for FedInput { feed, position, is_kept } in fed {
-        inputs[*position] = &feed.whole;
-        feedings.push(feed.start(*position, rest.split_off(..feed.operand_count()).unwrap_or_default(), *is_kept)?);
-    }
-    fused.run_with(&inputs, &feedings, donations, results)?;
-    feedings.into_iter().filter_map(|feeding| feeding.kept).for_each(|kept| results.push(kept));
-    Ok(())
 }
 
 impl Steps {
@@ -144,8 +117,7 @@ impl Steps {
             let inputs: Vec<Holder> = reads.iter().map(|&reg| sources[reg as usize]).collect();
             let ends = |input: usize| !is_read_later(reads[input]);
             let donations = match &work {
-                Task::Group(fused) => fused.donations(&ends),
-                Task::Fed(fused, _) => {
+                Task::Group(fused, _) => {
                     fused.donations(&|input| ends(input) && !reads[fused.inputs.len()..].contains(&reads[input]))
                 }
                 Task::Call(call) => {
@@ -232,14 +204,12 @@ impl Steps {
                 Ok(())
             }
             Task::Call(call) => call.run(&operands).map(|all| *results = all),
-            Task::Group(fused) => contain_panic(|| {
+            Task::Group(fused, fed) => contain_panic(|| {
                 let _span = observer::span(&step.names, || fused.bytes_moved());
-                fused.run(&operands, donations, results)
-            })
-            .map_err(|cause| in_group(&step.names, cause)),
-            Task::Fed(fused, fed) => contain_panic(|| {
-                let _span = observer::span(&step.names, || fused.bytes_moved());
-                Ok(run_fed(fused, fed, &operands, donations, results))
+                Ok(match fed.is_empty() {
+                    true => fused.run(&operands, &[], donations, results),
+                    false => fused.run_fed(fed, &operands, donations, results),
+                })
             })
             .map_err(|cause| in_group(&step.names, cause))?,
         };

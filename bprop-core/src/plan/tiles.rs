@@ -16,6 +16,8 @@ use crate::{Result, ensure};
 const DONATED: usize = 128 << 10;
 /// The bytes from which a value is taken not to be in the nearest caches.
 const PREFETCHED: usize = 512 << 10;
+/// The bytes that are asked for at a time.
+const BURST: usize = 8 * LINE;
 
 type Addresses = SmallVec<[*mut u8; 16]>;
 
@@ -42,11 +44,6 @@ impl Run {
     #[inline]
     fn at(&self, position: usize) -> *mut u8 {
         self.first.wrapping_add(position * self.width)
-    }
-
-    #[inline]
-    fn prefetch(&self, start: usize, count: usize) {
-        (0..count * self.width / LINE).for_each(|line| prefetch(self.at(start).wrapping_add(line * LINE)));
     }
 }
 
@@ -79,14 +76,10 @@ impl Fused {
         donations
     }
 
-    /// Fills an empty list with the stored results, and then the sums. Nothing but `inputs` may hold an input that is donated.
-    #[inline]
-    pub(super) fn run(&self, inputs: &[&Array], donations: &[Donation], results: &mut Arrays) -> Result<()> {
-        self.run_with(inputs, &[], donations, results)
-    }
-
-    /// [`run`](Self::run), where each chunk is one band of the `feeds`.
-    pub(super) fn run_with(
+    /// Fills an empty list with the stored results, and then the sums. Each chunk is one band of the `feeds`.
+    ///
+    /// Nothing but `inputs` may hold an input that is donated.
+    pub(super) fn run(
         &self,
         inputs: &[&Array],
         feeds: &[Feeding<'_>],
@@ -275,8 +268,8 @@ impl Fused {
         self.sums.iter().zip(partials).for_each(|(sum, partials)| sum.clear(partials, chunk));
 
         let prefetches = self.members.len() > 2 && direct.iter().any(|run| run.width * self.size >= PREFETCHED);
-        let share = if prefetches { self.tile.div_ceil(self.members.len()).next_multiple_of(2 * LANES) } else { 0 };
-        let prefetching = if prefetches { self.tile.div_ceil(share) } else { 0 };
+        let ahead = if prefetches { &direct[..] } else { &[] };
+        let bursts: usize = ahead.iter().map(|run| (self.tile * run.width).div_ceil(BURST)).sum();
         let mut at = start;
         while at < end {
             let routed = gathered.iter().filter(|_| is_cut).filter_map(|(slot, ..)| inputs[*slot].as_routed());
@@ -288,10 +281,18 @@ impl Fused {
                 table[*slot] = unsafe { self.fetch(inputs[*slot], walk, (at, count), *tile) };
             }
             let (table, padded) = (&table[..], if self.padded { count.next_multiple_of(LANES) } else { count });
-            for (index, member) in self.members.iter().enumerate() {
+            let (mut rest, mut done, mut owed) = (ahead, 0, 0);
+            for member in &self.members {
                 // Each member asks for a share of the next tiles, so that memory works while the group computes.
-                if index < prefetching {
-                    direct.iter().for_each(|run| run.prefetch(at + self.tile + index * share, share));
+                owed += bursts as isize;
+                while owed > 0
+                    && let [run, others @ ..] = rest
+                {
+                    let first = run.at(at + self.tile).wrapping_add(done);
+                    (0..BURST / LINE).for_each(|line| prefetch(first.wrapping_add(line * LINE)));
+                    (rest, done) =
+                        if done + BURST < self.tile * run.width { (rest, done + BURST) } else { (others, 0) };
+                    owed -= self.members.len() as isize;
                 }
                 // SAFETY: the table was filled as `run_member` asks.
                 unsafe { self.run_member(member, table, (at, count), padded, (partials, chunk)) };

@@ -9,6 +9,8 @@ use ndarray::{ArrayView, Axis, Dimension, ShapeBuilder, StrideShape};
 use smallvec::SmallVec;
 
 use super::buffer::{Buffer, reserved};
+use super::scratch::PoolBox;
+use super::view::Strides;
 use super::{Abstract, DType, DTypeExt, Element, Layout, Shape, Storable, View, Walk, with_element};
 use crate::cpu::parallel;
 use crate::util::lock;
@@ -49,7 +51,7 @@ enum Storage {
     /// Memory that something else keeps alive: another array, or a user's `Vec`. No strides means contiguous.
     Borrowed {
         first: *const u8,
-        strides: Option<Box<[isize]>>,
+        strides: Option<Strides>,
         owner: Shared,
     },
     /// All zeros, in no memory. A symbolic zero also absorbs what it is multiplied by, NaN included.
@@ -60,7 +62,7 @@ enum Storage {
     Parameter(Mutex<Array>),
     /// The dense arrays that [`Part`](super::Part) lists, or the rows of a stack.
     Sparse(Vec<Array>),
-    Routed(Box<Routed>),
+    Routed(PoolBox<Routed>),
 }
 
 // SAFETY: the elements are plain data, and are written only while their maker alone holds the array.
@@ -260,7 +262,7 @@ impl Array {
             return None;
         }
         let first = self.data().wrapping_offset(view.offset * meta.dtype.size() as isize);
-        let strides = (!view.is_contiguous()).then(|| view.strides.as_slice().into());
+        let strides = (!view.is_contiguous()).then_some(view.strides);
         Some(Self::new(meta, Storage::Borrowed { first, strides, owner: self.owner() }))
     }
 

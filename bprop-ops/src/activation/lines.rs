@@ -1,8 +1,8 @@
 //! Runs a kernel on the lines along one axis, in threads, and in blocks that stay in the cache between its passes.
 
-use bprop::kernel::{parallel, vectorize};
+use bprop::kernel::{Scratch, parallel, vectorize};
 
-use crate::compute::scratch::{OrFail, collected, filled, reserve, reserved};
+use crate::compute::scratch::{OrFail, reserve, reserved, scratch, stale};
 use crate::prelude::*;
 
 /// Elements in a block, unless one line has more.
@@ -80,7 +80,7 @@ fn in_strips<T: Real, const N: usize>(
             input[start..].chunks(width).take(length).for_each(|row| block.extend_from_slice(&row[..columns]));
             block
         });
-        let mut result = filled(T::ZERO, length * columns).or_fail();
+        let mut result = scratch(T::ZERO, length * columns);
         kernel(Lines { length, width: columns }, packed.each_ref().map(Vec::as_slice), &mut result);
         rows.into_iter().zip(result.chunks_exact(columns)).for_each(|(row, values)| row.copy_from_slice(values));
     });
@@ -101,7 +101,7 @@ impl Lines {
 
     /// Writes `exp(x - peak)`, and returns the peak of each line. NaN is passed over in finding it.
     #[inline(never)]
-    pub(crate) fn shifted_exponentials<T: Real>(self, x: &[T], powers: &mut [T]) -> Vec<T> {
+    pub(crate) fn shifted_exponentials<T: Real>(self, x: &[T], powers: &mut [T]) -> Scratch<T> {
         let peaks = self.fold(x, x, |x, _| x, T::NEG_INFINITY, |peak, x| if x > peak { x } else { peak });
         self.update(powers, x, x, &peaks, |_, x, _, peak| from_peak(x, peak));
         // One loop over all the lines fills the vectors, however short a line is.
@@ -119,32 +119,32 @@ impl Lines {
 
     /// The sum of each line, accumulated in `f64`.
     #[inline(never)]
-    pub(crate) fn sums<T: Real>(self, x: &[T]) -> Vec<T> {
+    pub(crate) fn sums<T: Real>(self, x: &[T]) -> Scratch<T> {
         self.sums_of(x, x, |x, _| x)
     }
 
     /// The sum of `term(a, b)` over each line, accumulated in `f64`.
-    pub(crate) fn sums_of<T: Real>(self, a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> Vec<T> {
-        rounded(self.fold(a, b, |a, b| term(a, b).to_f64(), 0.0, |sum, term| sum + term))
+    pub(crate) fn sums_of<T: Real>(self, a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> Scratch<T> {
+        rounded(&self.fold(a, b, |a, b| term(a, b).to_f64(), 0.0, |sum, term| sum + term))
     }
 
     /// The logarithm of each of the `sums` of shifted exponentials.
     #[inline(never)]
-    pub(crate) fn logarithms<T: Real>(self, powers: &[T], sums: &[T]) -> Vec<T> {
+    pub(crate) fn logarithms<T: Real>(self, powers: &[T], sums: &[T]) -> Scratch<T> {
         // A sum that is little more than the peak's 1 has lost the digits of the rest.
         let is_lopsided = |sum: &T| *sum < T::of(1.0625);
         let rests = match sums.iter().any(is_lopsided) {
             true => self.sums_of(powers, powers, |power, _| if power < T::ONE { power } else { T::ZERO }),
-            false => Vec::new(),
+            false => stale(0),
         };
-        let mut logs = filled(T::ZERO, sums.len()).or_fail();
+        let mut logs = scratch(T::ZERO, sums.len());
         vectorize(
             #[inline(always)]
             || {
                 for (log, sum) in logs.iter_mut().zip(sums) {
                     *log = sum.ln();
                 }
-                for ((log, sum), rest) in logs.iter_mut().zip(sums).zip(&rests) {
+                for ((log, sum), rest) in logs.iter_mut().zip(sums).zip(&*rests) {
                     *log = if is_lopsided(sum) { rest.ln_1p() } else { *log };
                 }
             },
@@ -154,11 +154,11 @@ impl Lines {
 
     /// Multiplies each line by `total` over its entry of `sums`.
     #[inline(never)]
-    pub(crate) fn normalize<T: Real>(self, powers: &mut [T], mut sums: Vec<T>, total: T) {
+    pub(crate) fn normalize<T: Real>(self, powers: &mut [T], mut sums: Scratch<T>, total: T) {
         vectorize(
             #[inline(always)]
             || {
-                for sum in &mut sums {
+                for sum in &mut *sums {
                     *sum = total / *sum;
                 }
                 let matrices = powers.chunks_exact_mut(self.length * self.width);
@@ -209,16 +209,16 @@ impl Lines {
         );
     }
 
-    fn fold<T: Real, S: Copy>(
+    fn fold<T: Real, S: Real>(
         self,
         a: &[T],
         b: &[T],
         term: impl Fn(T, T) -> S,
         start: S,
         join: impl Fn(S, S) -> S,
-    ) -> Vec<S> {
+    ) -> Scratch<S> {
         let (size, width) = (self.length * self.width, self.width);
-        let mut all = filled(start, a.len() / self.length).or_fail();
+        let mut all = scratch(start, a.len() / self.length);
         let totals = &mut all[..];
         vectorize(
             #[inline(always)]
@@ -244,8 +244,10 @@ impl Lines {
 }
 
 #[inline(never)]
-fn rounded<T: Real>(sums: Vec<f64>) -> Vec<T> {
-    collected(sums.into_iter().map(T::of)).or_fail()
+fn rounded<T: Real>(sums: &[f64]) -> Scratch<T> {
+    let mut all = stale(sums.len());
+    all.iter_mut().zip(sums).for_each(|(slot, &sum)| *slot = T::of(sum));
+    all
 }
 
 /// `x - peak`, which is 0 for an entry of +inf.

@@ -3,7 +3,7 @@
 use bprop::kernel::vectorize;
 
 use super::lines::{Lines, along, from_peak};
-use crate::compute::scratch::{OrFail, collected};
+use crate::compute::scratch::stale;
 use crate::prelude::*;
 
 /// `exp(x) / sum(exp(x))` along one axis, without overflow.
@@ -131,9 +131,11 @@ impl LogSoftmax {
 fn log_shares<T: Real>(lines: Lines, [x]: [&[T]; 1], y: &mut [T]) {
     let peaks = lines.shifted_exponentials(x, y);
     let logs = lines.logarithms(y, &lines.sums(y));
-    let shifts = collected(peaks.into_iter().zip(logs)).or_fail();
+    let mut both = stale(2 * peaks.len());
+    let shifts: &mut [[T; 2]] = both.as_chunks_mut().0;
+    shifts.iter_mut().enumerate().for_each(|(line, shift)| *shift = [peaks[line], logs[line]]);
     // Adding the two shifts first would round the logarithm away beside a large peak.
-    lines.update(y, x, x, &shifts, |_, x, _, (peak, log)| from_peak(x, peak) - log);
+    lines.update(y, x, x, shifts, |_, x, _, [peak, log]| from_peak(x, peak) - log);
 }
 
 #[bprop("LogSoftmax")]

@@ -7,7 +7,7 @@ use bprop_core::{DType, Real, Result, ensure};
 use ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::product::{Mode, product};
-use super::scratch::{self, OrFail, filled};
+use super::scratch::{scratch, stale};
 
 /// The most pieces of a sum, and the most elements of all their totals together.
 const MOST_PIECES: usize = 64;
@@ -66,7 +66,7 @@ fn checked_product<T: Real>(c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2
 ///
 /// Each thread keeps it for the next call, and calls may nest. Running out of memory is the error of the kernel's call.
 pub fn with_scratch<T: Real, R>(len: usize, body: impl FnOnce(&mut [T]) -> R) -> R {
-    scratch::with_scratch(len, body)
+    body(&mut stale(len))
 }
 
 /// Adds `count` terms to `total` on several threads, in an order that depends only on the sizes.
@@ -86,7 +86,7 @@ pub fn parallel_sum<T: Real>(total: &mut [T], count: usize, least: usize, add: i
     let (width, least) = (total.len().max(1), least.max(1));
     let pieces = (count / least).clamp(1, MOST_PIECES.min(MOST_PARTIALS / width).max(2));
     let edge = |piece: usize| piece * (count / pieces) + piece.min(count % pieces);
-    let mut partials = filled(T::ZERO, pieces * total.len()).or_fail();
+    let mut partials = scratch(T::ZERO, pieces * total.len());
     parallel(partials.chunks_mut(width).enumerate(), |(piece, partial)| {
         // Long pieces are summed by halves too, so that rounding errors do not pile up.
         super::pairwise::sum_slices(partial, edge(piece)..edge(piece + 1), least.saturating_mul(2), |sum, terms| {
@@ -100,5 +100,5 @@ pub fn parallel_sum<T: Real>(total: &mut [T], count: usize, least: usize, add: i
         kept.iter_mut().zip(rest).for_each(|(sum, &mut other)| *sum += other);
         left = left.div_ceil(2);
     }
-    total.iter_mut().zip(partials).for_each(|(total, sum)| *total += sum);
+    total.iter_mut().zip(&*partials).for_each(|(total, &sum)| *total += sum);
 }

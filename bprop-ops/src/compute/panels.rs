@@ -1,24 +1,24 @@
 //! A right-hand matrix that is laid out once for many products.
 
-use bprop_core::kernel::parallel;
+use bprop_core::kernel::{Scratch, parallel};
 use bprop_core::{Real, Result};
 use ndarray::ArrayView2;
 
 use super::product::{Mode, PANEL, serial_product};
-use super::scratch::filled;
+use super::scratch::scratch;
 use super::split::task_count;
 use super::views::{Disjoint, matrix};
 
 /// The columns of a matrix that is not empty, in narrow row-major strips that a product reads in place.
 pub(super) struct Panels<T> {
-    strips: Vec<T>,
+    strips: Scratch<T>,
     rows: usize,
 }
 
 impl<T: Real> Panels<T> {
     #[inline(never)]
     pub(super) fn new(b: ArrayView2<T>) -> Result<Self> {
-        let (mut strips, rows) = (filled(T::ZERO, b.len())?, b.nrows());
+        let (mut strips, rows) = (scratch(T::ZERO, b.len()), b.nrows());
         for (panel, strip) in strips.chunks_mut(rows * PANEL).enumerate() {
             let width = strip.len() / rows;
             for (row, line) in strip.chunks_exact_mut(width).enumerate() {

@@ -7,7 +7,7 @@ use bprop_core::{Attribute, Real, Result};
 
 use super::panels::Panels;
 use super::product::Mode;
-use super::scratch::{filled, with_scratch};
+use super::scratch::{scratch, with_scratch};
 use super::views::matrix;
 
 /// The fewest examples that repay reading all the weights at each step.
@@ -97,7 +97,7 @@ impl<T: Real> Layer<'_, T> {
         let (units, batch, rows) = (self.units, self.batch(), self.rows_a_task());
         let (width, pitch) = (self.cell.gates() * units, (self.cell.gates() + 1) * units);
         let weights = Panels::new(matrix(self.weights, (width, units), units))?;
-        let zeros = filled(T::ZERO, pitch)?;
+        let zeros = scratch(T::ZERO, pitch);
         dhidden.fill(T::ZERO);
         let carried = dhidden.chunks_mut(rows * units).zip(dmemory.chunks_mut(rows * units));
         let tasks = self.shares(dgates, self.cell.gates()).into_iter().zip(carried);

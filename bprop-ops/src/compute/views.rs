@@ -48,13 +48,19 @@ impl<'a, T> Disjoint<'a, T> {
         Self { start: slice.as_mut_ptr(), len: slice.len(), borrow: PhantomData }
     }
 
+    /// The first of `len` elements, of which the caller may own only some.
+    #[inline(always)]
+    pub(super) fn address(&self, offset: usize, len: usize) -> *mut T {
+        assert!(offset.strict_add(len) <= self.len);
+        self.start.wrapping_add(offset)
+    }
+
     /// # Safety
     /// Nothing else may use these elements while the slice lives.
     #[inline(always)]
     pub(super) unsafe fn slice(&self, offset: usize, len: usize) -> &'a mut [T] {
-        assert!(offset.strict_add(len) <= self.len);
         // SAFETY: they are in bounds, and the caller has them to itself.
-        unsafe { std::slice::from_raw_parts_mut(self.start.add(offset), len) }
+        unsafe { std::slice::from_raw_parts_mut(self.address(offset, len), len) }
     }
 
     /// A matrix that is not empty, whose rows are contiguous and start `pitch` apart, the first at `offset`.

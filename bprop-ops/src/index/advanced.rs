@@ -1,5 +1,7 @@
 //! Reading and writing with several index tensors and masks, as NumPy does.
 
+use bprop::kernel::Updated;
+
 use super::places::{Layout, Places, sources};
 use super::rows::{NOWHERE, Rows, mark_last};
 use crate::batching::{Larger, numbers, stack_of};
@@ -99,10 +101,10 @@ impl IndexPut {
         require_fit(x, indices, &self.axes, values.shape()).map(|()| x.clone())
     }
 
-    fn kernel<T: Element>(&self, x: In<T>, indices: Vec<Tensor>, values: In<T>, mut y: Unfilled<T>) -> Result<()> {
+    fn kernel<T: Element>(&self, x: Updated<T>, indices: Vec<Tensor>, values: In<T>, mut y: Unfilled<T>) -> Result<()> {
         let places = Places::new(x.shape(), &indices, &self.axes)?;
         require_broadcasts("values", values.shape(), &places.shape)?;
-        y.copy_from_slice(&x);
+        x.copy_to(&mut y)?;
         if places.shape.size() > 0 {
             let (rows, values) = (places.rows(), stretched(&values, &places.shape));
             if self.accumulate { rows.add_elements(&values, &mut y) } else { rows.assign(&values, &mut y) }

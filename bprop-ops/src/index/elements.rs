@@ -6,7 +6,7 @@ use bprop::kernel::parallel;
 
 use super::long_sums::{Summation, Tally, in_f64};
 use super::rows::{PIECE, mark_last};
-use crate::compute::scratch::{OrFail, filled};
+use crate::compute::scratch::scratch;
 use crate::prelude::*;
 use crate::shape::route::strides;
 
@@ -122,7 +122,7 @@ impl<'a> Elements<'a> {
     pub(super) fn mark_last(&self, places: usize, is_last: &mut [bool]) {
         let (entries, piece_places) = self.piece(places);
         parallel(is_last.chunks_mut(entries).enumerate(), |(piece, is_last)| {
-            let (mut found, base) = (filled(0, is_last.len()).or_fail(), piece * piece_places);
+            let (mut found, base) = (scratch(0, is_last.len()), piece * piece_places);
             self.each(piece * entries, found.len(), |at, place| found[at] = (place - base) as i64);
             mark_last(&found, piece_places.min(places), is_last);
         });
@@ -145,7 +145,16 @@ impl<'a> Elements<'a> {
                 && !matches!(Summation::of::<T>(self.line.0, self.line.1, may_be_crowded), Summation::Plain)
             {
                 let add = |sums: &mut [f64]| {
-                    self.each(first, picked.len(), move |at, place| sums[place - base] += picked[at].to_f64())
+                    // A run of terms for one place stays in a register.
+                    let (mut last, mut sum) = (0, sums[0]);
+                    self.each(first, picked.len(), |at, place| {
+                        if place - base != last {
+                            sums[last] = sum;
+                            (last, sum) = (place - base, sums[place - base]);
+                        }
+                        sum += picked[at].to_f64();
+                    });
+                    sums[last] = sum;
                 };
                 return in_f64(table, add);
             }

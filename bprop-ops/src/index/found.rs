@@ -1,7 +1,9 @@
 //! Listing what a tensor holds, in results whose shapes depend on that.
 
+use bprop::kernel::parallel;
+
 use super::places::true_places;
-use super::rows::{Rows, extremes, require_shape};
+use super::rows::{PIECE, Rows, extremes, require_shape};
 use crate::checks::extents;
 use crate::compute::scratch::collected;
 use crate::prelude::*;
@@ -60,12 +62,28 @@ fn ranks(x: &Tensor) -> Result<(Vec<u64>, Option<u64>)> {
     })
 }
 
+/// Parts a long list around the median of a sample, and sorts the two sides at the same time.
+fn sort_on_threads<K: Ord + Copy + Send>(keys: &mut [K]) {
+    const SAMPLE: usize = 255;
+    if keys.len() < PIECE {
+        return keys.sort_unstable();
+    }
+    let mut sample: [K; SAMPLE] = std::array::from_fn(|at| keys[keys.len() / SAMPLE * at]);
+    sample.sort_unstable();
+    let (pivot, mut lower) = (sample[SAMPLE / 2], 0);
+    for at in 0..keys.len() {
+        keys.swap(lower, at);
+        lower += usize::from(keys[lower] < pivot);
+    }
+    parallel(<[_; 2]>::from(keys.split_at_mut(lower)), <[K]>::sort_unstable);
+}
+
 /// Writes the two outputs of integers, and returns where each distinct element occurs first.
 #[inline(never)]
 fn group_equals(x: &Tensor, inverse: &mut [i64], counts: &mut [i64]) -> Result<Vec<i64>> {
     let (ranks, nan) = ranks(x)?;
     let mut keys = collected(ranks.into_iter().zip(0u128..).map(|(rank, at)| u128::from(rank) << 64 | at))?;
-    keys.sort_unstable();
+    sort_on_threads(&mut keys);
     let groups = keys.chunk_by(|a, b| a >> 64 == b >> 64 && Some((a >> 64) as u64) != nan);
     collected(groups.enumerate().map(|(place, group)| {
         group.iter().for_each(|&key| inverse[key as usize] = place as i64);
@@ -79,7 +97,7 @@ impl Unique {
     fn infer(x: Tensor) -> Result<(Abstract, Abstract, Abstract)> {
         ensure!(x.dtype() != DType::Bool, Type, "takes floats or integers, not {}", x.meta()?);
         let ((mut ranks, nan), x) = (ranks(&x)?, x.meta()?);
-        ranks.sort_unstable();
+        sort_on_threads(&mut ranks);
         let y = x.with_shape([ranks.chunk_by(|a, b| a == b && Some(*a) != nan).count()]);
         Ok((y.clone(), x.with_dtype(DType::I64), y.with_dtype(DType::I64)))
     }

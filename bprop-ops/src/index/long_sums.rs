@@ -1,8 +1,8 @@
 //! Keeps the digits of a row to which many `f32` terms are added one by one.
 
-use bprop::kernel::vectorize;
+use bprop::kernel::{Scratch, vectorize};
 
-use crate::compute::scratch::{OrFail, collected, filled};
+use crate::compute::scratch::{OrFail, collected, scratch, stale};
 use crate::prelude::*;
 
 /// A sum with this many terms is long.
@@ -40,14 +40,14 @@ impl Summation {
 
 /// Counts rows by their hashes, which stays in cache, and is too much only where they collide.
 pub(super) struct Tally {
-    counts: Vec<u8>,
+    counts: Scratch<u8>,
     shift: u32,
 }
 
 impl Tally {
     pub(super) fn new(terms: usize) -> Self {
         let bits = terms.max(8).ilog2() - 2;
-        Self { counts: filled(0, 1 << bits).or_fail(), shift: u64::BITS - bits }
+        Self { counts: scratch(0, 1 << bits), shift: u64::BITS - bits }
     }
 
     #[inline(always)]
@@ -63,9 +63,10 @@ impl Tally {
 
 /// Lets `update` work on a wider copy of `table`, which is rounded once at the end.
 pub(crate) fn in_f64<T: Element>(table: &mut [T], update: impl FnOnce(&mut [f64])) {
-    let mut wide = collected(table.iter().map(|value| value.to_f64())).or_fail();
+    let mut wide = stale(table.len());
+    wide.iter_mut().zip(&*table).for_each(|(slot, value)| *slot = value.to_f64());
     update(&mut wide);
-    table.iter_mut().zip(wide).for_each(|(slot, value)| *slot = T::of(value));
+    table.iter_mut().zip(&*wide).for_each(|(slot, &value)| *slot = T::of(value));
 }
 
 /// For each term `(row, values, scale)`, adds that multiple of the values to a row of `table`, unless it is negative.
@@ -80,7 +81,7 @@ pub(crate) fn add_with_long_sums<'a, T: Number>(
         unreachable!("only sums of f32 are widened");
     }
     let terms = terms.filter_map(|(row, values, scale)| Some((usize::try_from(row).ok()?, values, scale)));
-    let mut counts = filled(0u8, table.len() / width).or_fail();
+    let mut counts = scratch(0u8, table.len() / width);
     terms.clone().for_each(|(row, ..)| counts[row] = counts[row].saturating_add(1));
     let long = collected((0..counts.len()).filter(|&row| counts[row] == LONG_SUM)).or_fail();
     let starts = long.iter().flat_map(|row| &table[row * width..][..width]);

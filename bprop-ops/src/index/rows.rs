@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use bprop::kernel::{parallel, vectorize};
 
 use super::long_sums::{Summation, add_with_long_sums, in_f64};
-use crate::compute::scratch::{OrFail, collected, filled};
+use crate::compute::scratch::{collected, scratch};
 use crate::prelude::*;
 
 /// Elements in one piece of threaded work.
@@ -82,7 +82,7 @@ pub(crate) fn require_possible(shape: &[usize], bytes: usize) -> Result<()> {
 
 /// For each of the positions, which lie below `extent`, whether no later one is the same.
 pub(crate) fn mark_last(positions: &[i64], extent: usize, is_last: &mut [bool]) {
-    let mut seen = filled(false, extent).or_fail();
+    let mut seen = scratch(false, extent);
     for (mark, &position) in is_last.iter_mut().zip(positions).rev() {
         *mark = !std::mem::replace(&mut seen[position as usize], true);
     }

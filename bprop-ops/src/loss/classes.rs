@@ -4,7 +4,7 @@ use super::cross_entropy::{Block, for_blocks};
 use super::terms::require_classes;
 use crate::activation::lines::from_peak;
 use crate::checks::{as_indices, extents, require_same_floats, require_shape, require_shaped};
-use crate::compute::scratch::filled;
+use crate::compute::scratch::scratch;
 use crate::prelude::*;
 use crate::pullback::pulled_back;
 use crate::ranges::counting;
@@ -269,7 +269,7 @@ impl CrossEntropyTermsGrad {
             shares: shares.as_deref(),
             weight: weight.as_deref(),
         };
-        factors.for_rows(&logits, Some(&mut y), &mut filled(T::ZERO, dy.len())?, &|block, row, factors| {
+        factors.for_rows(&logits, Some(&mut y), &mut scratch(T::ZERO, dy.len()), &|block, row, factors| {
             let (powers, dy) = (&mut block.powers[row * classes..][..classes], dy[block.first_row + row]);
             let mut scale = |total: T| {
                 let factor = dy * total / block.sums[row];

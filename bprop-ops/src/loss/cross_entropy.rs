@@ -1,11 +1,11 @@
 //! The cross-entropy of a softmax, and the pass that turns its sparse gradient into the dense one.
 
-use bprop::kernel::{parallel, vectorize};
+use bprop::kernel::{Scratch, parallel, vectorize};
 
 use super::terms::{require_a_label_a_row, require_alike, require_classes};
 use crate::activation::lines::{Lines, from_peak};
 use crate::batching::Larger;
-use crate::compute::scratch::{OrFail, filled};
+use crate::compute::scratch::scratch;
 use crate::prelude::*;
 
 /// Elements that stay in the first cache between passes, unless one row has more.
@@ -19,8 +19,8 @@ pub(super) struct Block<'a, T> {
     pub(super) lines: Lines,
     /// `exp(logit - peak)`
     pub(super) powers: &'a mut [T],
-    pub(super) peaks: Vec<T>,
-    pub(super) sums: Vec<T>,
+    pub(super) peaks: Scratch<T>,
+    pub(super) sums: Scratch<T>,
 }
 
 /// Calls `body` on blocks of the rows of `logits`, which is not empty, and on their entries of `losses`. The powers are
@@ -38,11 +38,11 @@ pub(super) fn for_blocks<T: Real>(
     let mut targets = dlogits.map(|dlogits| dlogits.chunks_mut(band * classes));
     let pieces = losses.chunks_mut(band).map(move |losses| (losses, targets.as_mut().and_then(Iterator::next)));
     parallel(pieces.enumerate(), |(piece, (losses, mut target))| {
-        let mut scratch = filled(T::ZERO, if target.is_some() { 0 } else { rows * classes }).or_fail();
+        let mut own = scratch(T::ZERO, if target.is_some() { 0 } else { rows * classes });
         for (block, losses) in losses.chunks_mut(rows).enumerate() {
             let first_row = piece * band + block * rows;
             let logits = &logits[first_row * classes..][..losses.len() * classes];
-            let powers = target.as_mut().map_or(&mut scratch[..], |target| &mut target[block * rows * classes..]);
+            let powers = target.as_mut().map_or(&mut own[..], |target| &mut target[block * rows * classes..]);
             let powers = &mut powers[..logits.len()];
             let lines = Lines::rows(classes);
             let peaks = lines.shifted_exponentials(logits, powers);
@@ -75,7 +75,7 @@ impl SparseSoftmaxCrossEntropyWithLogits {
             y.fill(T::NAN);
             return Ok(());
         }
-        let mut losses = filled(T::ZERO, labels.len())?;
+        let mut losses = scratch(T::ZERO, labels.len());
         for_blocks(&logits, self.is_grad.then_some(&mut y[..]), &mut losses, &|block, losses| {
             let (logits, labels) = (&logits[block.first_row * classes..], &labels[block.first_row..]);
             let places = (0..losses.len()).map(|row| row * classes + labels[row] as usize);

@@ -3,7 +3,7 @@
 use bprop::kernel::{parallel, vectorize};
 
 use super::moments::{LANES, PIECE, add, sums};
-use crate::compute::scratch::{OrFail, filled, reserved};
+use crate::compute::scratch::{OrFail, filled, reserved, scratch};
 use crate::prelude::*;
 
 /// The images that repay a task's own partial sums.
@@ -65,7 +65,7 @@ impl Channels {
     ) -> Vec<[f64; K]> {
         let (width, centers) = (self.count * self.inner, self.spread(centers));
         let piece = PIECE.div_ceil(width).max(SHARE_IMAGES) * width;
-        let mut shares = filled(0.0, x.len().div_ceil(piece) * K * width).or_fail();
+        let mut shares = scratch(0.0, x.len().div_ceil(piece) * K * width);
         parallel(shares.chunks_mut(K * width).zip(x.chunks(piece).zip(dy.chunks(piece))), |(share, (x, dy))| {
             vectorize(
                 #[inline(always)]

@@ -4,7 +4,7 @@ use super::layer::{one_a_row, require_row_operands, sum_for_gains};
 use super::rows::Rows;
 use super::standardized::Standardized;
 use crate::batching::Larger;
-use crate::compute::scratch::filled;
+use crate::compute::scratch::scratch;
 use crate::prelude::*;
 
 /// `x * rstd * gamma`, where `rstd = 1 / sqrt(mean(x²) + epsilon)` over the last axes of `x`, those that `gamma` has.
@@ -28,7 +28,7 @@ impl RmsNorm {
     }
 
     fn kernel<T: Real>(&self, x: In<T>, gamma: In<T>, mut y: Unfilled<T>, mut rstd: Unfilled<T>) -> Result<()> {
-        let (beta, mut mean) = (filled(T::ZERO, gamma.len())?, filled(T::ZERO, rstd.len())?);
+        let (beta, mut mean) = (scratch(T::ZERO, gamma.len()), scratch(T::ZERO, rstd.len()));
         let rows = Rows { length: gamma.len(), is_centered: false, epsilon: self.epsilon };
         rows.forward(&x, [&gamma, &beta], &mut y, [&mut mean, &mut rstd]);
         Ok(())
@@ -79,7 +79,7 @@ impl RmsNormGrad {
         mut dgamma: Unfilled<T>,
     ) -> Result<()> {
         let rows = Rows { length: gamma.len(), is_centered: false, epsilon: self.epsilon };
-        rows.backward(&x, &dy, &gamma, &mut dx, [&mut dgamma, &mut filled(T::ZERO, gamma.len())?]);
+        rows.backward(&x, &dy, &gamma, &mut dx, [&mut dgamma, &mut scratch(T::ZERO, gamma.len())]);
         Ok(())
     }
 

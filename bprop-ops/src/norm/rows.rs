@@ -6,7 +6,7 @@ use bprop::kernel::{parallel, vectorize};
 
 use super::careful::{Careful, Places};
 use super::moments::{Moments, PIECE, backward_terms, forward_terms, sums};
-use crate::compute::scratch::{OrFail, filled, reserved};
+use crate::compute::scratch::{OrFail, reserved, scratch};
 use crate::prelude::*;
 
 /// The rows that repay a task's own partial sums of the parameters' gradients.
@@ -63,7 +63,7 @@ impl Rows {
         let (gamma, length) = (self.whole_rows(gamma), self.length);
         let period = gamma.len();
         let piece = PIECE.div_ceil(period).max(SHARE_ROWS.min((x.len() / period).div_ceil(2))) * period;
-        let mut shares = filled(T::ZERO, x.len().div_ceil(piece) * 2 * period).or_fail();
+        let mut shares = scratch(T::ZERO, x.len().div_ceil(piece) * 2 * period);
         parallel(dx.chunks_mut(piece).zip(shares.chunks_mut(2 * period)).enumerate(), |(index, (dx, share))| {
             let (dgamma, dbeta) = share.split_at_mut(period);
             vectorize(
@@ -78,11 +78,11 @@ impl Rows {
             );
         });
         for (side, gradient) in dparameters.into_iter().enumerate() {
-            let (mut totals, size) = (filled(0.0, gradient.len()).or_fail(), gradient.len());
+            let (mut totals, size) = (scratch(0.0, gradient.len()), gradient.len());
             for repeat in shares.chunks_exact(period).skip(side).step_by(2).flat_map(|share| share.chunks_exact(size)) {
                 totals.iter_mut().zip(repeat).for_each(|(total, term)| *total += term.to_f64());
             }
-            gradient.iter_mut().zip(totals).for_each(|(gradient, total)| *gradient = T::of(total));
+            gradient.iter_mut().zip(&*totals).for_each(|(gradient, &total)| *gradient = T::of(total));
         }
     }
 

@@ -5,7 +5,7 @@ use bprop::kernel::{parallel, vectorize};
 use super::matmul::add_scaled_rows;
 use super::unsorted::at_least_one;
 use crate::batching::{Larger, into_joined};
-use crate::compute::scratch::{OrFail, filled};
+use crate::compute::scratch::scratch;
 use crate::index::rows::{PIECE, plain};
 use crate::prelude::*;
 
@@ -58,7 +58,7 @@ fn reduce_rows<T: Real>(x: &In<T>, indices: &[i64], ids: &[i64], divisor: Diviso
     let (rows, x) = (PIECE.div_ceil(width * ids.len().div_ceil(segments).max(1)), &x[..]);
     parallel(y.chunks_mut(rows * width).enumerate(), |(piece, y)| {
         let [mut start, end] = [piece, piece + 1].map(|piece| ids.partition_point(|&id| (id as usize) < piece * rows));
-        let mut sums = filled(0.0, width).or_fail();
+        let mut sums = scratch(0.0, width);
         for segment in ids[start..end].chunk_by(i64::eq) {
             let count = segment.len() as f64;
             let scale = match divisor {

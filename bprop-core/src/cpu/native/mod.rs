@@ -42,9 +42,24 @@ impl Instruction {
     }
 }
 
+/// A kind of 16-bit float, which the code converts as it loads or stores it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Narrow {
+    F16,
+    Bf16,
+}
+
 /// Whether this machine can run the code.
 pub(crate) fn is_available() -> bool {
     cfg!(all(target_arch = "x86_64", unix, not(miri))) && super::Isa::best() != super::Isa::Baseline
+}
+
+/// Whether this machine has [long vectors](Form::LONG_VECTOR).
+pub(crate) fn has_long_vectors() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return super::Isa::best() == super::Isa::Avx512;
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 /// The vector registers that hold values. The last one is the assembler's own.

@@ -50,7 +50,7 @@ impl Native {
     }
 
     fn read(&mut self, form: Form, at: i32) -> u8 {
-        let (key, registers) = ((at, form.bytes()), self.registers(form.bytes()));
+        let (key, registers) = ((at, form.bytes), self.registers(form.bytes));
         registers
             .find(key)
             .ok_or_else(|| registers.take(key).0)
@@ -65,8 +65,8 @@ impl Native {
     pub(super) fn compute(&mut self, instruction: Instruction, form: Form, places: &[i32]) {
         let (inputs, to) =
             ([0, places.len() - 2].map(|input| self.read(form, places[input])), places[places.len() - 1]);
-        self.overwrite(to, form.bytes());
-        let result = self.registers(form.bytes()).take((to, form.bytes())).0;
+        self.overwrite(to, form.bytes);
+        let result = self.registers(form.bytes).take((to, form.bytes)).0;
         self.code.compute(instruction, form, result, inputs);
         self.code.store(form, result, in_frame(to));
     }
@@ -77,7 +77,7 @@ impl Native {
             self.overwrite(to, 1);
             return self.code.copy(1, in_frame(from), in_frame(to));
         }
-        let form = Form { width, is_packed: false };
+        let form = Form { width, bytes: width };
         let register = self.read(form, from);
         self.overwrite(to, width);
         self.code.store(form, register, in_frame(to));
@@ -97,9 +97,7 @@ impl Native {
             let held = self.registers(length).find((own, length));
             match (is_load, held) {
                 (true, _) => (self.overwrite(own, length), self.code.copy(length, row, in_frame(own))).1,
-                (false, Some(register)) => {
-                    self.code.store(Form { width, is_packed: length == Form::VECTOR }, register, row)
-                }
+                (false, Some(register)) => self.code.store(Form { width, bytes: length }, register, row),
                 (false, None) => self.code.copy(length, in_frame(own), row),
             }
         }

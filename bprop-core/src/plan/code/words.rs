@@ -184,8 +184,8 @@ impl Words {
         let Some(((instruction, width), native)) = known.and_then(|known| Some((known, self.native()?))) else {
             return self.map(tiles, places, count);
         };
-        let form = Form { width, is_packed: count > 1 };
-        for done in (0..(count * width) as i32).step_by(form.bytes()) {
+        let form = Form { width, bytes: if count > 1 { Form::VECTOR } else { width } };
+        for done in (0..(count * width) as i32).step_by(form.bytes) {
             native.compute(instruction, form, &places.iter().map(|at| at + done).collect_cold::<Vec<_>>());
         }
     }

@@ -43,7 +43,7 @@ fn routed(call: &Call, routes: Arc<Routes>) -> Arc<Call> {
         );
         let sources = &mut routes.moved.iter().map(|&at| inputs[at]);
         // SAFETY: the routes were found for these abstracts.
-        Ok(smallvec![unsafe { Array::routed(meta.clone(), routes.outputs[0].clone(), sources) }])
+        Ok(smallvec![unsafe { Array::routed(meta.clone(), routes.outputs[0].clone(), sources) }?])
     };
     let binding = Binding::new(call.outputs[0].clone(), Bound::View(Box::new(run), Vec::new())).labelled(call.label);
     Arc::new(Call::new(call.op.as_ref(), call.inputs.clone(), binding, call.scope.clone()))

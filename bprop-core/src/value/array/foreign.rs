@@ -28,7 +28,7 @@ pub unsafe fn borrowed(
     ensure!(first.addr().is_multiple_of(meta.dtype.alignment()), Value, "the elements of {meta} are not aligned");
     let is_strided =
         |strides: &&[isize]| !View { strides: (*strides).into(), ..View::contiguous(&meta.shape) }.is_contiguous();
-    let (strides, owner) = (strides.filter(is_strided).map(Box::from), Arc::new(Loan(lender)));
+    let (strides, owner) = (strides.filter(is_strided).map(Into::into), Arc::new(Loan(lender)));
     let array = Array::new(meta, Storage::Borrowed { first, strides, owner });
     if array.meta().dtype != DType::Bool {
         return Ok(array);

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{Array, Storage};
+use crate::Result;
+use crate::value::scratch::PoolBox;
 use crate::value::{Abstract, Walk};
 
 /// Consecutive elements that come from consecutive ones of a source, or are zeros.
@@ -31,10 +33,10 @@ impl Array {
         meta: Abstract,
         stretches: Arc<[Stretch]>,
         sources: &mut dyn Iterator<Item = &Self>,
-    ) -> Self {
-        let mut routed = Box::new(Routed { stretches, sources: SmallVec::new() });
+    ) -> Result<Self> {
+        let mut routed = Routed { stretches, sources: SmallVec::new() };
         sources.for_each(|source| routed.sources.push((source.clone(), source.walk(&source.meta().shape))));
-        Self::new(meta, Storage::Routed(routed))
+        Ok(Self::new(meta, Storage::Routed(PoolBox::new(routed)?)))
     }
 
     #[inline]
