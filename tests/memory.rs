@@ -49,6 +49,8 @@ fn memory_follows_the_job() {
 }
 
 fn a_steady_compiled_step_allocates_nothing() {
+    use bprop::v2::prelude::*;
+
     let normal = |shape: [usize; 2]| random_key(0).random_normal(DType::F32, shape);
     let step = jit(grad(|[x, w]: &[Tensor; 2]| {
         let y = x.matmul(w).tanh().matmul(w).log_softmax(-1);

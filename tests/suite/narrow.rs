@@ -90,6 +90,14 @@ fn fused_arithmetic_widens_and_rounds_every_value_as_casts_do() {
 }
 
 #[test]
+fn sums_down_columns_round_the_exact_sum() {
+    for (dtype, rows) in [DType::F16, DType::BF16].into_iter().flat_map(|dtype| [3, 250, 70_000].map(|n| (dtype, n))) {
+        let x = (noise(4, DType::F32, &[rows, 19]) * 0.01 + 0.3).cast(dtype);
+        assert_rounds(|x| Ok(vec![x[0].sum_over(0), x[0].square().mean_over(0)]), &vec![x], 1.0);
+    }
+}
+
+#[test]
 fn products_cross_their_blocks() {
     let sides = [(530, 3, 5), (3, 300, 270), (1, 530, 1)];
     for (at, ((m, k, n), (dtype, _))) in sides.into_iter().zip(HALVES.into_iter().cycle()).enumerate() {

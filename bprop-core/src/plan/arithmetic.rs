@@ -24,6 +24,11 @@ pub(super) enum Operation {
 }
 
 impl Call {
+    /// Whether it rounds an `f32` to the 16-bit float that it is stored as.
+    pub(super) fn rounds(&self) -> bool {
+        self.packing.is_some() && self.outputs[0].dtype.is_half()
+    }
+
     /// What it is in machine code, and the bytes of an element in a register.
     pub(super) fn operation(&self) -> Option<(Operation, usize)> {
         let narrow = |metas: &[Abstract]| {

@@ -74,6 +74,7 @@ impl Task {
     fn group(
         (kernels, members): (&[&Statement], &[&Statement]),
         escapes: &dyn Fn(Reg) -> bool,
+        is_only_rounded: &[bool],
     ) -> (Self, Vec<Reg>, Vec<Reg>) {
         let (mut fused, mut reads, mut writes) = Fused::of_statements(members, escapes);
         let mut fed = Vec::new();
@@ -86,6 +87,8 @@ impl Task {
             writes.extend(is_kept.then_some(kernel.first));
             fed.push(FedInput { feed, position, is_kept });
         }
+        let sums = fused.sums.iter_mut().zip(&writes[fused.stores.len()..]);
+        sums.filter(|(_, reg)| is_only_rounded[**reg as usize]).for_each(|(sum, _)| sum.expect_rounding(fused.chunk));
         (Self::Group(Box::new(fused), fed), reads, writes)
     }
 }
@@ -102,6 +105,10 @@ impl Steps {
                 .for_each(|&reg| last_read[reg as usize] = at);
         }
         block.outputs.iter().for_each(|&reg| last_read[reg as usize] = usize::MAX);
+        let mut is_only_rounded = vec![fuse; last_read.len()];
+        let others = block.statements.iter().filter(|statement| !statement.call.rounds());
+        others.for_each(|statement| statement.inputs.iter().for_each(|&reg| is_only_rounded[reg as usize] = false));
+        block.outputs.iter().for_each(|&reg| is_only_rounded[reg as usize] = false);
 
         let mut sources: Vec<Holder> = positions.iter().map(|&position| Holder::Input(position)).collect();
         sources.extend((0..block.constants.len() as u32).map(Holder::Constant));
@@ -111,7 +118,7 @@ impl Steps {
             let members: Vec<&Statement> = group.iter().map(|&index| &block.statements[index]).collect();
             let (first, is_read_later) = (members[0], |reg: Reg| last_read[reg as usize] > at);
             let (work, reads, writes) = match members.iter().position(|member| domain(&member.call).is_some()) {
-                Some(feeds) => Task::group(members.split_at(feeds), &is_read_later),
+                Some(feeds) => Task::group(members.split_at(feeds), &is_read_later, &is_only_rounded),
                 None => (Task::Call(first.call.clone()), first.inputs.to_vec(), first.outputs().collect()),
             };
             let inputs: Vec<Holder> = reads.iter().map(|&reg| sources[reg as usize]).collect();

@@ -2,17 +2,23 @@
 //!
 //! Each chunk of the group adds into partial sums of its own, in `f64` or `i64`, and those are then added pairwise.
 //! The order is fixed by the sizes, not by the threads or the vector width.
+//!
+//! A short sum down columns is taken in `f32`, if only its rounding to 16 bits is read.
 
 use crate::cpu::vectorize;
 use crate::value::{Array, Patch, Walk};
 use crate::{Abstract, DType, Number, Result, Shape, View};
 
 const LANES: usize = 16;
+/// So many terms lose less in `f32` than a sixteenth of what rounding to `f16` may.
+const SHORT: usize = 256;
 
 pub(super) struct Sum {
     /// From the group's elements to the places that they are added to.
     walk: Walk,
     divisor: f64,
+    /// Whether its partial sums are `f32`.
+    is_single: bool,
     pub(super) output: Abstract,
 }
 
@@ -32,7 +38,16 @@ macro_rules! with_accumulator {
 
 impl Sum {
     pub(super) fn new(domain: &Shape, kept: &Shape, divisor: f64, output: Abstract) -> Self {
-        Self { walk: Walk::new(domain, kept, View::contiguous(kept).strides()), divisor, output }
+        Self { walk: Walk::new(domain, kept, View::contiguous(kept).strides()), divisor, is_single: false, output }
+    }
+
+    /// Takes note that only a 16-bit rounding of it is read, for chunks of this many elements.
+    pub(super) fn expect_rounding(&mut self, chunk: usize) {
+        // Down columns, moving the partial sums takes the time. A mean must not overflow on the way.
+        self.is_single = (self.output.dtype, self.divisor) == (DType::F32, 1.0)
+            && self.walk.column_stride() != 0
+            && self.walk.period() == self.size()
+            && chunk <= SHORT.saturating_mul(self.size());
     }
 
     pub(super) fn size(&self) -> usize {
@@ -70,21 +85,30 @@ impl Sum {
                 || add_tile::<T, W>(&sum.walk, tile, start, row),
             );
         }
+        let row = Self::row(partials, chunk);
         // SAFETY: the caller's promise.
-        unsafe { with_accumulator!(self.output.dtype, typed(self, tile, start, count, Self::row(partials, chunk))) }
+        unsafe {
+            match self.is_single {
+                true => typed::<f32, f32>(self, tile, start, count, row),
+                false => with_accumulator!(self.output.dtype, typed(self, tile, start, count, row)),
+            }
+        }
     }
 
     pub(super) fn total(&self, partials: &Array) -> Result<Array> {
         fn typed<T: Number, W: Number>(partials: &Array, total: &Array, divisor: f64) {
+            let parts = size_of::<i64>() / size_of::<W>();
             // SAFETY: both arrays are this sum's own, of these sizes, and the chunks have finished.
             let (rows, out) = unsafe {
-                let rows = std::slice::from_raw_parts_mut(partials.data().cast::<W>(), partials.meta().size());
+                let rows = std::slice::from_raw_parts_mut(partials.data().cast::<W>(), partials.meta().size() * parts);
                 (rows, std::slice::from_raw_parts_mut(total.data().cast::<T>(), total.meta().size()))
             };
-            let (mut count, pitch) = (partials.meta().shape[0], partials.meta().shape[1]);
+            let (mut count, pitch) = (partials.meta().shape[0], partials.meta().shape[1] * parts);
             while count > 1 {
                 let (kept, folded) = rows[..count * pitch].split_at_mut(count.div_ceil(2) * pitch);
-                kept.iter_mut().zip(folded).for_each(|(sum, other)| *sum = sum.plus(*other));
+                for (kept, folded) in kept.chunks_mut(pitch).zip(folded.chunks(pitch)) {
+                    kept.iter_mut().zip(&folded[..out.len()]).for_each(|(sum, other)| *sum = sum.plus(*other));
+                }
                 count = count.div_ceil(2);
             }
             out.iter_mut().zip(rows).for_each(|(out, sum)| *out = rounded(*sum, divisor));
@@ -93,7 +117,10 @@ impl Sum {
             return Ok(Array::zeros(self.output.clone()));
         }
         let total = Array::unfilled(&self.output)?;
-        with_accumulator!(self.output.dtype, typed(partials, &total, self.divisor));
+        match self.is_single {
+            true => typed::<f32, f32>(partials, &total, self.divisor),
+            false => with_accumulator!(self.output.dtype, typed(partials, &total, self.divisor)),
+        }
         Ok(total)
     }
 }

@@ -93,6 +93,7 @@ impl AllReduce {
             let Agreement { calls: count, by_rows } = turn.agree(&calls[ys.len()..], false)?;
             let ready = &rest[..count];
             ys.extend(match first.dtype() {
+                // Without MPI there is one rank, and saying so keeps the other arms out of the build.
                 _ if !cfg!(feature = "mpi") || turn.world.size == 1 => ready.to_vec(),
                 DType::F32 => self.in_one_message::<f32>(&mut turn, ready, by_rows)?,
                 DType::F64 => self.in_one_message::<f64>(&mut turn, ready, by_rows)?,

@@ -7,7 +7,7 @@ use bprop_core::{DType, Real, Result, ensure};
 use ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::product::{Mode, product};
-use super::scratch::{scratch, stale};
+use super::scratch::{self, scratch};
 
 /// The most pieces of a sum, and the most elements of all their totals together.
 const MOST_PIECES: usize = 64;
@@ -66,7 +66,7 @@ fn checked_product<T: Real>(c: ArrayViewMut2<T>, a: ArrayView2<T>, b: ArrayView2
 ///
 /// Each thread keeps it for the next call, and calls may nest. Running out of memory is the error of the kernel's call.
 pub fn with_scratch<T: Real, R>(len: usize, body: impl FnOnce(&mut [T]) -> R) -> R {
-    body(&mut stale(len))
+    scratch::with_scratch(len, body)
 }
 
 /// Adds `count` terms to `total` on several threads, in an order that depends only on the sizes.

@@ -1,5 +1,6 @@
 //! Working memory for kernels. Running out of it is an error, where `vec!` and `collect` would abort the process.
 
+use std::cell::RefCell;
 use std::panic::resume_unwind;
 
 use bprop_core::kernel::Scratch;
@@ -45,10 +46,16 @@ pub(crate) fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
 #[inline(never)]
 fn grow<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
     if items.try_reserve(more).is_err() {
-        release_memory();
+        release_spare_memory();
         items.try_reserve(more).map_err(|_| no_memory(items.len().saturating_add(more), size_of::<T>()))?;
     }
     Ok(())
+}
+
+#[cold]
+fn release_spare_memory() {
+    SPARE.take();
+    release_memory();
 }
 
 #[cold]
@@ -75,11 +82,6 @@ fn fail(error: Error) -> ! {
     resume_unwind(Box::new(error))
 }
 
-/// Lends `body` a buffer of `len` stale values that starts on a cache line, or [fails](OrFail).
-pub(crate) fn with_scratch<T: Real, R>(len: usize, body: impl FnOnce(&mut [T]) -> R) -> R {
-    body(&mut stale(len))
-}
-
 /// [`Scratch::stale`], which [fails](OrFail).
 #[inline(never)]
 pub(crate) fn stale<T: Real>(len: usize) -> Scratch<T> {
@@ -92,10 +94,46 @@ pub(crate) fn scratch<T: Storable>(value: T, len: usize) -> Scratch<T> {
     Scratch::filled(value, len).or_fail()
 }
 
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
+
+/// A buffer of more bytes than this is freed after use.
+const LARGEST_KEPT: usize = 16 << 20;
+
+thread_local! {
+    /// Unlike the pool's, one buffer serves every length, and so stays in the cache. A stack, so that calls can nest.
+    static SPARE: RefCell<Vec<Vec<CacheLine>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Lends `body` a buffer of `len` stale values that starts on a cache line, or [fails](OrFail).
+pub(crate) fn with_scratch<T: Real, R>(len: usize, body: impl FnOnce(&mut [T]) -> R) -> R {
+    let bytes = len.saturating_mul(size_of::<T>());
+    let mut buffer = spare_buffer(bytes);
+    // SAFETY: the buffer is long enough, aligned and initialised, and any bits make a float.
+    let result = body(unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), len) });
+    keep_spare(buffer, bytes);
+    result
+}
+
+#[inline(never)]
+fn keep_spare(buffer: Vec<CacheLine>, bytes: usize) {
+    if bytes <= LARGEST_KEPT {
+        SPARE.with_borrow_mut(|spare| spare.push(buffer));
+    }
+}
+
+#[inline(never)]
+fn spare_buffer(bytes: usize) -> Vec<CacheLine> {
+    let lines = bytes.div_ceil(size_of::<CacheLine>());
+    let spare = SPARE.with_borrow_mut(Vec::pop).filter(|buffer| buffer.len() >= lines);
+    spare.unwrap_or_else(|| filled(CacheLine([0; 64]), lines).or_fail())
+}
+
 /// Makes a library's allocation of `bytes`, with a second attempt as in [`reserve`].
 pub(crate) fn allocated<R, E>(bytes: usize, mut allocate: impl FnMut() -> Result<R, E>) -> Result<R> {
     allocate().or_else(|_| {
-        release_memory();
+        release_spare_memory();
         allocate().map_err(|_| no_memory(bytes, 1))
     })
 }
