@@ -119,6 +119,27 @@ fn a_fused_chain_agrees_with_num_complex() {
 }
 
 #[test]
+fn products_are_those_of_the_parts_across_their_blocks() {
+    let sides = [[2, 3, 4], [5, 0, 300], [1, 70, 9], [37, 128, 150], [530, 135, 6], [2, 8500, 3]];
+    let stacks: [[&[usize]; 2]; 3] = [[&[], &[]], [&[2, 1], &[2]], [&[3], &[]]];
+    for (seed, [m, k, n]) in (0..).zip(sides) {
+        for (turn, [of_x, of_w]) in (0..4).flat_map(|turn| stacks.map(|stack| (turn, stack))) {
+            let (transpose_a, transpose_b) = (turn % 2 == 1, turn > 1);
+            let x = noise(seed, &[of_x, &if transpose_a { [k, m] } else { [m, k] }].concat());
+            let w = noise(seed + 9, &[of_w, &if transpose_b { [n, k] } else { [k, n] }].concat());
+            let times = |x: Tensor, w: Tensor| -> Tensor { BatchMatMul { transpose_a, transpose_b }.call((x, w)) };
+            let real = times(x.real(), w.real()) - times(x.imag(), w.imag());
+            let expected = real.with_imag(times(x.real(), w.imag()) + times(x.imag(), w.real()));
+            for (dtype, tolerance) in [(DType::C128, 1e-11), (DType::C64, 1e-3)] {
+                let found = times(x.cast(dtype), w.cast(dtype)).cast(DType::C128);
+                let error = (found - &expected).abs().max().item::<f64>().unwrap();
+                assert!(error < tolerance, "{dtype} {m} {k} {n}, turn {turn}, {of_x:?}: {error}");
+            }
+        }
+    }
+}
+
+#[test]
 fn factors_multiply_back_and_are_unitary() {
     let adjoint = |x: &Tensor| x.t().conj();
     let assert_is = |found: Tensor, expected: &Tensor| assert_close(&values(&found), &values(expected));

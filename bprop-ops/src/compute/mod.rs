@@ -13,5 +13,6 @@ pub(crate) mod product;
 pub(crate) mod recurrent;
 pub(crate) mod scratch;
 mod split;
+mod turning;
 pub(crate) mod unbounded;
 pub(crate) mod views;

@@ -3,7 +3,7 @@
 use bprop::Input;
 use ndarray::{ArrayView, ArrayView2, ArrayViewD, ArrayViewMut2, Dimension};
 
-use super::half_product::HalfProduct;
+use super::stored_products::{ComplexProduct, HalfProduct};
 use crate::batching::{Larger, moved};
 use crate::compute::product::{Mode, batched_product, product};
 use crate::prelude::*;
@@ -71,13 +71,22 @@ impl MatMul {
 
     #[half]
     fn of_halves(&self, x: Node, w: Node) -> Result<Node> {
-        ensure!(x.rank() == 2 && w.rank() == 2, Value, "takes two matrices, not {} and {}", x.meta()?, w.meta()?);
-        Ok(HalfProduct { transpose_a: self.transpose_a, transpose_b: self.transpose_b }.call((x, w)))
+        Ok(HalfProduct { transpose_a: self.transpose_a, transpose_b: self.transpose_b }.call(two_matrices(x, w)?))
+    }
+
+    #[complex]
+    fn of_complex(&self, x: Node, w: Node) -> Result<Node> {
+        Ok(ComplexProduct { transpose_a: self.transpose_a, transpose_b: self.transpose_b }.call(two_matrices(x, w)?))
     }
 
     fn samples() -> Vec<Sample> {
         product_samples(|transpose_a, transpose_b| Self { transpose_a, transpose_b }, &[], &[])
     }
+}
+
+fn two_matrices(x: Node, w: Node) -> Result<(Node, Node)> {
+    ensure!(x.rank() == 2 && w.rank() == 2, Value, "takes two matrices, not {} and {}", x.meta()?, w.meta()?);
+    Ok((x, w))
 }
 
 #[bprop("MatMul", holomorphic)]
@@ -121,6 +130,11 @@ impl BatchMatMul {
     #[half]
     fn of_halves(&self, x: Node, w: Node) -> Node {
         HalfProduct { transpose_a: self.transpose_a, transpose_b: self.transpose_b }.call((x, w))
+    }
+
+    #[complex]
+    fn of_complex(&self, x: Node, w: Node) -> Node {
+        ComplexProduct { transpose_a: self.transpose_a, transpose_b: self.transpose_b }.call((x, w))
     }
 
     fn samples() -> Vec<Sample> {
@@ -172,6 +186,13 @@ impl Dense {
     fn of_halves(x: Node, w: Node, b: Option<Node>) -> Result<Node> {
         let y = Self::infer(&x.meta()?, &w.meta()?, b.map(|b| b.meta()).transpose()?.as_ref())?;
         Ok(reshaped(HalfProduct { transpose_a: false, transpose_b: true }.call((as_rows(x), as_rows(w), b)), y.shape()))
+    }
+
+    #[complex]
+    fn of_complex(x: Node, w: Node, b: Option<Node>) -> Result<Node> {
+        let y = Self::infer(&x.meta()?, &w.meta()?, b.map(|b| b.meta()).transpose()?.as_ref())?;
+        let product = ComplexProduct { transpose_a: false, transpose_b: true }.call((as_rows(x), as_rows(w)));
+        Ok(b.into_iter().fold(reshaped(product, y.shape()), |y, b| y + b))
     }
 
     fn samples() -> Vec<Sample> {

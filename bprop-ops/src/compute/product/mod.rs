@@ -1,9 +1,11 @@
 //! Matrix products for any strides, on our own threads.
 
 mod batched;
+mod complex;
 mod library;
 #[cfg(target_arch = "x86_64")]
 mod packed;
+mod stacks;
 #[cfg(test)]
 mod tests;
 mod widening;
@@ -16,7 +18,7 @@ use ndarray::{ArrayView2, ArrayViewMut2, Axis, Ix2, RawArrayViewMut};
 use super::pairwise::sum_matrices;
 use super::split::{pairs, ranges, task_count};
 pub(crate) use batched::batched_product;
-pub(crate) use widening::Products;
+pub(crate) use stacks::Products;
 pub(crate) use workspace::claim_library_buffer;
 
 /// What becomes of the values that the destination holds.

@@ -2,19 +2,14 @@
 
 use std::ops::Range;
 
-use bprop_core::kernel::{Half, parallel};
+use bprop_core::kernel::Half;
 use ndarray::ArrayView2;
 
+use super::stacks::{COLUMNS, DEPTH, Products, part, pitch};
 use super::{Mode, serial_product};
 use crate::compute::scratch::with_scratch;
 use crate::compute::views::{Disjoint, fetch_ahead, matrix, matrix_mut};
 
-/// The most rows and columns of the result in one task, and the most terms that are widened at a time.
-const ROWS: usize = 512;
-const COLUMNS: usize = 256;
-const DEPTH: usize = 256;
-/// The multiply-adds that repay a task for another thread.
-const PIECE: usize = 1 << 18;
 /// The rows that are fetched before their turn.
 const AHEAD: usize = 4;
 
@@ -23,16 +18,7 @@ type Read<'a> = &'a (dyn Fn([usize; 2], &mut [f32]) + Sync);
 /// Rounds a row of the result into its place.
 type Write<'a> = &'a (dyn Fn(usize, &[f32]) + Sync);
 
-/// Products of `m` by `k` and `k` by `n` matrices in row-major order.
-pub(crate) struct Products<'a> {
-    pub(crate) sides: [usize; 3],
-    /// Whether each factor is stored as its transpose.
-    pub(crate) transposed: [bool; 2],
-    /// For each matrix of the result, the numbers of its two factors.
-    pub(crate) pairs: &'a [[usize; 2]],
-}
-
-impl Products<'_> {
+impl Products {
     /// Writes them to `c`, plus a `row`, or one value, if there is one.
     pub(crate) fn run<T: Half>(&self, c: &mut [T], factors: [&[T]; 2], row: Option<&[T]>) {
         fn reader<T: Half>(all: &[T]) -> impl Fn([usize; 2], &mut [f32]) {
@@ -48,24 +34,11 @@ impl Products<'_> {
         };
         with_scratch(row.len(), |wide| {
             T::widen(row, wide);
-            self.in_blocks(&write, [&a, &b], wide);
+            self.in_blocks(COLUMNS, &|at, place| self.block(&write, [&a, &b], wide, at, place));
         });
     }
 
     #[inline(never)]
-    fn in_blocks(&self, write: Write, factors: [Read; 2], row: &[f32]) {
-        let [m, k, n] = self.sides;
-        let (down, across) = (m.div_ceil(ROWS), n.div_ceil(COLUMNS));
-        let blocks = self.pairs.len() * down * across;
-        let each = PIECE.div_ceil((m.min(ROWS) * k * n.min(COLUMNS)).max(1 << 12));
-        parallel((0..blocks).step_by(each), |first| {
-            for block in first..blocks.min(first + each) {
-                let (rows, columns) = (part(m, down, block / across % down), part(n, across, block % across));
-                self.block(write, factors, row, block / across / down, [rows, columns]);
-            }
-        });
-    }
-
     fn block(&self, write: Write, [a, b]: [Read; 2], row: &[f32], at: usize, [rows, columns]: [Range<usize>; 2]) {
         let ([m, k, n], [of_a, of_b]) = (self.sides, self.pairs[at]);
         let (shape, depth, runs) = ((rows.len(), columns.len()), k.min(DEPTH), k.div_ceil(DEPTH));
@@ -91,17 +64,6 @@ impl Products<'_> {
             }
         });
     }
-}
-
-/// One of `count` nearly equal parts of `0..len`, which are whole cache lines but for the last.
-fn part(len: usize, count: usize, index: usize) -> Range<usize> {
-    let step = len.div_ceil(count).next_multiple_of(16);
-    index * step..len.min((index + 1) * step)
-}
-
-/// An odd number of cache lines, so that the rows do not compete for places in the cache and need no more packing.
-fn pitch(len: usize) -> usize {
-    (len.div_ceil(16) | 1) * 16
 }
 
 /// A block of the matrix with these `sides` that starts at `start`.
