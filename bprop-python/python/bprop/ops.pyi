@@ -211,6 +211,8 @@ def ComplexAbs(x: _Input) -> Tensor:
     """The modulus of a complex number, in the real dtype, without overflow or underflow in the squares."""
 def ComplexFactors(parts: Sequence[_Input], routine: _Attribute) -> tuple[Tensor, ...]:
     """The kernel of `MatrixDeterminant`, its derivatives, `Eigh` and `Svd` on complex matrices, and of `Eig`."""
+def ComplexProduct(x: _Input, w: _Input, transpose_a: bool = ..., transpose_b: bool = ...) -> Tensor:
+    """`BatchMatMul` on complex numbers, as one real product."""
 def ComplexQuotient(a: _Input, b: _Input, c: _Input, d: _Input) -> tuple[Tensor, Tensor]:
     """The parts of `(a + i b) / (c + i d)`, by Smith's method, which squares nothing. It computes a complex `Div`."""
 def CompressPositions(places: _Input, dense_shape: _Attribute) -> tuple[Tensor, Tensor, Tensor, Tensor]:
