@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use super::{Buffer, Real, Storable};
 use crate::Result;
 
-/// A slice of elements for a kernel to work in. It starts on a cache line, and the thread that drops it keeps its memory.
+/// Elements for a kernel to work in. They start on a cache line, and the thread that drops them keeps their memory.
 ///
 /// ```
 /// # use bprop::v2::kernel::Scratch;

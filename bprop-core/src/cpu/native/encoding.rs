@@ -113,8 +113,8 @@ impl Assembler {
         self.0.extend((position as i32 - (self.here() + 4) as i32).to_le_bytes());
     }
 
-    /// An instruction with a VEX prefix, or EVEX for a long vector. `map` is the opcode's table, and `source` the first of
-    /// two inputs, or 0.
+    /// An instruction with a VEX prefix, or EVEX for a long vector. `map` is the opcode's table, and `source` the
+    /// first of two inputs, or 0.
     fn vex(&mut self, form: Form, (map, kind, opcode): (u8, u8, u8), register: u8, source: u8, operand: Operand) {
         let other = if let Operand::Register(other) = operand { other } else { 0 };
         let first = !((register & 8) << 4 | (other & 8) << 2) & 0xe0 | map;
@@ -248,7 +248,7 @@ impl Assembler {
         self.encode(&[0x31], base as u8, Operand::Register(base as u8));
     }
 
-    /// Repeats what `body` emits, and adds `step` to `counter`, for as long as that is less than `end`, which has a sign.
+    /// Repeats what `body` emits, and adds `step` to `counter`, while that is less than the signed `end`.
     pub(crate) fn repeat(&mut self, (counter, end, step): (Base, Base, i32), body: impl FnOnce(&mut Self)) {
         let jump_if = |this: &mut Self, condition: u8, target: usize| {
             this.encode(&[0x48, 0x3b], counter as u8, Operand::Register(end as u8));
